@@ -1,0 +1,5 @@
+//go:build !hooks
+
+package main
+
+func testHook(*process) func(string) { return nil }

@@ -1,0 +1,39 @@
+//go:build hooks
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"syscall"
+)
+
+// testHook reads REPLICATORD_HOOK="point n action". The nth time that the point
+// is passed, the process says so and then dies (kill), freezes (stop), or holds
+// that goroutine until a line arrives on stdin (hold). Only tests build it in.
+func testHook(p *process) func(string) {
+	text, _ := p.env("REPLICATORD_HOOK")
+	var point, action string
+	var nth int64
+	if _, err := fmt.Fscan(strings.NewReader(text), &point, &nth, &action); err != nil {
+		return nil
+	}
+	var passes atomic.Int64
+	return func(at string) {
+		if at != point || passes.Add(1) != nth {
+			return
+		}
+		fmt.Fprintf(p.stderr, "hook %s\n", point)
+		switch action {
+		case "kill":
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+			select {}
+		case "stop":
+			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		case "hold":
+			_, _ = fmt.Scanln()
+		}
+	}
+}

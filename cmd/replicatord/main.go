@@ -1,0 +1,83 @@
+// Command replicatord keeps a MySQL or MariaDB target an exact copy of chosen source tables.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+const description = `Keep a MySQL or MariaDB target an exact, always-on copy of chosen source tables.
+
+This creates the tables of database shop on db2, copies them, and follows db1's binlog:
+
+    replicatord run --source mysql://repl@db1/shop --target mysql://apply@db2
+
+The position is stored on the target with the rows, so the same command resumes after any crash.
+
+Exit codes: 0 done or stopped by a signal, 1 failed, 2 bad usage or configuration.`
+
+type commandLine struct {
+	Run     runVerb     `cmd:"" help:"Create missing tables, copy them, and follow the binlog."`
+	Wait    waitVerb    `cmd:"" help:"Wait until the target holds all that the source has committed by now."`
+	Status  statusVerb  `cmd:"" help:"Show the leader, position, lag, last error and each table's state."`
+	Version versionVerb `cmd:"" help:"Print the version."`
+}
+
+// process is what a verb may use of the outside world.
+type process struct {
+	ctx            context.Context
+	stdout, stderr io.Writer
+	env            func(string) (string, bool)
+}
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+	// The buffers take about half of this; the limit keeps garbage from doubling them.
+	memoryLimit = 200 << 20
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+	os.Exit(execute(&process{ctx: ctx, stdout: os.Stdout, stderr: os.Stderr, env: os.LookupEnv}, os.Args[1:]))
+}
+
+var urlPassword = regexp.MustCompile(`(://[^:/@\s]*):\S*@`)
+
+func execute(p *process, args []string) int {
+	exited := -1
+	parser := kong.Must(&commandLine{}, kong.Name("replicatord"), kong.Description(description), kong.Writers(p.stdout, p.stderr),
+		kong.Exit(func(code int) { exited = code }), kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))
+	command, err := parser.Parse(args)
+	switch {
+	case exited >= 0: // --help
+		return exited
+	case err != nil:
+		err = fault.New(fault.ConfigInvalid, urlPassword.ReplaceAllString(err.Error(), "$1@"), "see replicatord --help")
+	default:
+		err = command.Run(p)
+	}
+	if err == nil {
+		return 0
+	}
+	f := fault.From(err)
+	fmt.Fprintf(p.stderr, "replicatord: %s: %s\n  remedy: %s\n", f.Code, f.Message, f.Remedy)
+	if f.Code == fault.ConfigInvalid {
+		return exitUsage
+	}
+	return exitFailed
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+type runVerb struct {
+	pipelineFlags
+	Until        string `placeholder:"caught-up" help:"Exit 0 once every table is live and all that the source had committed at the start is applied."`
+	LeaseTimeout string `placeholder:"10s" help:"How long a frozen leader keeps its lease."`
+	Start        string `placeholder:"initial" help:"Where a new pipeline starts: 'initial' copies the tables first."`
+}
+
+func (runVerb) Help() string {
+	return `The first start checks both servers, and writes nothing unless all is well. Later starts resume from the position on the target. Passing faults are retried for ever. On one that needs a person, the daemon stays up as 'blocked' and tries again now and then; with --until, or before the first start has succeeded, it exits 1.
+
+The source needs binlog_format=ROW, binlog_row_image=FULL and:
+
+    GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO repl;
+
+The target needs, on each copied database and on _replicatord:
+
+    GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX, REFERENCES ON shop.* TO apply;
+
+Examples:
+
+    replicatord run --source mysql://repl@db1/shop --target mysql://apply@db2
+    replicatord run --source mysql://repl@db1/shop --target mysql://apply@db2/shop_copy --until caught-up
+    replicatord run --config replicatord.yaml`
+}
+
+func (v runVerb) Run(p *process) error {
+	pipeline, err := v.pipeline(p, false, map[string]string{"lease-timeout": v.LeaseTimeout, "start": v.Start})
+	if err != nil {
+		return err
+	}
+	if v.Until == "" {
+		v.Until, _ = p.env("REPLICATORD_UNTIL")
+	}
+	pipeline.UntilCaughtUp = strings.EqualFold(strings.ReplaceAll(v.Until, "_", "-"), "caught-up")
+	if v.Until != "" && !pipeline.UntilCaughtUp {
+		return fault.New(fault.ConfigInvalid, fmt.Sprintf("--until cannot be %q", v.Until), "this version knows only caught-up")
+	}
+	return pipeline.Run(p.ctx)
+}

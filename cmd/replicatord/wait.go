@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+type waitVerb struct {
+	pipelineFlags
+	Timeout time.Duration `placeholder:"5m" help:"Exit 1 after this long. Without it, wait for ever."`
+}
+
+func (waitVerb) Help() string {
+	return `It also waits for every table to be live with its indexes built, and for a pipeline that has not begun. Run it after stopping the source's writers and before moving them to the target:
+
+    replicatord wait --config replicatord.yaml --timeout 5m && ./cut-over`
+}
+
+func (v waitVerb) Run(p *process) error {
+	pipeline, err := v.pipeline(p, false, nil)
+	if err != nil {
+		return err
+	}
+	if v.Timeout < 0 {
+		return fault.New(fault.ConfigInvalid, "--timeout is negative", "give a duration such as 5m")
+	}
+	ctx := p.ctx
+	if v.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, v.Timeout)
+		defer cancel()
+	}
+	// An interrupted wait fails too: 0 would tell a script that it may cut over.
+	return pipeline.Wait(ctx)
+}

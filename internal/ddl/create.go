@@ -1,0 +1,154 @@
+package ddl
+
+import (
+	"slices"
+	"strings"
+)
+
+// Create is the output of SHOW CREATE TABLE, cut into parts that can be
+// changed one by one.
+type Create struct {
+	Items []Item
+	// Options is all that follows the items: engine, collation, partitions.
+	Options string
+}
+
+// ItemKind tells the parts of a table definition apart.
+type ItemKind uint8
+
+// The kinds of item.
+const (
+	ColumnItem ItemKind = iota
+	IndexItem
+	ForeignKeyItem
+	CheckItem
+	OtherItem
+)
+
+// Item is a column, an index or a constraint.
+type Item struct {
+	Kind ItemKind
+	Name string
+	SQL  string
+}
+
+// Tokens splits the item's text.
+func (i Item) Tokens() []Token { return Tokens(i.SQL, Dialect{MariaDB: true}) }
+
+// ParseCreate reads what SHOW CREATE TABLE printed. Servers put each item on a
+// line of its own, with its version comments whole.
+func ParseCreate(sql string) (Create, bool) {
+	c := &cursor{tokens: Tokens(sql, Dialect{MariaDB: true})}
+	open := Find(c.tokens, "(")
+	if open < 0 {
+		return Create{}, false
+	}
+	c.at = open
+	body := c.group()
+	closing := c.tokens[c.at-1]
+	if len(body) == 0 || !closing.Is(")") {
+		return Create{}, false
+	}
+	create := Create{Options: strings.TrimSpace(sql[closing.End:])}
+	parts := split(body)
+	for i, part := range parts {
+		if len(part) == 0 {
+			return Create{}, false
+		}
+		// An item's comments lie between its last token and the next item.
+		end := closing.Start
+		if i+1 < len(parts) && len(parts[i+1]) > 0 {
+			end = parts[i+1][0].Start
+		}
+		item := describeItem(part)
+		item.SQL = strings.TrimSuffix(strings.TrimSpace(sql[part[0].Start:end]), ",")
+		create.Items = append(create.Items, item)
+	}
+	return create, true
+}
+
+func describeItem(tokens []Token) Item {
+	c := &cursor{tokens: tokens}
+	switch {
+	case c.peek().Kind == Quoted:
+		return Item{Kind: ColumnItem, Name: c.peek().Text}
+	case c.accept("PRIMARY"):
+		return Item{Kind: IndexItem, Name: "PRIMARY"}
+	case c.accept("CONSTRAINT"):
+		name := c.take().Text
+		if c.accept("FOREIGN") {
+			return Item{Kind: ForeignKeyItem, Name: name}
+		}
+		return Item{Kind: CheckItem, Name: name}
+	}
+	c.skipAny("UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR")
+	if c.accept("KEY") {
+		return Item{Kind: IndexItem, Name: c.peek().Text}
+	}
+	return Item{Kind: OtherItem}
+}
+
+// SQL puts the parts together under a name that is already quoted.
+func (c Create) SQL(quotedName string) string {
+	lines := make([]string, len(c.Items))
+	for i, item := range c.Items {
+		lines[i] = item.SQL
+	}
+	return "CREATE TABLE " + quotedName + " (\n  " + strings.Join(lines, ",\n  ") + "\n) " + c.Options
+}
+
+// Reference is what a foreign key says.
+type Reference struct {
+	Columns, ParentColumns []string
+	Parent                 Ref
+	// OnDelete and OnUpdate are "CASCADE", "SET NULL", or "" where the parent's
+	// change leaves the children alone.
+	OnDelete, OnUpdate string
+}
+
+// Reference reads a ForeignKeyItem. The parent's place is within the item.
+func (i Item) Reference() Reference {
+	c := &cursor{tokens: i.Tokens()}
+	names := func() (list []string) {
+		for _, t := range c.group() {
+			if t.IsName() {
+				list = append(list, t.Text)
+			}
+		}
+		return list
+	}
+	action := func(event string) string {
+		switch {
+		case Find(c.tokens, "ON", event, "CASCADE") >= 0:
+			return "CASCADE"
+		case Find(c.tokens, "ON", event, "SET", "NULL") >= 0:
+			return "SET NULL"
+		}
+		return ""
+	}
+	c.at = max(Find(c.tokens, "("), 0)
+	r := Reference{Columns: names(), OnDelete: action("DELETE"), OnUpdate: action("UPDATE")}
+	c.accept("REFERENCES")
+	r.Parent, _ = c.ref()
+	r.ParentColumns = names()
+	return r
+}
+
+// Edit replaces the bytes from Start to End.
+type Edit struct {
+	Start, End int
+	Text       string
+}
+
+// Rewrite applies edits that do not overlap.
+func Rewrite(sql string, edits []Edit) string {
+	slices.SortStableFunc(edits, func(a, b Edit) int { return a.Start - b.Start })
+	var out strings.Builder
+	at := 0
+	for _, e := range edits {
+		out.WriteString(sql[at:e.Start])
+		out.WriteString(e.Text)
+		at = e.End
+	}
+	return out.String() + sql[at:]
+}

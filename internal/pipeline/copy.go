@@ -1,0 +1,173 @@
+package pipeline
+
+import (
+	"context"
+	"reflect"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/snapshot"
+)
+
+// roundLength is about how stale live tables get while others are copied.
+const roundLength = time.Second
+
+// copier holds the workers for as long as some table needs them.
+type copier struct{ workers []*worker }
+
+type worker struct {
+	reader *snapshot.Reader
+	loader *target.Loader
+	chunk  change.Chunk
+}
+
+func (c *copier) close() {
+	if c == nil {
+		return
+	}
+	for _, w := range c.workers {
+		w.reader.Close()
+		w.loader.Close()
+	}
+}
+
+func (s *session) hire(ctx context.Context) error {
+	s.copier = &copier{}
+	for range s.Config.CopyWorkers {
+		reader, err := snapshot.NewReader(ctx, s.Config.Source.SecretURL(), s.source.Info.Identity)
+		if err != nil {
+			return err
+		}
+		s.copier.workers = append(s.copier.workers, &worker{reader: reader, loader: s.leader.Loader()})
+	}
+	return nil
+}
+
+// lanes returns the tables that have chunks to read.
+func (s *session) lanes() (lanes []*lane) {
+	for _, t := range s.unsettled {
+		if t.Definition != nil && t.Phase != target.Live && !t.Copied {
+			lanes = append(lanes, &lane{table: t, next: t.Cursor})
+		}
+	}
+	return lanes
+}
+
+// copyRound copies chunks for a short while. Replay waits meanwhile.
+func (s *session) copyRound(ctx context.Context) error {
+	lanes := s.lanes()
+	if len(lanes) == 0 {
+		s.copier.close()
+		s.copier = nil
+		return nil
+	}
+	seen, err := s.visible(ctx)
+	if err != nil || seen == source.NotYet {
+		return err
+	}
+	if s.copier == nil {
+		if err := s.hire(ctx); err != nil {
+			return err
+		}
+	}
+	r := newRound(lanes, time.Now().Add(roundLength))
+	var workers sync.WaitGroup
+	for _, w := range s.copier.workers {
+		workers.Go(func() {
+			for l := r.claim(); l != nil; l = r.claim() {
+				s.copyChunk(ctx, r, l, w, seen == source.AskRows)
+			}
+		})
+	}
+	workers.Wait()
+	for _, l := range lanes {
+		if l.err != nil {
+			if err := s.chunkFailed(ctx, l); err != nil {
+				return err
+			}
+		}
+	}
+	s.hook("after-round")
+	return nil
+}
+
+func (s *session) visible(ctx context.Context) (source.Visibility, error) {
+	p := s.position
+	// After a reconnect the file position starts over, behind what was applied.
+	if p.Mode == position.MariaDBGTID && (!s.streamed || !p.Passed(s.head)) {
+		p.File, p.Offset, p.Server = s.head.File, s.head.Offset, s.head.Server
+	}
+	seen, err := s.source.Visible(ctx, p)
+	if seen != source.Visible {
+		s.hook("not-visible")
+	}
+	return seen, err
+}
+
+func (s *session) copyChunk(ctx context.Context, r *round, l *lane, w *worker, await bool) {
+	t := l.table
+	if err := s.readChunk(ctx, l, w, await); err != nil {
+		r.failed(l, err, true)
+		return
+	}
+	to, number := t.writer, r.pass(l, &w.chunk)
+	s.hook("chunk-read")
+	err := w.loader.Load(ctx, t.Target, to, &w.chunk, func() target.Progress { return r.progress(l, number) })
+	if err != nil {
+		r.failed(l, err, false)
+		return
+	}
+	r.committed(l, number, len(w.chunk.Rows))
+}
+
+// readChunk runs while the worker has the lane to itself.
+func (s *session) readChunk(ctx context.Context, l *lane, w *worker, await bool) error {
+	t, size := l.table, s.Config.ChunkBytes
+	if t.writer == nil {
+		conn, err := w.loader.Conn(ctx)
+		if err != nil {
+			return err
+		}
+		if _, err := s.writerFor(ctx, conn, t); err != nil {
+			return err
+		}
+	}
+	if t.chunkRows == 0 {
+		t.chunkRows = 1 + size/(16*typicalRowBytes)
+	}
+	// The limit in bytes is for rows that are suddenly larger than those before.
+	err := w.reader.Read(snapshot.Range{Table: t.Definition, After: l.next, Rows: t.chunkRows, Bytes: 2 * size, Await: await}, &w.chunk)
+	if rows := len(w.chunk.Rows); err == nil && rows > 0 {
+		t.chunkRows = max(1, min(rows*size/w.chunk.Size(), 16*t.chunkRows))
+	}
+	return err
+}
+
+// chunkFailed returns nil if the copy can go on.
+func (s *session) chunkFailed(ctx context.Context, l *lane) error {
+	t, code := l.table, fault.From(l.err).Code
+	if l.unread && (server.Number(l.err) == server.ErrLockWaitTimeout || server.Number(l.err) == server.ErrDeadlock) {
+		s.Log.Info("waiting for a transaction on the source", t.field())
+		return nil
+	}
+	if code.Transient() || ctx.Err() != nil {
+		return l.err
+	}
+	// The source may have changed the table at a point that replay has yet to reach.
+	now, err := s.source.Definition(ctx, t.Source)
+	n := server.Number(err)
+	if n == server.ErrNoSuchTable || n == server.ErrNoSuchDatabase || server.Number(l.err) == server.ErrDefinitionChanged ||
+		err == nil && !(reflect.DeepEqual(now.Columns, t.Definition.Columns) && reflect.DeepEqual(now.Indexes, t.Definition.Indexes)) {
+		s.Log.Debug("a chunk failed", t.field(), zap.Error(l.err))
+		return s.recopy(ctx, "its definition changed during the copy", t)
+	}
+	return l.err
+}

@@ -1,0 +1,147 @@
+package server
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+const connectTimeout = 10 * time.Second
+
+// SQLMode is every session's sql_mode. It is not strict, because a source can
+// hold values that strict mode refuses; writers count warnings instead.
+const SQLMode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTION"
+
+// Conn is one session. It is never replaced behind the caller's back, so its
+// locks and variables last until it fails.
+type Conn struct {
+	*sql.Conn
+	Info Info
+	pool *sql.DB
+}
+
+// Connect opens a session with pinned settings.
+func Connect(ctx context.Context, e Endpoint) (*Conn, error) {
+	c, err := connect(ctx, e)
+	return c, fault.At(e.String(), Explain(err))
+}
+
+func connect(ctx context.Context, e Endpoint) (*Conn, error) {
+	config := mysql.NewConfig()
+	config.Net, config.Addr = e.address()
+	config.User = e.User
+	config.AllowFallbackToPlaintext = e.SSLMode == Preferred
+	config.InterpolateParams = true
+	config.MaxAllowedPacket = 0 // ask the server, so that an oversized statement fails before it is sent
+	config.Logger = &mysql.NopLogger{}
+	config.ConnectionAttributes = "program_name:replicatord"
+	var err error
+	if config.Passwd, err = e.password(); err != nil {
+		return nil, err
+	}
+	if config.TLS, err = e.tlsConfig(); err != nil {
+		return nil, err
+	}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	c := &Conn{pool: sql.OpenDB(connector)}
+	if c.Conn, err = c.pool.Conn(ctx); err != nil {
+		return nil, errors.Join(err, c.pool.Close())
+	}
+	if c.Info, err = Describe(ctx, c.Conn); err == nil {
+		err = c.Reset(ctx)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Reset puts the pinned settings back.
+func (c *Conn) Reset(ctx context.Context) error {
+	return c.Exec(ctx, c.Info.SessionSQL())
+}
+
+// Close ends the session; the server rolls back and releases its locks.
+func (c *Conn) Close() {
+	_ = c.Conn.Close()
+	_ = c.pool.Close()
+}
+
+// Exec runs statements in order and stops at the first that fails.
+func (c *Conn) Exec(ctx context.Context, statements ...string) error {
+	for _, s := range statements {
+		if _, err := c.ExecContext(ctx, s); err != nil {
+			return Explain(err)
+		}
+	}
+	return nil
+}
+
+// Record is one result row, by column name. NULL reads as "".
+type Record map[string]string
+
+// Records runs a query with a small result. It suits SHOW statements, whose
+// columns differ between versions.
+func Records(ctx context.Context, conn *sql.Conn, query string) ([]Record, error) {
+	records, err := readRecords(ctx, conn, query)
+	return records, Explain(err)
+}
+
+func readRecords(ctx context.Context, conn *sql.Conn, query string) ([]Record, error) {
+	rows, err := conn.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	cells := make([]sql.NullString, len(names))
+	pointers := make([]any, len(names))
+	for i := range cells {
+		pointers[i] = &cells[i]
+	}
+	var records []Record
+	for rows.Next() {
+		if err := rows.Scan(pointers...); err != nil {
+			return nil, err
+		}
+		record := make(Record, len(names))
+		for i, name := range names {
+			record[name] = cells[i].String
+		}
+		records = append(records, record)
+	}
+	return records, rows.Err()
+}
+
+// Value runs a query for one value. No row and NULL both give the zero value.
+func Value[T string | int64 | float64 | bool](ctx context.Context, conn *sql.Conn, query string) (T, error) {
+	var v sql.Null[T]
+	if err := conn.QueryRowContext(ctx, query).Scan(&v); !errors.Is(err, sql.ErrNoRows) {
+		return v.V, Explain(err)
+	}
+	return v.V, nil
+}
+
+// Variables reads global variables. Those that the server lacks are absent.
+func Variables(ctx context.Context, conn *sql.Conn, names ...string) (Record, error) {
+	records, err := Records(ctx, conn, "SHOW GLOBAL VARIABLES WHERE Variable_name IN ("+List(names, String)+")")
+	values := Record{}
+	for _, r := range records {
+		values[r["Variable_name"]] = r["Value"]
+	}
+	return values, err
+}

@@ -1,0 +1,98 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+// Info is what does not change while a server runs.
+type Info struct {
+	MariaDB bool
+	// Version is written as in version comments: 8.4.2 is 80402.
+	Version int
+	// Identity is the server_uuid, or on MariaDB the server_id.
+	Identity string
+	// FoldsNames is set when table and database names ignore letter case.
+	FoldsNames bool
+}
+
+// Describe asks a server what it is.
+func Describe(ctx context.Context, conn *sql.Conn) (Info, error) {
+	v, err := Variables(ctx, conn, "version", "server_uuid", "server_id", "lower_case_table_names")
+	if err != nil {
+		return Info{}, err
+	}
+	var major, minor, patch int
+	_, err = fmt.Sscanf(v["version"], "%d.%d.%d", &major, &minor, &patch)
+	info := Info{
+		MariaDB:    strings.Contains(v["version"], "MariaDB"),
+		Version:    major*10000 + minor*100 + patch,
+		Identity:   cmp.Or(v["server_uuid"], "server_id "+v["server_id"]),
+		FoldsNames: v["lower_case_table_names"] != "0",
+	}
+	if err != nil || !info.MySQL(50700) && (!info.MariaDB || info.Version < 100600) {
+		return Info{}, fault.New(fault.Unsupported, fmt.Sprintf("the server's version is %q", v["version"]),
+			"use MySQL 5.7 or later, or MariaDB 10.6 or later")
+	}
+	return info, nil
+}
+
+// MySQL reports whether this is MySQL of at least that version.
+func (i Info) MySQL(version int) bool { return !i.MariaDB && i.Version >= version }
+
+func (i Info) String() string {
+	name := "MySQL"
+	if i.MariaDB {
+		name = "MariaDB"
+	}
+	return fmt.Sprintf("%s %d.%d.%d", name, i.Version/10000, i.Version/100%100, i.Version%100)
+}
+
+// SessionSQL overrides each server default that could change or cut short what
+// a session reads or writes. None of it needs a privilege.
+func (i Info) SessionSQL() string {
+	s := "SET NAMES utf8mb4, time_zone='+00:00', sql_mode='" + SQLMode + "', autocommit=1, completion_type=0," +
+		" sql_select_limit=18446744073709551615, max_join_size=18446744073709551615, sql_safe_updates=0," +
+		" sql_auto_is_null=0, sql_quote_show_create=1, sql_notes=1, foreign_key_checks=0, unique_checks=1"
+	if i.MariaDB {
+		return s + ", max_statement_time=0, in_predicate_conversion_threshold=0"
+	}
+	s += ", max_execution_time=0, range_optimizer_max_mem_size=0"
+	if i.MySQL(80030) {
+		s += ", show_gipk_in_create_table_and_information_schema=1"
+	}
+	return s
+}
+
+// BinlogStatusSQL shows the end of the binlog and its filters.
+func (i Info) BinlogStatusSQL() string {
+	if i.MySQL(80200) {
+		return "SHOW BINARY LOG STATUS"
+	}
+	return "SHOW MASTER STATUS"
+}
+
+// ReplicaStatusSQL shows one row for each channel that the server replicates.
+func (i Info) ReplicaStatusSQL() string {
+	switch {
+	case i.MariaDB:
+		return "SHOW ALL SLAVES STATUS"
+	case i.MySQL(80022):
+		return "SHOW REPLICA STATUS"
+	}
+	return "SHOW SLAVE STATUS"
+}
+
+// SystemDatabase reports whether the server itself owns this database.
+func SystemDatabase(name string) bool {
+	switch strings.ToLower(name) {
+	case "mysql", "sys", "information_schema", "performance_schema":
+		return true
+	}
+	return false
+}

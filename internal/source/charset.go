@@ -1,0 +1,39 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+)
+
+// Collation is a collation with its character set.
+type Collation struct{ Name, Charset string }
+
+// Collation looks up the number that an event holds.
+func (s *Source) Collation(ctx context.Context, id uint16) (Collation, error) {
+	rows, err := s.records(ctx, fmt.Sprintf("SELECT collation_name n, character_set_name c FROM information_schema.collations WHERE id=%d", id))
+	if err != nil {
+		return Collation{}, err
+	}
+	if len(rows) == 0 {
+		return Collation{}, fault.New(fault.BinlogUnreadable, fmt.Sprintf("the source does not know collation %d of its own binlog", id), "report this as a bug")
+	}
+	return Collation{Name: rows[0]["n"], Charset: rows[0]["c"]}, nil
+}
+
+// UTF8 converts a statement from its client's character set. In some, the
+// second byte of a character can look like a quote or a backslash.
+func (s *Source) UTF8(ctx context.Context, text string, collation uint16) (string, error) {
+	if strings.IndexFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) < 0 || collation == 0 {
+		return text, nil
+	}
+	c, err := s.Collation(ctx, collation)
+	if err != nil || strings.HasPrefix(c.Charset, "utf8") || c.Charset == "binary" {
+		return text, err
+	}
+	return s.text(ctx, "SELECT CONVERT(CONVERT("+server.Hex([]byte(text))+" USING "+server.Ident(c.Charset)+") USING utf8mb4)")
+}

@@ -1,0 +1,155 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// Head is the end of the binlog. Whatever a reader can see lies before its file
+// position, but so may transactions that are still committing. Its MySQL GTID
+// set holds only visible ones.
+func (s *Source) Head(ctx context.Context) (position.Position, error) {
+	p := position.Position{Mode: position.File, Server: s.Info.Identity}
+	var err error
+	switch {
+	case s.Info.MariaDB:
+		p.Mode = position.MariaDBGTID
+		p.GTIDs, err = s.text(ctx, "SELECT @@global.gtid_binlog_pos")
+	case s.gtidMode == "ON":
+		p.Mode = position.GTID
+		p.GTIDs, err = s.text(ctx, `SELECT REPLACE(@@global.gtid_executed, '\n', '')`)
+	}
+	if err != nil {
+		return p, err
+	}
+	status, err := s.BinlogStatus(ctx)
+	p.File = status["File"]
+	p.Offset, _ = strconv.ParseUint(status["Position"], 10, 64)
+	return p, err
+}
+
+// BinlogStatus is the row of SHOW BINARY LOG STATUS.
+func (s *Source) BinlogStatus(ctx context.Context) (server.Record, error) {
+	rows, err := s.records(ctx, s.Info.BinlogStatusSQL())
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 {
+		return nil, fault.New(fault.BinlogDisabled, "the source writes no binlog", "restart it with log_bin set, and a server_id")
+	}
+	return rows[0], nil
+}
+
+// Visibility says whether a chunk may be read.
+type Visibility uint8
+
+// The answers of Visible.
+const (
+	// NotYet means that a transaction before the position is still committing.
+	NotYet Visibility = iota
+	// Visible means that a reader sees every transaction before the position.
+	Visible
+	// AskRows means that only row locks can tell.
+	AskRows
+)
+
+// Visible tells whether readers see all that was logged before p. The binlog
+// runs ahead of them: a commit is logged, then waits for the disk and for
+// semi-synchronous replicas, and only then shows. A chunk read in between would
+// overwrite the replayed row with an older one, for good.
+func (s *Source) Visible(ctx context.Context, p position.Position) (Visibility, error) {
+	const tries, pause = 10, 2 * time.Millisecond
+	for try := 1; ; try++ {
+		v, err := s.visible(ctx, p)
+		if err != nil || v == Visible || try == tries {
+			return v, err
+		}
+		time.Sleep(time.Duration(try) * pause)
+	}
+}
+
+func (s *Source) visible(ctx context.Context, p position.Position) (Visibility, error) {
+	switch {
+	case p.Mode == position.GTID:
+		head, err := s.Head(ctx)
+		if head.Covers(p) {
+			return Visible, err
+		}
+		return NotYet, err
+	case p.Mode == position.MariaDBGTID:
+		committed, err := s.snapshotPosition(ctx)
+		if committed.Passed(p) {
+			return Visible, err
+		}
+		return NotYet, err
+	}
+	// A transaction without a GTID is counted from before it is logged until after it shows.
+	status, err := s.status(ctx, "Ongoing_anonymous_transaction_count")
+	if err != nil || status["Ongoing_anonymous_transaction_count"] != "0" {
+		return AskRows, err
+	}
+	if mode, err := s.text(ctx, "SELECT @@global.gtid_mode"); mode != "OFF" {
+		return AskRows, err
+	}
+	return Visible, nil
+}
+
+func (s *Source) status(ctx context.Context, like string) (server.Record, error) {
+	rows, err := s.records(ctx, "SHOW STATUS LIKE "+server.String(like))
+	status := server.Record{}
+	for _, r := range rows {
+		status[r["Variable_name"]] = r["Value"]
+	}
+	return status, err
+}
+
+func (s *Source) snapshotPosition(ctx context.Context) (position.Position, error) {
+	status, err := s.status(ctx, "Binlog_snapshot_%")
+	offset, _ := strconv.ParseUint(status["Binlog_snapshot_position"], 10, 64)
+	return position.Position{Mode: position.File, Server: s.Info.Identity, File: status["Binlog_snapshot_file"], Offset: offset}, err
+}
+
+// gtid_owned puts a thread's id after each GTID.
+var ownerSuffix = regexp.MustCompile(`#\d+|\s`)
+
+// Continues fails unless this source has the history that led to p. Servers
+// stream on without complaint after a lossy failover or a reset.
+func (s *Source) Continues(ctx context.Context, p position.Position) error {
+	changed := func(what string) error {
+		return fault.New(fault.SourceChanged, what,
+			"point the pipeline at its own source, or give this one another --name; after a reset or a lossy failover, copy all tables again")
+	}
+	head, err := s.Head(ctx)
+	switch {
+	case err != nil:
+		return err
+	case p.Server != head.Server && p.GTIDs == "":
+		return changed(fmt.Sprintf("the pipeline follows server %s, and this source is %s", p.Server, head.Server))
+	case p.Mode != position.File && p.Mode != head.Mode:
+		return changed(fmt.Sprintf("the pipeline's position is of the kind %s, and this source's %s", p.Mode, head.Mode))
+	case head.Covers(p):
+		return nil
+	case p.Mode == position.GTID:
+		// Owned first: a GTID moves from there to the executed set.
+		owned, err := s.text(ctx, "SELECT @@global.gtid_owned")
+		if err != nil {
+			return err
+		}
+		if head, err = s.Head(ctx); err != nil {
+			return err
+		}
+		head.GTIDs = strings.Trim(head.GTIDs+","+ownerSuffix.ReplaceAllString(owned, ""), ",")
+		if head.Covers(p) {
+			return nil // logged there, and still committing
+		}
+	}
+	return changed(fmt.Sprintf("the target holds %s, and the source has only %s", p, head))
+}

@@ -1,0 +1,111 @@
+// Package source asks a source server what it holds and how far it is. It only reads.
+package source
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Source is a session on the source, for one goroutine.
+type Source struct {
+	*server.Conn
+	// skew is the source's clock minus ours.
+	skew time.Duration
+	// gtidMode is MySQL's gtid_mode, as it was on connecting.
+	gtidMode string
+}
+
+// Connect opens a session.
+func Connect(ctx context.Context, e server.Endpoint) (*Source, error) {
+	conn, err := server.Connect(ctx, e)
+	if err != nil {
+		return nil, fault.At("source", err)
+	}
+	s := &Source{Conn: conn}
+	if err := s.learn(ctx); err != nil {
+		conn.Close()
+		return nil, fault.At("source", err)
+	}
+	return s, nil
+}
+
+func (s *Source) learn(ctx context.Context) error {
+	// The session is idle while the stream runs, and must not queue behind a long DDL.
+	if err := s.Exec(ctx, "SET wait_timeout=31536000, lock_wait_timeout=10"); err != nil {
+		return err
+	}
+	now, err := server.Value[float64](ctx, s.Conn.Conn, "SELECT UNIX_TIMESTAMP(NOW(6))")
+	if err != nil {
+		return err
+	}
+	s.skew = time.Until(time.UnixMicro(int64(now * 1e6)))
+	v, err := server.Variables(ctx, s.Conn.Conn, "gtid_mode")
+	s.gtidMode = v["gtid_mode"]
+	return err
+}
+
+// Age is how long ago the source's clock showed t.
+func (s *Source) Age(t time.Time) time.Duration { return max(time.Since(t)+s.skew, 0) }
+
+func (s *Source) records(ctx context.Context, query string) ([]server.Record, error) {
+	records, err := server.Records(ctx, s.Conn.Conn, query)
+	return records, fault.At("source", err)
+}
+
+func (s *Source) text(ctx context.Context, query string) (string, error) {
+	text, err := server.Value[string](ctx, s.Conn.Conn, query)
+	return text, fault.At("source", err)
+}
+
+// Catalog is what the account can see.
+type Catalog struct {
+	// Collations holds each database's default.
+	Collations map[string]string
+	Tables     []schema.Name
+}
+
+// Catalog lists the base tables of the databases that reach accepts.
+func (s *Source) Catalog(ctx context.Context, reach func(database string) bool) (Catalog, error) {
+	databases, err := s.records(ctx, "SELECT schema_name n, default_collation_name c FROM information_schema.schemata ORDER BY 1")
+	if err != nil {
+		return Catalog{}, err
+	}
+	c := Catalog{Collations: map[string]string{}}
+	for _, d := range databases {
+		if !reach(d["n"]) {
+			continue
+		}
+		c.Collations[d["n"]] = d["c"]
+		tables, err := s.records(ctx, "SELECT table_name n FROM information_schema.tables WHERE table_schema="+server.String(d["n"])+
+			" AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY 1")
+		if err != nil {
+			return Catalog{}, err
+		}
+		for _, t := range tables {
+			c.Tables = append(c.Tables, schema.Name{Database: d["n"], Table: t["n"]})
+		}
+	}
+	return c, nil
+}
+
+// Definition reads a table's present definition, and proves that the account
+// may read all of its columns.
+func (s *Source) Definition(ctx context.Context, name schema.Name) (*schema.Table, error) {
+	if _, err := s.records(ctx, "SELECT * FROM "+name.SQL()+" LIMIT 0"); err != nil {
+		return nil, err
+	}
+	t, err := schema.Read(ctx, s.Conn.Conn, name)
+	return t, fault.At("source", err)
+}
+
+// Exceeds reports whether a table has more than this many rows. Statistics
+// would be cheaper, but are stale just after a bulk load.
+func (s *Source) Exceeds(ctx context.Context, name schema.Name, rows int) (bool, error) {
+	found, err := s.text(ctx, "SELECT 1 FROM "+name.SQL()+" LIMIT 1 OFFSET "+strconv.Itoa(rows))
+	return found != "", err
+}

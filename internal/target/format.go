@@ -1,0 +1,67 @@
+package target
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// format is the version of the state tables and of the JSON in them.
+const format = 1
+
+// The state tables. The prefix keeps them apart from scratch tables, which
+// take the names of users' tables.
+const (
+	formatTable    = "replicatord_format"
+	pipelinesTable = "replicatord_pipelines"
+	leasesTable    = "replicatord_leases"
+	tablesTable    = "replicatord_tables"
+)
+
+func (c Config) table(name string) string {
+	return schema.Name{Database: c.StateDatabase, Table: name}.SQL()
+}
+
+// StateTable is one of the state tables, to probe privileges on.
+func (c Config) StateTable() schema.Name {
+	return schema.Name{Database: c.StateDatabase, Table: pipelinesTable}
+}
+
+// exists reports whether the state tables are there, and refuses a newer format.
+func (s *Store) exists(ctx context.Context) (bool, error) {
+	version, err := server.Value[int64](ctx, s.Conn.Conn, "SELECT version FROM "+s.table(formatTable))
+	if n := server.Number(err); n == server.ErrNoSuchTable || n == server.ErrNoSuchDatabase {
+		return false, nil
+	}
+	if version > format {
+		return false, fault.New(fault.StateUnreadable,
+			fmt.Sprintf("the state in %s has format %d, and this replicatord knows up to %d", s.StateDatabase, version, format),
+			"upgrade replicatord")
+	}
+	return version > 0, err
+}
+
+// create makes the state tables. The version goes in last, so that its row
+// proves that they are complete; any number of pipelines may run this at once.
+func (s *Store) create(ctx context.Context) error {
+	const pipeline = "pipeline VARBINARY(255) NOT NULL"
+	table := func(name, columns string) string {
+		return "CREATE TABLE IF NOT EXISTS " + s.table(name) + " (" + columns + ") ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
+	}
+	return s.Exec(ctx,
+		"CREATE DATABASE IF NOT EXISTS "+server.Ident(s.StateDatabase),
+		table(pipelinesTable, pipeline+` PRIMARY KEY, position LONGTEXT NOT NULL, lag_seconds DOUBLE NOT NULL DEFAULT 0,
+			measured_at DATETIME(6) NOT NULL, error LONGTEXT, intent LONGTEXT`),
+		table(leasesTable, pipeline+" PRIMARY KEY, token VARBINARY(64) NOT NULL, holder TEXT NOT NULL"),
+		// A table's claim is unique over all pipelines, and NULL once it is detached.
+		table(tablesTable, pipeline+`, target_database VARBINARY(256) NOT NULL, target_table VARBINARY(256) NOT NULL,
+			source_database VARBINARY(256) NOT NULL, source_table VARBINARY(256) NOT NULL, claim BOOL, phase VARCHAR(32) NOT NULL,
+			copy_cursor BLOB, copied_rows BIGINT NOT NULL, copied BOOL NOT NULL, plan LONGTEXT NOT NULL, definition LONGTEXT,
+			PRIMARY KEY (pipeline, target_database, target_table), UNIQUE KEY claimed (target_database, target_table, claim)`),
+		table(formatTable, "id TINYINT PRIMARY KEY, version INT NOT NULL"),
+		fmt.Sprintf("INSERT IGNORE INTO %s VALUES (1, %d)", s.table(formatTable), format),
+	)
+}

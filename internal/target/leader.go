@@ -1,0 +1,185 @@
+package target
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/change"
+)
+
+// Leader writes on the connection that holds the lease's lock. After any error
+// it is spent: close its Store and load the state again, which also settles
+// whether a COMMIT without a reply took effect.
+type Leader struct {
+	// mu lets KeepAlive share the connection.
+	mu      sync.Mutex
+	session session
+	writer  *apply.Writer
+	open    bool // a transaction is open
+	used    time.Time
+}
+
+// Lead fences off every earlier leader. The Store must hold the lock; the
+// state to go on from must be loaded after this returns.
+func (s *Store) Lead(ctx context.Context) (*Leader, error) {
+	l := &Leader{session: session{Store: s, token: rand.Text()}, used: time.Now()}
+	return l, at(l.takeOver(ctx))
+}
+
+func (l *Leader) takeOver(ctx context.Context) error {
+	s := l.session
+	found, err := s.exists(ctx)
+	if err == nil && !found {
+		err = s.create(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if l.writer, err = apply.NewWriter(ctx, s.Conn.Conn); err != nil {
+		return err
+	}
+	if err := s.limit(ctx); err != nil {
+		return err
+	}
+	if err := s.await(ctx, s.lock("ddl")); err != nil {
+		return err
+	}
+	host, _ := os.Hostname()
+	return s.Exec(ctx,
+		fmt.Sprintf("REPLACE INTO %s VALUES (%s, %s, %s)", s.table(leasesTable),
+			server.String(s.Pipeline), server.String(s.token), server.String(fmt.Sprintf("%s:%d", host, os.Getpid()))),
+		"DO RELEASE_LOCK("+s.lock("ddl")+")")
+}
+
+// Use lends the connection, which is inside the open transaction if there is one.
+func (l *Leader) Use(use func(*Store) error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	defer func() { l.used = time.Now() }()
+	return use(l.session.Store)
+}
+
+// KeepAlive stops the server from taking a leader that waits for a frozen one.
+// It returns when the connection fails or ctx ends.
+func (l *Leader) KeepAlive(ctx context.Context) error {
+	interval := l.session.LeaseTimeout / 4
+	tick := time.NewTicker(interval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick.C:
+		}
+		if !l.mu.TryLock() {
+			continue
+		}
+		var err error
+		if time.Since(l.used) >= interval {
+			err = l.session.Exec(ctx, "DO 0")
+		}
+		l.mu.Unlock()
+		if err != nil {
+			return at(err)
+		}
+	}
+}
+
+func (l *Leader) begin(ctx context.Context) error {
+	if l.open {
+		return nil
+	}
+	l.open = true
+	return at(l.session.begin(ctx))
+}
+
+// Apply writes a batch into the open transaction, which it opens if need be.
+func (l *Leader) Apply(ctx context.Context, b *change.Batch, route func(*server.Conn) apply.Router) error {
+	return l.Use(func(s *Store) error {
+		if err := l.begin(ctx); err != nil {
+			return err
+		}
+		defer s.hook("batch-written")
+		return l.writer.Apply(ctx, b, route(s.Conn))
+	})
+}
+
+// Rollback undoes the open transaction, if there is one.
+func (l *Leader) Rollback(ctx context.Context) error {
+	return l.Use(func(s *Store) error {
+		l.open = false
+		return at(s.Exec(ctx, "ROLLBACK"))
+	})
+}
+
+// Commit commits an update together with all that was applied.
+func (l *Leader) Commit(ctx context.Context, u Update) error { return l.commit(ctx, u, nil) }
+
+func (l *Leader) commit(ctx context.Context, u Update, intent *Intent) error {
+	return l.Use(func(s *Store) error {
+		if err := l.begin(ctx); err != nil {
+			return err
+		}
+		if err := s.write(ctx, u, intent); err != nil {
+			return at(err)
+		}
+		s.hook("before-commit")
+		if err := s.Exec(ctx, "COMMIT"); err != nil {
+			return at(err)
+		}
+		l.open = false
+		s.hook("after-commit")
+		return nil
+	})
+}
+
+func (s *Store) write(ctx context.Context, u Update, intent *Intent) error {
+	statement := "UPDATE " + s.table(pipelinesTable) + " SET intent=" + encode(intent) + s.mine()
+	if u.Position != nil {
+		statement = fmt.Sprintf(`INSERT INTO %s (pipeline, position, lag_seconds, measured_at, intent) VALUES (%s, %s, %f, NOW(6), %s)
+			ON DUPLICATE KEY UPDATE position=VALUES(position), lag_seconds=VALUES(lag_seconds), measured_at=NOW(6), intent=VALUES(intent), error=NULL`,
+			s.table(pipelinesTable), server.String(s.Pipeline), encode(u.Position), u.Lag.Seconds(), encode(intent))
+	}
+	statements := []string{statement}
+	forget := slices.Clone(u.Forget)
+	for _, t := range u.Tables {
+		forget = append(forget, t.Target)
+	}
+	for _, name := range forget {
+		statements = append(statements, "DELETE FROM "+s.table(tablesTable)+s.record(name))
+	}
+	if err := s.Exec(ctx, statements...); err != nil {
+		return err
+	}
+	for _, t := range u.Tables {
+		if err := s.insert(ctx, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) insert(ctx context.Context, t *Table) error {
+	claim := "TRUE"
+	if t.Phase == Detached {
+		claim = "NULL"
+	}
+	_, err := s.ExecContext(ctx, "INSERT INTO "+s.table(tablesTable)+" VALUES ("+strings.Join([]string{
+		server.List([]string{s.Pipeline, t.Target.Database, t.Target.Table, t.Source.Database, t.Source.Table}, server.String),
+		claim, server.String(string(t.Phase)), server.Hex(t.Cursor), fmt.Sprintf("%d, %t", t.Rows, t.Copied), encode(&t.Plan), encode(t.Definition),
+	}, ", ")+")")
+	const duplicateKey = 1062
+	if server.Number(err) == duplicateKey {
+		return fault.New(fault.TableClaimed, fmt.Sprintf("another pipeline writes %s", t.Target), "exclude it from one of the two")
+	}
+	return server.ExplainData(err)
+}

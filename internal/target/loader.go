@@ -1,0 +1,90 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Loader writes chunks on a connection of its own.
+type Loader struct {
+	leader  session
+	session session
+	writer  *apply.Writer
+	used    time.Time
+}
+
+// Loader returns a loader that connects when it is first used.
+func (l *Leader) Loader() *Loader { return &Loader{leader: l.session} }
+
+// Close disconnects. The loader can be used again.
+func (l *Loader) Close() {
+	if l.session.Store != nil {
+		l.session.Close()
+		l.session.Store = nil
+	}
+}
+
+// Conn returns the connection. One that has rested is replaced, because the
+// server drops it after the lease timeout.
+func (l *Loader) Conn(ctx context.Context) (_ *server.Conn, err error) {
+	if l.session.Store == nil || time.Since(l.used) > l.leader.LeaseTimeout/2 {
+		l.Close()
+		if l.session, err = l.leader.sibling(ctx); err != nil {
+			return nil, err
+		}
+		if l.writer, err = apply.NewWriter(ctx, l.session.Conn.Conn); err != nil {
+			l.Close()
+			return nil, at(err)
+		}
+	}
+	l.used = time.Now()
+	return l.session.Conn, nil
+}
+
+// Load commits a chunk with its table's progress. It asks for that once the
+// rows are written; a nil cursor leaves the stored one.
+func (l *Loader) Load(ctx context.Context, table schema.Name, to *apply.Target, chunk *change.Chunk, progress func() Progress) error {
+	const tries = 5
+	for try := 1; ; try++ {
+		err := l.load(ctx, table, to, chunk, progress)
+		if err == nil {
+			l.used = time.Now()
+			return nil
+		}
+		l.Close()
+		// Neighbouring chunks can meet in a unique index.
+		if server.Number(err) != server.ErrDeadlock || try == tries {
+			return err
+		}
+	}
+}
+
+func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, chunk *change.Chunk, progress func() Progress) error {
+	if _, err := l.Conn(ctx); err != nil {
+		return err
+	}
+	s := l.session
+	if err := s.begin(ctx); err != nil {
+		return at(err)
+	}
+	if err := l.writer.Load(ctx, to, chunk); err != nil {
+		return err
+	}
+	p := progress()
+	set := fmt.Sprintf(" SET phase='%s', copied_rows=copied_rows+%d", Copying, len(chunk.Rows))
+	if p.Cursor != nil || p.Copied {
+		set += fmt.Sprintf(", copy_cursor=%s, copied=%t", server.Hex(p.Cursor), p.Copied)
+	}
+	if _, err := s.ExecContext(ctx, "UPDATE "+s.table(tablesTable)+set+s.record(table)); err != nil {
+		return at(server.ExplainData(err))
+	}
+	s.hook("before-chunk-commit")
+	defer s.hook("after-chunk-commit")
+	return at(s.Exec(ctx, "COMMIT"))
+}

@@ -1,0 +1,188 @@
+package target
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Config names a pipeline's state.
+type Config struct {
+	Endpoint      server.Endpoint
+	StateDatabase string
+	Pipeline      string
+	LeaseTimeout  time.Duration
+	// Hook is called at named points, where tests crash or hold the process.
+	Hook func(point string)
+}
+
+func (c Config) hook(point string) {
+	if c.Hook != nil {
+		c.Hook(point)
+	}
+}
+
+// lock names one of the pipeline's locks, within the server's 64 characters.
+func (c Config) lock(purpose string) string {
+	return server.String(fmt.Sprintf("replicatord %s %.16x", purpose, sha256.Sum256([]byte(c.StateDatabase+"\x00"+c.Pipeline))))
+}
+
+func (c Config) mine() string { return " WHERE pipeline=" + server.String(c.Pipeline) }
+
+func (c Config) record(target schema.Name) string {
+	return c.mine() + " AND target_database=" + server.String(target.Database) + " AND target_table=" + server.String(target.Table)
+}
+
+// Store is a session on the target that reads the state, and can become the leader.
+type Store struct {
+	Config
+	*server.Conn
+}
+
+// Open connects.
+func Open(ctx context.Context, c Config) (*Store, error) {
+	conn, err := server.Connect(ctx, c.Endpoint)
+	if err != nil {
+		return nil, at(err)
+	}
+	return &Store{Config: c, Conn: conn}, nil
+}
+
+func at(err error) error { return fault.At("target", err) }
+
+// Load returns the pipeline's state at one moment, or nil if it has none.
+func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
+	if found, err := s.exists(ctx); !found {
+		return nil, at(err)
+	}
+	if err := s.Exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"); err != nil {
+		return nil, at(err)
+	}
+	state, err := s.loadPipeline(ctx)
+	if state != nil && err == nil {
+		state.Tables, err = s.loadTables(ctx, definitions)
+	}
+	if err == nil {
+		err = s.Exec(ctx, "COMMIT")
+	}
+	return state, at(err)
+}
+
+func (s *Store) loadPipeline(ctx context.Context) (*State, error) {
+	records, err := server.Records(ctx, s.Conn.Conn, `SELECT position, lag_seconds, error, intent,
+		TIMESTAMPDIFF(MICROSECOND, measured_at, NOW(6)) age, IF(IS_FREE_LOCK(`+s.lock("leader")+`), NULL, holder) leader
+		FROM `+s.table(pipelinesTable)+" LEFT JOIN "+s.table(leasesTable)+" USING (pipeline)"+s.mine())
+	if len(records) == 0 {
+		return nil, err
+	}
+	r := records[0]
+	lag, _ := strconv.ParseFloat(r["lag_seconds"], 64)
+	age, _ := strconv.ParseInt(r["age"], 10, 64)
+	state := &State{Leader: r["leader"], Lag: time.Duration(lag * float64(time.Second)), Age: time.Duration(age) * time.Microsecond}
+	for _, err := range []error{decode(r["position"], &state.Position), decode(r["error"], &state.Error), decode(r["intent"], &state.Intent)} {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return state, nil
+}
+
+func (s *Store) loadTables(ctx context.Context, definitions bool) ([]*Table, error) {
+	columns := "target_database, target_table, source_database, source_table, phase, copy_cursor, copied_rows, copied, plan"
+	if definitions {
+		columns += ", definition"
+	}
+	records, err := server.Records(ctx, s.Conn.Conn, "SELECT "+columns+" FROM "+s.table(tablesTable)+s.mine()+" ORDER BY 1, 2")
+	if err != nil {
+		return nil, err
+	}
+	tables := make([]*Table, len(records))
+	for i, r := range records {
+		t := &Table{
+			Source: schema.Name{Database: r["source_database"], Table: r["source_table"]},
+			Target: schema.Name{Database: r["target_database"], Table: r["target_table"]},
+			Phase:  Phase(r["phase"]),
+		}
+		t.Copied = r["copied"] == "1"
+		t.Rows, _ = strconv.ParseInt(r["copied_rows"], 10, 64)
+		if r["copy_cursor"] != "" {
+			t.Cursor = []byte(r["copy_cursor"])
+		}
+		if err := decode(r["plan"], &t.Plan); err != nil {
+			return nil, err
+		}
+		if err := decode(r["definition"], &t.Definition); err != nil {
+			return nil, err
+		}
+		tables[i] = t
+	}
+	return tables, nil
+}
+
+func decode[T any](text string, into *T) error {
+	if text != "" && json.Unmarshal([]byte(text), into) != nil {
+		return fault.New(fault.StateUnreadable, fmt.Sprintf("a stored %T is damaged", *into), "restore the state database, or start over")
+	}
+	return nil
+}
+
+// encode returns the SQL literal of a value's JSON.
+func encode[T any](value *T) string {
+	if value == nil {
+		return "NULL"
+	}
+	text, _ := json.Marshal(value) // plain data cannot fail
+	return server.String(string(text))
+}
+
+// Claims returns the target tables that other pipelines write, with their names.
+func (s *Store) Claims(ctx context.Context) (map[schema.Name]string, error) {
+	if found, err := s.exists(ctx); !found {
+		return nil, at(err)
+	}
+	records, err := server.Records(ctx, s.Conn.Conn, "SELECT pipeline p, target_database d, target_table t FROM "+s.table(tablesTable)+
+		" WHERE claim AND pipeline<>"+server.String(s.Pipeline))
+	claims := map[schema.Name]string{}
+	for _, r := range records {
+		claims[schema.Name{Database: r["d"], Table: r["t"]}] = r["p"]
+	}
+	return claims, at(err)
+}
+
+// Definition reads a target table's definition, or nil if there is no such table.
+func Definition(ctx context.Context, conn *server.Conn, name schema.Name) (*schema.Table, error) {
+	t, err := schema.Read(ctx, conn.Conn, name)
+	if n := server.Number(err); n == server.ErrNoSuchTable || n == server.ErrNoSuchDatabase {
+		return nil, nil
+	}
+	return t, at(err)
+}
+
+// Lock waits up to a second for the lease's lock. Whoever holds it may Lead.
+func (s *Store) Lock(ctx context.Context) (bool, error) {
+	got, err := server.Value[bool](ctx, s.Conn.Conn, "SELECT GET_LOCK("+s.lock("leader")+", 1)")
+	return got, at(err)
+}
+
+// Report stores an error for status to show, unless another instance leads.
+func Report(ctx context.Context, c Config, f *fault.Error) error {
+	s, err := Open(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if found, err := s.exists(ctx); !found {
+		return at(err)
+	}
+	if got, err := s.Lock(ctx); !got {
+		return err
+	}
+	return at(s.Exec(ctx, "UPDATE "+s.table(pipelinesTable)+" SET error="+encode(f)+s.mine()))
+}

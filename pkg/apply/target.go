@@ -1,0 +1,105 @@
+package apply
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Target is where one source table's rows go.
+type Target struct {
+	// Exact is set when the table holds just what the source held before the
+	// batch. Then a change that cancels out is dropped, and a row count that
+	// differs from the source's is an error. A table that is being copied is
+	// not exact: a chunk may hold any moment's rows.
+	Exact bool
+
+	source  *schema.Table
+	name    schema.Name
+	written []column
+	// checked are the stored generated columns that the source may have
+	// computed in another time zone.
+	checked []int
+	// computes is set when the server evaluates expressions for each row.
+	computes bool
+
+	replaceSQL, loadSQL string
+}
+
+// column is a column that is written.
+type column struct {
+	*schema.Column // the source's
+	index          int
+	// document is set when the target stores JSON as JSON, and not as text.
+	document bool
+	// limit is the largest value of a FLOAT(M,D) or DOUBLE(M,D).
+	limit []byte
+}
+
+// NewTarget pairs the columns of two definitions by name. The target must have
+// every column of the source.
+func NewTarget(source, target *schema.Table) *Target {
+	t := &Target{source: source, name: target.Name}
+	for i := range source.Columns {
+		c := column{Column: &source.Columns[i], index: i}
+		theirs := target.Columns[target.Column(c.Name)]
+		if theirs.Generation != schema.Written {
+			t.computes = true
+			if c.Generation == schema.Stored && dependsOnZone(source, c.Column) {
+				t.checked = append(t.checked, i)
+			}
+			continue
+		}
+		c.document = theirs.Kind == schema.JSON
+		if (c.Kind == schema.Float || c.Kind == schema.Double) && c.Scale >= 0 {
+			c.limit = []byte(strings.Repeat("9", max(int(c.Size)-c.Scale, 0)) + "." + strings.Repeat("9", c.Scale))
+		}
+		t.written = append(t.written, c)
+	}
+	for _, index := range target.Indexes {
+		t.computes = t.computes || slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return p.Column < 0 })
+	}
+	names := server.List(t.written, func(c column) string { return server.Ident(c.Name) })
+	t.replaceSQL = "REPLACE INTO " + t.name.SQL() + " (" + names + ") VALUES "
+	t.loadSQL = t.loadClause()
+	return t
+}
+
+func dependsOnZone(t *schema.Table, c *schema.Column) bool {
+	if c.Kind == schema.JSON || c.Kind == schema.Geometry {
+		return false // they have no literal to compare with
+	}
+	if c.Kind == schema.Timestamp || strings.Contains(strings.ToLower(c.Expression), "unix") {
+		return true
+	}
+	for i := range t.Columns {
+		other := &t.Columns[i]
+		if other != c && strings.Contains(c.Expression, server.Ident(other.Name)) &&
+			(other.Kind == schema.Timestamp || other.Generation != schema.Written) {
+			return true
+		}
+	}
+	return false
+}
+
+// fit lowers a value that lies past the declared digits only because the
+// largest allowed one rounded up. The server rounds it up again, but would warn.
+func (c *column) fit(value []byte) []byte {
+	if c.limit == nil || value == nil || !cell.Exceeds(value, c.limit) {
+		return value
+	}
+	if bytes.HasPrefix(value, []byte("-")) {
+		return append([]byte("-"), c.limit...)
+	}
+	return c.limit
+}
+
+// warns reports whether the server takes this value only with a warning: the
+// ENUM error value, which no statement can store without one.
+func (c *column) warns(value []byte) bool {
+	return c.Kind == schema.Enum && len(value) == 1 && value[0] == '0'
+}

@@ -1,0 +1,126 @@
+package binlog
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+const (
+	heartbeat = 500 * time.Millisecond
+	// patience allows for a server that is silent while it searches a large file.
+	patience = 30 * time.Second
+	// A buffer that one large event grew past this size is let go.
+	keptBuffer = 4 << 20
+	maxEvent   = 1<<30 + 1<<20
+	fileStart  = 4
+)
+
+// dump is a connection on which the source sends its binlog.
+//
+// It is not go-mysql's BinlogSyncer, which allocates for every event, grows a
+// large one by doubling, and on closing kills whatever session has its old id.
+type dump struct {
+	wire   *server.Wire
+	from   position.Position
+	packet []byte
+}
+
+func startDump(ctx context.Context, e server.Endpoint, from position.Position, gtids gtidSet) (*dump, error) {
+	wire, err := server.DialWire(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	wire.SetPatience(patience)
+	// Naming a checksum says that we can read any; it applies only to the first event.
+	settings := fmt.Sprintf("SET @master_binlog_checksum='NONE', @source_binlog_checksum='NONE', "+
+		"@master_heartbeat_period=%[1]d, @source_heartbeat_period=%[1]d, @mariadb_slave_capability=4", heartbeat)
+	if from.Mode == position.MariaDBGTID {
+		settings += ", @slave_gtid_strict_mode=1, @slave_connect_state=" + server.String(from.GTIDs)
+	}
+	if err := wire.Exec(settings); err != nil {
+		return nil, err
+	}
+	return &dump{wire: wire, from: from}, wire.Command(dumpCommand(from, gtids))
+}
+
+func dumpCommand(from position.Position, gtids gtidSet) []byte {
+	le := binary.LittleEndian
+	// A server may evict a reader when another has its id, so each takes its own.
+	id := 1<<31 | rand.Uint32() //nolint:gosec // not a secret
+	if from.Mode == position.GTID {
+		set := gtids.mysql.Encode()
+		command := le.AppendUint32([]byte{gomysql.COM_BINLOG_DUMP_GTID, 0, 0}, id)
+		command = le.AppendUint64(le.AppendUint32(command, 0), fileStart)
+		return append(le.AppendUint32(command, uint32(len(set))), set...)
+	}
+	file, offset := "", uint64(fileStart)
+	if from.Mode == position.File {
+		file, offset = from.File, resumeOffset(from)
+	}
+	command := le.AppendUint32([]byte{gomysql.COM_BINLOG_DUMP}, uint32(offset))
+	return append(le.AppendUint32(append(command, 0, 0), id), file...)
+}
+
+// resumeOffset lies one event early, so that the fingerprint can be checked.
+// The command has 32 bits; past them the file is read from its start.
+func resumeOffset(from position.Position) uint64 {
+	offset := from.Offset
+	if from.Fingerprint.Start != 0 {
+		offset = from.Fingerprint.Start
+	}
+	if offset > math.MaxUint32 {
+		return fileStart
+	}
+	return offset
+}
+
+// Write collects a packet. It makes room for the whole event at once, so a
+// large one takes its size and not a multiple of it.
+func (d *dump) Write(p []byte) (int, error) {
+	if len(d.packet) == 0 && len(p) > headerSize && p[0] == gomysql.OK_HEADER {
+		d.packet = slices.Grow(d.packet, 1+int(min(binary.LittleEndian.Uint32(p[1+sizeOffset:]), maxEvent)))
+	}
+	d.packet = append(d.packet, p...)
+	return len(p), nil
+}
+
+// feed reads one event and decodes it.
+func (d *dump) feed(to *decoder) error {
+	if d.packet = d.packet[:0]; cap(d.packet) > keptBuffer {
+		d.packet = nil
+	}
+	if err := d.wire.ReadPacket(d); err != nil {
+		return fault.At("source binlog", err)
+	}
+	if err := server.PacketError(d.packet); err != nil {
+		return fault.At("source binlog", d.explain(err))
+	}
+	if d.packet[0] != gomysql.OK_HEADER {
+		return fault.New(fault.ConnectionFailed, "the source ended the binlog stream", "replicatord retries by itself")
+	}
+	return to.event(d.packet[1:])
+}
+
+func (d *dump) explain(err error) error {
+	f := fault.From(server.Explain(err))
+	switch server.Number(err) {
+	case server.ErrBinlogRead:
+		f.Code = fault.BinlogUnavailable
+		f.Message = fmt.Sprintf("cannot read on from %s: %s", d.from, f.Message)
+		f.Remedy = "if the binlog was purged or reset, keep it longer and copy all tables again; else read the source's error log"
+	case server.ErrAccessDenied: // how 5.7 reports the missing privilege
+		f.Code, f.Remedy = fault.GrantMissing, "grant the source account REPLICATION SLAVE on *.*"
+	}
+	return f
+}

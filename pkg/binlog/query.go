@@ -1,0 +1,141 @@
+package binlog
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/pkg/change"
+)
+
+func (d *decoder) query(e event) error {
+	in := input{rest: e.body}
+	in.bytes(8) // thread and duration
+	databaseSize, errorCode := in.uint(1), in.uint(2)
+	status := in.bytes(in.uint(2))
+	database := in.bytes(databaseSize)
+	in.bytes(1)
+	text := in.rest
+	if in.short {
+		return cell.ErrMalformed
+	}
+	if e.kind == packedQueryEvent {
+		var err error
+		if text, err = inflate(text); err != nil {
+			return err
+		}
+	}
+	if string(text) == "BEGIN" { // by far the most common
+		d.txn.explicit = true
+		return nil
+	}
+	s := &change.Statement{SQL: string(text), Database: string(database), At: d.place(), Failed: errorCode != 0}
+	s.Time = time.Unix(int64(e.time), 0).Add(readSession(status, &s.Session, d.source.MariaDB))
+	s.Session.Provisional = d.txn.provisional
+	return d.statement(s)
+}
+
+func (d *decoder) statement(s *change.Statement) error {
+	parsed := ddl.Parse(s.SQL, ddl.DialectOf(d.source.MariaDB, d.source.Version, s.Session.SQLMode))
+	switch parsed.Kind {
+	case ddl.Begin:
+		d.txn.explicit = true
+		return nil
+	case ddl.XAStart:
+		d.txn.explicit, d.txn.xa = true, parsed.Name
+		return d.isolate()
+	case ddl.Commit:
+		return d.commit()
+	case ddl.Rollback:
+		return d.rollback()
+	case ddl.Savepoint, ddl.RollbackTo:
+		return d.savepoint(savepointPrefix+parsed.Name, parsed.Kind == ddl.RollbackTo)
+	case ddl.Write:
+		// Managed services keep their own tables in "mysql" by statement. Any
+		// other write may reach a chosen table through a view or a trigger.
+		if len(parsed.Tables) != 1 || parsed.Tables[0].In(s.Database).Database != "mysql" {
+			return d.notRowFormat(parsed.Verb)
+		}
+	case ddl.Passive, ddl.XAEnd:
+	default:
+		return d.barrier(s)
+	}
+	if d.txn.explicit {
+		return nil
+	}
+	return d.commit()
+}
+
+// barrier delivers a statement, and waits until the consumer has dealt with it.
+func (d *decoder) barrier(s *change.Statement) error {
+	if err := d.isolate(); err != nil {
+		return err
+	}
+	d.parcel.Statement = s
+	var err error
+	if d.txn.explicit {
+		d.parcel.Open, d.parcel.Time = true, d.txn.time
+		err = d.ship(true)
+	} else {
+		err = d.commit()
+	}
+	if err == nil {
+		err = d.relay.drain()
+	}
+	clear(d.maps)
+	if err != nil || !d.txn.active {
+		return err
+	}
+	return d.open()
+}
+
+// readSession reads a query event's status variables, and returns the fraction
+// of the event's second. Servers write new variables last, so it stops at the
+// first that it does not know.
+func readSession(status []byte, s *change.Session, mariaDB bool) (fraction time.Duration) {
+	const noForeignKeyChecks, explicitDefaults = 1 << 26, 1 << 24
+	s.ForeignKeyChecks = true
+	for in := (input{rest: status}); len(in.rest) > 0; {
+		switch code := in.uint(1); code {
+		case 0:
+			flags := in.uint(4)
+			s.ForeignKeyChecks = flags&noForeignKeyChecks == 0
+			if mariaDB {
+				s.HasExplicitDefaults, s.ExplicitDefaults = true, flags&explicitDefaults != 0
+			}
+		case 1:
+			s.SQLMode = in.uint(8)
+		case 4:
+			s.ClientCollation, s.ConnectionCollation, s.ServerCollation = uint16(in.uint(2)), uint16(in.uint(2)), uint16(in.uint(2))
+		case 5:
+			s.TimeZone = string(in.counted())
+		case 13, 128:
+			fraction = time.Duration(in.uint(3)) * time.Microsecond
+		case 16:
+			s.HasExplicitDefaults, s.ExplicitDefaults = true, in.uint(1) != 0
+		case 18:
+			s.UTF8MB4Collation = uint16(in.uint(2))
+		case 6: // catalog
+			in.counted()
+		case 11: // invoker
+			in.counted()
+			in.counted()
+		case 12: // databases; a count above 16 stands alone
+			for n := in.uint(1); n > 0 && n <= 16; n-- {
+				in.bytes(uint64(bytes.IndexByte(in.rest, 0) + 1))
+			}
+		case 19, 20:
+			in.bytes(1)
+		case 7, 8:
+			in.bytes(2)
+		case 3, 10:
+			in.bytes(4)
+		case 9, 17, 129:
+			in.bytes(8)
+		default:
+			return fraction
+		}
+	}
+	return fraction
+}

@@ -1,0 +1,131 @@
+// Package binlog turns a source's ROW binlog into batches.
+//
+// Invariants:
+//  1. Batches hold every transaction after the start once, in order. A Reader
+//     never reconnects: after an error, open another from the last position
+//     that was applied, and nothing is delivered twice.
+//  2. Whole transactions before an error are delivered before it.
+//  3. Two batches exist. One fills while the caller holds the other.
+//  4. After a batch with a Statement, nothing is decoded until the next call of
+//     Next, so the caller may change what Config.Table answers.
+package binlog
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Config says what to read.
+type Config struct {
+	// URL is the source's mysql:// URL.
+	URL  string
+	From position.Position
+	// Table returns a table's definition at this point of the binlog, or nil to
+	// pass over its rows. It is called from another goroutine.
+	Table func(schema.Name) (*schema.Table, error)
+	// BatchBytes is the size at which a batch is full. A batch can exceed it by
+	// half, plus one event.
+	BatchBytes int
+}
+
+// TableError is a failure that concerns the rows of one table only.
+type TableError struct {
+	Table schema.Name
+	Err   error
+}
+
+func (e *TableError) Error() string { return e.Err.Error() }
+func (e *TableError) Unwrap() error { return e.Err }
+
+// ErrNewLabel is in a TableError when a row uses a label of schema.Column.Unsure.
+// Reading the definition again reveals the label.
+var ErrNewLabel = errors.New("a row uses an ENUM or SET label that the server had not revealed")
+
+// Reader reads one source. Its methods are for one goroutine.
+type Reader struct {
+	start  position.Position
+	gtids  gtidSet
+	relay  *relay
+	held   *parcel
+	cancel context.CancelFunc
+	done   chan struct{}
+	err    error // set before the relay's shelf closes
+}
+
+// Open connects, and returns once the source has accepted the position.
+func Open(ctx context.Context, config Config) (*Reader, error) {
+	endpoint, err := server.ParseURL(config.URL)
+	if err != nil {
+		return nil, err
+	}
+	gtids, err := parseGTIDs(config.From)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	r := &Reader{gtids: gtids, relay: newRelay(ctx), cancel: cancel, done: make(chan struct{})}
+	dump, err := startDump(ctx, endpoint, config.From, gtids)
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	d := newDecoder(config, dump.wire.Info, r.relay)
+	for err == nil && !d.described {
+		err = dump.feed(d)
+	}
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	r.start = config.From
+	if r.start.File == d.at.File {
+		r.start.Fingerprint.Created = d.at.Fingerprint.Created
+	}
+	go func() {
+		defer close(r.done)
+		for r.err == nil {
+			r.err = dump.feed(d)
+		}
+		d.close()
+	}()
+	return r, nil
+}
+
+// Start is Config.From with the fingerprint of its file.
+func (r *Reader) Start() position.Position { return r.start }
+
+// Next returns every whole transaction that is ready, or nil if there is none
+// within wait. The batch is valid until the next call.
+func (r *Reader) Next(wait time.Duration) (*change.Batch, error) {
+	if r.held != nil {
+		r.relay.free <- r.held
+		r.held = nil
+	}
+	timeout := time.NewTimer(wait)
+	defer timeout.Stop()
+	select {
+	case <-timeout.C:
+		return nil, nil
+	case r.held = <-r.relay.shelf:
+	}
+	if r.held == nil {
+		return nil, r.err
+	}
+	for _, id := range r.held.gtids {
+		r.gtids.add(id)
+	}
+	r.held.End.GTIDs = r.gtids.String()
+	return &r.held.Batch, nil
+}
+
+// Close disconnects.
+func (r *Reader) Close() {
+	r.cancel()
+	<-r.done
+}

@@ -1,0 +1,173 @@
+package binlog
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+
+	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/jsondoc"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// The flags of a rows event.
+const (
+	noForeignKeyChecksFlag = 1 << 1
+	cascadesLoggedFlag     = 1 << 4 // MySQL 9.6's USE_SQL_FOREIGN_KEY_F
+)
+
+// rowsForm is what an event's type says about its rows.
+type rowsForm struct {
+	before, after         bool
+	extra, packed, differ bool
+}
+
+func formOf(kind byte) rowsForm {
+	var f rowsForm
+	first := byte(writeRowsV1) // each family runs write, update, delete
+	switch {
+	case kind == partialUpdateRows:
+		return rowsForm{before: true, after: true, extra: true, differ: true}
+	case kind >= packedWriteRowsV2:
+		first, f.packed, f.extra = packedWriteRowsV2, true, true
+	case kind >= packedWriteRowsV1:
+		first, f.packed = packedWriteRowsV1, true
+	case kind >= writeRowsV2:
+		first, f.extra = writeRowsV2, true
+	}
+	f.before, f.after = kind != first, kind != first+2
+	return f
+}
+
+func (d *decoder) rows(e event) error {
+	form := formOf(e.kind)
+	in := input{rest: e.body}
+	m, flags := d.maps[in.uint(6)], in.uint(2)
+	if form.extra {
+		in.bytes(in.uint(2) - 2)
+	}
+	count := in.length()
+	switch {
+	case in.short || m == nil && count > 0:
+		return cell.ErrMalformed
+	case m == nil || m.table == nil && m.err == nil:
+		return nil
+	}
+	err := m.err
+	if err == nil {
+		cascades := flags&noForeignKeyChecksFlag == 0 && (d.source.MariaDB || flags&cascadesLoggedFlag == 0)
+		err = d.decodeRows(m, form, count, &in, cascades)
+	}
+	if err == nil {
+		return d.spillIfFull()
+	}
+	if errors.Is(err, cell.ErrMalformed) {
+		err = mismatch("its rows cannot be read with its definition")
+	}
+	return &TableError{Table: m.name, Err: fault.At(fmt.Sprintf("%s at %s", m.name, d.place()), err)}
+}
+
+func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input, cascades bool) (err error) {
+	if count != uint64(len(m.columns)) {
+		return cell.ErrMalformed
+	}
+	for _, present := range []bool{form.before, form.after} {
+		if present && !m.complete(in.bytes((count+7)/8)) {
+			return fault.New(fault.BinlogRowImage, "a change lacks a full row image",
+				"set binlog_row_image=FULL for that writer, then copy the table again")
+		}
+	}
+	if form.packed {
+		if in.rest, err = inflate(in.rest); err != nil {
+			return err
+		}
+	}
+	p := d.parcel
+	before, after := &d.images[0], &d.images[1]
+	for len(in.rest) > 0 {
+		c := change.Change{Table: m.table, Cascades: cascades}
+		if form.before {
+			if c.Before, err = m.read(&p.Arena, in, before, m.table.Keyed(), nil, nil); err != nil {
+				return err
+			}
+		}
+		if form.after {
+			var partial []byte
+			if form.differ && in.length()&1 != 0 {
+				partial = in.bytes((m.jsonColumns() + 7) / 8)
+			}
+			if c.After, err = m.read(&p.Arena, in, after, false, partial, *before); err != nil {
+				return err
+			}
+		}
+		p.Changes = append(p.Changes, c)
+	}
+	clear(*before) // they point into the event
+	clear(*after)
+	return nil
+}
+
+func (m *tableMap) complete(present []byte) bool {
+	n := 0
+	for i, b := range present {
+		if last := len(m.columns) - 8*i; last < 8 {
+			b &= 1<<last - 1
+		}
+		n += bits.OnesCount8(b)
+	}
+	return n == len(m.columns)
+}
+
+func (m *tableMap) jsonColumns() (n uint64) {
+	for i := range m.columns {
+		if m.columns[i].kind == schema.JSON {
+			n++
+		}
+	}
+	return n
+}
+
+// read decodes one image. It leaves each stored value in stored, because the
+// JSON columns that partial marks hold differences from the image before.
+func (m *tableMap) read(arena *change.Arena, in *input, stored *[][]byte, keyOnly bool, partial []byte, before [][]byte) (change.Row, error) {
+	nulls := in.bytes(uint64(len(m.columns)+7) / 8)
+	if in.short {
+		return nil, cell.ErrMalformed
+	}
+	row, values, documents := arena.Tail(), (*stored)[:0], 0
+	for i := range m.columns {
+		c := &m.columns[i]
+		var value []byte
+		if !bit(nulls, i) {
+			if value = in.bytes(c.fixed + in.uint(c.prefix)); in.short {
+				return nil, cell.ErrMalformed
+			}
+		}
+		values = append(values, value)
+		differs := false
+		if c.kind == schema.JSON {
+			differs = partial != nil && bit(partial, documents)
+			documents++
+		}
+		var err error
+		switch {
+		case c.def == nil:
+		case value == nil || keyOnly && !c.key || c.def.Generation == schema.Virtual:
+			row = row.AppendNull()
+		case differs:
+			var mark int
+			row, mark = row.Open()
+			row, err = jsondoc.AppendPatched(row, before[i], value)
+			row = row.Close(mark)
+		default:
+			row, err = c.append(row, value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	*stored = values
+	return arena.Keep(row), nil
+}

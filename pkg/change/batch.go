@@ -1,0 +1,112 @@
+package change
+
+import (
+	"time"
+	"unsafe"
+
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Change is one row's insert (no Before), update, or delete (no After).
+type Change struct {
+	Table *schema.Table
+	// Before of a keyed table holds its key; the other cells may be NULL.
+	Before, After Row
+	// Cascades is set when the source followed foreign keys from this change
+	// and did not log what that did to the children.
+	Cascades bool
+}
+
+// Savepoint is a SAVEPOINT or a ROLLBACK TO that a writer must repeat, because
+// changes that the source undid may be in the binlog.
+type Savepoint struct {
+	// Before is the index of the change that follows it.
+	Before   int
+	Name     string
+	Rollback bool
+}
+
+// Statement is a logged statement, with the session that ran it.
+type Statement struct {
+	// SQL is in the client's character set. It may hold passwords or row content.
+	SQL      string
+	Database string
+	// At is its place in the binlog, for messages.
+	At   string
+	Time time.Time
+	// Failed is set when the statement ended in an error on the source.
+	Failed  bool
+	Session Session
+}
+
+// Session holds the settings that a statement's event carries. Collations are
+// the source's numbers; 0 is absent.
+type Session struct {
+	SQLMode                                               uint64
+	ClientCollation, ConnectionCollation, ServerCollation uint16
+	UTF8MB4Collation                                      uint16
+	TimeZone                                              string
+	ForeignKeyChecks                                      bool
+	// ExplicitDefaults is explicit_defaults_for_timestamp, where it was logged.
+	ExplicitDefaults, HasExplicitDefaults bool
+	// Provisional marks the start, or the rollback, of MariaDB's two-phase ALTER.
+	Provisional bool
+}
+
+// Batch is a run of source transactions in binlog order.
+//
+// Invariants:
+//  1. Unless Open is set, it ends with a whole transaction, and End follows that.
+//  2. After an Open batch, the next one goes on with the same transaction.
+//     Their changes must commit together.
+//  3. A Statement, or an XA transaction, shares its batch with no other transaction.
+type Batch struct {
+	Arena      Arena
+	Changes    []Change
+	Savepoints []Savepoint
+	Statement  *Statement
+	// XA names the XA transaction that the changes belong to. Prepared tells, in
+	// its last batch, that the outcome comes later as a Statement.
+	XA       string
+	Prepared bool
+	Open     bool
+	End      position.Position
+	// Time is when the source committed the last transaction. It is zero when
+	// the source has said since that it has nothing newer.
+	Time time.Time
+}
+
+// Size is the bytes that the batch holds.
+func (b *Batch) Size() int {
+	const savepointSize = 128
+	return b.Arena.Size() + len(b.Changes)*int(unsafe.Sizeof(Change{})) + len(b.Savepoints)*savepointSize
+}
+
+// Reset empties the batch for reuse.
+func (b *Batch) Reset() {
+	b.Arena.Reset()
+	clear(b.Changes)
+	*b = Batch{Arena: b.Arena, Changes: b.Changes[:0]}
+}
+
+// Chunk is the rows of one key range, in key order.
+type Chunk struct {
+	Arena Arena
+	Table *schema.Table
+	Rows  []Row
+	// End holds the key cells of the last row.
+	End Row
+	// Final is set when the table had no row after these.
+	Final bool
+}
+
+// Size is the bytes that the chunk holds.
+func (c *Chunk) Size() int { return c.Arena.Size() + len(c.Rows)*int(unsafe.Sizeof(Row{})) }
+
+// Reset empties the chunk for reuse.
+func (c *Chunk) Reset() {
+	c.Arena.Reset()
+	clear(c.Rows)
+	*c = Chunk{Arena: c.Arena, Rows: c.Rows[:0]}
+}

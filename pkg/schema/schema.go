@@ -1,0 +1,137 @@
+// Package schema reads table definitions from a server.
+//
+// A Table never changes once it is read: a schema change makes a new one, so
+// rows can point at the definition of their time. Its JSON form is stored on
+// targets, so its fields and numbers only ever grow.
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/server"
+)
+
+// Name is a table's full name.
+type Name struct {
+	Database string `json:"database"`
+	Table    string `json:"table"`
+}
+
+func (n Name) String() string { return n.Database + "." + n.Table }
+
+// SQL is the name, quoted.
+func (n Name) SQL() string { return server.Ident(n.Database) + "." + server.Ident(n.Table) }
+
+// Kind groups the column types that are read and written alike.
+type Kind uint8
+
+// The kinds of column.
+const (
+	Integer Kind = iota + 1
+	Decimal
+	Float
+	Double
+	Bit
+	Year
+	Date
+	Time
+	DateTime
+	Timestamp
+	Text
+	Bytes // also VECTOR
+	Enum
+	Set
+	JSON
+	Geometry
+	Packed // MariaDB's UUID, INET4 and INET6
+)
+
+// Generation says who computes a column.
+type Generation uint8
+
+// The ways to get a value.
+const (
+	Written Generation = iota
+	Virtual
+	Stored
+)
+
+// Column is one column.
+type Column struct {
+	Name string `json:"name"`
+	Kind Kind   `json:"kind"`
+	// Base is the type's name, and Type the whole type as the server prints it.
+	Base      string `json:"base"`
+	Type      string `json:"type"`
+	Nullable  bool   `json:"nullable,omitempty"`
+	Unsigned  bool   `json:"unsigned,omitempty"`
+	Charset   string `json:"charset,omitempty"`
+	Collation string `json:"collation,omitempty"`
+	// Size is the most bytes in a string, the digits in a number, the bits in
+	// a BIT, or the labels in an ENUM or SET.
+	Size int64 `json:"size,omitempty"`
+	// Scale is the digits after the point; -1 for a float without a fixed number.
+	Scale         int        `json:"scale,omitempty"`
+	AutoIncrement bool       `json:"auto_increment,omitempty"`
+	Generation    Generation `json:"generation,omitempty"`
+	Expression    string     `json:"expression,omitempty"`
+	// Unsure lists the labels, from 1, that the server prints with a "?" and
+	// that no row revealed. The true label may be another.
+	Unsure []int `json:"unsure,omitempty"`
+}
+
+// Index is one index.
+type Index struct {
+	Name   string `json:"name"`
+	Unique bool   `json:"unique,omitempty"`
+	Type   string `json:"type"`
+	Parts  []Part `json:"parts"`
+}
+
+// Part is one column of an index.
+type Part struct {
+	// Column indexes Table.Columns; -1 is an expression.
+	Column     int  `json:"column"`
+	Prefix     int  `json:"prefix,omitempty"`
+	Descending bool `json:"descending,omitempty"`
+}
+
+// ForeignKey is a reference from a table to its parent.
+type ForeignKey struct {
+	Name          string   `json:"name"`
+	Columns       []string `json:"columns"`
+	Parent        Name     `json:"parent"`
+	ParentColumns []string `json:"parent_columns"`
+	// OnDelete and OnUpdate are "CASCADE", "SET NULL", or "" for no action.
+	OnDelete string `json:"on_delete,omitempty"`
+	OnUpdate string `json:"on_update,omitempty"`
+}
+
+// Cascades reports whether a change to the parent can change the child.
+func (k ForeignKey) Cascades() bool { return k.OnDelete != "" || k.OnUpdate != "" }
+
+// Table is a table's definition.
+type Table struct {
+	Name        Name         `json:"name"`
+	Columns     []Column     `json:"columns"`
+	Indexes     []Index      `json:"indexes,omitempty"`
+	ForeignKeys []ForeignKey `json:"foreign_keys,omitempty"`
+	// Key is the unique index that identifies rows. It has no parts when there is none.
+	Key       Index  `json:"key,omitzero"`
+	Engine    string `json:"engine"`
+	Collation string `json:"collation"`
+	// Versioned is set for MariaDB's system-versioned tables.
+	Versioned bool `json:"versioned,omitempty"`
+	// Create is SHOW CREATE TABLE, with what that misprints put right and with
+	// every collation spelled out.
+	Create string `json:"create"`
+}
+
+// Keyed reports whether an index identifies the table's rows.
+func (t *Table) Keyed() bool { return len(t.Key.Parts) > 0 }
+
+// Column returns the index of the column with this name, or -1.
+func (t *Table) Column(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}

@@ -1,0 +1,148 @@
+package snapshot
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/jsondoc"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// A SELECT shows JSON only as text, and JSON_TYPE tells one path at a time. So a
+// second pass asks for the types that the text leaves in doubt. Neighbouring
+// rows mostly have the same paths, and share a query.
+//
+// A row that changed between the passes may get no answer or a stale one. That
+// is harmless: the binlog brings its new image.
+
+const (
+	// Each row of a group is asked every path, so a group may ask this many
+	// more than its widest row needs.
+	sparePaths    = 32
+	pathsPerQuery = 1000
+)
+
+// inquiry is the paths in doubt in a run of rows.
+type inquiry struct {
+	column int
+	paths  []string
+	index  map[string]int
+	rows   []int
+	widest int
+}
+
+func (r *Reader) typeDocuments(chunk *change.Chunk, after change.Row) error {
+	for i, c := range chunk.Table.Columns {
+		if c.Kind == schema.JSON && c.Generation != schema.Virtual {
+			if err := r.typeColumn(chunk, after, i); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Reader) typeColumn(chunk *change.Chunk, after change.Row, column int) error {
+	q := inquiry{column: column, index: map[string]int{}}
+	for i, row := range chunk.Rows {
+		r.cells = row.Cells(r.cells)
+		doc := r.cells[column]
+		own, fresh := 0, 0
+		jsondoc.Doubts(doc, func(path []byte) {
+			if _, known := q.index[string(path)]; !known {
+				fresh++
+			}
+			own++
+		})
+		if own == 0 {
+			continue
+		}
+		if len(q.paths)+fresh > max(own, q.widest)+sparePaths {
+			if err := r.ask(chunk, after, &q); err != nil {
+				return err
+			}
+			q, fresh = inquiry{column: column, index: map[string]int{}}, own
+		}
+		if q.rows, q.widest = append(q.rows, i), max(q.widest, own); fresh == 0 {
+			continue
+		}
+		jsondoc.Doubts(doc, func(path []byte) {
+			if _, known := q.index[string(path)]; !known {
+				q.index[string(path)] = len(q.paths)
+				q.paths = append(q.paths, string(path))
+			}
+		})
+	}
+	return r.ask(chunk, after, &q)
+}
+
+// An answer is kept as its place in this list, from 1.
+var jsonTypes = []string{"INTEGER", "UNSIGNED INTEGER", "DOUBLE", "DECIMAL", "DATE", "TIME", "DATETIME", "TIMESTAMP", "BLOB", "BIT", "OPAQUE"}
+
+// ask gets the types for an inquiry, and rewrites its rows.
+func (r *Reader) ask(chunk *change.Chunk, after change.Row, q *inquiry) error {
+	if len(q.rows) == 0 {
+		return nil
+	}
+	t := chunk.Table
+	span := query{table: t, after: after, upTo: r.key(nil, t, chunk.Rows[q.rows[len(q.rows)-1]])}
+	if first := q.rows[0]; first > 0 {
+		span.after = r.key(nil, t, chunk.Rows[first-1])
+	}
+	answers := make(map[string][]byte, len(q.rows))
+	for _, i := range q.rows {
+		answers[string(r.key(nil, t, chunk.Rows[i]))] = make([]byte, len(q.paths))
+	}
+	for start := 0; start < len(q.paths); start += pathsPerQuery {
+		types := server.List(q.paths[start:min(start+pathsPerQuery, len(q.paths))], func(path string) string {
+			return "IFNULL(JSON_TYPE(JSON_EXTRACT(" + server.Ident(t.Columns[q.column].Name) + "," + server.String(path) + ")),'')"
+		})
+		err := r.each(span.filtered("CONCAT_WS(','," + types + "), " + keyList(t), "TRUE"), func(row change.Row) {
+			list, key := row.Next()
+			if answer := answers[string(key)]; answer != nil {
+				at := start
+				for name := range strings.SplitSeq(string(list), ",") {
+					answer[at] = byte(slices.Index(jsonTypes, name) + 1)
+					at++
+				}
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for _, i := range q.rows {
+		chunk.Rows[i] = r.retype(chunk, chunk.Rows[i], q, answers[string(r.key(nil, t, chunk.Rows[i]))])
+	}
+	return nil
+}
+
+func (r *Reader) retype(chunk *change.Chunk, row change.Row, q *inquiry, answer []byte) change.Row {
+	r.cells = row.Cells(r.cells)
+	var types []byte
+	jsondoc.Doubts(r.cells[q.column], func(path []byte) { types = append(types, answer[q.index[string(path)]]) })
+	out := chunk.Arena.Tail()
+	for i, value := range r.cells {
+		if i != q.column {
+			out = out.Append(value)
+			continue
+		}
+		var mark int
+		out, mark = out.Open()
+		out = jsondoc.AppendPrinted(out, value, func() (name string) {
+			if types[0] > 0 {
+				name = jsonTypes[types[0]-1]
+			}
+			types = types[1:]
+			return name
+		})
+		out = out.Close(mark)
+	}
+	if bytes.Equal(out, row) {
+		return row
+	}
+	return chunk.Arena.Keep(out)
+}

@@ -1,0 +1,104 @@
+package snapshot
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// selected is the expression whose text is the column's cell.
+func selected(c schema.Column) string {
+	name := server.Ident(c.Name)
+	switch {
+	case c.Generation == schema.Virtual:
+		return "NULL"
+	case c.Kind == schema.Float || c.Kind == schema.Double:
+		return name + "*1e0" // else FLOAT prints six digits; adding would lose -0
+	case c.Kind == schema.Bit || c.Kind == schema.Enum || c.Kind == schema.Set:
+		return "CAST(" + name + " AS UNSIGNED)"
+	case c.Kind == schema.Packed:
+		return "CAST(" + name + " AS BINARY)"
+	case c.Kind <= schema.Decimal && strings.Contains(c.Type, "zerofill"):
+		return name + "+0"
+	}
+	return name
+}
+
+func selectList(t *schema.Table) string { return server.List(t.Columns, selected) }
+
+func keyList(t *schema.Table) string {
+	return server.List(t.Key.Parts, func(p schema.Part) string { return selected(t.Columns[p.Column]) })
+}
+
+// query selects the keys above after and not above upTo; nil is no bound.
+type query struct {
+	table       *schema.Table
+	after, upTo change.Row
+}
+
+func (q query) sql(list string) []byte {
+	order := server.List(q.table.Key.Parts, func(p schema.Part) string {
+		name := "t." + server.Ident(q.table.Columns[p.Column].Name)
+		if p.Descending {
+			return name + " DESC"
+		}
+		return name
+	})
+	return append(q.filtered(list, "TRUE"), " ORDER BY "+order...)
+}
+
+func (q query) filtered(list, condition string) []byte {
+	t := q.table
+	sql := []byte("SELECT " + list + " FROM " + t.Name.SQL() + " t FORCE INDEX (" + server.Ident(t.Key.Name) + ") WHERE " + condition)
+	if q.after != nil {
+		sql = appendBound(append(sql, " AND "...), t, t.Key.Parts, q.after, true)
+	}
+	if q.upTo != nil {
+		sql = appendBound(append(sql, " AND "...), t, t.Key.Parts, q.upTo, false)
+	}
+	return sql
+}
+
+// appendBound writes (a > 1 OR a = 1 AND (b > 2)). Servers use no index for
+// the shorter (a, b) > (1, 2).
+func appendBound(sql []byte, t *schema.Table, parts []schema.Part, key change.Row, lower bool) []byte {
+	c := &t.Columns[parts[0].Column]
+	value, rest := key.Next()
+	sql = appendBeyond(append(sql, '('), c, value, lower != parts[0].Descending)
+	if len(parts) > 1 || !lower {
+		sql = cell.AppendLiteral(append(sql, " OR "+cell.Operand(c)+"="...), c, value)
+	}
+	if len(parts) > 1 {
+		sql = appendBound(append(sql, " AND "...), t, parts[1:], rest, lower)
+	}
+	return append(sql, ')')
+}
+
+func appendBeyond(sql []byte, c *schema.Column, value []byte, greater bool) []byte {
+	if c.Kind != schema.Enum {
+		operator := "<"
+		if greater {
+			operator = ">"
+		}
+		return cell.AppendLiteral(append(sql, cell.Operand(c)+operator...), c, value)
+	}
+	// An index on an ENUM serves only equality, so list the ordinals.
+	ordinal, _ := strconv.ParseInt(string(value), 10, 64)
+	first, last := int64(0), ordinal-1
+	if greater {
+		first, last = ordinal+1, c.Size
+	}
+	if first > last {
+		return append(sql, "FALSE"...)
+	}
+	sql = append(sql, cell.Operand(c)+" IN ("...)
+	for n := first; n <= last; n++ {
+		sql = append(strconv.AppendInt(sql, n, 10), ',')
+	}
+	sql[len(sql)-1] = ')'
+	return sql
+}

@@ -1,0 +1,153 @@
+// Package snapshot reads tables in chunks of consecutive keys.
+//
+// A chunk is one short statement that takes no lock. It is as new as the moment
+// it was read, so chunks agree with each other only once the binlog has been
+// replayed over them. Keys are only ever compared by the server.
+package snapshot
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Range says which rows to read.
+type Range struct {
+	Table *schema.Table
+	// After is the End of the chunk before, or nil at the start of the table.
+	After change.Row
+	// A chunk ends at Rows rows or at Bytes bytes. Ending at Bytes costs a new
+	// connection, so Rows should usually come first.
+	Rows, Bytes int
+	// Await makes the read wait for transactions that have changed these rows
+	// and not finished committing. It holds a row's lock only to pass over it.
+	Await bool
+}
+
+// Reader reads chunks on one connection at a time.
+type Reader struct {
+	ctx      context.Context
+	endpoint server.Endpoint
+	server   string
+	wire     *server.Wire
+	cells    [][]byte
+}
+
+// NewReader returns a reader that connects when it is first used, and closes
+// when ctx ends. Each connection must reach the server with this identity.
+func NewReader(ctx context.Context, url, identity string) (*Reader, error) {
+	endpoint, err := server.ParseURL(url)
+	return &Reader{ctx: ctx, endpoint: endpoint, server: identity}, err
+}
+
+// Close disconnects. The reader can be used again.
+func (r *Reader) Close() {
+	if r.wire != nil {
+		r.wire.Close()
+		r.wire = nil
+	}
+}
+
+func (r *Reader) connect() (err error) {
+	if r.wire != nil {
+		return nil
+	}
+	if r.wire, err = server.DialWire(r.ctx, r.endpoint); err != nil {
+		return err
+	}
+	if r.wire.Info.Identity != r.server {
+		return server.ErrMoved()
+	}
+	// Strings come unconverted. A prefix key must be sorted by all of its prefix.
+	err = r.wire.Exec("SET character_set_results=NULL, innodb_lock_wait_timeout=1, lock_wait_timeout=5," +
+		" max_sort_length=65536, sort_buffer_size=16777216")
+	if err != nil {
+		return err
+	}
+	return r.wire.Exec("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+}
+
+// Read replaces the chunk's rows with those of the range.
+func (r *Reader) Read(span Range, chunk *change.Chunk) error {
+	chunk.Reset()
+	chunk.Table = span.Table
+	err := r.read(span, chunk)
+	if err != nil {
+		r.Close()
+	}
+	return fault.At("reading "+span.Table.Name.String()+" on the source", err)
+}
+
+func (r *Reader) read(span Range, chunk *change.Chunk) error {
+	if err := r.connect(); err != nil {
+		return err
+	}
+	q := query{table: span.Table, after: span.After}
+	if span.Await {
+		if err := r.await(&q, span.Rows); err != nil {
+			return err
+		}
+	}
+	if err := r.wire.Query(fmt.Appendf(q.sql(selectList(span.Table)), " LIMIT %d", span.Rows)); err != nil {
+		return err
+	}
+	for {
+		row, err := r.wire.NextRow(chunk.Arena.Tail())
+		if err != nil {
+			return err
+		}
+		if row == nil {
+			chunk.Final = len(chunk.Rows) < span.Rows && q.upTo == nil
+			break
+		}
+		chunk.Rows = append(chunk.Rows, chunk.Arena.Keep(row))
+		if chunk.Size() >= span.Bytes && len(chunk.Rows) < span.Rows {
+			r.Close() // the only way to stop a result, whose rest may be any size
+			break
+		}
+	}
+	chunk.End = span.After
+	if n := len(chunk.Rows); n > 0 {
+		chunk.End = r.key(nil, span.Table, chunk.Rows[n-1])
+	}
+	return r.typeDocuments(chunk, span.After)
+}
+
+// await bounds the query, and waits for each row's writer within the bounds.
+// Under READ COMMITTED the lock of a row that fails the condition is let go at once.
+func (r *Reader) await(q *query, rows int) error {
+	err := r.each(fmt.Appendf(q.sql(keyList(q.table)), " LIMIT 1 OFFSET %d", rows-1), func(key change.Row) { q.upTo = key })
+	if err != nil {
+		return err
+	}
+	return r.each(append(q.filtered("1", "RAND()<0"), " LOCK IN SHARE MODE"...), func(change.Row) {})
+}
+
+func (r *Reader) each(query []byte, visit func(change.Row)) error {
+	if err := r.connect(); err != nil {
+		return err
+	}
+	if err := r.wire.Query(query); err != nil {
+		return err
+	}
+	for {
+		row, err := r.wire.NextRow(nil)
+		if row == nil {
+			return err
+		}
+		visit(row)
+	}
+}
+
+// key appends a row's key cells to dst.
+func (r *Reader) key(dst change.Row, t *schema.Table, row change.Row) change.Row {
+	r.cells = row.Cells(r.cells)
+	for _, part := range t.Key.Parts {
+		dst = dst.Append(r.cells[part.Column])
+	}
+	return dst
+}
