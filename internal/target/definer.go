@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 )
 
@@ -54,14 +55,19 @@ func (d *Definer) settle(ctx context.Context) error {
 	if err := d.Reset(ctx); err != nil {
 		return err
 	}
-	v, err := server.Variables(ctx, d.Conn.Conn, "explicit_defaults_for_timestamp", "sql_generate_invisible_primary_key")
+	v, err := server.Variables(ctx, d.Conn.Conn, "sql_generate_invisible_primary_key")
 	if err == nil && v["sql_generate_invisible_primary_key"] == "ON" {
 		err = d.Exec(ctx, "SET sql_generate_invisible_primary_key=OFF")
 	}
-	if err == nil && (!d.Info.MariaDB || d.Info.Version >= 100509) {
-		err = d.Exec(ctx, "SET explicit_defaults_for_timestamp=ON")
+	if err != nil {
+		return err
 	}
-	return err
+	// MySQL 5.7 may want SUPER for this. Without it, a TIMESTAMP NOT NULL that
+	// has no default gets one; the rows are the same.
+	if err := d.Exec(ctx, "SET explicit_defaults_for_timestamp=ON"); !fault.Is(err, fault.GrantMissing) {
+		return err
+	}
+	return nil
 }
 
 // interrupt ends a statement that closing the socket leaves running, and that

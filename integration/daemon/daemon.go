@@ -1,0 +1,133 @@
+// Package daemon builds the replicatord binary and runs it as users do.
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Binary is the path of a build.
+type Binary string
+
+// Build compiles replicatord into dir.
+func Build(ctx context.Context, dir string, flags ...string) (Binary, error) {
+	path := filepath.Join(dir, "replicatord")
+	arguments := append(append([]string{"build", "-o", path}, flags...), "github.com/replicatord/replicatord/cmd/replicatord")
+	if output, err := exec.CommandContext(ctx, "go", arguments...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("go build: %w\n%s", err, output)
+	}
+	return Binary(path), nil
+}
+
+// Spawn starts a command that ends with this process at the latest, and calls
+// exited with its result.
+func Spawn(command *exec.Cmd, exited func(error)) error {
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // the kernel ties the child to the thread that made it
+		tieToParent(command)
+		err := command.Start()
+		if started <- err; err == nil {
+			exited(command.Wait())
+		}
+	}()
+	return <-started
+}
+
+// Process is a running or finished replicatord.
+type Process struct {
+	Stdout, Stderr Output
+	// Stdin releases a goroutine that a hook holds.
+	Stdin   io.Writer
+	command *exec.Cmd
+	done    chan struct{}
+}
+
+// Output is what a process has written so far.
+type Output struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (o *Output) Write(p []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.Write(p)
+}
+
+func (o *Output) String() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.text.String()
+}
+
+// Start runs the binary with only these variables. It is killed when ctx ends.
+func (b Binary) Start(ctx context.Context, env []string, arguments ...string) (_ *Process, err error) {
+	p := &Process{command: exec.CommandContext(ctx, string(b), arguments...), done: make(chan struct{})}
+	p.command.Env = append([]string{"GORACE=halt_on_error=1"}, env...)
+	p.command.Stdout, p.command.Stderr = &p.Stdout, &p.Stderr
+	if p.Stdin, err = p.command.StdinPipe(); err != nil {
+		return nil, err
+	}
+	return p, Spawn(p.command, func(error) { close(p.done) })
+}
+
+// Run runs the binary to its end, and fails unless it exits 0.
+func (b Binary) Run(ctx context.Context, arguments ...string) (*Process, error) {
+	p, err := b.Start(ctx, nil, arguments...)
+	if err != nil {
+		return nil, err
+	}
+	if code := p.Wait(); code != 0 {
+		return p, fmt.Errorf("replicatord %s exited with %d:\n%s", arguments[0], code, &p.Stderr)
+	}
+	return p, nil
+}
+
+// Done is closed when the process has exited.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Wait returns the exit code; -1 after a fatal signal.
+func (p *Process) Wait() int {
+	<-p.done
+	return p.command.ProcessState.ExitCode()
+}
+
+// Signal sends a signal, unless the process has exited.
+func (p *Process) Signal(signal os.Signal) { _ = p.command.Process.Signal(signal) }
+
+// Kill is kill -9, and waits for the end.
+func (p *Process) Kill() {
+	p.Signal(os.Kill)
+	<-p.done
+}
+
+// Await returns once stderr holds this text.
+func (p *Process) Await(ctx context.Context, text string) error {
+	for exited := false; !strings.Contains(p.Stderr.String(), text); {
+		if exited || ctx.Err() != nil {
+			return fmt.Errorf("replicatord never wrote %q:\n%s", text, &p.Stderr)
+		}
+		select {
+		case <-p.done:
+			exited = true
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+// Usage returns a finished process's CPU time and peak resident bytes.
+func (p *Process) Usage() (cpu time.Duration, peak int64) {
+	state := p.command.ProcessState
+	return state.UserTime() + state.SystemTime(), peakBytes(state)
+}

@@ -1,0 +1,245 @@
+package integration
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/replicatord/replicatord/integration/compare"
+	"github.com/replicatord/replicatord/integration/daemon"
+	"github.com/replicatord/replicatord/integration/servers"
+)
+
+// patience bounds every wait, so that a hang fails with the daemon's log.
+const patience = 90 * time.Second
+
+var fixtures atomic.Int64
+
+// fixture is one pipeline over one new database.
+type fixture struct {
+	*testing.T
+	source, target       *servers.Server
+	database             string
+	sourceURL, targetURL string
+	env, flags           []string
+	started              []*daemon.Process
+}
+
+func newFixture(t *testing.T, source, target *servers.Server) *fixture {
+	t.Helper()
+	f := &fixture{T: t, source: source, target: target, database: fmt.Sprintf("db%d", fixtures.Add(1))}
+	f.sourceURL, f.targetURL = source.URL("repl", f.database), target.URL("apply", "")
+	f.exec(source, "CREATE DATABASE "+f.database)
+	t.Cleanup(func() {
+		for _, p := range f.started {
+			p.Kill()
+			output := p.Stdout.String() + p.Stderr.String()
+			if strings.Contains(output, servers.Password) || strings.Contains(output, "DATA RACE") || strings.Contains(output, "goroutine ") {
+				t.Error("the output holds a password, a race or a panic")
+			}
+		}
+		for _, p := range f.started[max(0, len(f.started)-6):] {
+			if t.Failed() && p.Stderr.String() != "" {
+				t.Logf("replicatord wrote:\n%.6000s", &p.Stderr)
+			}
+		}
+	})
+	return f
+}
+
+// usual is a fixture on the servers that most tests share.
+func usual(t *testing.T) *fixture {
+	t.Helper()
+	return newFixture(t, gtidSource(t, servers.MySQL84), loadingTarget(t, servers.MySQL84))
+}
+
+func (f *fixture) exec(s *servers.Server, query string) {
+	f.Helper()
+	if _, err := s.Root.ExecContext(f.Context(), query); err != nil {
+		f.Fatalf("%.300s: %v", query, err)
+	}
+}
+
+// write runs a script on the source, in the fixture's database.
+func (f *fixture) write(script string) {
+	f.Helper()
+	must(f.T, f.source.Script(f.Context(), f.database, script))
+}
+
+// meddle runs a script on the target, in the fixture's database.
+func (f *fixture) meddle(script string) {
+	f.Helper()
+	must(f.T, f.target.Script(f.Context(), "", "CREATE DATABASE IF NOT EXISTS "+f.database+"; USE "+f.database+";\n"+script))
+}
+
+// open returns connections to the fixture's database.
+func (f *fixture) open(s *servers.Server) *sql.DB {
+	f.Helper()
+	db, err := s.Open(f.database)
+	must(f.T, err)
+	f.Cleanup(func() { db.Close() })
+	return db
+}
+
+// value runs a query in which {db} stands for the fixture's database.
+func (f *fixture) value(s *servers.Server, query string) string {
+	f.Helper()
+	var v sql.NullString
+	must(f.T, s.Root.QueryRowContext(f.Context(), strings.ReplaceAll(query, "{db}", f.database)).Scan(&v))
+	return v.String
+}
+
+func (f *fixture) expect(s *servers.Server, query, want string) {
+	f.Helper()
+	if got := f.value(s, query); got != want {
+		f.Fatalf("%s gives %q, want %q", query, got, want)
+	}
+}
+
+func (f *fixture) launch(env []string, verb string, arguments ...string) *daemon.Process {
+	f.Helper()
+	ctx, cancel := context.WithTimeout(f.Context(), 3*patience)
+	f.Cleanup(cancel)
+	p, err := binary.Start(ctx, slices.Concat(f.env, env),
+		slices.Concat([]string{verb, "--source", f.sourceURL, "--target", f.targetURL, "--name", f.database}, f.flags, arguments)...)
+	must(f.T, err)
+	f.started = append(f.started, p)
+	return p
+}
+
+// start runs the daemon.
+func (f *fixture) start() *daemon.Process {
+	f.Helper()
+	return f.launch(nil, "run")
+}
+
+// hooked runs the daemon with an action at the nth pass of a point.
+func (f *fixture) hooked(point string, nth int, action string, arguments ...string) *daemon.Process {
+	f.Helper()
+	return f.launch([]string{fmt.Sprintf("REPLICATORD_HOOK=%s %d %s", point, nth, action)}, "run", arguments...)
+}
+
+func (f *fixture) stop(p *daemon.Process) {
+	f.Helper()
+	p.Signal(syscall.SIGTERM)
+	f.exits(p, 0)
+}
+
+func (f *fixture) exits(p *daemon.Process, want int) *daemon.Process {
+	f.Helper()
+	select {
+	case <-p.Done():
+	case <-time.After(patience + 5*time.Second):
+		f.Fatal("replicatord did not exit")
+	}
+	if code := p.Wait(); code != want {
+		f.Fatalf("replicatord exited with %d, want %d", code, want)
+	}
+	return p
+}
+
+func (f *fixture) await(p *daemon.Process, text string) {
+	f.Helper()
+	ctx, cancel := context.WithTimeout(f.Context(), patience)
+	defer cancel()
+	must(f.T, p.Await(ctx, text))
+}
+
+func (f *fixture) eventually(what string, holds func() bool) {
+	f.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			f.Fatalf("never happened: %s", what)
+		}
+	}
+}
+
+func (f *fixture) catchUp() *daemon.Process {
+	f.Helper()
+	return f.exits(f.launch(nil, "run", "--until", "caught-up"), 0)
+}
+
+// refused runs until the error with this code, which must hold these texts.
+func (f *fixture) refused(code string, texts ...string) string {
+	f.Helper()
+	output := f.exits(f.launch(nil, "run", "--until", "caught-up"), 1).Stderr.String()
+	contains(f.T, output, append(texts, "replicatord: "+code+": ", "remedy: ")...)
+	return output
+}
+
+// wait fails as soon as the pipeline is blocked.
+func (f *fixture) wait() {
+	f.Helper()
+	p := f.launch(nil, "wait", "--timeout", patience.String())
+	go func() {
+		if p.Await(f.Context(), "held up") == nil && !strings.Contains(p.Stderr.String(), "connection_failed") &&
+			!strings.Contains(p.Stderr.String(), "server_busy") {
+			p.Kill()
+		}
+	}()
+	f.exits(p, 0)
+}
+
+func (f *fixture) sides() (source, target compare.Database) {
+	return compare.Database{DB: f.source.Root, Name: f.database}, compare.Database{DB: f.target.Root, Name: f.database}
+}
+
+func (f *fixture) equal() {
+	f.Helper()
+	source, target := f.sides()
+	if f.source.Version != f.target.Version {
+		must(f.T, compare.EqualRows(f.Context(), source, target))
+		return
+	}
+	must(f.T, compare.Equal(f.Context(), source, target))
+}
+
+// status is the JSON of `replicatord status`, as a user's program would declare it.
+type status struct {
+	Name, State, Leader, Position string
+	LagSeconds                    float64 `json:"lag_seconds"`
+	Error                         *struct{ Code, Message, Remedy string }
+	Tables                        []tableStatus
+}
+
+type tableStatus struct {
+	Source, Target, State string
+	RowsCopied            int `json:"rows_copied"`
+	IndexesPending        int `json:"indexes_pending"`
+	Recopies              int
+}
+
+func (f *fixture) status() (s status) {
+	f.Helper()
+	must(f.T, json.Unmarshal([]byte(f.exits(f.launch(nil, "status", "--json"), 0).Stdout.String()), &s))
+	return s
+}
+
+func (f *fixture) table(name string) tableStatus {
+	f.Helper()
+	for _, t := range f.status().Tables {
+		if t.Source == f.database+"."+name {
+			return t
+		}
+	}
+	f.Fatalf("status lacks table %s", name)
+	return tableStatus{}
+}
+
+// numbers is a derived table with the column n, from 0 up to below count.
+func numbers(count int) string {
+	const digit = "(SELECT 0 d UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4" +
+		" UNION ALL SELECT 5 UNION ALL SELECT 6 UNION ALL SELECT 7 UNION ALL SELECT 8 UNION ALL SELECT 9)"
+	var terms, tables []string
+	for place := 1; place < count; place *= 10 {
+		terms, tables = append(terms, fmt.Sprintf("p%d.d*%[1]d", place)), append(tables, fmt.Sprintf("%s p%d", digit, place))
+	}
+	return fmt.Sprintf("(SELECT * FROM (SELECT %s n FROM %s) all_numbers WHERE n<%d) numbers", strings.Join(terms, "+"), strings.Join(tables, ", "), count)
+}

@@ -1,0 +1,93 @@
+package servers
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/testcontainers/testcontainers-go"
+	"github.com/testcontainers/testcontainers-go/exec"
+)
+
+const containerPort = 3306
+
+// image is the official one, unless REPLICATORD_IMAGE_MY84 or the like names another.
+func (v Version) image() string {
+	official := map[Version]string{MySQL57: "mysql:5.7", MySQL80: "mysql:8.0", MySQL84: "mysql:8.4", MySQL96: "mysql:9.6", MariaDB: "mariadb:10.11"}
+	return cmp.Or(os.Getenv("REPLICATORD_IMAGE_"+strings.ToUpper(string(v))), official[v])
+}
+
+func engineAnswers() (answers bool) {
+	defer func() { _ = recover() }() // testcontainers panics when it finds no engine
+	provider, err := testcontainers.NewDockerProvider()
+	if err != nil {
+		return false
+	}
+	defer provider.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	return provider.Health(ctx) == nil
+}
+
+type containerHost struct {
+	container testcontainers.Container
+	client    []string
+}
+
+func (s *Server) startContainer(ctx context.Context, flags []string) error {
+	// The server in the container is another user, and makes its socket here.
+	if err := os.Chmod(s.Dir, 0o777); err != nil {
+		return err
+	}
+	port := fmt.Sprintf("%d/tcp", containerPort)
+	c, err := testcontainers.Run(ctx, s.Version.image(),
+		testcontainers.WithCmd(flags...),
+		testcontainers.WithExposedPorts(port),
+		testcontainers.WithEnv(map[string]string{"MYSQL_ALLOW_EMPTY_PASSWORD": "1", "MYSQL_ROOT_HOST": "%", "MYSQL_INITDB_SKIP_TZINFO": "1"}),
+		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) { h.Binds = append(h.Binds, s.Dir+":"+s.Dir+":z") }))
+	if c != nil {
+		s.host = &containerHost{container: c, client: []string{s.Version.client(), "--user=root", "--socket=" + s.Socket()}}
+	}
+	if err != nil {
+		return err
+	}
+	mapped, err := c.MappedPort(ctx, port)
+	if err != nil {
+		return err
+	}
+	s.Port = int(mapped.Num())
+	if s.Host, err = c.Host(ctx); err != nil {
+		return err
+	}
+	// The image's first run, which sets up the data, does not listen on TCP.
+	return s.awaitAnswer(ctx, nil)
+}
+
+func (h *containerHost) script(ctx context.Context, database, text string) error {
+	path := "/tmp/" + rand.Text() + ".sql"
+	if err := h.container.CopyToContainer(ctx, []byte(text), path, 0o644); err != nil {
+		return err
+	}
+	command := append([]string{"sh", "-c", `exec "$@" <` + path, "sh"}, append(h.client, clientFlags(database)...)...)
+	code, output, err := h.container.Exec(ctx, command, exec.Multiplexed())
+	if err != nil || code == 0 {
+		return err
+	}
+	message, _ := io.ReadAll(output)
+	return fmt.Errorf("the client exited with %d: %s", code, message)
+}
+
+func (h *containerHost) peer(ctx context.Context) (string, int, error) {
+	ip, err := h.container.ContainerIP(ctx)
+	return ip, containerPort, err
+}
+
+func (h *containerHost) stop() error {
+	return testcontainers.TerminateContainer(h.container, testcontainers.StopTimeout(0))
+}

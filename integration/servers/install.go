@@ -1,0 +1,145 @@
+package servers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+)
+
+func (v Version) condaPackages() []string {
+	return map[Version][]string{
+		MySQL57: {"mysql=5.7.20"},
+		MySQL80: {"mysql-server=8.0.33"},
+		MySQL84: {"mysql-server=8.4.2", "mysql-client=8.4.2"},
+		MySQL96: {"mysql-server=9.6.0"},
+	}[v]
+}
+
+func (v Version) client() string {
+	if v == MariaDB {
+		return "mariadb"
+	}
+	return "mysql"
+}
+
+// installation is where a version's programs and its pristine data lie.
+type installation struct{ server, client, data string }
+
+var installing sync.Mutex
+
+// install does once, for all processes, what a version needs.
+func install(ctx context.Context, v Version) (in installation, err error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return in, err
+	}
+	cache = filepath.Join(cache, "replicatord", "servers")
+	if err := os.MkdirAll(cache, 0o755); err != nil {
+		return in, err
+	}
+	installing.Lock()
+	defer installing.Unlock()
+	lock, err := os.Create(filepath.Join(cache, "lock"))
+	if err != nil {
+		return in, err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return in, err
+	}
+	in.data = filepath.Join(cache, string(v)+"-data")
+	if v == MariaDB {
+		if in.server, err = Debian(ctx, "mariadbd", "mariadb-server-core"); err == nil {
+			in.client, err = Debian(ctx, "mariadb", "mariadb-client")
+		}
+	} else if in.server, err = conda(ctx, cache, v, "mysqld"); err == nil {
+		in.client, err = conda(ctx, cache, MySQL84, "mysql")
+	}
+	if err != nil {
+		return in, err
+	}
+	return in, initialise(ctx, v, in)
+}
+
+func conda(ctx context.Context, cache string, v Version, program string) (string, error) {
+	prefix := filepath.Join(cache, string(v))
+	path, complete := filepath.Join(prefix, "bin", program), filepath.Join(prefix, "installed")
+	if _, err := os.Stat(complete); err == nil {
+		return path, nil
+	}
+	for _, name := range []string{"micromamba", "mamba", "conda"} {
+		manager, err := exec.LookPath(name)
+		if err != nil {
+			continue
+		}
+		fmt.Fprintf(os.Stderr, "installing %s into %s\n", strings.Join(v.condaPackages(), " "), prefix)
+		if err := os.RemoveAll(prefix); err != nil {
+			return "", err
+		}
+		arguments := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--channel", "conda-forge"}, v.condaPackages()...)
+		if err := run(exec.CommandContext(ctx, manager, arguments...)); err != nil {
+			return "", err
+		}
+		return path, os.WriteFile(complete, nil, 0o644)
+	}
+	return "", errors.New("found no way to get a MySQL server: start Docker or Podman, or put micromamba, mamba or conda on the PATH")
+}
+
+// Debian returns the path of a program, and installs its package if it is missing.
+func Debian(ctx context.Context, program, pkg string) (string, error) {
+	find := func() (string, error) {
+		if path, err := exec.LookPath(program); err == nil {
+			return path, nil
+		}
+		return exec.LookPath(filepath.Join("/usr/sbin", program))
+	}
+	if path, err := find(); err == nil {
+		return path, nil
+	}
+	fmt.Fprintf(os.Stderr, "installing %s\n", pkg)
+	command := []string{"sh", "-c", `apt-get update -q && DEBIAN_FRONTEND=noninteractive apt-get install -y -q --no-install-recommends "$0"`, pkg}
+	if os.Geteuid() != 0 {
+		command = append([]string{"sudo", "-n"}, command...)
+	}
+	if err := run(exec.CommandContext(ctx, command[0], command[1:]...)); err != nil {
+		return "", fmt.Errorf("%s is missing; install the package %s: %w", program, pkg, err)
+	}
+	return find()
+}
+
+// initialise makes the data directory that each server starts from a copy of.
+func initialise(ctx context.Context, v Version, in installation) error {
+	if _, err := os.Stat(in.data); err == nil {
+		return nil
+	}
+	partial := in.data + ".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return err
+	}
+	command := exec.CommandContext(ctx, in.server, append(baseFlags(partial), "--initialize-insecure", "--loose-innodb-redo-log-capacity=8M")...)
+	if v == MariaDB {
+		command = exec.CommandContext(ctx, "mariadb-install-db", "--no-defaults", "--datadir="+partial,
+			"--auth-root-authentication-method=normal", "--skip-test-db", "--innodb-log-file-size=16M")
+	}
+	if err := run(command); err != nil {
+		return err
+	}
+	// Without this file, each copy makes a server_uuid of its own.
+	if err := os.RemoveAll(filepath.Join(partial, "auto.cnf")); err != nil {
+		return err
+	}
+	return os.Rename(partial, in.data)
+}
+
+func run(command *exec.Cmd) error {
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", filepath.Base(command.Path), err, output)
+	}
+	return nil
+}

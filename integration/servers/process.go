@@ -1,0 +1,97 @@
+package servers
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/replicatord/replicatord/integration/daemon"
+)
+
+type processHost struct {
+	process *os.Process
+	gone    chan struct{}
+	client  []string
+	port    int
+}
+
+func baseFlags(data string) []string {
+	flags := []string{"--no-defaults", "--datadir=" + data}
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--user=root")
+	}
+	return flags
+}
+
+func clientFlags(database string) []string {
+	flags := []string{"--default-character-set=utf8mb4", "--comments", "--max-allowed-packet=1G"}
+	if database != "" {
+		flags = append(flags, "--database="+database)
+	}
+	return flags
+}
+
+func expand(flag, dir string) string { return strings.ReplaceAll(flag, "{dir}", dir) }
+
+func freePort(ctx context.Context) (int, error) {
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0")
+	if err != nil {
+		return 0, err
+	}
+	defer listener.Close()
+	_, port, _ := net.SplitHostPort(listener.Addr().String())
+	return strconv.Atoi(port)
+}
+
+func (s *Server) startProcess(ctx context.Context, flags []string) error {
+	in, err := install(ctx, s.Version)
+	if err != nil {
+		return err
+	}
+	data, log := filepath.Join(s.Dir, "data"), filepath.Join(s.Dir, "error.log")
+	if err := os.CopyFS(data, os.DirFS(in.data)); err != nil {
+		return err
+	}
+	// Root is root@localhost, which TCP is not while names are not resolved.
+	setup := filepath.Join(s.Dir, "init.sql")
+	err = os.WriteFile(setup, []byte("SET sql_log_bin=0;\nCREATE USER IF NOT EXISTS root@'%';\nGRANT ALL ON *.* TO root@'%' WITH GRANT OPTION;\n"), 0o644)
+	if err != nil {
+		return err
+	}
+	s.Host = "127.0.0.1"
+	if s.Port, err = freePort(ctx); err != nil {
+		return err
+	}
+	arguments := append(baseFlags(data), "--bind-address="+s.Host, "--port="+strconv.Itoa(s.Port), "--log-error="+log,
+		"--init-file="+setup, "--tmpdir="+s.Dir)
+	command := exec.CommandContext(context.WithoutCancel(ctx), in.server, append(arguments, flags...)...)
+	h := &processHost{gone: make(chan struct{}), port: s.Port, client: []string{in.client, "--no-defaults", "--user=root", "--socket=" + s.Socket()}}
+	if err := daemon.Spawn(command, func(error) { close(h.gone) }); err != nil {
+		return err
+	}
+	h.process, s.host = command.Process, h
+	if err := s.awaitAnswer(ctx, h.gone); err != nil {
+		text, _ := os.ReadFile(log)
+		return fmt.Errorf("%w\n%s", err, text)
+	}
+	return nil
+}
+
+func (h *processHost) script(ctx context.Context, database, text string) error {
+	command := exec.CommandContext(ctx, h.client[0], append(h.client[1:len(h.client):len(h.client)], clientFlags(database)...)...)
+	command.Stdin = strings.NewReader(text)
+	return run(command)
+}
+
+func (h *processHost) peer(context.Context) (string, int, error) { return "127.0.0.1", h.port, nil }
+
+func (h *processHost) stop() error {
+	_ = h.process.Kill() // its data goes with it; it may have exited already
+	<-h.gone
+	return nil
+}

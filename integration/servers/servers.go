@@ -1,0 +1,187 @@
+// Package servers starts real MySQL and MariaDB servers for tests, the demo and
+// benchmarks: in containers where an engine answers, else from packages that it
+// installs, on loopback.
+//
+// REPLICATORD_SERVERS=containers or packages overrides the choice.
+package servers
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+)
+
+// Version names a server as the cases do.
+type Version string
+
+// The servers that can be started.
+const (
+	MySQL57 Version = "my57"
+	MySQL80 Version = "my80"
+	MySQL84 Version = "my84"
+	MySQL96 Version = "my96"
+	MariaDB Version = "maria"
+)
+
+// Password is that of the accounts repl and apply.
+const Password = "s3cret-pw"
+
+// Spec says what to start.
+type Spec struct {
+	Version Version
+	// Flags come after the defaults, and so override them. They may name Files as {dir}/name.
+	Flags []string
+	Files map[string][]byte
+}
+
+// Server is a running server with a ROW binlog, the accounts repl and apply
+// with the least grants, and root without a password.
+type Server struct {
+	Version Version
+	Host    string
+	Port    int
+	// Dir holds the Spec's files and the socket, under one path here and in a container.
+	Dir  string
+	Root *sql.DB
+	host host
+}
+
+// host runs one server.
+type host interface {
+	// script runs the mysql client as root.
+	script(ctx context.Context, database, text string) error
+	// peer is the address at which other servers reach this one.
+	peer(ctx context.Context) (string, int, error)
+	stop() error
+}
+
+var useContainers = sync.OnceValue(func() bool {
+	if choice := os.Getenv("REPLICATORD_SERVERS"); choice != "" {
+		return choice == "containers"
+	}
+	return engineAnswers()
+})
+
+// Start starts a server and waits until it answers.
+func Start(ctx context.Context, spec Spec) (_ *Server, err error) {
+	s := &Server{Version: spec.Version}
+	if s.Dir, err = os.MkdirTemp("", "replicatord-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("starting %s: %w", spec.Version, err), s.Stop())
+		}
+	}()
+	for name, content := range spec.Files {
+		if err := os.WriteFile(filepath.Join(s.Dir, name), content, 0o644); err != nil {
+			return nil, err
+		}
+	}
+	flags := []string{
+		"--socket=" + s.Socket(), "--server-id=" + strconv.Itoa(1+rand.IntN(1<<30)), "--log-bin=binlog", "--binlog-format=ROW",
+		"--skip-name-resolve", "--max-connections=500", "--loose-mysqlx=OFF", "--loose-innodb-log-writer-threads=OFF",
+	}
+	for _, flag := range spec.Flags {
+		flags = append(flags, expand(flag, s.Dir))
+	}
+	if useContainers() {
+		err = s.startContainer(ctx, flags)
+	} else {
+		err = s.startProcess(ctx, flags)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.Root, err = s.Open(""); err != nil {
+		return nil, err
+	}
+	return s, s.Script(ctx, "", `SET sql_log_bin=0;
+		CREATE USER repl IDENTIFIED BY '`+Password+`', apply IDENTIFIED BY '`+Password+`';
+		GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO repl;
+		GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX, REFERENCES ON *.* TO apply;`)
+}
+
+// Stop ends the server and removes its data.
+func (s *Server) Stop() (err error) {
+	if s.Root != nil {
+		err = s.Root.Close()
+	}
+	if s.host != nil {
+		err = errors.Join(err, s.host.stop())
+	}
+	return errors.Join(err, os.RemoveAll(s.Dir))
+}
+
+// Address is host:port.
+func (s *Server) Address() string { return net.JoinHostPort(s.Host, strconv.Itoa(s.Port)) }
+
+// Socket is the path of the Unix socket.
+func (s *Server) Socket() string { return filepath.Join(s.Dir, "mysql.sock") }
+
+// URL is what replicatord takes, for repl or apply.
+func (s *Server) URL(user, database string) string {
+	return "mysql://" + user + ":" + Password + "@" + s.Address() + "/" + database
+}
+
+// Peer is where another server reaches this one.
+func (s *Server) Peer(ctx context.Context) (host string, port int, err error) { return s.host.peer(ctx) }
+
+// Script runs text through the mysql client, as root, in a fresh connection.
+func (s *Server) Script(ctx context.Context, database, text string) error {
+	return s.host.script(ctx, database, "SET NAMES utf8mb4;\n"+text)
+}
+
+// Open returns a pool of root's connections, in UTC.
+func (s *Server) Open(database string) (*sql.DB, error) {
+	c := mysql.NewConfig()
+	c.User, c.Net, c.Addr, c.DBName = "root", "tcp", s.Address(), database
+	c.MultiStatements, c.InterpolateParams, c.Logger = true, true, &mysql.NopLogger{}
+	c.Params = map[string]string{"time_zone": "'+00:00'"}
+	connector, err := mysql.NewConnector(c)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
+}
+
+// awaitAnswer returns once root can log in, or gone is closed.
+func (s *Server) awaitAnswer(ctx context.Context, gone <-chan struct{}) error {
+	db, err := s.Open("")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	for {
+		if err = db.PingContext(ctx); err == nil {
+			return nil
+		}
+		select {
+		case <-gone:
+			return errors.New("the server exited")
+		case <-ctx.Done():
+			return err
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+// GTIDFlags turn GTIDs on. MariaDB always has them.
+func GTIDFlags() []string { return []string{"--loose-gtid-mode=ON", "--loose-enforce-gtid-consistency=ON"} }
+
+// QuickFlags give up durability, which only a power cut would show.
+func QuickFlags() []string {
+	return []string{"--sync-binlog=0", "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--performance-schema=OFF"}
+}
