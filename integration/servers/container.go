@@ -6,11 +6,13 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/network"
 	"github.com/testcontainers/testcontainers-go"
 	"github.com/testcontainers/testcontainers-go/exec"
 )
@@ -45,12 +47,20 @@ func (s *Server) startContainer(ctx context.Context, flags []string) error {
 	if err := os.Chmod(s.Dir, 0o777); err != nil {
 		return err
 	}
+	// Only on loopback: root has no password, and at any other address
+	// replicatord wants a certificate that it can verify.
+	s.Host = "127.0.0.1"
 	port := fmt.Sprintf("%d/tcp", containerPort)
 	c, err := testcontainers.Run(ctx, s.Version.image(),
 		testcontainers.WithCmd(flags...),
 		testcontainers.WithExposedPorts(port),
 		testcontainers.WithEnv(map[string]string{"MYSQL_ALLOW_EMPTY_PASSWORD": "1", "MYSQL_ROOT_HOST": "%", "MYSQL_INITDB_SKIP_TZINFO": "1"}),
-		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) { h.Binds = append(h.Binds, s.Dir+":"+s.Dir+":z") }))
+		// Started as root, the images give the socket's directory to mysql, and then only root can remove it.
+		testcontainers.WithConfigModifier(func(c *container.Config) { c.User = "mysql" }),
+		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) {
+			h.Binds = append(h.Binds, s.Dir+":"+s.Dir+":z")
+			h.PortBindings = network.PortMap{network.MustParsePort(port): {{HostIP: netip.MustParseAddr(s.Host)}}}
+		}))
 	if c != nil {
 		s.host = &containerHost{container: c, client: []string{s.Version.client(), "--user=root", "--socket=" + s.Socket()}}
 	}
@@ -59,14 +69,46 @@ func (s *Server) startContainer(ctx context.Context, flags []string) error {
 	}
 	mapped, err := c.MappedPort(ctx, port)
 	if err != nil {
-		return err
+		return withLog(ctx, c, err)
 	}
 	s.Port = int(mapped.Num())
-	if s.Host, err = c.Host(ctx); err != nil {
+	watch, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// The image's first run, which sets up the data, does not listen on TCP.
+	if err := s.awaitAnswer(ctx, exited(watch, c)); err != nil {
+		return withLog(ctx, c, err)
+	}
+	return nil
+}
+
+// exited is closed if the container stops before ctx ends.
+func exited(ctx context.Context, c testcontainers.Container) <-chan struct{} {
+	gone := make(chan struct{})
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(500 * time.Millisecond):
+			}
+			if state, err := c.State(ctx); err == nil && !state.Running {
+				close(gone)
+				return
+			}
+		}
+	}()
+	return gone
+}
+
+// withLog adds what the container wrote to err.
+func withLog(ctx context.Context, c testcontainers.Container, err error) error {
+	log, failed := c.Logs(ctx)
+	if failed != nil {
 		return err
 	}
-	// The image's first run, which sets up the data, does not listen on TCP.
-	return s.awaitAnswer(ctx, nil)
+	defer log.Close()
+	text, _ := io.ReadAll(log)
+	return fmt.Errorf("%w\n%s", err, text)
 }
 
 func (h *containerHost) script(ctx context.Context, database, text string) error {
