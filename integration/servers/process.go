@@ -68,7 +68,7 @@ func (s *Server) startProcess(ctx context.Context, flags []string) error {
 		return err
 	}
 	arguments := append(baseFlags(data), "--bind-address="+s.Host, "--port="+strconv.Itoa(s.Port), "--log-error="+log,
-		"--init-file="+setup, "--tmpdir="+s.Dir)
+		"--init-file="+setup, "--tmpdir="+s.Dir, "--lc-messages-dir="+filepath.Join(in.server, "..", "..", "share", "mysql"))
 	command := exec.CommandContext(context.WithoutCancel(ctx), in.server, append(arguments, flags...)...)
 	h := &processHost{gone: make(chan struct{}), port: s.Port, client: []string{in.client, "--no-defaults", "--user=root", "--socket=" + s.Socket()}}
 	if err := daemon.Spawn(command, func(error) { close(h.gone) }); err != nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/change"
-	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
@@ -69,7 +68,13 @@ func (s *session) copyRound(ctx context.Context) error {
 		s.copier = nil
 		return nil
 	}
-	seen, err := s.visible(ctx)
+	if !s.streamed || !s.position.Passed(s.opened) {
+		return nil
+	}
+	seen, err := s.source.Visible(ctx, s.position)
+	if seen != source.Visible {
+		s.hook("not-visible")
+	}
 	if err != nil || seen == source.NotYet {
 		return err
 	}
@@ -97,19 +102,6 @@ func (s *session) copyRound(ctx context.Context) error {
 	}
 	s.hook("after-round")
 	return nil
-}
-
-func (s *session) visible(ctx context.Context) (source.Visibility, error) {
-	p := s.position
-	// After a reconnect the file position starts over, behind what was applied.
-	if p.Mode == position.MariaDBGTID && (!s.streamed || !p.Passed(s.head)) {
-		p.File, p.Offset, p.Server = s.head.File, s.head.Offset, s.head.Server
-	}
-	seen, err := s.source.Visible(ctx, p)
-	if seen != source.Visible {
-		s.hook("not-visible")
-	}
-	return seen, err
 }
 
 func (s *session) copyChunk(ctx context.Context, r *round, l *lane, w *worker, await bool) {

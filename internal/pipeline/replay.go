@@ -30,6 +30,9 @@ type replayState struct {
 	lag      time.Duration
 	// streamed is set once the file part of position is known to be of this server's binlog.
 	streamed bool
+	// opened is the end of the binlog when the stream opened. Until replay passes
+	// it, the file part may lie behind what an earlier stream applied.
+	opened position.Position
 	// open is set inside a source transaction, and applied when the target's holds rows.
 	open, applied bool
 	// moved is set when position is ahead of the stored one.
@@ -76,6 +79,9 @@ func (s *session) openStream(ctx context.Context) (err error) {
 	}
 	s.publish()
 	s.streamed = s.position.Mode == position.File
+	if s.opened, err = s.source.Head(ctx); err != nil {
+		return err
+	}
 	s.stream, err = binlog.Open(ctx, s.streamConfig(s.position, s.lookUp))
 	return err
 }
