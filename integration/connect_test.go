@@ -101,7 +101,7 @@ func TestConnections(t *testing.T) {
 		{"verify_identity without the CA", "secure:pw", named, "ssl-mode=verify_identity", "tls_failed", "ssl-ca"},
 		{"client certificate", "certified:pw", named, "ssl-mode=verify_identity" + trusted + identity, "", ""},
 		{"no client certificate", "certified:pw", named, "ssl-mode=verify_identity" + trusted, "access_denied", "TLS"},
-		{"a stranger's client certificate", "certified:pw", named, "ssl-mode=required&ssl-cert={dir}/other-client.pem&ssl-key={dir}/other-client-key.pem", "access_denied", "TLS"},
+		{"a stranger's client certificate", "certified:pw", named, "ssl-mode=required&ssl-cert={dir}/other-client.pem&ssl-key={dir}/other-client-key.pem", "tls_failed", "ssl-cert"},
 		{"empty password", "open", numeric, "", "", ""},
 		{"IPv6", "plain:pw", newProxy(t, "[::1]:0", s.Address()).address, "", "", ""},
 	} {

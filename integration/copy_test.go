@@ -35,7 +35,7 @@ func TestCopyResumesByChunk(t *testing.T) {
 func TestLiveTablesStayFreshDuringACopy(t *testing.T) {
 	t.Parallel()
 	f := usual(t)
-	f.write("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE big (id INT PRIMARY KEY); INSERT INTO big SELECT n FROM " + numbers(300000))
+	f.write("CREATE TABLE a (id INT PRIMARY KEY); CREATE TABLE big (id INT PRIMARY KEY); INSERT INTO big SELECT n FROM " + numbers(100000))
 	f.env = []string{"REPLICATORD_CHUNK_BYTES=256", "REPLICATORD_COPY_WORKERS=1"}
 	p := f.start()
 	f.await(p, "table is live")

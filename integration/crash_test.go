@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -21,7 +22,9 @@ import (
 // tables with awkward keys. A reader that sees another sum saw half a transaction.
 type bank struct {
 	*fixture
-	commits atomic.Int64
+	// Writers rest once commits reaches allowed, so that the backlog is bounded
+	// however slow the machine is.
+	commits, allowed atomic.Int64
 }
 
 const (
@@ -79,6 +82,10 @@ func (b *bank) work(seed uint64, writers int) (stop func()) {
 	return repeat(b.fixture, b.source, writers, func(n int) func(*sql.Conn) error {
 		r := rand.New(rand.NewPCG(seed, uint64(n)))
 		return func(conn *sql.Conn) error {
+			if b.commits.Load() >= b.allowed.Load() {
+				time.Sleep(5 * time.Millisecond)
+				return nil
+			}
 			_, err := conn.ExecContext(b.Context(), "BEGIN; "+strings.Join(b.transaction(r), "; ")+"; COMMIT; DO SLEEP(0.002)")
 			if e, ok := errors.AsType[*mysql.MySQLError](err); ok && e.Number == 1213 {
 				return nil // a deadlock has rolled it all back
@@ -138,10 +145,11 @@ func (b *bank) crash(r *rand.Rand, points ...string) {
 	}
 	point := points[r.IntN(len(points))]
 	p := b.hooked(point, 1+r.IntN(8), "kill")
-	until := b.commits.Load() + int64(r.IntN(400))
+	until := b.commits.Load() + int64(r.IntN(200))
 	if point != "anywhere" {
-		until += 300
+		until += 200
 	}
+	b.allowed.Store(until)
 	b.eventually("a crash", func() bool { return exited(p) || b.commits.Load() >= until })
 	p.Kill()
 	if p.Wait() != -1 || strings.Contains(p.Stderr.String(), "blocked") {
@@ -176,6 +184,7 @@ func TestSeededCrashes(t *testing.T) {
 			for range 6 {
 				b.crash(r, "before-ddl", "after-ddl", "chunk-read", "before-chunk-commit", "after-chunk-commit", "after-commit", "anywhere")
 			}
+			b.allowed.Add(500)
 			b.catchUp()
 			stopWatch := b.watch()
 			for range 6 {

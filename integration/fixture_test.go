@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -174,13 +175,14 @@ func (f *fixture) refused(code string, texts ...string) string {
 	return output
 }
 
+var transient = regexp.MustCompile("connection_failed|server_busy")
+
 // wait fails as soon as the pipeline is blocked.
 func (f *fixture) wait() {
 	f.Helper()
 	p := f.launch(nil, "wait", "--timeout", patience.String())
 	go func() {
-		if p.Await(f.Context(), "held up") == nil && !strings.Contains(p.Stderr.String(), "connection_failed") &&
-			!strings.Contains(p.Stderr.String(), "server_busy") {
+		if p.Await(f.Context(), "held up") == nil && !transient.MatchString(p.Stderr.String()) {
 			p.Kill()
 		}
 	}()

@@ -31,6 +31,8 @@ const countWrites = `CREATE TABLE writes (n INT); INSERT INTO writes VALUES (0);
 
 func TestReconnectsNeverRedeliver(t *testing.T) {
 	eachPosition(t, func(f *fixture) {
+		f.target = loadingTarget(f.T, servers.MySQL84) // MariaDB would show us the trigger
+		f.targetURL = f.target.URL("apply", "")
 		f.write("CREATE TABLE t (id INT PRIMARY KEY, pad CHAR(200))")
 		f.catchUp()
 		f.meddle(countWrites)
@@ -169,6 +171,7 @@ func TestStandby(t *testing.T) {
 	t.Parallel()
 	b := newBank(usual(t))
 	b.flags = []string{"--lease-timeout", "2s"}
+	b.allowed.Store(5000)
 	stopWork := b.work(1, 2)
 	first, second := b.start(), b.start()
 	b.flags = nil

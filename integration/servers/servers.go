@@ -135,7 +135,9 @@ func (s *Server) URL(user, database string) string {
 }
 
 // Peer is where another server reaches this one.
-func (s *Server) Peer(ctx context.Context) (host string, port int, err error) { return s.host.peer(ctx) }
+func (s *Server) Peer(ctx context.Context) (host string, port int, err error) {
+	return s.host.peer(ctx)
+}
 
 // Script runs text through the mysql client, as root, in a fresh connection.
 func (s *Server) Script(ctx context.Context, database, text string) error {
@@ -179,7 +181,9 @@ func (s *Server) awaitAnswer(ctx context.Context, gone <-chan struct{}) error {
 }
 
 // GTIDFlags turn GTIDs on. MariaDB always has them.
-func GTIDFlags() []string { return []string{"--loose-gtid-mode=ON", "--loose-enforce-gtid-consistency=ON"} }
+func GTIDFlags() []string {
+	return []string{"--loose-gtid-mode=ON", "--loose-enforce-gtid-consistency=ON"}
+}
 
 // QuickFlags give up durability, which only a power cut would show.
 func QuickFlags() []string {

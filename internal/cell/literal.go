@@ -5,6 +5,8 @@ package cell
 import (
 	"bytes"
 	"encoding/hex"
+	"fmt"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -47,10 +49,46 @@ func appendDoubleLiteral(dst, value []byte) []byte {
 	return dst
 }
 
+// AppendEqual appends the condition that an index part holds a value. With
+// whole set it also names the whole of a prefixed value, so the index is used.
+func AppendEqual(dst []byte, c *schema.Column, part schema.Part, value []byte, whole bool) []byte {
+	operand := Operand(c)
+	switch limit := Limit(c); {
+	case value == nil:
+		return append(dst, operand+" IS NULL"...)
+	case part.Prefix > 0:
+		literal := string(AppendLiteral(nil, c, value))
+		if whole {
+			dst = append(dst, operand+"="+literal+" AND "...)
+		}
+		return append(dst, Prefixed(part, operand)+"="+Prefixed(part, literal)...)
+	case limit != nil && Exceeds(value, limit):
+		operand += "*1e0" // the optimizer would rule the value out
+	}
+	return AppendLiteral(append(append(dst, operand...), '='), c, value)
+}
+
+// Prefixed cuts an expression to what an index part holds of it.
+func Prefixed(part schema.Part, expression string) string {
+	if part.Prefix == 0 {
+		return expression
+	}
+	return fmt.Sprintf("LEFT(%s,%d)", expression, part.Prefix)
+}
+
+// Limit is the largest value that a FLOAT(M,D) or DOUBLE(M,D) declares, or nil.
+// A stored value can exceed it, by rounding up.
+func Limit(c *schema.Column) []byte {
+	if c.Kind != schema.Float && c.Kind != schema.Double || c.Scale < 0 {
+		return nil
+	}
+	return []byte(strings.Repeat("9", max(int(c.Size)-c.Scale, 0)) + "." + strings.Repeat("9", c.Scale))
+}
+
 // Operand is the column as the left side of a comparison with a literal.
 func Operand(c *schema.Column) string {
 	if c.Kind == schema.Set && c.Size > 52 {
-		return "CAST(" + server.Ident(c.Name) + " AS UNSIGNED)" // else it compares as a double
+		return "(" + server.Ident(c.Name) + "|0)" // else it compares as a double
 	}
 	return server.Ident(c.Name)
 }

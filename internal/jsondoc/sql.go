@@ -14,8 +14,19 @@ import (
 	"github.com/replicatord/replicatord/internal/server"
 )
 
+// Target is the server that builds documents.
+type Target struct {
+	server.Info
+	// FoldsHours is set if, on storing a TIME in JSON, it turns every 32 hours into 24.
+	FoldsHours bool
+}
+
+// FoldsHoursSQL asks a MySQL server for Target.FoldsHours. The same fault
+// misprints the hours before they are stored.
+const FoldsHoursSQL = `SELECT JSON_ARRAY(CAST('64:00:00' AS TIME)) NOT LIKE '["64:%'`
+
 // AppendSQL appends an expression that builds a marked document on the target.
-func AppendSQL(dst, doc []byte, target server.Info) ([]byte, error) {
+func AppendSQL(dst, doc []byte, target Target) ([]byte, error) {
 	if doc[0] == markStart {
 		dst, err := appendValue(append(dst, "JSON_EXTRACT(JSON_ARRAY("...), doc, target)
 		return append(dst, "),'$[0]')"...), err
@@ -43,7 +54,7 @@ func AppendSQL(dst, doc []byte, target server.Info) ([]byte, error) {
 	return dst, nil
 }
 
-func appendValue(dst, t []byte, target server.Info) ([]byte, error) {
+func appendValue(dst, t []byte, target Target) ([]byte, error) {
 	switch {
 	case t[0] == '"' && bytes.IndexByte(t, '\\') < 0:
 		return server.AppendQuoted(dst, t[1:len(t)-1]), nil
@@ -82,7 +93,7 @@ func appendValue(dst, t []byte, target server.Info) ([]byte, error) {
 	case t[1] == markDate:
 		return fmt.Appendf(dst, "CAST(%s AS DATE)", quoted), nil
 	case t[1] == markTime:
-		return fmt.Appendf(dst, "CAST(%s AS TIME(6))", quoted), nil
+		return appendTime(dst, value[1:len(value)-1], target)
 	case t[1] == markTimestamp && target.MySQL(80004):
 		return appendThroughColumn(dst, "TIMESTAMP(6)", string(quoted)), nil
 	case t[1] == markTimestamp:
@@ -91,12 +102,27 @@ func appendValue(dst, t []byte, target server.Info) ([]byte, error) {
 	return fmt.Appendf(dst, "CAST(%s AS DATETIME(6))", quoted), nil
 }
 
+func appendTime(dst, printed []byte, target Target) ([]byte, error) {
+	const mostHours = 838
+	unsigned := bytes.TrimPrefix(printed, []byte("-"))
+	number, rest, _ := bytes.Cut(unsigned, []byte(":"))
+	hours, _ := strconv.Atoi(string(number))
+	if target.FoldsHours {
+		hours = hours/24*32 + hours%24
+	}
+	if hours > mostHours {
+		return dst, unbuildable("TIME above 630 hours", target)
+	}
+	unfolded := fmt.Appendf(nil, "%s%02d:%s", printed[:len(printed)-len(unsigned)], hours, rest)
+	return fmt.Appendf(dst, "CAST(%s AS TIME(6))", server.AppendQuoted(nil, unfolded)), nil
+}
+
 // Some inner types come only from a column of that type, which JSON_TABLE can make.
 func appendThroughColumn(dst []byte, columnType, value string) []byte {
 	return fmt.Appendf(dst, "(SELECT v FROM JSON_TABLE(JSON_ARRAY(%s),'$[0]' COLUMNS(v %s PATH '$' ERROR ON ERROR)) j)", value, columnType)
 }
 
-func appendOpaque(dst, printed []byte, target server.Info) ([]byte, error) {
+func appendOpaque(dst, printed []byte, target Target) ([]byte, error) {
 	number, encoded, _ := bytes.Cut(printed[len(opaquePrefix):len(printed)-1], []byte(":"))
 	columnType, _ := strconv.Atoi(string(number))
 	data, err := base64.StdEncoding.AppendDecode(nil, bytes.ReplaceAll(encoded, []byte(`\n`), nil))
@@ -123,7 +149,7 @@ func appendOpaque(dst, printed []byte, target server.Info) ([]byte, error) {
 	return dst, unbuildable(fmt.Sprintf("binary type %d", columnType), target)
 }
 
-func unbuildable(what string, target server.Info) error {
+func unbuildable(what string, target Target) error {
 	return fault.New(fault.Unsupported, fmt.Sprintf("a JSON document holds a value of %s, which %s cannot build", what, target),
 		"store that value as a string on the source, or exclude the table")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -38,7 +39,8 @@ func connect(ctx context.Context, e Endpoint) (*Conn, error) {
 	config.AllowFallbackToPlaintext = e.SSLMode == Preferred
 	config.InterpolateParams = true
 	config.MaxAllowedPacket = 0 // ask the server, so that an oversized statement fails before it is sent
-	config.Logger = &mysql.NopLogger{}
+	var hidden hiddenError
+	config.Logger = &hidden
 	config.ConnectionAttributes = "program_name:replicatord"
 	var err error
 	if config.Passwd, err = e.password(); err != nil {
@@ -55,7 +57,11 @@ func connect(ctx context.Context, e Endpoint) (*Conn, error) {
 	defer cancel()
 	c := &Conn{pool: sql.OpenDB(connector)}
 	if c.Conn, err = c.pool.Conn(ctx); err != nil {
-		return nil, errors.Join(err, c.pool.Close())
+		_ = c.pool.Close()
+		if cause := hidden.Load(); cause != nil && errors.Is(err, mysql.ErrInvalidConn) {
+			return nil, *cause
+		}
+		return nil, err
 	}
 	if c.Info, err = Describe(ctx, c.Conn); err == nil {
 		err = c.Reset(ctx)
@@ -65,6 +71,18 @@ func connect(ctx context.Context, e Endpoint) (*Conn, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// hiddenError keeps what the driver only logs, such as a TLS 1.3 server's
+// refusal of our certificate, which it returns as "invalid connection".
+type hiddenError struct{ atomic.Pointer[error] }
+
+func (h *hiddenError) Print(values ...any) {
+	for _, v := range values {
+		if err, ok := v.(error); ok {
+			h.CompareAndSwap(nil, &err)
+		}
+	}
 }
 
 // Reset puts the pinned settings back.

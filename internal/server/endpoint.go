@@ -108,7 +108,7 @@ func (e Endpoint) SecretURL() string {
 	u := url.URL{
 		Scheme: "mysql", User: url.UserPassword(e.User, e.Password), Host: net.JoinHostPort(e.Host, e.Port),
 		RawQuery: query.Encode(),
-		Path: "/" + e.Database, RawPath: "/" + url.QueryEscape(e.Database),
+		Path:     "/" + e.Database, RawPath: "/" + url.QueryEscape(e.Database),
 	}
 	u.RawPath = strings.ReplaceAll(u.RawPath, "+", "%20")
 	return u.String()

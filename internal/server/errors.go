@@ -118,7 +118,7 @@ func classify(number uint16) (fault.Code, string) {
 			"the target SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX and REFERENCES, also on the state database"
 	case 1053, 1152, 1158, 1159, 1160, 1161, 1184, 1317, 1927, 3032, 3169, 4031:
 		return fault.ConnectionFailed, retrying + "read the server's error log"
-	case 1021, 1037, 1040, 1041, 1114, 1129, 1135, 1180, 1203, ErrLockWaitTimeout, 1206, ErrDeadlock, 1226, 1637, 3058:
+	case 1021, 1037, 1040, 1041, 1114, 1129, 1135, 1180, 1203, ErrLockWaitTimeout, 1206, ErrDeadlock, 1226, 1637, 1684, 3058:
 		return fault.ServerBusy, retrying + "look for long transactions, and at the server's connections and disk"
 	case 1290, 1792, 1836:
 		return fault.ServerBusy, retrying + "point the target at a server that is not read-only"

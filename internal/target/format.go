@@ -41,7 +41,7 @@ func (s *Store) exists(ctx context.Context) (bool, error) {
 			fmt.Sprintf("the state in %s has format %d, and this replicatord knows up to %d", s.StateDatabase, version, format),
 			"upgrade replicatord")
 	}
-	return version > 0, err
+	return version > 0, fault.At("state database "+s.StateDatabase, err)
 }
 
 // create makes the state tables. The version goes in last, so that its row

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"slices"
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -19,10 +18,10 @@ const (
 func (w *Writer) delete(ctx context.Context, t *Target, rows []change.Row) (deleted int, err error) {
 	for len(rows) > 0 {
 		w.sql = append(w.sql[:0], "DELETE FROM "+t.name.SQL()+" WHERE "...)
-		if key := t.source.Key.Parts; len(key) == 1 && listable(t.source.Columns[key[0].Column].Kind) {
+		if key := t.source.Key.Parts; len(key) == 1 && key[0].Prefix == 0 && listable(t.source.Columns[key[0].Column].Kind) {
 			rows = w.appendList(&t.source.Columns[key[0].Column], key[0].Column, rows)
 		} else {
-			rows = w.appendMatch(t, t.keyColumns(), rows)
+			rows = w.appendMatch(t, key, rows)
 		}
 		n, err := w.exec(ctx, t, string(w.sql), func() int { return 0 })
 		if err != nil {
@@ -38,13 +37,6 @@ func listable(kind schema.Kind) bool {
 	return kind == schema.Integer || kind == schema.Text || kind == schema.Bytes
 }
 
-func (t *Target) keyColumns() (columns []int) {
-	for _, part := range t.source.Key.Parts {
-		columns = append(columns, part.Column)
-	}
-	return columns
-}
-
 // appendList takes keys for one statement, and returns the rows that are left.
 func (w *Writer) appendList(c *schema.Column, index int, rows []change.Row) []change.Row {
 	w.sql = append(w.sql, cell.Operand(c)+" IN ("...)
@@ -58,24 +50,15 @@ func (w *Writer) appendList(c *schema.Column, index int, rows []change.Row) []ch
 }
 
 // appendMatch is appendList for any columns: a=1 AND b=2 OR a=3 AND b=4.
-func (w *Writer) appendMatch(t *Target, columns []int, rows []change.Row) []change.Row {
-	terms := make([]string, len(columns))
-	for i, index := range columns {
-		c := &t.source.Columns[index]
-		terms[i] = " AND " + cell.Operand(c) + "="
-		if c.Nullable {
-			terms[i] = " AND " + cell.Operand(c) + "<=>"
-		}
-	}
-	terms[0] = " OR " + terms[0][len(" AND "):]
-	start := len(w.sql)
+func (w *Writer) appendMatch(t *Target, parts []schema.Part, rows []change.Row) []change.Row {
+	joint := ""
 	for n := 0; len(rows) > 0 && n < termsPerMatch && len(w.sql) < w.statementBytes()/2; n++ {
 		w.cells = rows[0].Cells(w.cells)
-		for i, index := range columns {
-			w.sql = cell.AppendLiteral(append(w.sql, terms[i]...), &t.source.Columns[index], w.cells[index])
+		for _, p := range parts {
+			w.sql = cell.AppendEqual(append(w.sql, joint...), &t.source.Columns[p.Column], p, w.cells[p.Column], true)
+			joint = " AND "
 		}
-		rows = rows[1:]
+		rows, joint = rows[1:], " OR "
 	}
-	w.sql = slices.Delete(w.sql, start, start+len(" OR "))
 	return rows
 }

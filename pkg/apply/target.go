@@ -23,7 +23,7 @@ type Target struct {
 	written []column
 	// checked are the stored generated columns that the source may have
 	// computed in another time zone.
-	checked []int
+	checked []schema.Part
 	// computes is set when the server evaluates expressions for each row.
 	computes bool
 
@@ -50,14 +50,12 @@ func NewTarget(source, target *schema.Table) *Target {
 		if theirs.Generation != schema.Written {
 			t.computes = true
 			if c.Generation == schema.Stored && dependsOnZone(source, c.Column) {
-				t.checked = append(t.checked, i)
+				t.checked = append(t.checked, schema.Part{Column: i})
 			}
 			continue
 		}
 		c.document = theirs.Kind == schema.JSON
-		if (c.Kind == schema.Float || c.Kind == schema.Double) && c.Scale >= 0 {
-			c.limit = []byte(strings.Repeat("9", max(int(c.Size)-c.Scale, 0)) + "." + strings.Repeat("9", c.Scale))
-		}
+		c.limit = cell.Limit(c.Column)
 		t.written = append(t.written, c)
 	}
 	for _, index := range target.Indexes {

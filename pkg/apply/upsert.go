@@ -121,7 +121,7 @@ func (w *Writer) appendValue(ctx context.Context, c *column, value []byte, stage
 		w.sql = cell.AppendLiteral(w.sql, c.Column, c.fit(value))
 		return nil
 	case c.document && c.Kind == schema.JSON && !jsondoc.Plain(value):
-		w.sql, err = jsondoc.AppendSQL(w.sql, value, w.info)
+		w.sql, err = jsondoc.AppendSQL(w.sql, value, w.server)
 		return err
 	case c.Kind == schema.JSON && !c.document:
 		w.text = jsondoc.AppendText(w.text[:0], value)
@@ -171,13 +171,13 @@ func (w *Writer) stage(ctx context.Context, c *column, value []byte) error {
 func (w *Writer) checkGenerated(ctx context.Context, t *Target, rows []change.Row) error {
 	for len(t.checked) > 0 && len(rows) > 0 {
 		w.sql = append(w.sql[:0], "SELECT COUNT(*) FROM "+t.name.SQL()+" WHERE "...)
-		rest := w.appendMatch(t, append(t.keyColumns(), t.checked...), rows)
+		rest := w.appendMatch(t, slices.Concat(t.source.Key.Parts, t.checked), rows)
 		var same int
 		if err := w.conn.QueryRowContext(ctx, string(w.sql)).Scan(&same); err != nil {
 			return server.ExplainData(err)
 		}
 		if same < len(rows)-len(rest) {
-			names := server.List(t.checked, func(i int) string { return t.source.Columns[i].Name })
+			names := server.List(t.checked, func(p schema.Part) string { return t.source.Columns[p.Column].Name })
 			return fault.New(fault.WriteRejected, "the source computed a generated column ("+names+") differently, as a writer in another time zone does",
 				"make it a plain column on the target with ALTER TABLE … MODIFY; it then receives the source's values")
 		}

@@ -17,6 +17,7 @@ import (
 	"fmt"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/jsondoc"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -25,7 +26,7 @@ import (
 // Writer writes on one session.
 type Writer struct {
 	conn        *sql.Conn
-	info        server.Info
+	server      jsondoc.Target
 	localInfile bool
 	maxPacket   int
 
@@ -41,9 +42,14 @@ func NewWriter(ctx context.Context, conn *sql.Conn) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{conn: conn, info: info}
+	w := &Writer{conn: conn, server: jsondoc.Target{Info: info}}
 	if _, err := conn.ExecContext(ctx, info.SessionSQL()); err != nil {
 		return nil, server.Explain(err)
+	}
+	if !info.MariaDB {
+		if w.server.FoldsHours, err = server.Value[bool](ctx, conn, jsondoc.FoldsHoursSQL); err != nil {
+			return nil, err
+		}
 	}
 	err = conn.QueryRowContext(ctx, "SELECT @@global.local_infile, @@session.max_allowed_packet").Scan(&w.localInfile, &w.maxPacket)
 	return w, server.Explain(err)

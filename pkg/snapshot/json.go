@@ -100,7 +100,7 @@ func (r *Reader) ask(chunk *change.Chunk, after change.Row, q *inquiry) error {
 		types := server.List(q.paths[start:min(start+pathsPerQuery, len(q.paths))], func(path string) string {
 			return "IFNULL(JSON_TYPE(JSON_EXTRACT(" + server.Ident(t.Columns[q.column].Name) + "," + server.String(path) + ")),'')"
 		})
-		err := r.each(span.filtered("CONCAT_WS(','," + types + "), " + keyList(t), "TRUE"), func(row change.Row) {
+		err := r.each(span.filtered("CONCAT_WS(',',"+types+"), "+keyList(t), "TRUE"), func(row change.Row) {
 			list, key := row.Next()
 			if answer := answers[string(key)]; answer != nil {
 				at := start

@@ -42,7 +42,7 @@ type query struct {
 
 func (q query) sql(list string) []byte {
 	order := server.List(q.table.Key.Parts, func(p schema.Part) string {
-		name := "t." + server.Ident(q.table.Columns[p.Column].Name)
+		name := cell.Prefixed(p, "t."+server.Ident(q.table.Columns[p.Column].Name))
 		if p.Descending {
 			return name + " DESC"
 		}
@@ -66,11 +66,21 @@ func (q query) filtered(list, condition string) []byte {
 // appendBound writes (a > 1 OR a = 1 AND (b > 2)). Servers use no index for
 // the shorter (a, b) > (1, 2).
 func appendBound(sql []byte, t *schema.Table, parts []schema.Part, key change.Row, lower bool) []byte {
-	c := &t.Columns[parts[0].Column]
+	c, part := &t.Columns[parts[0].Column], parts[0]
 	value, rest := key.Next()
-	sql = appendBeyond(append(sql, '('), c, value, lower != parts[0].Descending)
+	// A collation may order whole values unlike their prefixes, and a range of
+	// whole values then misses rows in the index. So compare what the index holds.
+	operand, literal := cell.Prefixed(part, cell.Operand(c)), cell.Prefixed(part, string(cell.AppendLiteral(nil, c, value)))
+	switch greater := lower != part.Descending; {
+	case c.Kind == schema.Enum:
+		sql = appendOrdinals(append(sql, '('), c, value, greater)
+	case greater:
+		sql = append(sql, "("+operand+">"+literal...)
+	default:
+		sql = append(sql, "("+operand+"<"+literal...)
+	}
 	if len(parts) > 1 || !lower {
-		sql = cell.AppendLiteral(append(sql, " OR "+cell.Operand(c)+"="...), c, value)
+		sql = cell.AppendEqual(append(sql, " OR "...), c, part, value, false)
 	}
 	if len(parts) > 1 {
 		sql = appendBound(append(sql, " AND "...), t, parts[1:], rest, lower)
@@ -78,15 +88,8 @@ func appendBound(sql []byte, t *schema.Table, parts []schema.Part, key change.Ro
 	return append(sql, ')')
 }
 
-func appendBeyond(sql []byte, c *schema.Column, value []byte, greater bool) []byte {
-	if c.Kind != schema.Enum {
-		operator := "<"
-		if greater {
-			operator = ">"
-		}
-		return cell.AppendLiteral(append(sql, cell.Operand(c)+operator...), c, value)
-	}
-	// An index on an ENUM serves only equality, so list the ordinals.
+// appendOrdinals lists the labels beyond a value: an index on an ENUM serves only equality.
+func appendOrdinals(sql []byte, c *schema.Column, value []byte, greater bool) []byte {
 	ordinal, _ := strconv.ParseInt(string(value), 10, 64)
 	first, last := int64(0), ordinal-1
 	if greater {
