@@ -17,7 +17,6 @@ import (
 )
 
 var (
-	matrix    = flag.Bool("matrix", false, "run every case on every server")
 	firstSeed = flag.Uint64("seed", 1, "the first seed of the seeded tests")
 	seedCount = flag.Uint64("seeds", 0, "how many seeds to run; 0 leaves that to each test")
 	raced     = flag.Bool("race-daemon", false, "build replicatord with the race detector")

@@ -102,17 +102,16 @@ func (s *settings) name(key, fallback string) string {
 	return v.text
 }
 
-// choice returns one of the allowed values; the first is the default.
-func (s *settings) choice(key string, allowed ...string) string {
+// choice demands one of the allowed values.
+func (s *settings) choice(key string, allowed ...string) {
 	v, ok := s.one(key)
 	if !ok {
-		return allowed[0]
+		return
 	}
 	text := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(v.text)), "-", "_")
 	if !slices.Contains(allowed, text) {
 		s.invalid(v, key, "this version knows only "+strings.Join(allowed, ", "))
 	}
-	return text
 }
 
 func bounded[T cmp.Ordered](s *settings, key string, fallback, least, most T, parse func(string) (T, error), remedy string) T {

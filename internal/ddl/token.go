@@ -77,7 +77,8 @@ type lexer struct {
 }
 
 func (l *lexer) next() Token {
-	for l.at < len(l.sql) && l.skip() {
+	for skipped := true; skipped; {
+		skipped = l.at < len(l.sql) && l.skip()
 	}
 	if l.at >= len(l.sql) {
 		return Token{Start: len(l.sql), End: len(l.sql)}

@@ -213,7 +213,8 @@ func (p *printer) sized(n *node) error {
 }
 
 func (p *printer) opaque(columnType byte, data []byte) error {
-	out := append(p.out, markStart)
+	out := p.out
+	out = append(out, markStart)
 	packed := cell.LittleEndian(data[:min(8, len(data))])
 	switch columnType {
 	case gomysql.MYSQL_TYPE_NEWDECIMAL:
@@ -238,7 +239,8 @@ func (p *printer) opaque(columnType byte, data []byte) error {
 		}
 		out = base64.StdEncoding.AppendEncode(out, data)
 	}
-	p.out = append(out, '"', markEnd)
+	out = append(out, '"', markEnd)
+	p.out = out
 	return nil
 }
 

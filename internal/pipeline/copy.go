@@ -157,7 +157,7 @@ func (s *session) chunkFailed(ctx context.Context, l *lane) error {
 	now, err := s.source.Definition(ctx, t.Source)
 	n := server.Number(err)
 	if n == server.ErrNoSuchTable || n == server.ErrNoSuchDatabase || server.Number(l.err) == server.ErrDefinitionChanged ||
-		err == nil && !(reflect.DeepEqual(now.Columns, t.Definition.Columns) && reflect.DeepEqual(now.Indexes, t.Definition.Indexes)) {
+		err == nil && (!reflect.DeepEqual(now.Columns, t.Definition.Columns) || !reflect.DeepEqual(now.Indexes, t.Definition.Indexes)) {
 		s.Log.Debug("a chunk failed", t.field(), zap.Error(l.err))
 		return s.recopy(ctx, "its definition changed during the copy", t)
 	}

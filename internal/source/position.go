@@ -77,14 +77,14 @@ func (s *Source) Visible(ctx context.Context, p position.Position) (Visibility, 
 }
 
 func (s *Source) visible(ctx context.Context, p position.Position) (Visibility, error) {
-	switch {
-	case p.Mode == position.GTID:
+	switch p.Mode {
+	case position.GTID:
 		head, err := s.Head(ctx)
 		if head.Covers(p) {
 			return Visible, err
 		}
 		return NotYet, err
-	case p.Mode == position.MariaDBGTID:
+	case position.MariaDBGTID:
 		committed, err := s.snapshotPosition(ctx)
 		if committed.Passed(p) {
 			return Visible, err

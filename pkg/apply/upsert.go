@@ -66,7 +66,7 @@ func (w *Writer) replace(ctx context.Context, t *Target, rows []change.Row) (aff
 		warnings := 0
 		for taken := 0; len(rows) > 0 && len(w.sql) < w.statementBytes(); taken++ {
 			// Escaping can double a row, and a staged one needs the variables to itself.
-			staged := 2*len(rows[0]) > w.statementBytes()
+			staged := 4*len(rows[0]) > w.maxPacket
 			if staged && taken > 0 {
 				break
 			}
@@ -90,7 +90,7 @@ func (w *Writer) replace(ctx context.Context, t *Target, rows []change.Row) (aff
 		}
 		affected += n
 	}
-	if cap(w.sql) > 4*w.statementBytes() {
+	if cap(w.sql) > 4<<20 {
 		w.sql = nil
 	}
 	return affected, nil
@@ -106,7 +106,7 @@ func (w *Writer) appendRow(ctx context.Context, t *Target, row change.Row, stage
 		if c.warns(value) {
 			warnings++
 		}
-		if err := w.appendValue(ctx, c, value, staged && len(value) > w.statementBytes()/(2*len(t.written))); err != nil {
+		if err := w.appendValue(ctx, c, value, staged && len(value) > w.maxPacket/(4*len(t.written))); err != nil {
 			return 0, fault.At("column "+c.Name, err)
 		}
 		w.sql = append(w.sql, ',')

@@ -88,13 +88,13 @@ func (r *Reader) ask(chunk *change.Chunk, after change.Row, q *inquiry) error {
 		return nil
 	}
 	t := chunk.Table
-	span := query{table: t, after: after, upTo: r.key(nil, t, chunk.Rows[q.rows[len(q.rows)-1]])}
+	span := query{table: t, after: after, upTo: r.key(t, chunk.Rows[q.rows[len(q.rows)-1]])}
 	if first := q.rows[0]; first > 0 {
-		span.after = r.key(nil, t, chunk.Rows[first-1])
+		span.after = r.key(t, chunk.Rows[first-1])
 	}
 	answers := make(map[string][]byte, len(q.rows))
 	for _, i := range q.rows {
-		answers[string(r.key(nil, t, chunk.Rows[i]))] = make([]byte, len(q.paths))
+		answers[string(r.key(t, chunk.Rows[i]))] = make([]byte, len(q.paths))
 	}
 	for start := 0; start < len(q.paths); start += pathsPerQuery {
 		types := server.List(q.paths[start:min(start+pathsPerQuery, len(q.paths))], func(path string) string {
@@ -115,7 +115,7 @@ func (r *Reader) ask(chunk *change.Chunk, after change.Row, q *inquiry) error {
 		}
 	}
 	for _, i := range q.rows {
-		chunk.Rows[i] = r.retype(chunk, chunk.Rows[i], q, answers[string(r.key(nil, t, chunk.Rows[i]))])
+		chunk.Rows[i] = r.retype(chunk, chunk.Rows[i], q, answers[string(r.key(t, chunk.Rows[i]))])
 	}
 	return nil
 }

@@ -112,7 +112,7 @@ func (r *Reader) read(span Range, chunk *change.Chunk) error {
 	}
 	chunk.End = span.After
 	if n := len(chunk.Rows); n > 0 {
-		chunk.End = r.key(nil, span.Table, chunk.Rows[n-1])
+		chunk.End = r.key(span.Table, chunk.Rows[n-1])
 	}
 	return r.typeDocuments(chunk, span.After)
 }
@@ -143,8 +143,8 @@ func (r *Reader) each(query []byte, visit func(change.Row)) error {
 	}
 }
 
-// key appends a row's key cells to dst.
-func (r *Reader) key(dst change.Row, t *schema.Table, row change.Row) change.Row {
+// key returns a row's key cells.
+func (r *Reader) key(t *schema.Table, row change.Row) (dst change.Row) {
 	r.cells = row.Cells(r.cells)
 	for _, part := range t.Key.Parts {
 		dst = dst.Append(r.cells[part.Column])

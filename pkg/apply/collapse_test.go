@@ -1,0 +1,56 @@
+package apply
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+func TestCollapse(t *testing.T) {
+	table := &schema.Table{
+		Columns: []schema.Column{{Kind: schema.Integer}, {Kind: schema.Text}, {Kind: schema.Text}, {Kind: schema.Text}},
+		Key:     schema.Index{Parts: []schema.Part{{Column: 0}, {Column: 1}, {Column: 2}}},
+	}
+	row := func(text string) (r change.Row) {
+		for cell := range strings.SplitSeq(text, ",") {
+			r = r.Append([]byte(cell))
+		}
+		if text == "" {
+			return nil
+		}
+		return r
+	}
+	show := func(rows []change.Row) (texts []string) {
+		for _, r := range rows {
+			texts = append(texts, fmt.Sprintf("%s", r.Cells(nil)))
+		}
+		return texts
+	}
+	for _, c := range []struct {
+		name, changes string
+		exact         bool
+		want          string
+	}{
+		{"the last image wins, in key order", ">10,a,a,x >-2,a,a,x 10,a,a,x>10,a,a,y 9,a,a,x>9,a,a,z", true, "[] [[-2 a a x] [9 a a z] [10 a a y]] 1"},
+		{"a moved key", "1,a,a,x>1,A,a,x", true, "[[1 a a x]] [[1 A a x]] 0"},
+		{"keys that concatenate alike", "1,ab,c,x> >1,a,bc,x", true, "[[1 ab c x]] [[1 a bc x]] 0"},
+		{"a live table drops an insert and its delete", ">1,a,a,x 1,a,a,x>", true, "[] [] 0"},
+		{"a chunk may hold that row", ">1,a,a,x 1,a,a,x>", false, "[[1 a a x]] [] 0"},
+		{"a chunk may hold the value in between", "1,a,a,x>1,a,a,y 1,a,a,y>1,a,a,x", false, "[] [[1 a a x]] 1"},
+	} {
+		var changes []change.Change
+		var indexes []uint32
+		for i, text := range strings.Fields(c.changes) {
+			before, after, _ := strings.Cut(text, ">")
+			changes, indexes = append(changes, change.Change{Table: table, Before: row(before), After: row(after)}), append(indexes, uint32(i))
+		}
+		var n net
+		n.collapse(changes, indexes, c.exact)
+		if got := fmt.Sprint(show(n.deletes), show(n.upserts), n.replaced); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
