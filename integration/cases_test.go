@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -69,63 +70,72 @@ var ways = map[string]func(*fixture, sqlCase){
 	},
 }
 
-// needsKey lists the cases that end with a keyless or cascading table.
-var needsKey = []string{
-	"key-generated-columns", "key-generated-invisible-primary-key", "key-keyless-duplicates", "key-keyless-lookalike-rows",
-	"key-unique-without-primary", "txn-create-table-select", "txn-myisam-mixed", "txn-without-gtid", "ddl-key-changes",
+// unreplayable lists the cases that may recopy a table between like servers, and why.
+var unreplayable = map[string]string{
+	"ddl-add-auto-increment":          "the source numbers the rows in an order that it does not log",
+	"txn-xa-prepared-before-snapshot": "the transaction's rows lie before the first position",
 }
 
-// needsDDL lists the other cases whose stream holds DDL on a chosen table, or XA.
-var needsDDL = []string{
-	"key-auto-increment-zero", "key-functional-indexes", "key-invisible-columns", "txn-xa-commit-and-rollback",
-	"txn-xa-prepared-before-snapshot", "value-binary-padding", "value-enum-index-zero", "value-enum-set-labels",
-	"value-float-precision", "value-json-null-and-empty", "value-vector", "value-zero-and-invalid-dates",
+// path is a pair of servers.
+type path struct{ source, target servers.Version }
+
+func (p path) String() string {
+	if p.source == p.target {
+		return string(p.source)
+	}
+	return string(p.source) + "-" + string(p.target)
 }
 
-func (c sqlCase) stops(way string) bool {
-	return slices.Contains(needsKey, c.name) || strings.HasPrefix(c.name, "fk-") ||
-		way != "snapshot" && (slices.Contains(needsDDL, c.name) || strings.HasPrefix(c.name, "ddl-"))
+var (
+	alike = []path{
+		{servers.MySQL84, servers.MySQL84}, {servers.MySQL57, servers.MySQL57}, {servers.MySQL80, servers.MySQL80},
+		{servers.MySQL96, servers.MySQL96}, {servers.MariaDB, servers.MariaDB},
+	}
+	migrations = []path{
+		{servers.MySQL57, servers.MySQL84}, {servers.MySQL80, servers.MySQL84}, {servers.MySQL84, servers.MySQL96},
+		{servers.MySQL84, servers.MySQL80}, {servers.MySQL84, servers.MySQL57},
+		{servers.MySQL84, servers.MariaDB}, {servers.MariaDB, servers.MySQL84},
+	}
+)
+
+func (c sqlCase) runsOn(p path) bool {
+	return slices.Contains(c.servers, string(p.source)) && slices.Contains(c.servers, string(p.target))
+}
+
+// sampled picks what runs without -matrix: each case whole on the first server
+// that it names, and one in twenty of the rest.
+func (c sqlCase) sampled(p path, way string) bool {
+	first := alike[slices.IndexFunc(alike, c.runsOn)]
+	return *matrix || p == first || c.flags == nil && crc32.ChecksumIEEE([]byte(c.name+p.String()+way))%20 == 0
 }
 
 func TestCases(t *testing.T) {
-	for _, c := range readCases(t) {
-		if strings.HasPrefix(c.name, "maria-") {
-			continue
-		}
-		version := servers.MySQL84
-		if !slices.Contains(c.servers, string(version)) {
-			version = servers.Version(c.servers[len(c.servers)-1])
-		}
-		for way, run := range ways {
-			t.Run(c.name+"/"+way, func(t *testing.T) {
-				if !strings.Contains(c.name, "-xa-") { // an XA COMMIT concerns every pipeline on the server
-					t.Parallel()
+	cases := readCases(t)
+	for _, p := range slices.Concat(alike, migrations) {
+		t.Run(p.String(), func(t *testing.T) {
+			for _, c := range cases {
+				for way := range ways {
+					if c.runsOn(p) && c.sampled(p, way) {
+						t.Run(c.name+"/"+way, func(t *testing.T) { c.run(t, p, way) })
+					}
 				}
-				target := loadingTarget(t, version)
-				if way == "live" {
-					target = stockTarget(t, version)
-				}
-				f := newFixture(t, gtidSource(t, version, c.flags...), target)
-				if c.stops(way) {
-					f.stopsOn(c, way)
-					return
-				}
-				run(f, c)
-				f.equal()
-			})
-		}
+			}
+		})
 	}
 }
 
-// stopsOn demands the error for what is not built yet: it must never be skipped.
-func (f *fixture) stopsOn(c sqlCase, way string) {
-	f.write(c.setup)
-	if way != "snapshot" {
-		if f.launch(nil, "run", "--until", "caught-up").Wait() != 0 {
-			f.refused("unsupported", "not built yet")
-			return
-		}
+func (c sqlCase) run(t *testing.T, p path, way string) {
+	if !strings.Contains(c.name, "-xa-") { // an XA COMMIT concerns every pipeline on the server
+		t.Parallel()
 	}
-	f.write(c.stream)
-	f.refused("unsupported", "not built yet")
+	target := loadingTarget(t, p.target)
+	if way == "live" {
+		target = stockTarget(t, p.target)
+	}
+	f := newFixture(t, gtidSource(t, p.source, c.flags...), target)
+	ways[way](f, c)
+	f.equal()
+	if p.source == p.target && unreplayable[c.name] == "" {
+		f.noRecopies()
+	}
 }

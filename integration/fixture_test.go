@@ -235,6 +235,15 @@ func (f *fixture) table(name string) tableStatus {
 	return tableStatus{}
 }
 
+func (f *fixture) noRecopies() {
+	f.Helper()
+	for _, t := range f.status().Tables {
+		if t.Recopies != 0 {
+			f.Errorf("%s was copied again %d times", t.Source, t.Recopies)
+		}
+	}
+}
+
 // numbers is a derived table with the column n, from 0 up to below count.
 func numbers(count int) string {
 	const digit = "(SELECT 0 d UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3 UNION ALL SELECT 4" +

@@ -19,6 +19,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of the seeded tests")
 	seedCount = flag.Uint64("seeds", 0, "how many seeds to run; 0 leaves that to each test")
+	matrix    = flag.Bool("matrix", false, "run every case on every server and path")
 	raced     = flag.Bool("race-daemon", false, "build replicatord with the race detector")
 
 	binary daemon.Binary

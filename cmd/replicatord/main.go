@@ -29,6 +29,7 @@ Exit codes: 0 done or stopped by a signal, 1 failed, 2 bad usage or configuratio
 type commandLine struct {
 	Run     runVerb     `cmd:"" help:"Create missing tables, copy them, and follow the binlog."`
 	Wait    waitVerb    `cmd:"" help:"Wait until the target holds all that the source has committed by now."`
+	Refresh refreshVerb `cmd:"" help:"Copy tables again, while their old rows stay readable."`
 	Status  statusVerb  `cmd:"" help:"Show the leader, position, lag, last error and each table's state."`
 	Version versionVerb `cmd:"" help:"Print the version."`
 }

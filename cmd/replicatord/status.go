@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -36,12 +37,13 @@ type report struct {
 }
 
 type tableReport struct {
-	Source         string       `json:"source"`
-	Target         string       `json:"target"`
-	State          target.Phase `json:"state"`
-	RowsCopied     int64        `json:"rows_copied"`
-	IndexesPending int          `json:"indexes_pending"`
-	Recopies       int          `json:"recopies"`
+	Source          string       `json:"source"`
+	Target          string       `json:"target"`
+	State           target.Phase `json:"state"`
+	RowsCopied      int64        `json:"rows_copied"`
+	IndexesPending  int          `json:"indexes_pending"`
+	Recopies        int          `json:"recopies"`
+	InactiveColumns []string     `json:"inactive_columns"`
 }
 
 func (v statusVerb) Run(p *process) error {
@@ -68,8 +70,9 @@ func newReport(c config.Config, s *target.State) report {
 		r.Tables = append(r.Tables, tableReport{
 			Source: t.Source.String(), Target: t.Target.String(), State: t.Phase,
 			RowsCopied: t.Rows, IndexesPending: len(t.Plan.Unbuilt), Recopies: t.Plan.Recopies,
+			InactiveColumns: append([]string{}, t.Plan.Inactive...),
 		})
-		if !t.Settled() {
+		if !t.Settled() && t.Phase != target.Stale {
 			r.State = "copying"
 		}
 	}
@@ -96,9 +99,10 @@ func (r report) print(to io.Writer) error {
 	if r.Error != nil {
 		fmt.Fprintf(w, "error\t%s: %s\nremedy\t%s\n", r.Error.Code, r.Error.Message, r.Error.Remedy)
 	}
-	fmt.Fprint(w, "\nSOURCE\tTARGET\tSTATE\tROWS COPIED\tINDEXES PENDING\tRECOPIES\n")
+	fmt.Fprint(w, "\nSOURCE\tTARGET\tSTATE\tROWS COPIED\tINDEXES PENDING\tRECOPIES\tINACTIVE COLUMNS\n")
 	for _, t := range r.Tables {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%d\t%d\n", t.Source, t.Target, t.State, t.RowsCopied, t.IndexesPending, t.Recopies)
+		fmt.Fprintf(w, "%s\t%s\t%s\t%d\t%d\t%d\t%s\n", t.Source, t.Target, t.State, t.RowsCopied, t.IndexesPending, t.Recopies,
+			strings.Join(t.InactiveColumns, ", "))
 	}
 	return w.Flush()
 }

@@ -92,3 +92,21 @@ func Operand(c *schema.Column) string {
 	}
 	return server.Ident(c.Name)
 }
+
+// Selected is the expression whose text is the column's cell.
+func Selected(c schema.Column) string {
+	name := server.Ident(c.Name)
+	switch {
+	case c.Generation == schema.Virtual:
+		return "NULL"
+	case c.Kind == schema.Float || c.Kind == schema.Double:
+		return name + "*1e0" // else FLOAT prints six digits; adding would lose -0
+	case c.Kind == schema.Bit || c.Kind == schema.Enum || c.Kind == schema.Set:
+		return "(" + name + "|0)"
+	case c.Kind == schema.Packed:
+		return "CAST(" + name + " AS BINARY)"
+	case c.Kind <= schema.Decimal && strings.Contains(c.Type, "zerofill"):
+		return name + "+0"
+	}
+	return name
+}

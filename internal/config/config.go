@@ -27,6 +27,8 @@ type Config struct {
 	StateDatabase  string
 	Rules          route.Rules
 	LeaseTimeout   time.Duration
+	// Ask makes a table that must be copied again wait for `refresh`.
+	Ask bool
 
 	BatchBytes, ChunkBytes, CopyWorkers int
 }
@@ -53,6 +55,7 @@ func Load(in Input) (Config, error) {
 		StateDatabase: s.name("target.state_database", "_replicatord"),
 		Target:        s.endpoint("target"),
 		LeaseTimeout:  s.duration("lease_timeout", 10*time.Second, time.Second, time.Hour),
+		Ask:           s.choice("recopy", "auto", "ask") == "ask",
 		BatchBytes:    s.size("batch_bytes", 32<<20, 1<<10, 1<<30),
 		ChunkBytes:    s.size("chunk_bytes", 4<<20, 1<<8, 1<<28),
 		CopyWorkers:   s.number("copy_workers", 4, 1, 64),
@@ -102,16 +105,25 @@ func (s *settings) name(key, fallback string) string {
 	return v.text
 }
 
-// choice demands one of the allowed values.
-func (s *settings) choice(key string, allowed ...string) {
+// choice returns one of the allowed values; the first is the default.
+func (s *settings) choice(key string, allowed ...string) string {
 	v, ok := s.one(key)
 	if !ok {
-		return
+		return allowed[0]
 	}
+	return s.among(v, key, allowed)
+}
+
+func (s *settings) among(v value, key string, allowed []string) string {
 	text := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(v.text)), "-", "_")
 	if !slices.Contains(allowed, text) {
 		s.invalid(v, key, "this version knows only "+strings.Join(allowed, ", "))
 	}
+	return text
+}
+
+func policies() []string {
+	return []string{string(route.Follow), string(route.Keep), string(route.NullableAdd), string(route.Strict)}
 }
 
 func bounded[T cmp.Ordered](s *settings, key string, fallback, least, most T, parse func(string) (T, error), remedy string) T {
@@ -180,6 +192,7 @@ func (s *settings) rules(c Config) route.Rules {
 	r := route.Rules{
 		Tables: s.patterns("tables", c.Source.Database), Exclude: s.patterns("exclude", c.Source.Database),
 		SourceDatabase: c.Source.Database, TargetDatabase: c.Target.Database, StateDatabase: c.StateDatabase,
+		DefaultPolicy: route.Policy(s.choice("schema_changes", policies()...)), AcceptOrphans: s.choice("orphans", "refuse", "accept") == "accept",
 	}
 	if len(r.Tables) == 0 {
 		r.Tables = []route.Pattern{route.Everything(r.SourceDatabase)}
@@ -195,6 +208,9 @@ func (s *settings) patterns(key, database string) (patterns []route.Pattern) {
 	for _, v := range s.values[key] {
 		p, err := route.ParsePattern(v.text, database)
 		s.fail(v, err)
+		if v.policy != nil {
+			p.Policy = route.Policy(s.among(*v.policy, "schema_changes", policies()))
+		}
 		patterns = append(patterns, p)
 	}
 	return patterns

@@ -146,10 +146,37 @@ func (f file) list(n *yaml.Node, path string) error {
 		return f.invalid(n, path+" must be a list", "write it as [a.*, b.c], or one `- pattern` on each line")
 	}
 	for _, item := range n.Content {
-		if err := f.scalar(resolve(item), path); err != nil {
+		read := f.scalar
+		if item = resolve(item); path == "tables" && item.Kind == yaml.MappingNode {
+			read = f.entry
+		}
+		if err := read(item, path); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// entry reads the long form of a pattern, which has settings of its own.
+func (f file) entry(n *yaml.Node, path string) error {
+	own := file{path: f.path, env: f.env, values: map[string][]value{}}
+	for pair := range slices.Chunk(n.Content, 2) {
+		name := pair[0].Value
+		if name != "from" && name != "schema_changes" || own.values[name] != nil {
+			return f.invalid(pair[0], fmt.Sprintf("the key %.40q is unknown or repeated in tables", name), "use from and schema_changes, once each")
+		}
+		if err := own.scalar(resolve(pair[1]), name); err != nil {
+			return err
+		}
+	}
+	if own.values["from"] == nil {
+		return f.invalid(n, "this entry of tables has no from", "add `from: database.table`")
+	}
+	pattern := own.values["from"][0]
+	if policy := own.values["schema_changes"]; policy != nil {
+		pattern.policy = &policy[0]
+	}
+	f.values[path] = append(f.values[path], pattern)
 	return nil
 }
 

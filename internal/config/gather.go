@@ -28,6 +28,9 @@ var keys = []key{
 	{path: "start", name: "start"},
 	{path: "on_existing", name: "on-existing"},
 	{path: "on_table_error", name: "on-table-error"},
+	{path: "schema_changes", name: "schema-changes"},
+	{path: "recopy", name: "recopy"},
+	{path: "orphans", name: "orphans"},
 	{path: "lease_timeout", name: "lease-timeout"},
 	{path: "batch_bytes", name: "batch-bytes"},
 	{path: "chunk_bytes", name: "chunk-bytes"},
@@ -50,6 +53,8 @@ const (
 type value struct {
 	text, origin string
 	rank         rank
+	// policy is the schema_changes of an entry in tables.
+	policy *value
 }
 
 var listItem = regexp.MustCompile("(?:`[^`]*`|[^,])+")

@@ -100,7 +100,8 @@ func (c Create) SQL(quotedName string) string {
 // Reference is what a foreign key says.
 type Reference struct {
 	Columns, ParentColumns []string
-	Parent                 Ref
+	// Parent's place runs to the end of its columns.
+	Parent Ref
 	// OnDelete and OnUpdate are "CASCADE", "SET NULL", or "" where the parent's
 	// change leaves the children alone.
 	OnDelete, OnUpdate string
@@ -109,6 +110,9 @@ type Reference struct {
 // Reference reads a ForeignKeyItem. The parent's place is within the item.
 func (i Item) Reference() Reference {
 	c := &cursor{tokens: i.Tokens()}
+	if c.done() {
+		return Reference{}
+	}
 	names := func() (list []string) {
 		for _, t := range c.group() {
 			if t.IsName() {
@@ -131,6 +135,7 @@ func (i Item) Reference() Reference {
 	c.accept("REFERENCES")
 	r.Parent, _ = c.ref()
 	r.ParentColumns = names()
+	r.Parent.End = c.tokens[min(c.at, len(c.tokens))-1].End
 	return r
 }
 
@@ -151,4 +156,39 @@ func Rewrite(sql string, edits []Edit) string {
 		at = e.End
 	}
 	return out.String() + sql[at:]
+}
+
+// Join is Rewrite for a statement that a client wrote. It leaves out all but the
+// tokens, so no comment can swallow an edit or mean more to another server.
+// Each edit must start at a token.
+func Join(sql string, tokens []Token, edits []Edit) string {
+	var out strings.Builder
+	end := 0
+	for _, t := range tokens {
+		if t.Start < end {
+			continue
+		}
+		if t.Start > end && out.Len() > 0 {
+			out.WriteByte(' ')
+		}
+		text := sql[t.Start:t.End]
+		end = t.End
+		if i := slices.IndexFunc(edits, func(e Edit) bool { return e.Start == t.Start }); i >= 0 {
+			text, end = " "+edits[i].Text+" ", edits[i].End
+		}
+		out.WriteString(text)
+	}
+	return out.String()
+}
+
+// Span is the edit that replaces these tokens.
+func Span(tokens []Token, text string) Edit {
+	return Edit{Start: tokens[0].Start, End: tokens[len(tokens)-1].End, Text: text}
+}
+
+// Group returns the index after the parenthesised group that starts at open.
+func Group(tokens []Token, open int) int {
+	c := cursor{tokens: tokens, at: open}
+	c.group()
+	return c.at
 }

@@ -90,7 +90,7 @@ func TestParseCreate(t *testing.T) {
 	}
 	want := Reference{
 		Columns: []string{"a", "b"}, ParentColumns: []string{"x", "y"}, OnDelete: "SET NULL",
-		Parent: Ref{Database: "d", Table: "p", Start: 49, End: 56},
+		Parent: Ref{Database: "d", Table: "p", Start: 49, End: 67},
 	}
 	if got := create.Items[4].Reference(); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -188,6 +188,8 @@ func (s *Statement) definition(c *cursor) Kind {
 	case object.Is("TABLE", "TABLES"):
 		s.condition(c)
 		return s.tableDefinition(c)
+	case object.Is("SEQUENCE") && s.Replace: // it drops a table of that name
+		return s.table(c, DropTable)
 	case object.Is("INDEX"):
 		on := Find(c.tokens, "ON")
 		if on < 0 {

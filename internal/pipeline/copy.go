@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"reflect"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,10 +51,17 @@ func (s *session) hire(ctx context.Context) error {
 	return nil
 }
 
-// lanes returns the tables that have chunks to read.
+// copyable reports whether a table has chunks to read. It first gives the XA
+// transactions whose rows it missed a moment to end, since each would restart it.
+func (s *session) copyable(t *table) bool {
+	return t.Definition != nil && !t.live() && !t.Copied && (len(t.Plan.Missed) == 0 || time.Since(s.planned) > 2*roundLength)
+}
+
+// lanes returns the tables that can be read now.
 func (s *session) lanes() (lanes []*lane) {
+	reading := s.view.reading()
 	for _, t := range s.unsettled {
-		if t.Definition != nil && t.Phase != target.Live && !t.Copied {
+		if t == reading || !t.Plan.View && s.copyable(t) {
 			lanes = append(lanes, &lane{table: t, next: t.Cursor})
 		}
 	}
@@ -62,13 +70,12 @@ func (s *session) lanes() (lanes []*lane) {
 
 // copyRound copies chunks for a short while. Replay waits meanwhile.
 func (s *session) copyRound(ctx context.Context) error {
-	lanes := s.lanes()
-	if len(lanes) == 0 {
+	if !slices.ContainsFunc(s.unsettled, s.copyable) {
 		s.copier.close()
 		s.copier = nil
 		return nil
 	}
-	if !s.streamed || !s.position.Passed(s.opened) {
+	if !s.hasPassed(s.opened) {
 		return nil
 	}
 	seen, err := s.source.Visible(ctx, s.position)
@@ -77,6 +84,13 @@ func (s *session) copyRound(ctx context.Context) error {
 	}
 	if err != nil || seen == source.NotYet {
 		return err
+	}
+	if err := s.openView(ctx); err != nil {
+		return err
+	}
+	lanes := s.lanes()
+	if len(lanes) == 0 {
+		return nil
 	}
 	if s.copier == nil {
 		if err := s.hire(ctx); err != nil {
@@ -94,7 +108,7 @@ func (s *session) copyRound(ctx context.Context) error {
 	}
 	workers.Wait()
 	for _, l := range lanes {
-		if l.err != nil {
+		if l.err != nil && (l.table.Definition != nil || fault.From(l.err).Code.Transient()) {
 			if err := s.chunkFailed(ctx, l); err != nil {
 				return err
 			}
@@ -110,7 +124,7 @@ func (s *session) copyChunk(ctx context.Context, r *round, l *lane, w *worker, a
 		r.failed(l, err, true)
 		return
 	}
-	to, number := t.writer, r.pass(l, &w.chunk)
+	to, number := t.bound.writer, r.pass(l, &w.chunk)
 	s.hook("chunk-read")
 	err := w.loader.Load(ctx, t.Target, to, &w.chunk, func() target.Progress { return r.progress(l, number) })
 	if err != nil {
@@ -123,14 +137,17 @@ func (s *session) copyChunk(ctx context.Context, r *round, l *lane, w *worker, a
 // readChunk runs while the worker has the lane to itself.
 func (s *session) readChunk(ctx context.Context, l *lane, w *worker, await bool) error {
 	t, size := l.table, s.Config.ChunkBytes
-	if t.writer == nil {
+	if t.bound == nil {
 		conn, err := w.loader.Conn(ctx)
 		if err != nil {
 			return err
 		}
-		if _, err := s.writerFor(ctx, conn, t); err != nil {
+		if err := s.bind(ctx, conn, t); err != nil {
 			return err
 		}
+	}
+	if t.Plan.View {
+		return s.view.view.Read(t.Definition, size, &w.chunk)
 	}
 	if t.chunkRows == 0 {
 		t.chunkRows = 1 + size/(16*typicalRowBytes)
@@ -145,21 +162,32 @@ func (s *session) readChunk(ctx context.Context, l *lane, w *worker, await bool)
 
 // chunkFailed returns nil if the copy can go on.
 func (s *session) chunkFailed(ctx context.Context, l *lane) error {
-	t, code := l.table, fault.From(l.err).Code
-	if l.unread && (server.Number(l.err) == server.ErrLockWaitTimeout || server.Number(l.err) == server.ErrDeadlock) {
-		s.Log.Info("waiting for a transaction on the source", t.field())
-		return nil
+	t, n := l.table, server.Number(l.err)
+	switch {
+	case !l.unread || n != server.ErrLockWaitTimeout && n != server.ErrDeadlock:
+		return s.readFailed(ctx, l.err, t)
+	case t.Plan.View:
+		return s.recopyNow(ctx, t, "a transaction on the source held up its read")
 	}
-	if code.Transient() || ctx.Err() != nil {
-		return l.err
+	s.Log.Info("waiting for a transaction on the source", t.field())
+	return nil
+}
+
+// readFailed gets past a failure that came from DDL which replay has yet to reach.
+func (s *session) readFailed(ctx context.Context, failure error, tables ...*table) error {
+	if fault.From(failure).Code.Transient() || ctx.Err() != nil {
+		return failure
 	}
-	// The source may have changed the table at a point that replay has yet to reach.
-	now, err := s.source.Definition(ctx, t.Source)
-	n := server.Number(err)
-	if n == server.ErrNoSuchTable || n == server.ErrNoSuchDatabase || server.Number(l.err) == server.ErrDefinitionChanged ||
-		err == nil && (!reflect.DeepEqual(now.Columns, t.Definition.Columns) || !reflect.DeepEqual(now.Indexes, t.Definition.Indexes)) {
-		s.Log.Debug("a chunk failed", t.field(), zap.Error(l.err))
-		return s.recopy(ctx, "its definition changed during the copy", t)
+	for _, t := range tables {
+		now, err := s.source.Definition(ctx, t.Source)
+		changed := server.Absent(err) || server.Absent(failure) || server.Number(failure) == server.ErrDefinitionChanged ||
+			err == nil && (!reflect.DeepEqual(now.Columns, t.Definition.Columns) || !reflect.DeepEqual(now.Indexes, t.Definition.Indexes))
+		// It may have been changed back since, so only a failure that repeats is taken as final.
+		if n := server.Number(failure); changed || (n == server.ErrNoSuchColumn || n == server.ErrNoSuchKey) && !t.retried {
+			t.retried = !changed
+			s.Log.Debug("a read failed", t.field(), zap.Error(failure))
+			return s.recopyNow(ctx, t, "its definition changed during the copy")
+		}
 	}
-	return l.err
+	return failure
 }

@@ -95,3 +95,18 @@ func (s *session) buildIndexes(ctx context.Context, name schema.Name, indexes []
 		return d.Run(ctx, "ALTER TABLE "+name.SQL()+" "+strings.Join(clauses, ", "))
 	})
 }
+
+// indexNow builds a live table's remaining indexes before DDL that may rely on them.
+func (s *session) indexNow(ctx context.Context, t *table) error {
+	if len(t.Plan.Unbuilt) == 0 {
+		return nil
+	}
+	if err := s.builder.wait(ctx); err != nil {
+		return err
+	}
+	if err := s.buildIndexes(ctx, t.Target, t.Plan.Unbuilt); err != nil {
+		return err
+	}
+	t.Plan.Unbuilt = nil
+	return s.commit(ctx, target.Update{Tables: []*target.Table{&t.Table}})
+}

@@ -8,6 +8,7 @@
 //  3. A chunk is read only when all that was replayed or skipped is visible.
 //  4. A table is live once replay has passed the end of the binlog as it was
 //     after the table's last chunk.
+//  5. The tables that a cascade joins are all live, or none is.
 package pipeline
 
 import (
@@ -36,6 +37,8 @@ type Pipeline struct {
 
 	goal     *position.Position
 	hasState bool
+	// refreshing is set when other tables that wait for a refresh are no failure.
+	refreshing bool
 	// progressed is set when an attempt got somewhere, which resets the backoff.
 	progressed bool
 }

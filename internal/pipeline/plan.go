@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -18,10 +20,11 @@ const typicalRowBytes = 256
 
 // blueprint is how the target gets ready for one table's copy.
 type blueprint struct {
-	table      *table
-	definition *schema.Table
-	plan       target.Plan
-	statements []string
+	table    *table
+	existing *schema.Table
+	plan     target.Plan
+	// Every table's clearing runs before any is made: old foreign keys may not fit new parents.
+	clearing, making []string
 }
 
 // plan readies the target for tables that have no definition.
@@ -34,111 +37,118 @@ func (s *session) plan(ctx context.Context) error {
 	if s.builder.busy() { // it holds the lock for DDL, and replay must not wait for that
 		return nil
 	}
-	due, err := s.due(ctx, func(t *table) bool { return t.Definition == nil }, s.position.Covers)
-	if len(due) == 0 {
+	due, err := s.due(ctx, func(t *table) bool { return t.Definition == nil && t.Phase == target.Pending }, s.position.Covers)
+	if due = s.whole(due); len(due) == 0 {
 		return err
 	}
-	var blueprints []blueprint
+	e := &edit{}
+	if due, err = s.inspect(ctx, e, due); err != nil {
+		return err
+	}
+	if s.regroup(e); !e.empty() {
+		return s.carryOut(ctx, e)
+	}
+	var blueprints []*blueprint
 	err = s.leader.Use(func(store *target.Store) error {
-		blueprints, err = s.survey(ctx, store, due)
+		blueprints, err = s.survey(ctx, store, s.whole(due))
 		return err
 	})
-	if err != nil {
+	if len(blueprints) == 0 {
 		return err
 	}
 	if err := s.reserve(ctx, blueprints, nil); err != nil {
 		return err
 	}
-	if err := s.build(ctx, blueprints); err != nil || len(blueprints) == 0 {
+	if err := s.build(ctx, blueprints); err != nil {
 		return err
 	}
 	// The reader is ahead of the position, and has passed over these tables' rows.
 	return s.openStream(ctx)
 }
 
-// survey checks tables on both servers, and changes neither.
-func (s *session) survey(ctx context.Context, store *target.Store, tables []*table) ([]blueprint, error) {
+// inspect reads the tables' present definitions, and returns those that have one.
+func (s *session) inspect(ctx context.Context, e *edit, tables []*table) (found []*table, err error) {
+	for _, t := range tables {
+		t.seen, err = s.source.Definition(ctx, t.Source)
+		switch other := errors.Is(err, schema.ErrNotTable); {
+		case err == nil:
+			found = append(found, t)
+		case !other && !server.Absent(err):
+			return nil, err
+		case !t.missing:
+			t.missing, t.mark = true, nil // the binlog will tell what became of it
+		default:
+			s.passed[t.Source] = other
+			if err := s.detach(ctx, e, t, "the source has no such table"); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return found, nil
+}
+
+// survey checks inspected tables on both servers, and changes neither.
+func (s *session) survey(ctx context.Context, store *target.Store, tables []*table) ([]*blueprint, error) {
 	claims, err := store.Claims(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var blueprints []blueprint
+	var blueprints []*blueprint
+	shadowed := map[int]bool{}
 	for _, t := range tables {
 		if other, claimed := claims[t.Target]; claimed {
 			return nil, fault.New(fault.TableClaimed, fmt.Sprintf("pipeline %q already writes %s", other, t.Target),
 				"exclude the table from one of the two pipelines")
 		}
-		b := blueprint{table: t, plan: t.Plan}
-		b.definition, err = s.source.Definition(ctx, t.Source)
-		if n := server.Number(err); n == server.ErrNoSuchTable || n == server.ErrNoSuchDatabase {
-			if t.missing {
-				return nil, fault.New(fault.TableNotFound, fmt.Sprintf("%s has left the source without a binlog entry", t.Source), "exclude it")
-			}
-			t.missing, t.mark = true, nil // the binlog will tell what became of it
-			continue
-		}
-		if err == nil {
-			err = s.draw(ctx, store, &b)
-		}
-		if err != nil {
+		b := &blueprint{table: t, plan: t.Plan}
+		if err := s.assess(ctx, store, b); err != nil {
 			return nil, err
 		}
+		if group := s.links.Group[t.Source]; group != 0 && b.plan.Shadow {
+			shadowed[group] = true
+		}
 		blueprints = append(blueprints, b)
+	}
+	for _, b := range blueprints {
+		adopted := b.existing != nil && !b.plan.Shadow && !b.plan.Disposable
+		if b.plan.Shadow = b.plan.Shadow || shadowed[s.links.Group[b.table.Source]]; adopted && !b.plan.Shadow {
+			continue
+		}
+		if err := s.draw(ctx, store, b); err != nil {
+			return nil, err
+		}
 	}
 	return blueprints, nil
 }
 
-func (s *session) draw(ctx context.Context, store *target.Store, b *blueprint) error {
-	if err := route.Supported(b.definition); err != nil {
+// assess decides what kind of copy a table gets.
+func (s *session) assess(ctx context.Context, store *target.Store, b *blueprint) (err error) {
+	t, p := b.table, &b.plan
+	if err := s.rules.Orphans(t.seen); err != nil {
 		return err
 	}
-	name := b.table.Target
-	if err := check.Grants(ctx, store.Conn, name, check.Rows()...); err != nil {
-		return err
-	}
-	existing, err := target.Definition(ctx, store.Conn, name)
-	if err != nil {
-		return err
-	}
-	if existing != nil && !b.plan.Owned {
-		b.plan.Owned = true
-		return s.adoptable(ctx, store, b.definition, existing)
-	}
-	shape, err := s.rules.Shape(b.definition)
-	if err != nil {
-		return err
-	}
-	needs := []check.Privilege{check.Create}
-	if len(b.definition.ForeignKeys) > 0 {
-		needs = append(needs, check.References)
-	}
-	large, err := s.source.Exceeds(ctx, b.table.Source, s.Config.ChunkBytes/typicalRowBytes)
-	if err != nil {
-		return err
-	}
-	if large {
-		for _, index := range shape.DeferIndexes() {
-			b.plan.Unbuilt = append(b.plan.Unbuilt, target.Index{Name: index.Name, SQL: index.SQL})
+	if t.guarded() {
+		if err := s.rules.Admits(t.Source, p.Previous, t.seen); err != nil {
+			return err
 		}
 	}
-	if len(b.plan.Unbuilt) > 0 {
-		needs = append(needs, check.Alter)
+	if err := check.Grants(ctx, store.Conn, t.Target, check.Rows()...); err != nil {
+		return err
 	}
-	shadow := store.Shadow(name)
-	if b.plan.Shadow {
-		b.statements = append(b.statements, "DROP TABLE IF EXISTS "+shadow.SQL())
+	if b.existing, err = target.Definition(ctx, store.Conn, t.Target); err != nil {
+		return err
 	}
-	b.plan.Owned, b.plan.Disposable = true, existing == nil || b.plan.Disposable
-	switch b.plan.Shadow = !b.plan.Disposable; {
-	case b.plan.Shadow:
-		shape.DeferConstraints()
-		b.statements = append(b.statements, shape.SQL(shadow.SQL()))
-	case existing != nil:
-		b.statements = append(b.statements, "DROP TABLE "+name.SQL(), shape.SQL(name.SQL()))
-	default:
-		b.statements = append(b.statements, shape.SQL(name.SQL()))
+	p.View = !t.seen.Keyed() || s.links.Group[t.Source] != 0 || apply.Collides(t.seen, s.rules.MappedTable(t.seen))
+	for xid := range s.prepared {
+		p.Missed = append(p.Missed, xid)
 	}
-	return check.Grants(ctx, store.Conn, name, needs...)
+	if b.existing != nil && !p.Owned && !s.leftByUs(*p, b.existing) {
+		p.Owned, p.Previous, p.Inactive = true, nil, nil
+		return s.adoptable(ctx, store, t.seen, b.existing)
+	}
+	p.Owned, p.Disposable = true, b.existing == nil || p.Disposable
+	p.Shadow = !p.Disposable
+	return nil
 }
 
 // adoptable fails unless a table that someone else made can take the copy as it is.
@@ -146,71 +156,62 @@ func (s *session) adoptable(ctx context.Context, store *target.Store, definition
 	if err := check.Unused(ctx, store.Conn, existing.Name); err != nil {
 		return err
 	}
-	if err := s.rules.Fits(definition, existing); err != nil {
+	if err := s.rules.Fits(definition, existing, nil); err != nil {
+		return err
+	}
+	if err := s.rules.CascadesAlike(definition, existing, s.rules.Chooses); err != nil {
 		return err
 	}
 	return check.NoTriggers(ctx, store.Conn, existing.Name)
 }
 
-// reserve records whose the tables are before they are made, so that after a
-// crash they are known for ours. It stores the records of others too.
-func (s *session) reserve(ctx context.Context, blueprints []blueprint, others []*table) error {
-	tables := slices.Clone(others)
-	for _, b := range blueprints {
-		t := b.table
-		if len(b.statements) > 0 {
-			t.Plan.Owned, t.Plan.Disposable, t.Plan.Shadow = true, b.plan.Disposable, b.plan.Shadow || t.Plan.Shadow
-		}
-		if others == nil {
-			tables = append(tables, t)
-		}
-	}
-	return s.commit(ctx, target.Update{Tables: records(tables)})
-}
-
-// build makes the tables, and these source databases even if they have none.
-func (s *session) build(ctx context.Context, blueprints []blueprint, databases ...string) error {
-	var tables []*table
-	var statements []string
-	for _, b := range blueprints {
-		if len(b.statements) > 0 && !slices.Contains(databases, b.table.Source.Database) {
-			databases = append(databases, b.table.Source.Database)
-		}
-		tables, statements = append(tables, b.table), append(statements, b.statements...)
-	}
-	err := s.leader.Define(ctx, func(d *target.Definer) error {
-		for _, database := range databases {
-			if err := s.createDatabase(ctx, d, database, slices.ContainsFunc(tables, func(t *table) bool { return t.Source.Database == database })); err != nil {
-				return err
-			}
-		}
-		return d.Run(ctx, statements...)
-	})
+// draw writes the statements that make a table, or its shadow.
+func (s *session) draw(ctx context.Context, store *target.Store, b *blueprint) error {
+	t, name, shadow := b.table, b.table.Target, store.Shadow(b.table.Target)
+	shape, err := s.rules.Shape(t.seen)
 	if err != nil {
 		return err
 	}
-	for _, b := range blueprints {
-		t := b.table
-		t.Definition, t.Plan, t.mark, t.missing = b.definition, b.plan, nil, false
-	}
-	return s.commit(ctx, target.Update{Tables: records(tables)})
-}
-
-// createDatabase makes a source database's counterpart. One that no table needs
-// yet is only a courtesy, and needs no grant.
-func (s *session) createDatabase(ctx context.Context, d *target.Definer, database string, needed bool) error {
-	name := s.rules.Database(database)
-	found, err := server.Value[bool](ctx, d.Conn.Conn, "SELECT 1 FROM information_schema.schemata WHERE schema_name="+server.String(name)+
-		" AND HEX(schema_name)=HEX("+server.String(name)+")")
-	if found || err != nil {
-		return fault.At("target", err)
-	}
-	statement := "CREATE DATABASE IF NOT EXISTS " + server.Ident(name)
-	if collation := s.collations[database]; collation != "" {
-		statement += " COLLATE " + server.String(collation)
-	}
-	if err := d.Run(ctx, statement); needed || !fault.Is(err, fault.GrantMissing) {
+	large, err := s.source.Exceeds(ctx, t.Source, s.Config.ChunkBytes/typicalRowBytes)
+	if err != nil && !server.Absent(err) {
 		return err
 	}
-	return nil
+	// A server builds the index of a table with cascades only while it keeps writers out.
+	if large && (b.plan.View || !slices.ContainsFunc(t.seen.ForeignKeys, schema.ForeignKey.Cascades)) {
+		for _, index := range shape.DeferIndexes(s.links.References[t.Source]) {
+			b.plan.Unbuilt = append(b.plan.Unbuilt, target.Index{Name: index.Name, SQL: index.SQL})
+		}
+	}
+	for _, sequence := range shape.Sequences {
+		options, err := s.source.Sequence(ctx, sequence)
+		if err != nil {
+			return err
+		}
+		b.making = append(b.making, s.createDatabaseSQL(sequence.Database), "CREATE SEQUENCE IF NOT EXISTS "+s.rules.Destination(sequence).SQL()+options)
+	}
+	if t.Plan.Shadow || b.plan.Shadow {
+		b.clearing = append(b.clearing, "DROP TABLE IF EXISTS "+shadow.SQL())
+	}
+	if b.existing != nil && b.plan.Disposable {
+		b.clearing = append(b.clearing, "DROP TABLE "+name.SQL())
+	} else if b.existing != nil && s.rules.Loosen(b.existing, name) != "" {
+		b.clearing = append(b.clearing, s.rules.Loosen(b.existing, name))
+	}
+	if b.plan.Shadow {
+		constraints := shape.DeferConstraints()
+		shape.Items = append(shape.Items, route.StandIns(constraints, shadow, func(parent schema.Name) (schema.Name, bool) {
+			return store.Shadow(parent), s.links.Group[t.Source] != 0 && slices.ContainsFunc(s.group(t), func(m *table) bool { return m.Target == parent })
+		})...)
+		b.making = append(b.making, shape.SQL(shadow.SQL()))
+	} else {
+		b.making = append(b.making, shape.SQL(name.SQL()))
+	}
+	needs := []check.Privilege{check.Create}
+	if len(t.seen.ForeignKeys) > 0 {
+		needs = append(needs, check.References)
+	}
+	if len(b.plan.Unbuilt) > 0 {
+		needs = append(needs, check.Alter)
+	}
+	return check.Grants(ctx, store.Conn, name, needs...)
 }

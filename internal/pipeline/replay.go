@@ -3,12 +3,13 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -38,12 +39,17 @@ type replayState struct {
 	// moved is set when position is ahead of the stored one.
 	moved     bool
 	committed time.Time
+	main      feed
+	// written holds the tables of the open transaction, as they were bound.
+	written map[*table]*binding
 }
 
 // catalog is what the reader's goroutine may know of the tables.
 type catalog struct {
 	definitions map[schema.Name]*schema.Table
 	complete    bool
+	// orphaned holds a chosen child of each cascading parent that is not chosen.
+	orphaned map[schema.Name]schema.Name
 }
 
 var errStranger = errors.New("a chosen table has no record")
@@ -51,9 +57,19 @@ var errStranger = errors.New("a chosen table has no record")
 // publish shows the reader the definitions. It takes effect at once only while
 // the reader waits at a statement.
 func (s *session) publish() {
-	c := &catalog{definitions: make(map[schema.Name]*schema.Table, len(s.tables)), complete: s.joined}
+	c := &catalog{definitions: make(map[schema.Name]*schema.Table, len(s.tables)), complete: s.joined, orphaned: map[schema.Name]schema.Name{}}
 	for name, t := range s.tables {
 		c.definitions[name] = t.Definition
+		if t.Definition != nil {
+			for _, parent := range s.rules.UnchosenParents(t.Definition) {
+				c.orphaned[parent] = name
+			}
+		}
+	}
+	for name, passed := range s.passed {
+		if passed && s.tables[name] == nil {
+			c.definitions[name] = nil
+		}
 	}
 	s.catalog.Store(c)
 }
@@ -61,6 +77,9 @@ func (s *session) publish() {
 func (s *session) lookUp(name schema.Name) (*schema.Table, error) {
 	c := s.catalog.Load()
 	name = s.rules.Name(name.Database, name.Table)
+	if child, found := c.orphaned[name]; found {
+		return nil, route.ParentNotChosen(child, name)
+	}
 	definition, known := c.definitions[name]
 	if !known && c.complete && s.rules.Chooses(name) {
 		return nil, errStranger
@@ -91,9 +110,9 @@ func (s *session) openStream(ctx context.Context) (err error) {
 func (s *session) replay(ctx context.Context) error {
 	wait := idleWait
 	switch {
-	case len(s.lanes()) > 0:
+	case len(s.lanes()) > 0 || s.view != nil:
 		wait = busyWait
-	case len(s.unsettled) > 0 || !s.joined:
+	case !s.idle() || !s.joined:
 		wait = tendingWait
 	}
 	for start := time.Now(); ; {
@@ -117,26 +136,27 @@ func (s *session) apply(ctx context.Context, b *change.Batch) error {
 	if b.End.Server != s.source.Info.Identity {
 		return server.ErrMoved()
 	}
-	if b.XA != "" {
-		if err := s.prepared(b); err != nil {
-			return err
-		}
-	} else if len(b.Changes) > 0 || len(b.Savepoints) > 0 {
-		s.applied = true
-		if err := s.leader.Apply(ctx, b, s.router(ctx)); err != nil {
-			return err
-		}
+	if err := s.write(ctx, &s.main, b); err != nil {
+		return err
 	}
+	e := &edit{}
 	if b.Statement != nil {
-		if err := s.statement(ctx, b); err != nil {
+		if err := s.statement(ctx, e, b); err != nil {
 			return err
 		}
-	}
-	if s.open = b.Open; s.open {
-		return nil
 	}
 	wasBehind := s.lag > 0
-	s.advance(b)
+	if s.open = b.Open; !s.open {
+		s.advance(b)
+	}
+	if !e.empty() {
+		if err := s.carryOut(ctx, e); err != nil {
+			return err
+		}
+	}
+	if s.open {
+		return nil
+	}
 	switch since := time.Since(s.committed); {
 	case !s.applied && (since < pace || !s.moved && !wasBehind && since < s.Config.LeaseTimeout/3):
 		if wasBehind && s.lag == 0 {
@@ -160,27 +180,12 @@ func (s *session) advance(b *change.Batch) {
 
 // commit stores an update with the position, and with the rows that led there.
 func (s *session) commit(ctx context.Context, u target.Update) error {
+	if err := s.verify(ctx); err != nil {
+		return err
+	}
 	u.Position, u.Lag = &s.position, s.lag
 	s.applied, s.moved, s.committed = false, false, time.Now()
 	return s.leader.Commit(ctx, u)
-}
-
-// router decides when a batch is written, not when it was decoded: a table may
-// have changed phase in between.
-func (s *session) router(ctx context.Context) func(*server.Conn) apply.Router {
-	return func(conn *server.Conn) apply.Router {
-		return func(definition *schema.Table) (*apply.Target, error) {
-			t := s.tables[definition.Name]
-			if t == nil || t.Definition != definition || t.Phase == target.Pending {
-				return nil, nil
-			}
-			to, err := s.writerFor(ctx, conn, t)
-			if err == nil {
-				to.Exact = t.Phase == target.Live
-			}
-			return to, err
-		}
-	}
 }
 
 // streamFailed gets past a failure that copying one table mends.
@@ -191,18 +196,24 @@ func (s *session) streamFailed(ctx context.Context, err error) error {
 	}
 	name := s.rules.Name(failure.Table.Database, failure.Table.Table)
 	t := s.tables[name]
-	if t != nil && t.Phase == target.Live && !errors.Is(err, binlog.ErrNewLabel) && !errors.Is(err, errStranger) ||
-		fault.Is(err, fault.BinlogRowImage) {
+	if t.live() && !errors.Is(err, binlog.ErrNewLabel) && !errors.Is(err, errStranger) ||
+		fault.Is(err, fault.BinlogRowImage) && (t == nil || t.Definition != nil) || fault.Is(err, fault.ParentNotChosen) {
 		return err
 	}
 	if err := s.leader.Rollback(ctx); err != nil {
 		return err
 	}
-	s.open = false
-	if t == nil {
-		t = s.admit(name)
+	// The rows of the transaction that was open come again.
+	s.open, s.applied, s.main.part = false, false, 0
+	clear(s.written)
+	maps.DeleteFunc(s.prepared, func(_ string, p *prepared) bool { return p.open })
+	e := &edit{}
+	if t != nil {
+		s.recopy(e, t, fault.From(err).Message)
+	} else if err := s.admit(ctx, e, name); err != nil {
+		return err
 	}
-	if err := s.recopy(ctx, fault.From(err).Message, t); err != nil {
+	if err := s.carryOut(ctx, e); err != nil {
 		return err
 	}
 	return s.openStream(ctx)

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/check"
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
@@ -48,10 +50,20 @@ type session struct {
 	copier  *copier
 	builder builder
 
-	// collations holds the default of each source database.
+	view   *viewCopy
+	search viewSearch
+	// planned is when a copy was last planned, and polled when requests were last read.
+	planned, polled time.Time
+
+	links  route.Links
+	groups map[int][]*table
+	// listed is what the source had at head.
+	listed source.Catalog
+	// collations holds the default of each source database, at the position.
 	collations map[string]string
-	// harmlessXA holds the prepared XA transactions that change no chosen table.
-	harmlessXA map[string]bool
+	// passed holds the chosen names that are views or sequences.
+	passed   map[schema.Name]bool
+	prepared map[string]*prepared
 }
 
 // errReached ends an attempt whose goal another instance has reached.
@@ -64,26 +76,31 @@ func (s *session) run(ctx context.Context) error {
 			err = s.tend(ctx)
 		}
 	}
-	switch {
-	case errors.Is(err, errReached):
-	case err != nil:
-		return err
-	default:
-		if err := s.commit(ctx, target.Update{}); err != nil {
-			return err
+	if err == nil {
+		if err = s.commit(ctx, target.Update{}); err == nil {
+			_, err = target.Ready(records(s.unsettled))
 		}
+	}
+	if err != nil && !errors.Is(err, errReached) && (!s.refreshing || !fault.Is(err, fault.RefreshNeeded)) {
+		return err
 	}
 	s.Log.Info("caught up", zap.Stringer("position", s.position))
 	return nil
 }
 
+// reached reports whether nothing more can be done towards the goal.
 func (s *session) reached() bool {
-	return s.goal != nil && s.joined && !s.open && len(s.unsettled) == 0 && s.position.Covers(*s.goal)
+	return s.goal != nil && s.joined && !s.open && s.idle() && s.position.Covers(*s.goal)
+}
+
+// idle reports whether no table has work but replay.
+func (s *session) idle() bool {
+	return all(s.unsettled, func(t *table) bool { return t.Phase == target.Stale })
 }
 
 // tend does what is due between two commits.
 func (s *session) tend(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{s.join, s.plan, s.copyRound, s.finish} {
+	for _, step := range []func(context.Context) error{s.poll, s.join, s.plan, s.copyRound, s.catchUp, s.finish} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -97,6 +114,7 @@ func (s *session) close() {
 		s.stream.Close()
 	}
 	s.copier.close()
+	s.closeView()
 	if s.source != nil {
 		s.source.Close()
 	}
@@ -113,7 +131,8 @@ func (s *session) start(ctx context.Context) error {
 	if state, err = s.awaitLock(ctx, state); err != nil {
 		return err
 	}
-	s.tables, s.detached, s.harmlessXA = map[schema.Name]*table{}, map[schema.Name]*table{}, map[string]bool{}
+	s.tables, s.detached, s.passed = map[schema.Name]*table{}, map[schema.Name]*table{}, map[schema.Name]bool{}
+	s.collations, s.prepared, s.written, s.main = map[string]string{}, map[string]*prepared{}, map[*table]*binding{}, feed{takes: followsMain}
 	if state == nil {
 		err = s.begin(ctx)
 	} else {
@@ -145,7 +164,10 @@ func (s *session) connect(ctx context.Context) (state *target.State, err error) 
 		return nil, err
 	}
 	s.rules = s.Config.Rules
-	s.rules.Source, s.rules.Target = s.source.Info, s.store.Info
+	s.rules.Source, s.rules.Target, s.rules.LogsCascades = s.source.Info, s.store.Info, s.source.LogsCascades
+	if s.rules.TargetCollations, err = s.store.Collations(ctx); err != nil {
+		return nil, err
+	}
 	if s.UntilCaughtUp && s.goal == nil {
 		head, err := s.source.Head(ctx)
 		if err != nil {
@@ -159,7 +181,7 @@ func (s *session) connect(ctx context.Context) (state *target.State, err error) 
 // awaitLock is the life of a standby. It returns the state as it is under the lock.
 func (s *session) awaitLock(ctx context.Context, state *target.State) (*target.State, error) {
 	for announced := false; ; announced = true {
-		if state != nil {
+		if state != nil && !startsOver(state) {
 			if err := s.source.Continues(ctx, state.Position); err != nil {
 				return nil, err
 			}
@@ -172,13 +194,16 @@ func (s *session) awaitLock(ctx context.Context, state *target.State) (*target.S
 			return nil, err
 		}
 		s.hasState = state != nil
-		switch {
-		case got:
+		if got {
 			return state, nil
-		case state != nil && s.goal != nil && state.Leader != "" && state.Reached(*s.goal):
-			s.position = state.Position
-			return nil, errReached
-		case !announced:
+		}
+		if state != nil && s.goal != nil && state.Leader != "" {
+			if reached, err := state.Reached(*s.goal); reached || err != nil {
+				s.position = state.Position
+				return nil, cmp.Or(err, errReached)
+			}
+		}
+		if !announced {
 			s.Log.Info("standing by: another instance holds the lease")
 		}
 	}

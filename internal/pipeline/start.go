@@ -8,41 +8,37 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/check"
-	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // begin is a pipeline's first start. It writes nothing until every check has passed.
-func (s *session) begin(ctx context.Context) (err error) {
-	// The position comes first: DDL on a table after it is then seen in the binlog.
-	if s.head, err = s.source.Head(ctx); err != nil {
-		return err
-	}
-	listed, chosen, err := s.list(ctx)
+func (s *session) begin(ctx context.Context) error {
+	chosen, err := s.anchor(ctx)
 	if err != nil {
 		return err
 	}
-	if err := s.rules.Unmatched(slices.Collect(maps.Keys(listed.Collations)), listed.Tables); err != nil {
+	databases := slices.Collect(maps.Keys(s.collations))
+	if err := s.rules.Unmatched(databases, s.listed.Tables); err != nil {
 		return err
 	}
 	if err := check.Grants(ctx, s.store.Conn, s.store.StateTable(), append(check.Rows(), check.Create)...); err != nil {
 		return err
 	}
-	// Opening the stream proves the grant for it, and fingerprints the file.
-	probe, err := binlog.Open(ctx, s.streamConfig(s.head, func(schema.Name) (*schema.Table, error) { return nil, nil }))
+	s.joined = true
+	tables := make([]*table, len(chosen))
+	for i, name := range chosen {
+		tables[i] = s.fresh(name)
+		s.tables[name] = tables[i]
+	}
+	s.unsettled = slices.Clone(tables)
+	found, err := s.inspect(ctx, &edit{}, tables)
 	if err != nil {
 		return err
 	}
-	s.position, s.joined = probe.Start(), true
-	probe.Close()
-
-	tables := make([]*table, len(chosen))
-	for i, name := range chosen {
-		tables[i] = s.admit(name)
-	}
-	blueprints, err := s.survey(ctx, s.store, tables)
+	s.link()
+	blueprints, err := s.survey(ctx, s.store, s.whole(found))
 	if err != nil {
 		return err
 	}
@@ -55,7 +51,26 @@ func (s *session) begin(ctx context.Context) (err error) {
 	}
 	s.hasState = true
 	s.Log.Info("starting", zap.Stringer("position", s.position), zap.Int("tables", len(tables)))
-	return s.build(ctx, blueprints, slices.Collect(maps.Keys(listed.Collations))...)
+	return s.build(ctx, blueprints, databases...)
+}
+
+// anchor takes the end of the binlog as the position, and returns the chosen tables.
+func (s *session) anchor(ctx context.Context) (chosen []schema.Name, err error) {
+	// The position comes first: DDL on a table after it is then seen in the binlog.
+	if s.head, err = s.source.Head(ctx); err != nil {
+		return nil, err
+	}
+	if chosen, err = s.list(ctx); err != nil {
+		return nil, err
+	}
+	// Opening the stream proves the grant for it, and fingerprints the file.
+	probe, err := binlog.Open(ctx, s.streamConfig(s.head, func(schema.Name) (*schema.Table, error) { return nil, nil }))
+	if err != nil {
+		return nil, err
+	}
+	defer probe.Close()
+	s.position, s.collations = probe.Start(), maps.Clone(s.listed.Collations)
+	return chosen, nil
 }
 
 // resume takes up the stored state, and brings it in line with the configuration.
@@ -64,35 +79,48 @@ func (s *session) resume(ctx context.Context) error {
 		return err
 	}
 	state, err := s.load(ctx)
-	if err != nil {
-		return err
+	if err == nil && !startsOver(state) {
+		err = s.source.Continues(ctx, state.Position)
 	}
-	if err := s.source.Continues(ctx, state.Position); err != nil {
+	if err != nil {
 		return err
 	}
 	s.position, s.lag = state.Position, state.Lag+state.Age
-	_, chosen, err := s.list(ctx)
-	if err != nil {
+	maps.Copy(s.collations, state.Collations)
+	if s.newcomers, err = s.list(ctx); err != nil {
 		return err
 	}
 	if s.head, err = s.source.Head(ctx); err != nil {
 		return err
 	}
-	var left []*table
 	for _, record := range state.Tables {
-		t := &table{Table: *record}
-		if t.Phase != target.Detached && (!s.rules.Chooses(t.Source) || s.rules.Destination(t.Source) != t.Target) {
-			left = append(left, t)
-		}
-		s.track(t)
+		s.track(&table{Table: *record})
 	}
-	for _, name := range chosen {
-		if t := s.tables[name]; t == nil || slices.Contains(left, t) {
-			s.newcomers = append(s.newcomers, name)
+	e := &edit{}
+	for _, t := range s.tables {
+		switch {
+		case !s.rules.Chooses(t.Source) || s.rules.Destination(t.Source) != t.Target:
+			if err := s.detach(ctx, e, t, "it is no longer chosen"); err != nil {
+				return err
+			}
+		case t.Plan.View && t.Phase == target.Copying: // its read view is gone
+			s.restart(e, t, false)
+		case t.Phase == target.Stale && !s.Config.Ask:
+			t.Phase = target.Pending
+			s.save(e, t)
 		}
 	}
+	s.newcomers = slices.DeleteFunc(s.newcomers, func(name schema.Name) bool { return s.tables[name] != nil })
 	s.Log.Info("resuming", zap.Stringer("position", s.position))
-	return s.detach(ctx, left)
+	if s.regroup(e); !e.empty() {
+		if err := s.carryOut(ctx, e); err != nil {
+			return err
+		}
+	}
+	if err := s.loadPrepared(ctx); err != nil || len(state.Requests) == 0 {
+		return err
+	}
+	return s.serve(ctx, state.Requests)
 }
 
 // load reads the state, after finishing DDL that an earlier leader had begun.
@@ -112,20 +140,19 @@ func (s *session) load(ctx context.Context) (state *target.State, err error) {
 	}
 }
 
-// list returns what the source has now, and the chosen tables among that.
-func (s *session) list(ctx context.Context) (listed source.Catalog, chosen []schema.Name, err error) {
-	if listed, err = s.source.Catalog(ctx, s.rules.Reaches); err != nil {
-		return listed, nil, err
+// list notes what the source has now, and returns the chosen tables among that.
+func (s *session) list(ctx context.Context) (chosen []schema.Name, err error) {
+	if s.listed, err = s.source.Catalog(ctx, s.rules.Reaches); err != nil {
+		return nil, err
 	}
 	var databases []string
-	for _, name := range listed.Tables {
+	for _, name := range s.listed.Tables {
 		if s.rules.Chooses(name) {
 			chosen, databases = append(chosen, name), append(databases, name.Database)
 		}
 	}
 	if err := s.rules.Conflicts(chosen, s.sameServer); err != nil {
-		return listed, nil, err
+		return nil, err
 	}
-	s.collations = listed.Collations
-	return listed, chosen, check.Logged(ctx, s.source, slices.Compact(databases))
+	return chosen, check.Logged(ctx, s.source, slices.Compact(databases))
 }

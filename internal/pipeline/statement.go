@@ -6,54 +6,153 @@ import (
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// statement passes over a statement that touches no chosen table, and stops at any other.
-func (s *session) statement(ctx context.Context, b *change.Batch) error {
-	st := b.Statement
+func (s *session) parse(ctx context.Context, st *change.Statement) (route.DDL, error) {
 	text, err := s.source.UTF8(ctx, st.SQL, st.Session.ClientCollation)
-	if err != nil {
+	parsed := ddl.Parse(text, ddl.DialectOf(s.source.Info.MariaDB, s.source.Info.Version, st.Session.SQLMode))
+	return route.DDL{Statement: parsed, Logged: st, Text: text, Rules: s.rules}, err
+}
+
+// statement works out what a statement does to the target. It changes no table
+// there, so a refusal leaves all as it was.
+func (s *session) statement(ctx context.Context, e *edit, b *change.Batch) error {
+	d, err := s.parse(ctx, b.Statement)
+	if err != nil || b.Statement.Session.Provisional {
 		return err
 	}
-	parsed := ddl.Parse(text, ddl.DialectOf(s.source.Info.MariaDB, s.source.Info.Version, st.Session.SQLMode))
-	switch parsed.Kind {
-	case ddl.Unknown:
-		return fault.New(fault.Unsupported, fmt.Sprintf("a %s statement at %s is not understood, and may change a chosen table", parsed.Verb, st.At),
-			"report this as a bug, and copy all tables again")
-	case ddl.XACommit, ddl.XARollback:
-		if parsed.Kind == ddl.XACommit && !s.harmlessXA[parsed.Name] {
-			return notBuilt("the commit of an XA transaction", st.At)
+	if d.Kind == ddl.XACommit || d.Kind == ddl.XARollback {
+		return s.outcome(ctx, e, d.Name, d.Kind == ddl.XACommit, b.End)
+	}
+	if s.applied && s.concerns(d) {
+		return fault.New(fault.Unsupported, fmt.Sprintf("the %s at %s follows rows in one transaction", d.Verb, d.Logged.At), "run `replicatord refresh --all`")
+	}
+	switch d.Kind {
+	case ddl.CreateTable:
+		err = s.create(ctx, e, d, b.Open)
+	case ddl.AlterTable:
+		err = s.alter(ctx, e, d)
+	case ddl.RenameTable:
+		err = s.rename(ctx, e, d, d.Tables)
+	case ddl.Truncate:
+		s.truncate(e, d)
+	case ddl.DropTable:
+		for i := 0; i < len(d.Tables) && err == nil; i++ {
+			err = s.drop(ctx, e, d.Table(d.Tables[i]))
 		}
-		delete(s.harmlessXA, parsed.Name)
-	case ddl.DropDatabase:
-		for name := range s.tables {
-			if name.Database == s.rules.Name(parsed.Name, "").Database {
-				return notBuilt("DROP DATABASE with "+name.String(), st.At)
-			}
-		}
+	case ddl.CreateDatabase, ddl.AlterDatabase, ddl.DropDatabase:
+		err = s.database(ctx, e, d)
 	default:
-		for _, ref := range parsed.Changed() {
-			ref = ref.In(st.Database)
-			if name := s.rules.Name(ref.Database, ref.Table); s.tables[name] != nil || s.rules.Chooses(name) && parsed.Kind != ddl.DropTable {
-				return notBuilt("DDL on "+name.String(), st.At)
-			}
+		return s.unknown(d)
+	}
+	return fault.At(d.Verb+" at "+d.Logged.At, err)
+}
+
+func (s *session) concerns(d route.DDL) bool {
+	for _, ref := range d.Changed() {
+		if s.rules.Chooses(d.Table(ref)) {
+			return true
+		}
+	}
+	return false
+}
+
+// unknown passes a statement only if it names nothing that could be a chosen table or its database.
+func (s *session) unknown(d route.DDL) error {
+	for _, token := range d.Tokens {
+		name := s.rules.Name(d.Logged.Database, token.Text)
+		if token.IsName() && (s.rules.Reaches(name.Table) || s.rules.Chooses(name)) {
+			return fault.New(fault.Unsupported, fmt.Sprintf("a %s statement at %s is not understood, and may change a chosen table", d.Verb, d.Logged.At),
+				"report this as a bug, and run `replicatord refresh --all`")
 		}
 	}
 	return nil
 }
 
-func (s *session) prepared(b *change.Batch) error {
-	if len(b.Changes) > 0 {
-		return notBuilt("an XA transaction on "+b.Changes[0].Table.Name.String(), b.End.String())
+func (s *session) truncate(e *edit, d route.DDL) {
+	switch t := s.tables[d.Subject()]; {
+	case t.live():
+		e.repeatable("TRUNCATE TABLE " + t.Target.SQL())
+	case t != nil:
+		s.recopy(e, t, "it was truncated during its copy")
 	}
-	if b.Prepared {
-		s.harmlessXA[b.XA] = true
-	}
-	return nil
 }
 
-func notBuilt(what, at string) error {
-	return fault.New(fault.Unsupported, fmt.Sprintf("following %s is not built yet; it is at %s", what, at),
-		"exclude the table until replay has passed that place, then choose it again to have it copied anew")
+// settings returns those that a statement ran under, for SET, or why the target
+// cannot have them. Before is nil for CREATE TABLE.
+func (s *session) settings(ctx context.Context, conn *server.Conn, d route.DDL, before *schema.Table) (settings, why string, err error) {
+	logged := d.Logged.Session
+	zone, explicit := logged.TimeZone, s.source.ExplicitTimestamps
+	switch {
+	case zone == "SYSTEM" && !s.source.UTC:
+		return "", "the statement depends on the time zone of the source's host", nil
+	case zone == "SYSTEM" || zone == "":
+		zone = "+00:00"
+	}
+	at := d.Logged.Time
+	settings = fmt.Sprintf("sql_mode=%s, time_zone=%s, timestamp=%d.%06d", server.String(d.SQLMode()), server.String(zone), at.Unix(), at.Nanosecond()/1000)
+	if logged.ConnectionCollation != 0 {
+		c, err := s.source.Collation(ctx, logged.ConnectionCollation)
+		if err != nil || s.rules.Collation(c.Name) == "" {
+			return "", "the target lacks the character set of the statement's session", err
+		}
+		settings += ", collation_connection=" + server.String(s.rules.Collation(c.Name))
+	}
+	if logged.HasExplicitDefaults {
+		explicit = logged.ExplicitDefaults
+	}
+	// MySQL 5.7 wants SUPER for this one, so it is set only where it matters.
+	now, err := server.Value[bool](ctx, conn.Conn, "SELECT @@explicit_defaults_for_timestamp")
+	if now != explicit && d.ConcernsTimestamps(before) {
+		settings += fmt.Sprintf(", explicit_defaults_for_timestamp=%t", explicit)
+	}
+	return settings, "", fault.At("target", err)
+}
+
+// trial is a statement as the target has read it.
+type trial struct {
+	settings string
+	// after is the source's definition after the statement; nil if why says what stands in the way.
+	after *schema.Table
+	why   string
+	// unchanged is set when the definition does not show whether the statement ran.
+	unchanged bool
+}
+
+// try has the target interpret a statement on an empty table.
+func (s *session) try(ctx context.Context, d route.DDL, before *schema.Table, engine, collation string) (t trial, err error) {
+	if t.why = d.Unreadable(before, engine); t.why != "" {
+		return t, nil
+	}
+	scratch, create := s.store.Scratch(), ""
+	if before != nil {
+		shape, err := s.rules.Shape(before)
+		if err != nil {
+			return trial{why: fault.From(err).Message}, nil //nolint:nilerr // planning the copy reports it, if it still holds
+		}
+		shape.Repoint(s.rules.Destination(before.Name), scratch)
+		create = shape.SQL(scratch.SQL())
+	}
+	if err := s.builder.wait(ctx); err != nil {
+		return t, err
+	}
+	err = s.leader.Define(ctx, func(definer *target.Definer) error {
+		if t.settings, t.why, err = s.settings(ctx, definer.Conn, d, before); t.why != "" || err != nil {
+			return err
+		}
+		old, next, err := definer.Try(ctx, create, t.settings, d.SQL(scratch, engine, collation))
+		switch {
+		case fault.Is(err, fault.ServerError) || fault.Is(err, fault.Unsupported):
+			t.why, err = fault.From(err).Message, nil
+		case err == nil:
+			t.after, t.unchanged = d.FromScratch(next, before, engine), old != nil && old.Create == next.Create
+		}
+		return err
+	})
+	return t, err
 }

@@ -2,16 +2,11 @@ package pipeline
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/check"
-	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -19,18 +14,33 @@ import (
 // table is a record, with what the session knows beyond it.
 type table struct {
 	target.Table
-	// writer is nil until the table is first written.
-	writer *apply.Target
+	// bound is nil until the table is first written.
+	bound *binding
 	// mark is what replay must reach before the table's next step: planning its
 	// copy, or going live. It is nil until it is noted.
 	mark *position.Position
+	// seen is the source's definition at the last try to plan the copy, and
+	// missing is set if the source had no such table then.
+	seen    *schema.Table
+	missing bool
+	// retried is set once a read has failed although the definition seemed unchanged.
+	retried bool
 	// chunkRows is the last estimate of how many rows make a chunk.
 	chunkRows int
-	// missing is set when the source did not have the table at the last try.
-	missing bool
 }
 
 func (t *table) field() zap.Field { return zap.Stringer("table", t.Source) }
+
+func (t *table) live() bool { return t != nil && t.Phase == target.Live }
+
+// guarded reports whether the table's policy has a past to protect.
+func (t *table) guarded() bool { return (t.live() || t.Plan.Previous != nil) && !t.Plan.Requested }
+
+func (t *table) goLive() {
+	t.Phase, t.Cursor, t.mark, t.bound = target.Live, nil, nil, nil
+	p := &t.Plan
+	p.Disposable, p.Shadow, p.View, p.Requested, p.Previous = false, false, false, false, nil
+}
 
 func records(tables []*table) []*target.Table {
 	list := make([]*target.Table, len(tables))
@@ -62,16 +72,42 @@ func (s *session) untrack(t *table) {
 	s.unsettled = slices.DeleteFunc(s.unsettled, func(other *table) bool { return other == t })
 }
 
-// admit starts tracking a chosen table. One that comes back is copied again.
-func (s *session) admit(name schema.Name) *table {
-	t := &table{Table: target.Table{Source: name, Target: s.rules.Destination(name), Phase: target.Pending}}
-	if old := s.detached[t.Target]; old != nil {
+// fresh returns the record of a table that has none.
+func (s *session) fresh(name schema.Name) *table {
+	return &table{Table: target.Table{Source: name, Target: s.rules.Destination(name), Phase: target.Pending}}
+}
+
+// free fails if a new name would share its target table with another.
+func (s *session) free(name schema.Name) error {
+	names := []schema.Name{name}
+	for _, t := range s.tables {
+		if t.Target == s.rules.Destination(name) {
+			names = append(names, t.Source)
+		}
+	}
+	return s.rules.Conflicts(names, s.sameServer)
+}
+
+// admit has a chosen table copied. If it was detached, the old rows stay readable meanwhile.
+func (s *session) admit(ctx context.Context, e *edit, name schema.Name) error {
+	if err := s.free(name); err != nil {
+		return err
+	}
+	t := s.fresh(name)
+	if old := s.detached[t.Target]; old != nil && old.Plan.Dropped {
+		if _, err := s.vacate(ctx, e, t.Target); err != nil {
+			return err
+		}
+	} else if old != nil {
 		s.untrack(old)
 		t.Plan = old.Plan
+		t.Plan.Owned = old.Plan.Previous == nil // else it must show that it is still the table that we left
 		t.Plan.Recopies++
 	}
-	s.track(t)
-	return t
+	delete(s.passed, name)
+	s.Log.Info("adding a table", t.field())
+	s.save(e, t)
+	return nil
 }
 
 // join admits the newcomers when their time has come.
@@ -79,111 +115,52 @@ func (s *session) join(ctx context.Context) error {
 	if s.joined || !s.position.Covers(s.head) {
 		return nil
 	}
-	var tables []*table
+	e := &edit{}
 	for _, name := range s.newcomers {
 		if s.tables[name] == nil {
-			t := s.admit(name)
-			t.mark = &s.head
-			tables = append(tables, t)
-			s.Log.Info("adding a table", t.field())
+			if err := s.admit(ctx, e, name); err != nil {
+				return err
+			}
+			s.tables[name].mark = &s.head
+		}
+	}
+	for database, collation := range s.listed.Collations {
+		if s.collations[database] == "" {
+			s.collations[database], e.Done.Collations = collation, s.collations
 		}
 	}
 	s.joined, s.newcomers = true, nil
-	s.publish()
-	if len(tables) == 0 && !s.applied {
+	if s.publish(); e.empty() && !s.applied {
 		return nil
 	}
-	return s.commit(ctx, target.Update{Tables: records(tables)})
+	return s.carryOut(ctx, e)
 }
 
-// detach leaves tables on the target as they are.
-func (s *session) detach(ctx context.Context, tables []*table) error {
-	if len(tables) == 0 {
-		return nil
-	}
-	var u target.Update
-	for _, t := range tables {
-		if err := s.dropShadow(ctx, t); err != nil {
-			return err
-		}
-		s.untrack(t)
-		s.Log.Info("detaching a table that is no longer chosen", t.field())
-		if !t.Plan.Owned {
-			u.Forget = append(u.Forget, t.Target)
-			continue
-		}
-		t.restart()
-		t.Phase = target.Detached
-		s.track(t)
-		u.Tables = append(u.Tables, &t.Table)
-	}
-	return s.commit(ctx, u)
-}
-
-func (s *session) dropShadow(ctx context.Context, t *table) error {
-	if !t.Plan.Shadow {
-		return nil
-	}
-	// Its progress must be forgotten before its rows are.
-	t.restart()
-	if err := s.commit(ctx, target.Update{Tables: []*target.Table{&t.Table}}); err != nil {
-		return err
-	}
-	return s.leader.Define(ctx, func(d *target.Definer) error {
-		return d.Run(ctx, "DROP TABLE IF EXISTS "+s.store.Shadow(t.Target).SQL())
-	})
-}
-
-// restart forgets the table's copy, so that it is planned anew.
-func (t *table) restart() {
-	t.Phase, t.Definition, t.Progress, t.Plan.Unbuilt = target.Pending, nil, target.Progress{}, nil
-	t.writer, t.mark = nil, nil
-}
-
-// recopy has tables copied again. Their rows stay readable meanwhile.
-func (s *session) recopy(ctx context.Context, why string, tables ...*table) error {
-	if err := s.builder.wait(ctx); err != nil {
-		return err
+// restart forgets a table's copy, and that of the tables which share its read view.
+func (s *session) restart(e *edit, t *table, ask bool) {
+	tables := []*table{t}
+	if s.view.has(t) {
+		tables = s.view.tables
+		s.closeView()
 	}
 	for _, t := range tables {
-		s.Log.Warn("copying a table again", t.field(), zap.String("why", why))
-		if t.Phase == target.Live {
-			t.Plan.Recopies++
-		}
-		t.restart()
-		s.track(t)
+		t.Restart(ask)
+		t.mark, t.missing = nil, false
+		s.save(e, t)
 	}
-	s.publish()
-	return s.commit(ctx, target.Update{Tables: records(tables)})
 }
 
-// destination is the table that rows are written to.
-func (s *session) destination(t *table) schema.Name {
-	if t.Plan.Shadow {
-		return s.store.Shadow(t.Target)
+// recopy has a table copied again. Its rows stay readable meanwhile.
+func (s *session) recopy(e *edit, t *table, why string) {
+	if t.Definition != nil {
+		s.Log.Warn("a table must be copied again", t.field(), zap.String("why", why))
 	}
-	return t.Target
+	s.restart(e, t, s.Config.Ask)
 }
 
-// writerFor checks the target table before the session's first write to it.
-func (s *session) writerFor(ctx context.Context, conn *server.Conn, t *table) (*apply.Target, error) {
-	if t.writer != nil {
-		return t.writer, nil
-	}
-	name := s.destination(t)
-	theirs, err := target.Definition(ctx, conn, name)
-	if err != nil {
-		return nil, err
-	}
-	if theirs == nil {
-		return nil, fault.New(fault.TargetMismatch, fmt.Sprintf("%s is gone from the target", name), "copy the table again")
-	}
-	if err := s.rules.Fits(t.Definition, theirs); err != nil {
-		return nil, err
-	}
-	if err := check.NoTriggers(ctx, conn, name); err != nil {
-		return nil, err
-	}
-	t.writer = apply.NewTarget(t.Definition, theirs)
-	return t.writer, nil
+// recopyNow is recopy outside a statement.
+func (s *session) recopyNow(ctx context.Context, t *table, why string) error {
+	e := &edit{}
+	s.recopy(e, t, why)
+	return s.carryOut(ctx, e)
 }

@@ -75,14 +75,16 @@ func (p *Pipeline) poll(ctx context.Context, report func(missing string)) error 
 		if err != nil {
 			return err
 		}
-		if state != nil && !checked { // another source's position could pass for reached, or never be
+		if state != nil && !checked && !startsOver(state) { // another source's position could pass for reached, or never be
 			if err := src.Continues(ctx, state.Position); err != nil {
 				return err
 			}
 			checked = true
 		}
-		if state != nil && state.Reached(*p.goal) {
-			return nil
+		if state != nil {
+			if reached, err := state.Reached(*p.goal); reached || err != nil {
+				return err
+			}
 		}
 		if state != nil && state.Error != nil && state.Error.Code != told {
 			told = state.Error.Code

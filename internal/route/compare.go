@@ -11,9 +11,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Fits fails unless the target table holds every source row exactly, and
-// collides on just the keys that the source does.
-func (r Rules) Fits(source, target *schema.Table) error {
+// Fits fails unless the target table holds every source row exactly, has no
+// columns of its own but the inactive ones, and no unique key that the source lacks.
+func (r Rules) Fits(source, target *schema.Table, inactive []string) error {
 	var differences []string
 	note := func(difference string) { differences = append(differences, difference) }
 	if target.Engine != "InnoDB" {
@@ -25,7 +25,7 @@ func (r Rules) Fits(source, target *schema.Table) error {
 			note("it lacks column " + c.Name)
 			continue
 		}
-		theirs := target.Columns[at]
+		c, theirs := r.Mapped(c), target.Columns[at]
 		if c.Generation == schema.Stored && theirs.Generation == schema.Written {
 			c.Generation = schema.Written // a plain column receives the source's values
 		}
@@ -34,19 +34,25 @@ func (r Rules) Fits(source, target *schema.Table) error {
 		}
 	}
 	for _, c := range target.Columns {
-		if source.Column(c.Name) < 0 {
+		if source.Column(c.Name) < 0 && !slices.Contains(inactive, c.Name) {
 			note("it has the extra column " + c.Name)
 		}
 	}
-	if ours, theirs := uniqueKeys(source), uniqueKeys(target); !slices.Equal(ours, theirs) {
+	ours, theirs := uniqueKeys(source, source.Indexes...), uniqueKeys(target, target.Indexes...)
+	if source.Keyed() && !slices.Contains(theirs, uniqueKeys(source, source.Key)[0]) ||
+		slices.ContainsFunc(theirs, func(key string) bool { return !slices.Contains(ours, key) }) {
 		note(fmt.Sprintf("its unique keys are %v, not %v", theirs, ours))
 	}
+	return mismatch(source, target, differences)
+}
+
+func mismatch(source, target *schema.Table, differences []string) error {
 	if len(differences) == 0 {
 		return nil
 	}
 	return fault.New(fault.TargetMismatch,
 		fmt.Sprintf("%s on the target does not match %s: %s", target.Name, source.Name, strings.Join(differences, "; ")),
-		"alter it to match, or drop it before the first start so that replicatord creates it")
+		"alter it to match; or drop it before the first start, or run `replicatord refresh` after, to have it made anew")
 }
 
 // What servers print differently about one type.
@@ -59,7 +65,7 @@ func describe(c schema.Column) string {
 	text := typeComment.ReplaceAllString(displayWidth.ReplaceAllString(c.Type, "$1"), "")
 	text = strings.Replace(text, "geomcollection", "geometrycollection", 1)
 	if c.Collation != "" {
-		text += " " + strings.Replace(c.Collation, "utf8_", "utf8mb3_", 1)
+		text += " " + server.Collation(c.Collation)
 	}
 	if !c.Nullable {
 		text += " not null"
@@ -67,8 +73,8 @@ func describe(c schema.Column) string {
 	return text + [...]string{"", " virtual", " stored"}[c.Generation]
 }
 
-func uniqueKeys(t *schema.Table) (keys []string) {
-	for _, index := range t.Indexes {
+func uniqueKeys(t *schema.Table, indexes ...schema.Index) (keys []string) {
+	for _, index := range indexes {
 		if !index.Unique {
 			continue
 		}
@@ -84,21 +90,4 @@ func uniqueKeys(t *schema.Table) (keys []string) {
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
-}
-
-// Supported fails for a table that this version cannot copy exactly.
-func Supported(t *schema.Table) error {
-	what := ""
-	switch {
-	case !t.Keyed():
-		what = "has no primary key and no unique key on NOT NULL columns"
-	case slices.ContainsFunc(t.ForeignKeys, schema.ForeignKey.Cascades):
-		what = "has a foreign key that cascades or sets NULL"
-	case t.Versioned:
-		what = "is system-versioned"
-	default:
-		return nil
-	}
-	return fault.New(fault.Unsupported, fmt.Sprintf("%s %s, and support for such tables is not built yet", t.Name, what),
-		"leave it out with exclude")
 }

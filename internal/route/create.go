@@ -14,7 +14,9 @@ import (
 // storage paths, and with foreign keys that point at the copies of their parents.
 type Shape struct {
 	ddl.Create
-	table *schema.Table
+	// Sequences are the MariaDB sequences that its defaults draw from, by their source names.
+	Sequences []schema.Name
+	table     *schema.Table
 }
 
 // Shape adapts a definition to the target.
@@ -24,10 +26,9 @@ func (r Rules) Shape(t *schema.Table) (Shape, error) {
 	for i, item := range s.Items {
 		switch item.Kind {
 		case ddl.ForeignKeyItem:
-			parent := item.Reference().Parent.In(t.Name.Database)
-			to := r.Destination(schema.Name{Database: parent.Database, Table: parent.Table})
-			s.Items[i].SQL = item.SQL[:parent.Start] + to.SQL() + item.SQL[parent.End:]
+			s.Items[i] = pointed(item, r.Destination(parentOf(item, t.Name)), nil)
 		case ddl.ColumnItem:
+			s.Items[i].SQL = r.pointSequences(&s, item)
 			// MySQL prints each byte of an emoji in an expression as "?".
 			const lost = "????"
 			if at := t.Column(item.Name); at >= 0 && t.Columns[at].Expression != "" &&
@@ -39,7 +40,70 @@ func (r Rules) Shape(t *schema.Table) (Shape, error) {
 		}
 	}
 	s.Options = ddl.Rewrite(s.Options, PortableOptions(ddl.Tokens(s.Options, ddl.Dialect{MariaDB: true}), t.Engine))
-	return s, nil
+	if t.Versioned {
+		s.unversion()
+	}
+	if r.Alike() {
+		return s, nil
+	}
+	return s, r.translate(&s)
+}
+
+func (r Rules) pointSequences(s *Shape, item ddl.Item) string {
+	var edits []ddl.Edit
+	for tokens := item.Tokens(); len(tokens) > 4 && r.Target.MariaDB; tokens = tokens[1:] {
+		if tokens[0].Is("nextval", "lastval", "setval") && tokens[1].Is("(") && tokens[3].Is(".") {
+			sequence := schema.Name{Database: tokens[2].Text, Table: tokens[4].Text}
+			s.Sequences, edits = append(s.Sequences, sequence), append(edits, ddl.Span(tokens[2:5], r.Destination(sequence).SQL()))
+		}
+	}
+	return ddl.Rewrite(item.SQL, edits)
+}
+
+// unversion makes a plain table. A versioned target would stamp the rows with
+// its own clock, and so keep a history that never was.
+func (s *Shape) unversion() {
+	without := func(sql string, phrases ...string) string {
+		tokens := ddl.Tokens(sql, ddl.Dialect{MariaDB: true})
+		var edits []ddl.Edit
+		for _, phrase := range phrases {
+			words := strings.Fields(phrase)
+			if at := ddl.Find(tokens, words...); at >= 0 && words[0] == "PARTITION" {
+				edits = append(edits, ddl.Span(tokens[at:], ""))
+			} else if at >= 0 {
+				edits = append(edits, ddl.Span(tokens[at:at+len(words)], map[bool]string{true: "NOT NULL"}[words[0] == "GENERATED"]))
+			}
+		}
+		return ddl.Rewrite(sql, edits)
+	}
+	s.Items = slices.DeleteFunc(s.Items, func(item ddl.Item) bool { return strings.HasPrefix(item.SQL, "PERIOD FOR SYSTEM_TIME") })
+	for i := range s.Items {
+		s.Items[i].SQL = without(s.Items[i].SQL, "GENERATED ALWAYS AS ROW START", "GENERATED ALWAYS AS ROW END", "WITHOUT SYSTEM VERSIONING")
+	}
+	s.Options = without(s.Options, "WITH SYSTEM VERSIONING", "PARTITION BY SYSTEM_TIME")
+}
+
+// Repoint turns the foreign keys that point at one target table to another.
+func (s *Shape) Repoint(from, to schema.Name) {
+	for i, item := range s.Items {
+		if item.Kind == ddl.ForeignKeyItem && parentOf(item, from) == from {
+			s.Items[i] = pointed(item, to, nil)
+		}
+	}
+}
+
+// StandIns returns cascading foreign keys for a shadow, so that cascades are
+// repeated while it catches up. They point at their parents' shadows, and have
+// names that cannot clash.
+func StandIns(constraints []ddl.Item, shadow schema.Name, shadowOf func(parent schema.Name) (schema.Name, bool)) (standIns []ddl.Item) {
+	for i, item := range constraints {
+		if r := item.Reference(); item.Kind == ddl.ForeignKeyItem && r.OnDelete+r.OnUpdate != "" {
+			if parent, ok := shadowOf(parentOf(item, shadow)); ok {
+				standIns = append(standIns, named(pointed(item, parent, nil), fmt.Sprintf("%s_%d", shadow.Table, i)))
+			}
+		}
+	}
+	return standIns
 }
 
 // PortableOptions are the edits that make the options of a table, which has
@@ -75,7 +139,7 @@ func PortableOptions(tokens []ddl.Token, engine string) (edits []ddl.Edit) {
 // DeferIndexes removes the indexes that are quicker to build after the rows and
 // that can be built while rows change. Only the last ones are taken, so that
 // the indexes end in the source's order.
-func (s *Shape) DeferIndexes() (deferred []ddl.Item) {
+func (s *Shape) DeferIndexes(references []schema.ForeignKey) (deferred []ddl.Item) {
 	for i, item := range slices.Backward(s.Items) {
 		if item.Kind != ddl.IndexItem {
 			continue
@@ -84,7 +148,7 @@ func (s *Shape) DeferIndexes() (deferred []ddl.Item) {
 		if at >= 0 && s.table.Indexes[at].Type == "FULLTEXT" {
 			continue // servers list these last whenever they were made
 		}
-		if at < 0 || !deferrable(s.table, s.table.Indexes[at]) {
+		if at < 0 || !deferrable(s.table, s.table.Indexes[at], references) {
 			break
 		}
 		deferred = slices.Insert(deferred, 0, item)
@@ -93,7 +157,7 @@ func (s *Shape) DeferIndexes() (deferred []ddl.Item) {
 	return deferred
 }
 
-func deferrable(t *schema.Table, index schema.Index) bool {
+func deferrable(t *schema.Table, index schema.Index, references []schema.ForeignKey) bool {
 	if index.Unique || index.Type != "BTREE" || slices.ContainsFunc(index.Parts, func(p schema.Part) bool {
 		return p.Column < 0 || t.Columns[p.Column].Generation == schema.Virtual
 	}) {
@@ -101,6 +165,7 @@ func deferrable(t *schema.Table, index schema.Index) bool {
 	}
 	first := t.Columns[index.Parts[0].Column]
 	return !first.AutoIncrement &&
+		!slices.ContainsFunc(references, func(k schema.ForeignKey) bool { return strings.EqualFold(k.ParentColumns[0], first.Name) }) &&
 		!slices.ContainsFunc(t.ForeignKeys, func(k schema.ForeignKey) bool { return strings.EqualFold(k.Columns[0], first.Name) })
 }
 

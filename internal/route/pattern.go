@@ -12,6 +12,9 @@ import (
 // Pattern matches tables: database.table, where * stands for any text, and a
 // part in backticks for itself.
 type Pattern struct {
+	// Policy is that of the tables which match; "" leaves it to others.
+	Policy Policy
+
 	text            string
 	database, table glob
 }
@@ -53,7 +56,8 @@ func Everything(database string) Pattern {
 
 func (p Pattern) String() string { return p.text }
 
-func (p Pattern) matches(n schema.Name, fold bool) bool {
+// Matches reports whether the pattern covers a table; with fold, in any letter case.
+func (p Pattern) Matches(n schema.Name, fold bool) bool {
 	return p.database.matches(n.Database, fold) && p.table.matches(n.Table, fold)
 }
 

@@ -84,7 +84,7 @@ func TestShape(t *testing.T) {
 			"  CONSTRAINT `f` FOREIGN KEY (`p`) REFERENCES `u` (`id`)\n) ENGINE=MyISAM ROW_FORMAT=FIXED DATA DIRECTORY='/d' COMMENT='ENGINE=x'",
 	}
 	shape, err := Rules{SourceDatabase: "a", TargetDatabase: "b"}.Shape(table)
-	if deferred := shape.DeferIndexes(); err != nil || len(deferred) != 1 || deferred[0].SQL != "KEY `last` (`x`)" {
+	if deferred := shape.DeferIndexes(nil); err != nil || len(deferred) != 1 || deferred[0].SQL != "KEY `last` (`x`)" {
 		t.Errorf("deferred %v, %v", deferred, err)
 	}
 	want := "CREATE TABLE n ( `x` int, `p` int, KEY `first` (`x`), KEY `for_parent` (`p`), " +

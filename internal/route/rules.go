@@ -17,8 +17,17 @@ type Rules struct {
 	// The tables of SourceDatabase go to TargetDatabase, where both are set.
 	SourceDatabase, TargetDatabase string
 	StateDatabase                  string
-	// Source and Target are filled in once the servers have answered.
+	DefaultPolicy                  Policy
+	// AcceptOrphans allows a table whose cascading parent is not chosen.
+	AcceptOrphans bool
+
+	// The rest is filled in once the servers have answered.
 	Source, Target server.Info
+	// LogsCascades is set when the source logs the children that a cascade changes.
+	LogsCascades bool
+	// TargetCollations maps each of the target's collations, as server.Collation
+	// spells it, to the target's own spelling.
+	TargetCollations map[string]string
 }
 
 // Name is how the source stores a name that a statement spells.
@@ -28,8 +37,8 @@ func (r Rules) Name(database, table string) schema.Name {
 
 // Chooses reports whether a source table is copied.
 func (r Rules) Chooses(n schema.Name) bool {
-	return slices.ContainsFunc(r.Tables, func(p Pattern) bool { return r.reaches(p, n.Database) && p.matches(n, r.Source.FoldsNames) }) &&
-		!slices.ContainsFunc(r.Exclude, func(p Pattern) bool { return p.matches(n, r.Source.FoldsNames) })
+	return slices.ContainsFunc(r.Tables, func(p Pattern) bool { return r.reaches(p, n.Database) && p.Matches(n, r.Source.FoldsNames) }) &&
+		!slices.ContainsFunc(r.Exclude, func(p Pattern) bool { return p.Matches(n, r.Source.FoldsNames) })
 }
 
 // Reaches reports whether a database can hold chosen tables.
@@ -61,7 +70,7 @@ func (r Rules) Destination(n schema.Name) schema.Name {
 func (r Rules) Unmatched(databases []string, tables []schema.Name) error {
 	for _, p := range r.Tables {
 		whole := slices.Equal(p.table, glob{"", ""}) && slices.ContainsFunc(databases, func(d string) bool { return r.reaches(p, d) })
-		if !whole && !slices.ContainsFunc(tables, func(n schema.Name) bool { return p.matches(n, r.Source.FoldsNames) }) {
+		if !whole && !slices.ContainsFunc(tables, func(n schema.Name) bool { return p.Matches(n, r.Source.FoldsNames) }) {
 			return fault.New(fault.TableNotFound, fmt.Sprintf("no table on the source matches %s", p),
 				"correct the name and its letter case, or grant the source account SELECT on it")
 		}

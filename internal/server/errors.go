@@ -23,6 +23,7 @@ const (
 	ErrNoSuchDatabase    = 1049
 	ErrNoSuchColumn      = 1054
 	ErrNoSuchTable       = 1146
+	ErrNoSuchKey         = 1176
 	ErrLockWaitTimeout   = 1205
 	ErrDeadlock          = 1213
 	ErrBinlogRead        = 1236
@@ -86,7 +87,7 @@ func ExplainData(err error) error {
 		return Explain(err)
 	}
 	switch number {
-	case ErrNoSuchDatabase, ErrNoSuchColumn, ErrNoSuchTable, ErrDefinitionChanged, 1038, 1176, 1665, 3819, 4025:
+	case ErrNoSuchDatabase, ErrNoSuchColumn, ErrNoSuchTable, ErrDefinitionChanged, ErrNoSuchKey, 1038, 1665, 3819, 4025:
 		return Explain(err)
 	}
 	return &fault.Error{

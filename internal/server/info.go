@@ -60,7 +60,7 @@ func (i Info) SessionSQL() string {
 		" sql_select_limit=18446744073709551615, max_join_size=18446744073709551615, sql_safe_updates=0," +
 		" sql_auto_is_null=0, sql_quote_show_create=1, sql_notes=1, foreign_key_checks=0, unique_checks=1"
 	if i.MariaDB {
-		return s + ", max_statement_time=0, in_predicate_conversion_threshold=0"
+		return s + ", max_statement_time=0, check_constraint_checks=0, in_predicate_conversion_threshold=0"
 	}
 	s += ", max_execution_time=0, range_optimizer_max_mem_size=0"
 	if i.MySQL(80030) {
@@ -88,6 +88,14 @@ func (i Info) ReplicaStatusSQL() string {
 	return "SHOW SLAVE STATUS"
 }
 
+// CollationsSQL lists the collations as id, n (the name) and c (the character set).
+func (i Info) CollationsSQL() string {
+	if i.MariaDB && i.Version >= 101000 { // its other table lacks those that several character sets share
+		return "SELECT id id, full_collation_name n, character_set_name c FROM information_schema.collation_character_set_applicability"
+	}
+	return "SELECT id id, collation_name n, character_set_name c FROM information_schema.collations"
+}
+
 // SystemDatabase reports whether the server itself owns this database.
 func SystemDatabase(name string) bool {
 	switch strings.ToLower(name) {
@@ -96,3 +104,9 @@ func SystemDatabase(name string) bool {
 	}
 	return false
 }
+
+// Collation is a collation's name in the spelling of newer servers.
+func Collation(name string) string { return strings.Replace(name, "utf8_", "utf8mb3_", 1) }
+
+// Absent reports whether an error says that there is no such table or database.
+func Absent(err error) bool { return Number(err) == ErrNoSuchTable || Number(err) == ErrNoSuchDatabase }

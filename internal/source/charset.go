@@ -15,7 +15,7 @@ type Collation struct{ Name, Charset string }
 
 // Collation looks up the number that an event holds.
 func (s *Source) Collation(ctx context.Context, id uint16) (Collation, error) {
-	rows, err := s.records(ctx, fmt.Sprintf("SELECT collation_name n, character_set_name c FROM information_schema.collations WHERE id=%d", id))
+	rows, err := s.records(ctx, fmt.Sprintf("%s WHERE id=%d", s.Info.CollationsSQL(), id))
 	if err != nil {
 		return Collation{}, err
 	}
@@ -36,4 +36,18 @@ func (s *Source) UTF8(ctx context.Context, text string, collation uint16) (strin
 		return text, err
 	}
 	return s.text(ctx, "SELECT CONVERT(CONVERT("+server.Hex([]byte(text))+" USING "+server.Ident(c.Charset)+") USING utf8mb4)")
+}
+
+// Spelled is the server's own name for a collation, or for a character set's default if that is "".
+func (s *Source) Spelled(ctx context.Context, charset, collation string) (string, error) {
+	if charset == "" || charset == "default" {
+		if charset, _, _ = strings.Cut(collation, "_"); charset == "uca1400" {
+			charset = "utf8mb4"
+		}
+	}
+	value := "CONVERT('' USING " + server.Ident(charset) + ")"
+	if collation != "" {
+		value += " COLLATE " + server.Ident(collation)
+	}
+	return s.text(ctx, "SELECT COLLATION("+value+")")
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Head is the end of the binlog. Whatever a reader can see lies before its file
@@ -120,6 +122,45 @@ func (s *Source) snapshotPosition(ctx context.Context) (position.Position, error
 // gtid_owned puts a thread's id after each GTID.
 var ownerSuffix = regexp.MustCompile(`#\d+|\s`)
 
+// withOwned gives p every GTID that is logged, or about to be.
+func (s *Source) withOwned(ctx context.Context, p position.Position) (position.Position, error) {
+	// Owned first: a GTID moves from there to the executed set.
+	owned, err := s.text(ctx, "SELECT @@global.gtid_owned")
+	if err != nil {
+		return p, err
+	}
+	head, err := s.Head(ctx)
+	p.GTIDs = strings.Trim(head.GTIDs+","+ownerSuffix.ReplaceAllString(owned, ""), ",")
+	return p, err
+}
+
+// VisibleHead is Head, if all before its file position is visible by the time it returns.
+func (s *Source) VisibleHead(ctx context.Context) (p position.Position, ok bool, err error) {
+	if p, err = s.Head(ctx); err == nil && p.Mode == position.GTID {
+		p, err = s.withOwned(ctx, p)
+	}
+	if err != nil {
+		return p, false, err
+	}
+	seen, err := s.Visible(ctx, p)
+	return p, seen == Visible, err
+}
+
+// Freeze keeps writers off tables while it calls open, and returns their position.
+// It gives up after a second, so that writers never queue behind it for longer.
+func (s *Source) Freeze(ctx context.Context, tables []schema.Name, open func() error) (p position.Position, err error) {
+	// Without autocommit InnoDB locks too, and so waits for prepared XA transactions.
+	err = fault.At("source", s.Exec(ctx, "SET lock_wait_timeout=1, innodb_lock_wait_timeout=1, autocommit=0",
+		"LOCK TABLES "+server.List(tables, func(n schema.Name) string { return n.SQL() + " READ" })))
+	if err == nil {
+		p, err = s.Head(ctx)
+	}
+	if err == nil {
+		err = open()
+	}
+	return p, cmp.Or(fault.At("source", s.Exec(ctx, "UNLOCK TABLES", "SET lock_wait_timeout=10, autocommit=1")), err)
+}
+
 // Continues fails unless this source has the history that led to p. Servers
 // stream on without complaint after a lossy failover or a reset.
 func (s *Source) Continues(ctx context.Context, p position.Position) error {
@@ -138,15 +179,9 @@ func (s *Source) Continues(ctx context.Context, p position.Position) error {
 	case head.Covers(p):
 		return nil
 	case p.Mode == position.GTID:
-		// Owned first: a GTID moves from there to the executed set.
-		owned, err := s.text(ctx, "SELECT @@global.gtid_owned")
-		if err != nil {
+		if head, err = s.withOwned(ctx, head); err != nil {
 			return err
 		}
-		if head, err = s.Head(ctx); err != nil {
-			return err
-		}
-		head.GTIDs = strings.Trim(head.GTIDs+","+ownerSuffix.ReplaceAllString(owned, ""), ",")
 		if head.Covers(p) {
 			return nil // logged there, and still committing
 		}

@@ -4,6 +4,7 @@ package source
 import (
 	"context"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -18,6 +19,18 @@ type Source struct {
 	skew time.Duration
 	// gtidMode is MySQL's gtid_mode, as it was on connecting.
 	gtidMode string
+	Defaults
+}
+
+// Defaults are the server's settings that its binlog does not always repeat.
+type Defaults struct {
+	Engine string
+	// UTC is set when the time zone SYSTEM is UTC.
+	UTC bool
+	// ExplicitTimestamps is explicit_defaults_for_timestamp.
+	ExplicitTimestamps bool
+	// LogsCascades is set when the children that a cascade changes are logged.
+	LogsCascades bool
 }
 
 // Connect opens a session.
@@ -44,7 +57,12 @@ func (s *Source) learn(ctx context.Context) error {
 		return err
 	}
 	s.skew = time.Until(time.UnixMicro(int64(now * 1e6)))
-	v, err := server.Variables(ctx, s.Conn.Conn, "gtid_mode")
+	v, err := server.Variables(ctx, s.Conn.Conn, "gtid_mode", "default_storage_engine", "system_time_zone",
+		"explicit_defaults_for_timestamp", "innodb_native_foreign_keys")
+	s.Defaults = Defaults{
+		Engine: v["default_storage_engine"], UTC: v["system_time_zone"] == "UTC",
+		ExplicitTimestamps: v["explicit_defaults_for_timestamp"] == "ON", LogsCascades: v["innodb_native_foreign_keys"] == "OFF",
+	}
 	s.gtidMode = v["gtid_mode"]
 	return err
 }
@@ -108,4 +126,13 @@ func (s *Source) Definition(ctx context.Context, name schema.Name) (*schema.Tabl
 func (s *Source) Exceeds(ctx context.Context, name schema.Name, rows int) (bool, error) {
 	found, err := s.text(ctx, "SELECT 1 FROM "+name.SQL()+" LIMIT 1 OFFSET "+strconv.Itoa(rows))
 	return found != "", err
+}
+
+// Sequence returns the options of a MariaDB sequence, as CREATE SEQUENCE takes them.
+func (s *Source) Sequence(ctx context.Context, name schema.Name) (string, error) {
+	rows, err := s.records(ctx, "SHOW CREATE SEQUENCE "+name.SQL())
+	if len(rows) == 0 {
+		return "", err
+	}
+	return strings.TrimPrefix(rows[0]["Create Table"], "CREATE SEQUENCE "+server.Ident(name.Table)), err
 }

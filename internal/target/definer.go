@@ -1,12 +1,14 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Definer runs DDL. It holds the lock that a new leader must get, so while it
@@ -62,6 +64,11 @@ func (d *Definer) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if d.Info.MySQL(80400) { // the source has accepted these keys
+		if err := d.Exec(ctx, "SET restrict_fk_on_non_standard_key=OFF"); err != nil && !fault.Is(err, fault.GrantMissing) {
+			return err
+		}
+	}
 	// MySQL 5.7 may want SUPER for this. Without it, a TIMESTAMP NOT NULL that
 	// has no default gets one; the rows are the same.
 	if err := d.Exec(ctx, "SET explicit_defaults_for_timestamp=ON"); !fault.Is(err, fault.GrantMissing) {
@@ -97,4 +104,54 @@ func (d *Definer) Run(ctx context.Context, statements ...string) error {
 		d.hook("after-ddl")
 	}
 	return nil
+}
+
+// Replay runs a statement under the source's settings. A setting that the target
+// refuses is a ServerError, like a statement that it refuses.
+func (d *Definer) Replay(ctx context.Context, settings, statement string) error {
+	err := d.Exec(ctx, "SET "+settings)
+	if fault.Is(err, fault.GrantMissing) {
+		err = fault.New(fault.ServerError, "the target account may not take the settings of the source's session", "")
+	}
+	if err == nil {
+		err = d.Run(ctx, statement)
+	}
+	if err != nil && !fault.Is(err, fault.ServerError) {
+		return err
+	}
+	if err := d.Exec(ctx, "SET timestamp=DEFAULT"); err != nil {
+		return at(err)
+	}
+	return cmp.Or(at(d.settle(ctx)), err)
+}
+
+// Scratch is where Try works. All pipelines share it, one at a time, because the
+// names of constraints are unique in a database.
+func (c Config) Scratch() schema.Name {
+	return schema.Name{Database: c.StateDatabase, Table: "replicatord_scratch"}
+}
+
+// Try lets the server interpret a statement on an empty table. It returns the
+// definitions before and after; create is "" if the statement makes the table.
+func (d *Definer) Try(ctx context.Context, create, settings, statement string) (before, after *schema.Table, err error) {
+	lock := Config{StateDatabase: d.StateDatabase}.lock("scratch")
+	if err := d.await(ctx, lock); err != nil {
+		return nil, nil, at(err)
+	}
+	quiet := *d // what happens here needs no recovery, and so no hooks
+	quiet.Store = &Store{Config: d.Config, Conn: d.Conn}
+	quiet.Hook = nil
+	drop := "DROP TABLE IF EXISTS " + d.Scratch().SQL()
+	if err = quiet.Run(ctx, drop); err == nil && create != "" {
+		if err = quiet.Run(ctx, create); err == nil {
+			before, err = Definition(ctx, d.Conn, d.Scratch())
+		}
+	}
+	if err == nil {
+		err = quiet.Replay(ctx, settings, statement)
+	}
+	if err == nil {
+		after, err = Definition(ctx, d.Conn, d.Scratch())
+	}
+	return before, after, cmp.Or(quiet.Run(ctx, drop, "DO RELEASE_LOCK("+lock+")"), err)
 }

@@ -12,12 +12,13 @@ import (
 // format is the version of the state tables and of the JSON in them.
 const format = 1
 
-// The state tables. The prefix keeps them apart from scratch tables, which
-// take the names of users' tables.
+// The state tables.
 const (
 	formatTable    = "replicatord_format"
 	pipelinesTable = "replicatord_pipelines"
 	leasesTable    = "replicatord_leases"
+	preparedTable  = "replicatord_prepared"
+	requestsTable  = "replicatord_requests"
 	tablesTable    = "replicatord_tables"
 )
 
@@ -33,7 +34,7 @@ func (c Config) StateTable() schema.Name {
 // exists reports whether the state tables are there, and refuses a newer format.
 func (s *Store) exists(ctx context.Context) (bool, error) {
 	version, err := server.Value[int64](ctx, s.Conn.Conn, "SELECT version FROM "+s.table(formatTable))
-	if n := server.Number(err); n == server.ErrNoSuchTable || n == server.ErrNoSuchDatabase {
+	if server.Absent(err) {
 		return false, nil
 	}
 	if version > format {
@@ -54,7 +55,9 @@ func (s *Store) create(ctx context.Context) error {
 	return s.Exec(ctx,
 		"CREATE DATABASE IF NOT EXISTS "+server.Ident(s.StateDatabase),
 		table(pipelinesTable, pipeline+` PRIMARY KEY, position LONGTEXT NOT NULL, lag_seconds DOUBLE NOT NULL DEFAULT 0,
-			measured_at DATETIME(6) NOT NULL, error LONGTEXT, intent LONGTEXT`),
+			measured_at DATETIME(6) NOT NULL, error LONGTEXT, intent LONGTEXT, collations LONGTEXT`),
+		table(preparedTable, pipeline+", xid VARBINARY(300), part INT, piece INT, data MEDIUMBLOB NOT NULL, PRIMARY KEY (pipeline, xid, part, piece)"),
+		table(requestsTable, "id BIGINT AUTO_INCREMENT PRIMARY KEY, "+pipeline+", request LONGTEXT NOT NULL"),
 		table(leasesTable, pipeline+" PRIMARY KEY, token VARBINARY(64) NOT NULL, holder TEXT NOT NULL"),
 		// A table's claim is unique over all pipelines, and NULL once it is detached.
 		table(tablesTable, pipeline+`, target_database VARBINARY(256) NOT NULL, target_table VARBINARY(256) NOT NULL,

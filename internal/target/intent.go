@@ -5,7 +5,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -19,6 +21,18 @@ type Intent struct {
 	// Before is the fingerprint of the watched table from before step Next began.
 	Before string `json:"before,omitempty"`
 	Done   Update `json:"done"`
+	// Fallbacks are for the tables of Done that are copied again if a replayed
+	// step has Failed. Ask is as for Table.Restart.
+	Fallbacks []Fallback `json:"fallbacks,omitempty"`
+	Failed    string     `json:"failed,omitempty"`
+	Ask       bool       `json:"ask,omitempty"`
+}
+
+// Fallback is what a target table is if a replayed statement did not change it.
+type Fallback struct {
+	Target     schema.Name   `json:"target"`
+	Definition *schema.Table `json:"definition"`
+	Inactive   []string      `json:"inactive,omitempty"`
 }
 
 // Step is one statement.
@@ -27,48 +41,80 @@ type Step struct {
 	// Watch is a table whose definition, or existence, the step changes. A step
 	// without one must be harmless to repeat.
 	Watch *schema.Name `json:"watch,omitempty"`
+	// Session is set for a statement of the source's, and holds its settings.
+	// If the target refuses such a step, the intent goes on without it.
+	Session string `json:"session,omitempty"`
+	// Opaque is set if the step may leave the watched table looking the same,
+	// and yet must not run twice.
+	Opaque bool `json:"opaque,omitempty"`
 }
 
 // Pursue stores an intent, or takes up a stored one, and carries it out.
 func (l *Leader) Pursue(ctx context.Context, intent *Intent) error {
-	err := l.Define(ctx, func(d *Definer) error {
-		for stored := false; intent.Next < len(intent.Steps); intent.Next, intent.Before = intent.Next+1, "" {
-			step := intent.Steps[intent.Next]
-			if step.Watch != nil {
-				now, err := d.fingerprint(ctx, *step.Watch)
-				if err != nil {
-					return err
-				}
-				if intent.Before != "" && intent.Before != now {
-					stored = false
-					continue // it ran before the crash
-				}
-				intent.Before, stored = now, false
-			}
-			if !stored {
-				if err := l.commit(ctx, Update{}, intent); err != nil {
-					return err
-				}
-			}
-			if err := d.Run(ctx, step.SQL); err != nil {
-				return err
-			}
-			stored = step.Watch == nil
+	if len(intent.Steps) > 0 {
+		if err := l.Define(ctx, func(d *Definer) error { return l.step(ctx, d, intent) }); err != nil {
+			return err
 		}
-		return nil
-	})
-	if err != nil {
-		return err
+		l.session.hook("before-intent-done")
+	}
+	for _, t := range intent.Done.Tables {
+		if at := slices.IndexFunc(intent.Fallbacks, func(f Fallback) bool { return f.Target == t.Target }); intent.Failed != "" && at >= 0 && t.Phase == Live {
+			t.Definition, t.Plan.Inactive = intent.Fallbacks[at].Definition, intent.Fallbacks[at].Inactive
+			t.Restart(intent.Ask)
+		}
 	}
 	return l.Commit(ctx, intent.Done)
 }
 
+func (l *Leader) step(ctx context.Context, d *Definer, intent *Intent) error {
+	// A run of steps that are harmless to repeat is stored once, at its start.
+	for stored := false; intent.Next < len(intent.Steps); intent.Next, intent.Before = intent.Next+1, "" {
+		step := intent.Steps[intent.Next]
+		if step.Watch != nil {
+			now, err := Fingerprint(ctx, d.Conn, *step.Watch)
+			if err != nil {
+				return err
+			}
+			stored = false
+			if intent.Before == now && step.Opaque {
+				intent.Failed = "a crash left it unknown whether a statement ran"
+				continue
+			}
+			if intent.Before != "" && intent.Before != now {
+				continue // it ran before the crash
+			}
+			intent.Before = now
+		}
+		if !stored {
+			if err := l.commit(ctx, Update{}, intent); err != nil {
+				return err
+			}
+		}
+		stored = step.Watch == nil
+		var err error
+		if step.Session == "" {
+			err = d.Run(ctx, step.SQL)
+		} else if err = d.Replay(ctx, step.Session, step.SQL); fault.Is(err, fault.ServerError) ||
+			fault.Is(err, fault.GrantMissing) && step.Watch == nil {
+			intent.Failed, stored, err = fault.From(err).Message, false, nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 var autoIncrement = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
 
-func (d *Definer) fingerprint(ctx context.Context, table schema.Name) (string, error) {
-	records, err := server.Records(ctx, d.Conn.Conn, "SHOW CREATE TABLE "+table.SQL())
-	if n := server.Number(err); n == server.ErrNoSuchTable || n == server.ErrNoSuchDatabase {
-		return "absent", nil
+// Absent is the fingerprint of a table that does not exist.
+const Absent = "absent"
+
+// Fingerprint changes when a table's definition does.
+func Fingerprint(ctx context.Context, conn *server.Conn, table schema.Name) (string, error) {
+	records, err := server.Records(ctx, conn.Conn, "SHOW CREATE TABLE "+table.SQL())
+	if server.Absent(err) {
+		return Absent, nil
 	}
 	if err != nil {
 		return "", at(err)
@@ -85,6 +131,16 @@ func (c Config) Shadow(target schema.Name) schema.Name {
 // in its database, where the names of its constraints cannot clash.
 func (c Config) Retired(target schema.Name) schema.Name {
 	return schema.Name{Database: target.Database, Table: c.helper("old", target)}
+}
+
+// Moving is a table's name between the two halves of a RENAME.
+func (c Config) Moving(target schema.Name) schema.Name {
+	return schema.Name{Database: target.Database, Table: c.helper("moving", target)}
+}
+
+// Marker is a table that is renamed along with others, to show that they were.
+func (c Config) Marker(which string) schema.Name {
+	return schema.Name{Database: c.StateDatabase, Table: c.helper("marker", schema.Name{Table: which})}
 }
 
 // helper names have a fixed length, so they fit whatever the table is called.

@@ -150,6 +150,12 @@ func (s *Store) write(ctx context.Context, u Update, intent *Intent) error {
 			s.table(pipelinesTable), server.String(s.Pipeline), encode(u.Position), u.Lag.Seconds(), encode(intent))
 	}
 	statements := []string{statement}
+	if u.Collations != nil {
+		statements = append(statements, "UPDATE "+s.table(pipelinesTable)+" SET collations="+encode(&u.Collations)+s.mine())
+	}
+	for _, id := range u.Served {
+		statements = append(statements, fmt.Sprintf("DELETE FROM %s WHERE id=%d", s.table(requestsTable), id))
+	}
 	forget := slices.Clone(u.Forget)
 	for _, t := range u.Tables {
 		forget = append(forget, t.Target)

@@ -10,6 +10,7 @@
 package target
 
 import (
+	"strings"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -29,6 +30,8 @@ const (
 	Copying Phase = "copying"
 	// Live is the source's table as of the position.
 	Live Phase = "live"
+	// Stale must be copied again, and waits for `refresh`.
+	Stale Phase = "awaiting_refresh"
 	// Detached is left as it was when it stopped being chosen.
 	Detached Phase = "detached"
 )
@@ -62,14 +65,42 @@ type Plan struct {
 	// Shadow is set while the copy goes to a table that will replace the target table.
 	Shadow bool `json:"shadow,omitempty"`
 	// Unbuilt are the indexes that wait for the rows.
-	Unbuilt  []Index `json:"unbuilt,omitempty"`
-	Recopies int     `json:"recopies,omitempty"`
+	Unbuilt []Index `json:"unbuilt,omitempty"`
+	// View is set when the copy needs one read view at a known position. It
+	// starts over after a crash, and gets no changes from the main reader.
+	View bool `json:"view,omitempty"`
+	// Previous is the definition that the table was last live with, until it is live again.
+	Previous *schema.Table `json:"previous,omitempty"`
+	// Requested is set by `refresh`, which accepts the source's definition whatever the policy.
+	Requested bool `json:"requested,omitempty"`
+	// Dropped is set for a detached table that the source no longer has.
+	Dropped bool `json:"dropped,omitempty"`
+	// Inactive are the target's columns that the source no longer has.
+	Inactive []string `json:"inactive,omitempty"`
+	// Missed are the prepared XA transactions whose rows for this table were not kept.
+	Missed   []string `json:"missed,omitempty"`
+	Recopies int      `json:"recopies,omitempty"`
 }
 
 // Index is an index as CREATE TABLE lists it.
 type Index struct {
 	Name string `json:"name"`
 	SQL  string `json:"sql"`
+}
+
+// Restart forgets the table's copy, so that it is planned anew. With ask, a
+// table that was live waits for `refresh` first.
+func (t *Table) Restart(ask bool) {
+	wait := t.Phase == Stale || ask && t.Phase == Live
+	if t.Phase == Live {
+		t.Plan.Previous = t.Definition
+		t.Plan.Recopies++
+	}
+	t.Phase, t.Definition, t.Progress = Pending, nil, Progress{}
+	t.Plan.Unbuilt, t.Plan.Missed, t.Plan.View = nil, nil, false
+	if wait {
+		t.Phase = Stale
+	}
 }
 
 // Settled reports whether nothing remains to be done for a table but to follow it.
@@ -88,16 +119,36 @@ type State struct {
 	Error  *fault.Error
 	Intent *Intent
 	Tables []*Table
+	// Collations holds each source database's default, at the position.
+	Collations map[string]string
+	Requests   []Request
 }
 
-// Reached reports whether every table is settled and holds all before goal.
-func (s *State) Reached(goal position.Position) bool {
-	for _, t := range s.Tables {
-		if !t.Settled() {
-			return false
+// Reached reports whether every table is settled and holds all before goal. It
+// fails if that will not happen without a person.
+func (s *State) Reached(goal position.Position) (bool, error) {
+	if s.Intent != nil || len(s.Requests) > 0 || !s.Position.Covers(goal) {
+		return false, nil
+	}
+	return Ready(s.Tables)
+}
+
+// Ready reports whether all these tables are settled. It fails if those that
+// are not all wait for `refresh`.
+func Ready(tables []*Table) (bool, error) {
+	var stale []string
+	for _, t := range tables {
+		if t.Phase == Stale {
+			stale = append(stale, t.Source.String())
+		} else if !t.Settled() {
+			return false, nil
 		}
 	}
-	return s.Intent == nil && s.Position.Covers(goal)
+	if len(stale) > 0 {
+		return false, fault.New(fault.RefreshNeeded, "these tables must be copied again, and recopy is set to ask: "+strings.Join(stale, ", "),
+			"run `replicatord refresh` with their names")
+	}
+	return true, nil
 }
 
 // Update is a change of state that commits at once.
@@ -108,4 +159,8 @@ type Update struct {
 	// Forget goes before Tables.
 	Forget []schema.Name `json:"forget,omitempty"`
 	Tables []*Table      `json:"tables,omitempty"`
+	// Collations is nil when they stay.
+	Collations map[string]string `json:"collations,omitzero"`
+	// Served are the requests that this carries out.
+	Served []int64 `json:"served,omitempty"`
 }

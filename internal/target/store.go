@@ -69,6 +69,9 @@ func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
 	if state != nil && err == nil {
 		state.Tables, err = s.loadTables(ctx, definitions)
 	}
+	if state != nil && err == nil {
+		state.Requests, err = s.Requests(ctx)
+	}
 	if err == nil {
 		err = s.Exec(ctx, "COMMIT")
 	}
@@ -76,7 +79,7 @@ func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
 }
 
 func (s *Store) loadPipeline(ctx context.Context) (*State, error) {
-	records, err := server.Records(ctx, s.Conn.Conn, `SELECT position, lag_seconds, error, intent,
+	records, err := server.Records(ctx, s.Conn.Conn, `SELECT position, lag_seconds, error, intent, collations,
 		TIMESTAMPDIFF(MICROSECOND, measured_at, NOW(6)) age, IF(IS_FREE_LOCK(`+s.lock("leader")+`), NULL, holder) leader
 		FROM `+s.table(pipelinesTable)+" LEFT JOIN "+s.table(leasesTable)+" USING (pipeline)"+s.mine())
 	if len(records) == 0 {
@@ -86,7 +89,8 @@ func (s *Store) loadPipeline(ctx context.Context) (*State, error) {
 	lag, _ := strconv.ParseFloat(r["lag_seconds"], 64)
 	age, _ := strconv.ParseInt(r["age"], 10, 64)
 	state := &State{Leader: r["leader"], Lag: time.Duration(lag * float64(time.Second)), Age: time.Duration(age) * time.Microsecond}
-	for _, err := range []error{decode(r["position"], &state.Position), decode(r["error"], &state.Error), decode(r["intent"], &state.Intent)} {
+	for _, err := range []error{decode(r["position"], &state.Position), decode(r["error"], &state.Error), decode(r["intent"], &state.Intent),
+		decode(r["collations"], &state.Collations)} {
 		if err != nil {
 			return nil, err
 		}
@@ -159,10 +163,20 @@ func (s *Store) Claims(ctx context.Context) (map[schema.Name]string, error) {
 // Definition reads a target table's definition, or nil if there is no such table.
 func Definition(ctx context.Context, conn *server.Conn, name schema.Name) (*schema.Table, error) {
 	t, err := schema.Read(ctx, conn.Conn, name)
-	if n := server.Number(err); n == server.ErrNoSuchTable || n == server.ErrNoSuchDatabase {
+	if server.Absent(err) {
 		return nil, nil
 	}
 	return t, at(err)
+}
+
+// Collations maps each collation, as server.Collation spells it, to this server's spelling.
+func (s *Store) Collations(ctx context.Context) (map[string]string, error) {
+	records, err := server.Records(ctx, s.Conn.Conn, s.Info.CollationsSQL())
+	names := map[string]string{}
+	for _, r := range records {
+		names[server.Collation(r["n"])] = r["n"]
+	}
+	return names, at(err)
 }
 
 // Lock waits up to a second for the lease's lock. Whoever holds it may Lead.

@@ -34,7 +34,7 @@ type touch struct {
 }
 
 // collapse takes the changes at these indexes, which are of one table.
-func (n *net) collapse(changes []change.Change, indexes []uint32, exact bool) {
+func (n *net) collapse(changes []change.Change, indexes []uint32, t *Target) {
 	n.touches, n.keys = n.touches[:0], n.keys[:0]
 	for _, i := range indexes {
 		c := &changes[i]
@@ -68,10 +68,12 @@ func (n *net) collapse(changes []change.Change, indexes []uint32, exact bool) {
 		switch {
 		case last.has:
 			n.upserts = append(n.upserts, changes[last.order].After)
-			if first.had {
+			if first.had && t.collides { // so that any row which an upsert replaces is a collision
+				n.deletes = append(n.deletes, changes[first.order].Before)
+			} else if first.had {
 				n.replaced++
 			}
-		case first.had || !exact:
+		case first.had || !t.Exact:
 			n.deletes = append(n.deletes, changes[last.order].Before)
 		}
 	}

@@ -48,7 +48,7 @@ func TestCollapse(t *testing.T) {
 			changes, indexes = append(changes, change.Change{Table: table, Before: row(before), After: row(after)}), append(indexes, uint32(i))
 		}
 		var n net
-		n.collapse(changes, indexes, c.exact)
+		n.collapse(changes, indexes, &Target{Exact: c.exact})
 		if got := fmt.Sprint(show(n.deletes), show(n.upserts), n.replaced); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}

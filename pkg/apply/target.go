@@ -17,6 +17,13 @@ type Target struct {
 	// differs from the source's is an error. A table that is being copied is
 	// not exact: a chunk may hold any moment's rows.
 	Exact bool
+	// Children are the cascading foreign keys that point at the table, where the
+	// source does not log what they do. The target must have them too.
+	Children []schema.ForeignKey
+	// Group is the same, and not 0, for tables that foreign keys join to a cascade.
+	Group int
+	// Cascaded is set by a writer whenever it has the target repeat a cascade.
+	Cascaded bool
 
 	source  *schema.Table
 	name    schema.Name
@@ -26,6 +33,10 @@ type Target struct {
 	checked []schema.Part
 	// computes is set when the server evaluates expressions for each row.
 	computes bool
+	// inPlace is set when the target has columns of its own, which REPLACE would reset.
+	inPlace bool
+	// collides is set when a unique key has another collation than on the source.
+	collides bool
 
 	replaceSQL, loadSQL string
 }
@@ -43,13 +54,13 @@ type column struct {
 // NewTarget pairs the columns of two definitions by name. The target must have
 // every column of the source.
 func NewTarget(source, target *schema.Table) *Target {
-	t := &Target{source: source, name: target.Name}
+	t := &Target{source: source, name: target.Name, inPlace: len(target.Columns) > len(source.Columns), collides: Collides(source, target)}
 	for i := range source.Columns {
 		c := column{Column: &source.Columns[i], index: i}
 		theirs := target.Columns[target.Column(c.Name)]
 		if theirs.Generation != schema.Written {
 			t.computes = true
-			if c.Generation == schema.Stored && dependsOnZone(source, c.Column) {
+			if c.Generation == schema.Stored && source.Keyed() && dependsOnZone(source, c.Column) {
 				t.checked = append(t.checked, schema.Part{Column: i})
 			}
 			continue
@@ -65,6 +76,23 @@ func NewTarget(source, target *schema.Table) *Target {
 	t.replaceSQL = "REPLACE INTO " + t.name.SQL() + " (" + names + ") VALUES "
 	t.loadSQL = t.loadClause()
 	return t
+}
+
+// Collides reports whether keys that differ on the source may be equal on the
+// target. Only an Exact target notices that.
+func Collides(source, target *schema.Table) bool {
+	for _, index := range source.Indexes {
+		for _, part := range index.Parts {
+			if !index.Unique || part.Column < 0 {
+				continue
+			}
+			c := source.Columns[part.Column]
+			if server.Collation(c.Collation) != server.Collation(target.Columns[target.Column(c.Name)].Collation) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func dependsOnZone(t *schema.Table, c *schema.Column) bool {

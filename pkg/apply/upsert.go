@@ -66,12 +66,14 @@ func (w *Writer) replace(ctx context.Context, t *Target, rows []change.Row) (aff
 		warnings := 0
 		for taken := 0; len(rows) > 0 && len(w.sql) < w.statementBytes(); taken++ {
 			// Escaping can double a row, and a staged one needs the variables to itself.
-			staged := 4*len(rows[0]) > w.maxPacket
+			staged := w.stages(rows[0])
 			if staged && taken > 0 {
 				break
 			}
 			start := len(w.sql)
-			n, err := w.appendRow(ctx, t, rows[0], staged)
+			w.sql = append(w.sql, '(')
+			n, err := w.appendRow(ctx, t, rows[0], staged, false)
+			w.sql = append(w.sql, "),"...)
 			if err != nil {
 				return 0, err
 			}
@@ -96,22 +98,28 @@ func (w *Writer) replace(ctx context.Context, t *Target, rows []change.Row) (aff
 	return affected, nil
 }
 
-// appendRow appends "(…)," and returns how many warnings the row must cause.
-func (w *Writer) appendRow(ctx context.Context, t *Target, row change.Row, staged bool) (warnings int, err error) {
+func (w *Writer) stages(row change.Row) bool { return 4*len(row) > w.maxPacket }
+
+// appendRow appends a row's values, as assignments if named is set, and returns
+// how many warnings they must cause.
+func (w *Writer) appendRow(ctx context.Context, t *Target, row change.Row, staged, named bool) (warnings int, err error) {
 	w.cells = row.Cells(w.cells)
-	w.sql = append(w.sql, '(')
 	for i := range t.written {
 		c := &t.written[i]
 		value := w.cells[c.index]
 		if c.warns(value) {
 			warnings++
 		}
+		if i > 0 {
+			w.sql = append(w.sql, ',')
+		}
+		if named {
+			w.sql = append(w.sql, server.Ident(c.Name)+"="...)
+		}
 		if err := w.appendValue(ctx, c, value, staged && len(value) > w.maxPacket/(4*len(t.written))); err != nil {
 			return 0, fault.At("column "+c.Name, err)
 		}
-		w.sql = append(w.sql, ',')
 	}
-	w.sql = append(w.sql[:len(w.sql)-1], "),"...)
 	return warnings, nil
 }
 

@@ -1,7 +1,8 @@
 // Package apply writes rows to a target.
 //
 // Within a batch only each key's last image counts. Per table it writes one run
-// of deletes, then one of upserts, both sorted by key.
+// of deletes, then one of upserts, both sorted by key. Only a change that
+// sets off a cascade, or must keep the target's own columns, goes by itself.
 //
 // Invariants:
 //  1. The caller holds a transaction open, and rolls it back on any error. A
@@ -15,6 +16,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/jsondoc"
@@ -78,55 +80,102 @@ func (w *Writer) Apply(ctx context.Context, b *change.Batch, route Router) error
 	return w.applyRun(ctx, b.Changes[start:], route)
 }
 
+// run is the changes of one table that wait to be collapsed.
+type run struct {
+	target  *Target
+	indexes []uint32
+}
+
 func (w *Writer) applyRun(ctx context.Context, changes []change.Change, route Router) error {
-	var tables []*schema.Table
-	byTable := map[*schema.Table][]uint32{}
-	for i := range changes {
-		t := changes[i].Table
-		indexes, seen := byTable[t]
-		if !seen {
-			tables = append(tables, t)
+	var runs []*run
+	byTable := map[*schema.Table]*run{}
+	flush := func(chosen func(*run) bool) error {
+		for _, r := range runs {
+			if len(r.indexes) > 0 && chosen(r) {
+				if err := w.writeRun(ctx, r, changes); err != nil {
+					return r.target.at(err)
+				}
+			}
 		}
-		byTable[t] = append(indexes, uint32(i))
+		return nil
 	}
-	for _, table := range tables {
-		t, err := route(table)
-		if err != nil {
-			return err
+	for i := range changes {
+		c := &changes[i]
+		r := byTable[c.Table]
+		if r == nil {
+			t, err := route(c.Table)
+			if err != nil {
+				return err
+			}
+			r = &run{target: t}
+			runs, byTable[c.Table] = append(runs, r), r
 		}
-		if t == nil {
+		if r.target == nil {
 			continue
 		}
-		w.net.collapse(changes, byTable[table], t.Exact)
-		err = w.writeNet(ctx, t)
-		w.net.release()
-		if err != nil {
-			return t.at(err)
+		cascades := c.Cascades && w.setsOffCascade(r.target, c)
+		if !cascades && (!r.target.inPlace || c.Before == nil || c.After == nil) {
+			r.indexes = append(r.indexes, uint32(i))
+			continue
 		}
+		// This change depends on the rows as they were just then.
+		if err := flush(func(other *run) bool { return other == r || cascades && other.target.Group == r.target.Group }); err != nil {
+			return err
+		}
+		r.target.Cascaded = r.target.Cascaded || cascades
+		if err := w.writeOne(ctx, r.target, c, cascades); err != nil {
+			return r.target.at(err)
+		}
+	}
+	return flush(func(*run) bool { return true })
+}
+
+func (w *Writer) writeRun(ctx context.Context, r *run, changes []change.Change) (err error) {
+	t, n := r.target, &w.net
+	defer n.release()
+	var deleted int
+	if t.source.Keyed() {
+		n.collapse(changes, r.indexes, t)
+		deleted, err = w.delete(ctx, t, n.deletes)
+	} else {
+		n.cancel(changes, r.indexes)
+		deleted, err = w.deleteCopies(ctx, t, n.deletes)
+	}
+	r.indexes = r.indexes[:0]
+	if err == nil {
+		err = t.checkDeleted(deleted, len(n.deletes))
+	}
+	if err != nil {
+		return err
+	}
+	return w.upsertOver(ctx, t, n.upserts, n.replaced)
+}
+
+func (t *Target) checkDeleted(deleted, logged int) error {
+	// A statement on parent and child logs a child that the cascade has already taken.
+	mayMiss := !t.Exact || slices.ContainsFunc(t.source.ForeignKeys, schema.ForeignKey.Cascades)
+	if deleted > logged || deleted < logged && !mayMiss {
+		return drift(fmt.Sprintf("the source deleted %d rows, and %d match them here", logged, deleted))
 	}
 	return nil
 }
 
-func (w *Writer) writeNet(ctx context.Context, t *Target) error {
-	n := &w.net
-	deleted, err := w.delete(ctx, t, n.deletes)
-	if err != nil {
+// upsertOver writes rows, of which this many may replace another.
+func (w *Writer) upsertOver(ctx context.Context, t *Target, rows []change.Row, replaced int) error {
+	evicted, err := w.upsert(ctx, t, rows)
+	switch {
+	case err != nil || !t.Exact || evicted <= replaced:
 		return err
+	case t.collides:
+		return fault.New(fault.KeyCollision, fmt.Sprintf("%d keys that differ on the source are equal in the target's collation", evicted),
+			"nothing was merged; make the keys differ by more, or use a target that has the source's collation")
 	}
-	if deleted > len(n.deletes) || t.Exact && deleted < len(n.deletes) {
-		return drift(fmt.Sprintf("the source deleted %d rows, and the same keys match %d here", len(n.deletes), deleted))
-	}
-	evicted, err := w.upsert(ctx, t, n.upserts)
-	if err == nil && t.Exact && evicted > n.replaced {
-		return drift(fmt.Sprintf("%d rows here have keys that were free on the source", evicted-n.replaced))
-	}
-	return err
+	return drift(fmt.Sprintf("%d rows here have keys that were free on the source", evicted-replaced))
 }
 
 // Load writes a chunk over whatever rows have its keys.
 func (w *Writer) Load(ctx context.Context, t *Target, chunk *change.Chunk) error {
-	_, err := w.upsert(ctx, t, chunk.Rows)
-	return t.at(err)
+	return t.at(w.upsertOver(ctx, t, chunk.Rows, 0))
 }
 
 func (t *Target) at(err error) error {

@@ -26,6 +26,8 @@ type Config struct {
 	// URL is the source's mysql:// URL.
 	URL  string
 	From position.Position
+	// Until is a file position at which Next returns ErrUntil; nil is none.
+	Until *position.Position
 	// Table returns a table's definition at this point of the binlog, or nil to
 	// pass over its rows. It is called from another goroutine.
 	Table func(schema.Name) (*schema.Table, error)
@@ -46,6 +48,9 @@ func (e *TableError) Unwrap() error { return e.Err }
 // ErrNewLabel is in a TableError when a row uses a label of schema.Column.Unsure.
 // Reading the definition again reveals the label.
 var ErrNewLabel = errors.New("a row uses an ENUM or SET label that the server had not revealed")
+
+// ErrUntil says that all before Config.Until has been delivered.
+var ErrUntil = errors.New("the reader has reached its end")
 
 // Reader reads one source. Its methods are for one goroutine.
 type Reader struct {
@@ -90,7 +95,11 @@ func Open(ctx context.Context, config Config) (*Reader, error) {
 	go func() {
 		defer close(r.done)
 		for r.err == nil {
-			r.err = dump.feed(d)
+			if config.Until != nil && !d.txn.active && !d.resuming && d.at.Passed(*config.Until) {
+				r.err = ErrUntil
+			} else {
+				r.err = dump.feed(d)
+			}
 		}
 		d.close()
 	}()

@@ -3,6 +3,7 @@ package binlog
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/bits"
 
 	"github.com/replicatord/replicatord/internal/cell"
@@ -102,7 +103,9 @@ func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input
 				return err
 			}
 		}
-		p.Changes = append(p.Changes, c)
+		if c.Before != nil || c.After != nil {
+			p.Changes = append(p.Changes, c)
+		}
 	}
 	clear(*before) // they point into the event
 	clear(*after)
@@ -129,9 +132,15 @@ func (m *tableMap) jsonColumns() (n uint64) {
 	return n
 }
 
-// read decodes one image. It leaves each stored value in stored, because the
+// current reports whether a period is open: it ends at the largest TIMESTAMP,
+// or at the largest transaction id.
+func current(end []byte) bool {
+	return len(end) >= 4 && cell.BigEndian(end[:4])|1<<31 == math.MaxUint32
+}
+
+// read decodes one image, or returns nil for a row of history. It leaves each stored value in stored, because the
 // JSON columns that partial marks hold differences from the image before.
-func (m *tableMap) read(arena *change.Arena, in *input, stored *[][]byte, keyOnly bool, partial []byte, before [][]byte) (change.Row, error) {
+func (m *tableMap) read(arena *change.Arena, in *input, stored *[][]byte, indexedOnly bool, partial []byte, before [][]byte) (change.Row, error) {
 	nulls := in.bytes(uint64(len(m.columns)+7) / 8)
 	if in.short {
 		return nil, cell.ErrMalformed
@@ -154,7 +163,7 @@ func (m *tableMap) read(arena *change.Arena, in *input, stored *[][]byte, keyOnl
 		var err error
 		switch {
 		case c.def == nil:
-		case value == nil || keyOnly && !c.key || c.def.Generation == schema.Virtual:
+		case value == nil || indexedOnly && !c.indexed || c.def.Generation == schema.Virtual:
 			row = row.AppendNull()
 		case differs:
 			var mark int
@@ -169,5 +178,8 @@ func (m *tableMap) read(arena *change.Arena, in *input, stored *[][]byte, keyOnl
 		}
 	}
 	*stored = values
+	if m.table.Versioned && !current(values[m.rowEnd]) {
+		return nil, nil
+	}
 	return arena.Keep(row), nil
 }

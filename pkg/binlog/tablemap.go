@@ -3,6 +3,7 @@ package binlog
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -28,6 +29,8 @@ type tableMap struct {
 	// table is nil when the rows are passed over.
 	table   *schema.Table
 	columns []column
+	// rowEnd is the column that tells a versioned table's history from its current rows.
+	rowEnd int
 	// err waits for a row: a statement also maps tables that it leaves alone.
 	err error
 }
@@ -41,8 +44,8 @@ type column struct {
 	size, scale int64
 	old, packed bool
 	// def is nil for a column that the server hides.
-	def *schema.Column
-	key bool
+	def     *schema.Column
+	indexed bool
 }
 
 func (d *decoder) tableMap(e event) error {
@@ -87,8 +90,21 @@ func (m *tableMap) bind(types []byte, metadata *input) error {
 		}
 		m.columns[i] = c
 	}
-	for _, part := range t.Key.Parts {
-		m.columns[part.Column].key = true
+	for _, index := range t.Indexes {
+		for _, part := range index.Parts {
+			if part.Column >= 0 && index.Type != "FULLTEXT" {
+				m.columns[part.Column].indexed = true
+			}
+		}
+	}
+	if !t.Versioned {
+		return nil
+	}
+	if m.rowEnd = slices.IndexFunc(t.Columns, func(c schema.Column) bool { return c.Expression == schema.RowEnd }); m.rowEnd < 0 {
+		m.rowEnd = len(t.Columns) + 1 // hidden, after the row's start
+	}
+	if m.rowEnd >= len(m.columns) || m.columns[m.rowEnd].fixed < 4 {
+		return mismatch("its rows lack the end of their period")
 	}
 	return nil
 }
@@ -97,8 +113,11 @@ func mismatch(what string) error {
 	return fault.New(fault.DefinitionMismatch, what, "the table was altered without a binlog entry; copy it again")
 }
 
-// hiddenColumns is the most that a server adds to a row, for its indexes.
+// hiddenColumns is the most that a server adds to a row, for its indexes and history.
 func hiddenColumns(t *schema.Table) (n int) {
+	if t.Versioned {
+		n += 2
+	}
 	for _, index := range t.Indexes {
 		if index.Type == "HASH" {
 			n++

@@ -11,7 +11,7 @@ import (
 // Change is one row's insert (no Before), update, or delete (no After).
 type Change struct {
 	Table *schema.Table
-	// Before of a keyed table holds its key; the other cells may be NULL.
+	// Before of a keyed table holds its indexed columns; the other cells may be NULL.
 	Before, After Row
 	// Cascades is set when the source followed foreign keys from this change
 	// and did not log what that did to the children.

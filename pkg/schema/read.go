@@ -3,6 +3,7 @@ package schema
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,6 +13,9 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 )
+
+// ErrNotTable is in Read's error for a view or a sequence.
+var ErrNotTable = errors.New("it is not a base table")
 
 // Read returns a base table's present definition. The session must speak
 // utf8mb4, in UTC, and quote with backticks.
@@ -26,8 +30,8 @@ func read(ctx context.Context, conn *sql.Conn, name Name) (*Table, error) {
 		return nil, err
 	}
 	create, ok := ddl.ParseCreate(shown)
-	if !ok {
-		return nil, fault.New(fault.Unsupported, "it is not a base table", "exclude it, or drop what has this name")
+	if !ok || strings.HasSuffix(create.Options, "SEQUENCE=1") {
+		return nil, &fault.Error{Code: fault.Unsupported, Message: ErrNotTable.Error(), Remedy: "exclude it, or drop what has this name", Cause: ErrNotTable}
 	}
 	t := &Table{Name: name}
 	where := " WHERE table_schema=" + server.String(name.Database) + " AND table_name=" + server.String(name.Table)
@@ -93,6 +97,8 @@ func (t *Table) readColumns(ctx context.Context, conn *sql.Conn, where string) e
 		}
 		c.Unsigned = c.Kind <= Double && strings.Contains(c.Type, "unsigned")
 		switch {
+		case r["expr"] == "ROW START" || r["expr"] == RowEnd:
+			c.Expression = r["expr"]
 		case strings.Contains(r["extra"], "VIRTUAL GENERATED"):
 			c.Generation, c.Expression = Virtual, r["expr"]
 		case strings.Contains(r["extra"], "STORED GENERATED"):
@@ -129,6 +135,9 @@ func (t *Table) readIndexes(ctx context.Context, conn *sql.Conn, _ string) error
 	for _, r := range records {
 		if n := len(t.Indexes); n == 0 || t.Indexes[n-1].Name != r["Key_name"] {
 			t.Indexes = append(t.Indexes, Index{Name: r["Key_name"], Unique: r["Non_unique"] == "0", Type: r["Index_type"]})
+		}
+		if t.Versioned && t.Column(r["Column_name"]) < 0 {
+			continue // the hidden end of the period
 		}
 		index := &t.Indexes[len(t.Indexes)-1]
 		prefix, _ := strconv.Atoi(r["Sub_part"])

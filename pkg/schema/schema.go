@@ -57,6 +57,9 @@ const (
 	Stored
 )
 
+// RowEnd is the Expression of the column that ends a versioned row's period.
+const RowEnd = "ROW END"
+
 // Column is one column.
 type Column struct {
 	Name string `json:"name"`
@@ -121,7 +124,8 @@ type Table struct {
 	Key       Index  `json:"key,omitzero"`
 	Engine    string `json:"engine"`
 	Collation string `json:"collation"`
-	// Versioned is set for MariaDB's system-versioned tables.
+	// Versioned is set for MariaDB's system-versioned tables. Only their current
+	// rows are copied, and the columns of the period count as written ones.
 	Versioned bool `json:"versioned,omitempty"`
 	// Create is SHOW CREATE TABLE, with what that misprints put right and with
 	// every collation spelled out.

@@ -60,6 +60,10 @@ func (r *Reader) typeColumn(chunk *change.Chunk, after change.Row, column int) e
 		if own == 0 {
 			continue
 		}
+		if !chunk.Table.Keyed() { // no query can find this row again, so the text must do
+			chunk.Rows[i] = r.retype(chunk, row, &q, []byte{0})
+			continue
+		}
 		if len(q.paths)+fresh > max(own, q.widest)+sparePaths {
 			if err := r.ask(chunk, after, &q); err != nil {
 				return err

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/server"
@@ -10,28 +9,10 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// selected is the expression whose text is the column's cell.
-func selected(c schema.Column) string {
-	name := server.Ident(c.Name)
-	switch {
-	case c.Generation == schema.Virtual:
-		return "NULL"
-	case c.Kind == schema.Float || c.Kind == schema.Double:
-		return name + "*1e0" // else FLOAT prints six digits; adding would lose -0
-	case c.Kind == schema.Bit || c.Kind == schema.Enum || c.Kind == schema.Set:
-		return "CAST(" + name + " AS UNSIGNED)"
-	case c.Kind == schema.Packed:
-		return "CAST(" + name + " AS BINARY)"
-	case c.Kind <= schema.Decimal && strings.Contains(c.Type, "zerofill"):
-		return name + "+0"
-	}
-	return name
-}
-
-func selectList(t *schema.Table) string { return server.List(t.Columns, selected) }
+func selectList(t *schema.Table) string { return server.List(t.Columns, cell.Selected) }
 
 func keyList(t *schema.Table) string {
-	return server.List(t.Key.Parts, func(p schema.Part) string { return selected(t.Columns[p.Column]) })
+	return server.List(t.Key.Parts, func(p schema.Part) string { return cell.Selected(t.Columns[p.Column]) })
 }
 
 // query selects the keys above after and not above upTo; nil is no bound.

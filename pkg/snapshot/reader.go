@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -53,22 +52,31 @@ func (r *Reader) Close() {
 }
 
 func (r *Reader) connect() (err error) {
-	if r.wire != nil {
-		return nil
+	if r.wire == nil {
+		r.wire, err = r.dial("READ COMMITTED")
 	}
-	if r.wire, err = server.DialWire(r.ctx, r.endpoint); err != nil {
-		return err
-	}
-	if r.wire.Info.Identity != r.server {
-		return server.ErrMoved()
+	return err
+}
+
+func (r *Reader) dial(isolation string) (*server.Wire, error) {
+	wire, err := server.DialWire(r.ctx, r.endpoint)
+	if err != nil {
+		return nil, err
 	}
 	// Strings come unconverted. A prefix key must be sorted by all of its prefix.
-	err = r.wire.Exec("SET character_set_results=NULL, innodb_lock_wait_timeout=1, lock_wait_timeout=5," +
+	err = wire.Exec("SET character_set_results=NULL, innodb_lock_wait_timeout=1, lock_wait_timeout=5," +
 		" max_sort_length=65536, sort_buffer_size=16777216")
-	if err != nil {
-		return err
+	if err == nil {
+		err = wire.Exec("SET SESSION TRANSACTION ISOLATION LEVEL " + isolation)
 	}
-	return r.wire.Exec("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
+	if err == nil && wire.Info.Identity != r.server {
+		err = server.ErrMoved()
+	}
+	if err != nil {
+		wire.Close()
+		return nil, err
+	}
+	return wire, nil
 }
 
 // Read replaces the chunk's rows with those of the range.
@@ -79,7 +87,7 @@ func (r *Reader) Read(span Range, chunk *change.Chunk) error {
 	if err != nil {
 		r.Close()
 	}
-	return fault.At("reading "+span.Table.Name.String()+" on the source", err)
+	return reading(span.Table, err)
 }
 
 func (r *Reader) read(span Range, chunk *change.Chunk) error {
@@ -131,11 +139,15 @@ func (r *Reader) each(query []byte, visit func(change.Row)) error {
 	if err := r.connect(); err != nil {
 		return err
 	}
-	if err := r.wire.Query(query); err != nil {
+	return each(r.wire, query, visit)
+}
+
+func each(wire *server.Wire, query []byte, visit func(change.Row)) error {
+	if err := wire.Query(query); err != nil {
 		return err
 	}
 	for {
-		row, err := r.wire.NextRow(nil)
+		row, err := wire.NextRow(nil)
 		if row == nil {
 			return err
 		}

@@ -1,0 +1,133 @@
+package pipeline
+
+import (
+	"context"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// alter follows ALTER TABLE, CREATE INDEX and DROP INDEX.
+func (s *session) alter(ctx context.Context, e *edit, d route.DDL) (err error) {
+	switch t := s.tables[d.Subject()]; {
+	case d.Other != nil:
+		return s.exchange(ctx, e, d)
+	case t.live():
+		err = s.alterLive(ctx, e, d, t)
+	case t != nil:
+		s.recopy(e, t, "it was altered during its copy")
+	}
+	if renamed := d.RenamedColumns(); err == nil && len(renamed) > 0 {
+		s.repoint(e, func(parent schema.Name, columns []string) (schema.Name, []string) {
+			now := make([]string, len(columns))
+			for i, column := range columns {
+				if now[i] = column; parent == d.Subject() && renamed[strings.ToLower(column)] != "" {
+					now[i] = renamed[strings.ToLower(column)]
+				}
+			}
+			return parent, now
+		}, s.tables[d.Subject()])
+	}
+	if err != nil || d.RenameTo == nil {
+		return err
+	}
+	return s.rename(ctx, e, d, []ddl.Ref{d.Tables[0], *d.RenameTo})
+}
+
+func (s *session) alterLive(ctx context.Context, e *edit, d route.DDL, t *table) error {
+	if err := s.ready(ctx, t); err != nil {
+		return err
+	}
+	if err := s.indexParents(ctx, d); err != nil {
+		return err
+	}
+	before, engine := t.Definition, d.Engine(t.Definition.Engine)
+	tried, err := s.try(ctx, d, before, engine, "")
+	if err != nil {
+		return err
+	}
+	var edits []ddl.Edit
+	var inactive []string
+	if tried.why == "" {
+		if err := s.rules.Admits(t.Source, before, tried.after); err != nil {
+			return err
+		}
+		if err := s.rules.Orphans(tried.after); err != nil && len(d.Parents) > 0 {
+			return err
+		}
+		tried.why = d.Unrepeatable(before, tried.after)
+	}
+	if tried.why == "" {
+		edits, inactive, tried.why = d.Keeping(before, tried.after, t.bound.theirs, t.Plan.Inactive)
+	}
+	if tried.why != "" {
+		s.recopy(e, t, tried.why)
+		return nil
+	}
+	name := t.Target
+	e.replay(target.Step{
+		SQL: d.SQL(name, engine, "", edits...), Session: tried.settings, Watch: &name,
+		Opaque: tried.unchanged && d.TradesNames(),
+	}, t)
+	s.unsettle(t)
+	t.Definition, t.Plan.Inactive = tried.after, inactive
+	s.save(e, t)
+	s.Log.Info("altering a table", t.field())
+	return nil
+}
+
+// ready makes a live table's target what the statement expects: with all its
+// indexes, and not altered by someone else.
+func (s *session) ready(ctx context.Context, t *table) error {
+	if err := s.indexNow(ctx, t); err != nil {
+		return err
+	}
+	t.bound = nil
+	return s.leader.Use(func(store *target.Store) error { return s.bind(ctx, store.Conn, t) })
+}
+
+// indexParents builds the indexes that the statement's foreign keys may need.
+func (s *session) indexParents(ctx context.Context, d route.DDL) error {
+	for _, ref := range d.Parents {
+		if parent := s.tables[d.Table(ref.In(d.Subject().Database))]; parent.live() {
+			if err := s.indexNow(ctx, parent); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// exchange follows a statement that moves rows between a partition and a table, unlogged.
+func (s *session) exchange(ctx context.Context, e *edit, d route.DDL) error {
+	name := d.Table(*d.Other)
+	t, other := s.tables[d.Subject()], s.tables[name]
+	if t.live() && other.live() && d.Clause("EXCHANGE") != nil {
+		for _, each := range []*table{t, other} {
+			if err := s.ready(ctx, each); err != nil {
+				return err
+			}
+		}
+		watch := t.Target
+		e.replay(target.Step{SQL: d.SQL(watch, "InnoDB", ""), Session: "foreign_key_checks=0", Watch: &watch, Opaque: true}, t, other)
+		s.save(e, t)
+		s.save(e, other)
+		return nil
+	}
+	const why = "a partition traded rows with a table that is not live here"
+	if t != nil {
+		s.recopy(e, t, why)
+	}
+	switch {
+	case d.Clause("CONVERT", "TABLE") != nil:
+		return s.drop(ctx, e, name)
+	case other != nil:
+		s.recopy(e, other, why)
+	case s.rules.Chooses(name):
+		return s.admit(ctx, e, name)
+	}
+	return nil
+}

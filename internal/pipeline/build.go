@@ -1,0 +1,87 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/target"
+)
+
+// reserve records whose the tables are before they are made, so that after a
+// crash they are known for ours. It stores the records of others too.
+func (s *session) reserve(ctx context.Context, blueprints []*blueprint, others []*table) error {
+	tables := slices.Clone(others)
+	for _, b := range blueprints {
+		t := b.table
+		if len(b.making) > 0 {
+			t.Plan.Owned, t.Plan.Disposable, t.Plan.Shadow = true, b.plan.Disposable, b.plan.Shadow || t.Plan.Shadow
+		}
+		if others == nil {
+			tables = append(tables, t)
+		}
+	}
+	return s.commit(ctx, target.Update{Tables: records(tables), Collations: s.collations})
+}
+
+// build makes the tables, and these source databases even if they have none.
+func (s *session) build(ctx context.Context, blueprints []*blueprint, databases ...string) error {
+	needed := map[string]bool{}
+	var clearing []string
+	for _, b := range blueprints {
+		if database := b.table.Source.Database; !needed[database] {
+			needed[database], databases = true, append(databases, database)
+		}
+		clearing = append(clearing, b.clearing...)
+	}
+	unmade := blueprints
+	err := s.leader.Define(ctx, func(d *target.Definer) error {
+		for _, database := range databases {
+			found, err := s.hasDatabase(ctx, d.Conn, database)
+			if !found && err == nil {
+				err = d.Run(ctx, s.createDatabaseSQL(database))
+			}
+			// One that no table needs yet is only a courtesy, and needs no grant.
+			if err != nil && (needed[database] || !fault.Is(err, fault.GrantMissing)) {
+				return err
+			}
+		}
+		if err := d.Run(ctx, clearing...); err != nil {
+			return err
+		}
+		for ; len(unmade) > 0; unmade = unmade[1:] {
+			if err := d.Run(ctx, unmade[0].making...); err != nil {
+				return fault.At("creating "+unmade[0].table.Target.String(), err)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return errors.Join(err, s.unreserve(ctx, unmade, err))
+	}
+	tables := make([]*table, len(blueprints))
+	for i, b := range blueprints {
+		t := b.table
+		t.Definition, t.Plan, t.mark, t.seen, t.missing, t.bound = t.seen, b.plan, nil, nil, false, nil
+		tables[i] = t
+	}
+	s.planned = time.Now()
+	return s.commit(ctx, target.Update{Tables: records(tables)})
+}
+
+// unreserve gives up the names that the target refused, since a person may now make those tables.
+func (s *session) unreserve(ctx context.Context, unmade []*blueprint, refusal error) error {
+	if !fault.Is(refusal, fault.ServerError) {
+		return nil
+	}
+	var tables []*table
+	for _, b := range unmade {
+		if t := b.table; b.existing == nil && t.Plan.Disposable {
+			t.Plan.Owned, t.Plan.Disposable = false, false
+			tables = append(tables, t)
+		}
+	}
+	return s.commit(ctx, target.Update{Tables: records(tables)})
+}

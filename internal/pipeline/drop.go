@@ -1,0 +1,149 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// existing returns a target table's definition, or nil.
+func (s *session) existing(ctx context.Context, name schema.Name) (definition *schema.Table, err error) {
+	err = s.leader.Use(func(store *target.Store) error {
+		definition, err = target.Definition(ctx, store.Conn, name)
+		return err
+	})
+	return definition, err
+}
+
+// drop follows the end of a source table.
+func (s *session) drop(ctx context.Context, e *edit, name schema.Name) error {
+	switch t, policy := s.tables[name], s.rules.Policy(name); {
+	case t == nil:
+		return nil
+	case policy.Refuses() && t.guarded():
+		return s.rules.Refusal(name, "it is dropped")
+	case policy == route.Keep || !t.Plan.Owned:
+		t.Plan.Dropped = policy == route.Keep
+		return s.detach(ctx, e, t, "it was dropped on the source")
+	default:
+		s.Log.Info("dropping a table", t.field())
+		s.discard(e, t)
+		return nil
+	}
+}
+
+// discard removes a table's record, and what the target has of it.
+func (s *session) discard(e *edit, t *table) {
+	s.restart(e, t, false)
+	if s.dropShadow(e, t); t.Plan.Owned {
+		e.dropTable(t.Target)
+		e.dropped = append(e.dropped, t.Target)
+	}
+	s.forget(e, t)
+}
+
+func (s *session) dropShadow(e *edit, t *table) {
+	if t.Plan.Shadow {
+		e.dropTable(s.store.Shadow(t.Target))
+		t.Plan.Shadow = false
+	}
+}
+
+// detach leaves a table's rows on the target as they are. It loses its constraints,
+// so that no cascade reaches it and their names are free. A table that was never
+// complete is dropped.
+func (s *session) detach(ctx context.Context, e *edit, t *table, why string) error {
+	if t.Plan.Disposable || !t.Plan.Owned && t.Plan.Previous == nil {
+		s.discard(e, t)
+		return nil
+	}
+	existing, err := s.existing(ctx, t.Target)
+	if err != nil {
+		return err
+	}
+	if existing != nil && t.Plan.Owned {
+		e.once(s.rules.Loosen(existing, t.Target), t.Target)
+	}
+	s.Log.Info("detaching a table", t.field(), zap.String("why", why))
+	recopies := t.Plan.Recopies
+	s.restart(e, t, false)
+	s.dropShadow(e, t)
+	s.untrack(t)
+	t.Phase, t.Plan.Recopies, t.Plan.Requested = target.Detached, recopies, false
+	s.save(e, t)
+	return nil
+}
+
+// occupant is what has a name that a table needs on the target.
+type occupant struct {
+	present bool
+	// foreign says why it is not ours to move.
+	foreign string
+	// aside is where it must be kept; nil if it may be dropped.
+	aside *schema.Name
+}
+
+// occupant forgets a detached table with this name, for the caller to move away.
+func (s *session) occupant(ctx context.Context, e *edit, name schema.Name) (o occupant, err error) {
+	var claims map[schema.Name]string
+	err = s.leader.Use(func(store *target.Store) error {
+		claims, err = store.Claims(ctx)
+		return err
+	})
+	if other, claimed := claims[name]; claimed || err != nil {
+		return occupant{foreign: fmt.Sprintf("pipeline %q writes %s", other, name)}, err
+	}
+	existing, err := s.existing(ctx, name)
+	if err != nil {
+		return o, err
+	}
+	old := s.detached[name]
+	if old != nil {
+		s.forget(e, old)
+	}
+	switch {
+	case existing == nil || slices.Contains(e.dropped, name):
+		return o, nil
+	case old == nil || !s.leftByUs(old.Plan, existing):
+		return occupant{foreign: fmt.Sprintf("%s on the target is not this pipeline's", name)}, nil
+	case old.Plan.Dropped || s.rules.Policy(old.Source) == route.Keep:
+		aside, err := s.aside(ctx, name)
+		return occupant{present: true, aside: &aside}, err
+	}
+	return occupant{present: true}, nil
+}
+
+// leftByUs reports whether a target table is still as it was when it was detached.
+func (s *session) leftByUs(p target.Plan, existing *schema.Table) bool {
+	return p.Previous != nil && s.rules.Fits(p.Previous, existing, p.Inactive) == nil
+}
+
+// aside finds a free name for a table whose rows must not be lost.
+func (s *session) aside(ctx context.Context, name schema.Name) (_ schema.Name, err error) {
+	aside := schema.Name{Database: name.Database}
+	aside.Table = route.Aside(name.Table, "inactive", func(table string) bool {
+		var found *schema.Table
+		found, err = s.existing(ctx, schema.Name{Database: name.Database, Table: table})
+		return found != nil
+	})
+	s.Log.Warn("setting a table aside", zap.Stringer("table", name), zap.Stringer("to", aside))
+	return aside, err
+}
+
+// vacate clears a name on the target, or says why it cannot.
+func (s *session) vacate(ctx context.Context, e *edit, name schema.Name) (why string, err error) {
+	o, err := s.occupant(ctx, e, name)
+	switch {
+	case o.aside != nil:
+		e.once(renameSQL(renaming{name, *o.aside}), *o.aside)
+	case o.present:
+		e.dropTable(name)
+	}
+	return o.foreign, err
+}

@@ -1,0 +1,117 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/target"
+)
+
+// requestPoll is how often the leader looks for requests.
+const requestPoll = 250 * time.Millisecond
+
+// Refresh copies the matching tables again; with no pattern all of them, from a
+// new position. It returns when they are live. If no instance leads, this one does.
+func (p *Pipeline) Refresh(ctx context.Context, patterns []route.Pattern) error {
+	if err := p.submit(ctx, patterns); err != nil {
+		return err
+	}
+	p.UntilCaughtUp, p.refreshing = true, true
+	if err := p.Run(ctx); err != nil || ctx.Err() == nil {
+		return err
+	}
+	return fault.New(fault.Timeout, "interrupted before the refresh had ended", "it stays requested, and the leader goes on with it")
+}
+
+func (p *Pipeline) submit(ctx context.Context, patterns []route.Pattern) error {
+	state, err := p.State(ctx)
+	if err != nil {
+		return err
+	}
+	// A wrong password, or the wrong source, must show before anything is given up.
+	src, err := source.Connect(ctx, p.Config.Source)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	request := target.Request{RefreshAll: len(patterns) == 0}
+	for _, pattern := range patterns {
+		before := len(request.Refresh)
+		for _, t := range state.Tables {
+			if t.Phase != target.Detached && pattern.Matches(t.Source, src.Info.FoldsNames) {
+				request.Refresh = append(request.Refresh, t.Source)
+			}
+		}
+		if len(request.Refresh) == before {
+			return fault.New(fault.TableNotFound, fmt.Sprintf("no table of this pipeline matches %s", pattern), "use the source's names, as `replicatord status` lists them")
+		}
+	}
+	store, err := target.Open(ctx, p.state())
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	return store.Submit(ctx, request)
+}
+
+func startsOver(state *target.State) bool {
+	return slices.ContainsFunc(state.Requests, func(r target.Request) bool { return r.RefreshAll })
+}
+
+// poll serves the requests that have come in.
+func (s *session) poll(ctx context.Context) error {
+	if time.Since(s.polled) < requestPoll {
+		return nil
+	}
+	var requests []target.Request
+	err := s.leader.Use(func(store *target.Store) (err error) {
+		requests, err = store.Requests(ctx)
+		return err
+	})
+	if s.polled = time.Now(); len(requests) == 0 {
+		return err
+	}
+	if err := s.serve(ctx, requests); err != nil {
+		return err
+	}
+	return s.openStream(ctx)
+}
+
+// serve restarts the requested tables. The stream must be opened afterwards.
+func (s *session) serve(ctx context.Context, requests []target.Request) error {
+	e := &edit{}
+	for _, r := range requests {
+		if r.RefreshAll {
+			if err := s.startOver(ctx, e); err != nil {
+				return err
+			}
+		}
+		for name, t := range s.tables {
+			if r.RefreshAll || slices.Contains(r.Refresh, name) {
+				s.restart(e, t, false)
+				t.Phase, t.Plan.Requested = target.Pending, true
+				s.Log.Info("refreshing a table", t.field())
+			}
+		}
+		e.Done.Served = append(e.Done.Served, r.ID)
+	}
+	return s.carryOut(ctx, e)
+}
+
+// startOver moves to the end of the binlog. All tables must restart in the same commit.
+func (s *session) startOver(ctx context.Context, e *edit) (err error) {
+	if s.newcomers, err = s.anchor(ctx); err != nil {
+		return err
+	}
+	s.joined, s.lag, e.Done.Collations = false, 0, s.collations
+	clear(s.prepared)
+	s.Log.Info("starting from a new position", zap.Stringer("position", s.position))
+	return s.leader.DiscardAll(ctx, "")
+}

@@ -1,0 +1,178 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// net reduces renames that run left to right to where each table ends up.
+func net(d route.DDL, pairs []ddl.Ref) (moves []renaming) {
+	for pair := range slices.Chunk(pairs, 2) {
+		from, to := d.Table(pair[0]), d.Table(pair[1])
+		if at := slices.IndexFunc(moves, func(m renaming) bool { return m.to == from }); at >= 0 {
+			moves[at].to = to
+		} else {
+			moves = append(moves, renaming{from, to})
+		}
+	}
+	return slices.DeleteFunc(moves, func(m renaming) bool { return m.from == m.to })
+}
+
+// rename follows pairs of old and new name.
+func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.Ref) error {
+	moves := net(d, pairs)
+	if err := s.admitsRenames(moves); err != nil {
+		return err
+	}
+	repoint := func(parent schema.Name, columns []string) (schema.Name, []string) {
+		if at := slices.IndexFunc(moves, func(m renaming) bool { return m.from == parent }); at >= 0 {
+			parent = moves[at].to
+		}
+		return parent, columns
+	}
+	s.repoint(e, repoint, nil)
+	// All leave their names before any takes a new one.
+	movers := make([]*table, len(moves))
+	for i, m := range moves {
+		t := s.tables[m.from]
+		if t == nil {
+			continue
+		}
+		held, err := s.holds(ctx, t)
+		switch {
+		case err != nil:
+			return err
+		case !held || !s.rules.Chooses(m.to):
+			if err := s.detach(ctx, e, t, "it was renamed"); err != nil {
+				return err
+			}
+			continue
+		case !t.live():
+			s.restart(e, t, false)
+			s.dropShadow(e, t)
+		}
+		s.unsettle(t)
+		s.forget(e, t)
+		movers[i] = t
+	}
+	return s.arrive(ctx, e, d, moves, movers)
+}
+
+// holds reports whether the target has a table of ours for this record.
+func (s *session) holds(ctx context.Context, t *table) (bool, error) {
+	if t.live() {
+		return true, s.indexNow(ctx, t)
+	}
+	existing, err := s.existing(ctx, t.Target)
+	return existing != nil && t.Plan.Owned && !t.Plan.Disposable, err
+}
+
+// arrive gives tables their new names, on the target by one RENAME. It goes by
+// way of neutral names, so the order does not matter.
+func (s *session) arrive(ctx context.Context, e *edit, d route.DDL, moves []renaming, movers []*table) error {
+	var out, in []renaming
+	var spent []schema.Name
+	for _, t := range movers {
+		if t != nil {
+			out = append(out, renaming{t.Target, s.store.Moving(t.Target)})
+		}
+	}
+	for i, t := range movers {
+		if t == nil {
+			continue
+		}
+		name, to := moves[i].to, s.rules.Destination(moves[i].to)
+		if err := s.free(name); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(out, func(r renaming) bool { return r.from == to }) {
+			o, err := s.occupant(ctx, e, to)
+			switch {
+			case err != nil:
+				return err
+			case o.foreign != "":
+				return fault.New(fault.TargetNotEmpty, fmt.Sprintf("%s becomes %s, but %s", t.Source, name, o.foreign), "rename or drop that table on the target")
+			case o.present && o.aside == nil:
+				out, spent = append(out, renaming{to, s.store.Retired(to)}), append(spent, s.store.Retired(to))
+			case o.present:
+				out = append(out, renaming{to, *o.aside})
+			}
+		}
+		if err := s.needDatabase(ctx, e, name.Database); err != nil {
+			return err
+		}
+		s.Log.Info("renaming a table", t.field(), zap.Stringer("to", name))
+		in = append(in, renaming{s.store.Moving(t.Target), to})
+		if t.Source, t.Target = name, to; t.Definition != nil {
+			t.Definition = route.Moved(t.Definition, name, nil)
+		}
+		s.save(e, t)
+	}
+	if len(in) > 0 {
+		// After a swap the tables may look as before, so a marker shows that it ran.
+		marker := renaming{s.store.Marker("before"), s.store.Marker("after")}
+		e.dropTable(marker.to)
+		e.repeatable("CREATE TABLE IF NOT EXISTS " + marker.from.SQL() + " (id INT PRIMARY KEY) ENGINE=InnoDB")
+		e.once(renameSQL(slices.Concat(out, in, []renaming{marker})...), marker.to)
+		for _, name := range append(spent, marker.to) {
+			e.dropTable(name)
+		}
+	}
+	for i, m := range moves {
+		if movers[i] == nil && s.rules.Chooses(m.to) {
+			if t := s.tables[m.to]; t != nil { // only MariaDB's IF EXISTS logs a rename that did not happen
+				s.recopy(e, t, "a "+d.Verb+" may have replaced it")
+			} else if err := s.admit(ctx, e, m.to); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// admitsRenames lets a guarded table go only if another takes its name, as when
+// a tool alters it by way of a copy. The policy then judges that other table.
+func (s *session) admitsRenames(moves []renaming) error {
+	for _, m := range moves {
+		t := s.tables[m.from]
+		if t == nil || !t.guarded() || !s.rules.Policy(m.from).Refuses() {
+			continue
+		}
+		at := slices.IndexFunc(moves, func(other renaming) bool { return other.to == m.from })
+		if at < 0 {
+			return s.rules.Refusal(m.from, "it is renamed to "+m.to.String())
+		}
+		if heir := s.tables[moves[at].from]; heir.live() && t.live() {
+			if err := s.rules.Admits(m.from, t.Definition, heir.Definition); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// repoint updates the foreign keys that follow a parent's new name or columns, in all tables but one.
+func (s *session) repoint(e *edit, to route.Repoint, except *table) {
+	for _, t := range s.tables {
+		if t == except || t.Definition == nil || !slices.ContainsFunc(t.Definition.ForeignKeys, func(k schema.ForeignKey) bool {
+			parent, columns := to(k.Parent, k.ParentColumns)
+			return parent != k.Parent || !slices.Equal(columns, k.ParentColumns)
+		}) {
+			continue
+		}
+		if !t.live() {
+			s.recopy(e, t, "its parent changed during its copy")
+			continue
+		}
+		t.Definition = route.Moved(t.Definition, t.Source, to)
+		s.save(e, t)
+	}
+}

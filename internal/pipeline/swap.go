@@ -1,0 +1,91 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// swap puts shadows in their tables' places, by one RENAME.
+func (s *session) swap(ctx context.Context, e *edit, tables []*table) error {
+	var pairs []renaming
+	var tidy, constrain edit
+	for _, t := range tables {
+		name, shadow, retired := t.Target, s.store.Shadow(t.Target), s.store.Retired(t.Target)
+		standIns := s.rules.Loosen(t.bound.theirs, name)
+		existing, err := s.existing(ctx, name)
+		if err != nil {
+			return err
+		}
+		carried := true
+		if existing == nil {
+			t.Plan.Inactive = nil
+		} else if carried, err = s.carry(ctx, t, existing); err != nil {
+			return err
+		}
+		if !carried {
+			if retired, err = s.aside(ctx, name); err != nil {
+				return err
+			}
+		}
+		if existing != nil {
+			pairs = append(pairs, renaming{name, retired})
+		}
+		if pairs = append(pairs, renaming{shadow, name}); existing != nil && carried {
+			tidy.dropTable(retired)
+			if len(s.links.References[t.Source]) > 0 {
+				// Other tables' foreign keys followed the old table to its last name.
+				// Passing through that name collects them.
+				constrain.Steps = slices.Insert(constrain.Steps, 0, target.Step{SQL: renameSQL(renaming{name, retired}, renaming{retired, name})})
+			}
+		}
+		tidy.once(standIns, name)
+		shape, err := s.rules.Shape(t.Definition)
+		if err != nil {
+			return err
+		}
+		for _, sql := range route.Constrain(shape.DeferConstraints(), name) {
+			constrain.once(sql, name)
+		}
+	}
+	e.once(renameSQL(pairs...), s.store.Shadow(tables[0].Target))
+	e.Steps = slices.Concat(e.Steps, tidy.Steps, constrain.Steps)
+	return nil
+}
+
+// carry gives a shadow what its table holds beyond the mirror, and reports
+// whether nothing is lost with the old table then.
+func (s *session) carry(ctx context.Context, t *table, existing *schema.Table) (complete bool, err error) {
+	shadow := s.store.Shadow(t.Target)
+	c := s.rules.Carry(existing, t.Plan.Previous, t.Definition, t.Plan.Inactive)
+	if len(c.Clauses) == 0 {
+		t.Plan.Inactive = nil
+		return true, nil
+	}
+	// The shadow is about to differ from its record, so a crash must start the copy over.
+	record := t.Table
+	record.Restart(false)
+	if err := s.commit(ctx, target.Update{Tables: []*target.Table{&record}}); err != nil {
+		return false, err
+	}
+	t.Plan.Inactive = nil
+	err = s.leader.Define(ctx, func(d *target.Definer) error {
+		if err := d.Run(ctx, c.AlterSQL(shadow)); err != nil {
+			return err
+		}
+		t.Plan.Inactive = c.Inactive
+		fill, possible := c.FillSQL(shadow, existing, t.Definition)
+		if complete = possible; fill == "" {
+			return nil
+		}
+		return d.Run(ctx, fill)
+	})
+	if fault.Is(err, fault.ServerError) {
+		return false, nil
+	}
+	return complete, err
+}

@@ -1,0 +1,144 @@
+package pipeline
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/check"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// binding is a target table that was found fit for a table's rows.
+type binding struct {
+	writer      *apply.Target
+	theirs      *schema.Table
+	fingerprint string
+}
+
+// destination is the table that rows are written to.
+func (s *session) destination(t *table) schema.Name {
+	if t.Plan.Shadow {
+		return s.store.Shadow(t.Target)
+	}
+	return t.Target
+}
+
+// bind checks the target table before the first write to it.
+func (s *session) bind(ctx context.Context, conn *server.Conn, t *table) (err error) {
+	if t.bound != nil {
+		return nil
+	}
+	b, name := &binding{}, s.destination(t)
+	// In this order, a change in between shows as a stale fingerprint.
+	if b.fingerprint, err = target.Fingerprint(ctx, conn, name); err != nil {
+		return err
+	}
+	if b.theirs, err = target.Definition(ctx, conn, name); err != nil {
+		return err
+	}
+	if b.theirs == nil {
+		return fault.New(fault.TargetMismatch, fmt.Sprintf("%s is gone from the target", name), "copy it again with `replicatord refresh`")
+	}
+	if err := s.rules.Fits(t.Definition, b.theirs, t.Plan.Inactive); err != nil {
+		return err
+	}
+	if err := s.rules.CascadesAlike(t.Definition, b.theirs, func(parent schema.Name) bool { return s.tables[parent] != nil }); err != nil {
+		return err
+	}
+	if err := check.NoTriggers(ctx, conn, name); err != nil {
+		return err
+	}
+	b.writer = apply.NewTarget(t.Definition, b.theirs)
+	b.writer.Exact = t.live() || t.Plan.View
+	t.bound = b
+	return nil
+}
+
+// feed is one reader's way to the target.
+type feed struct {
+	takes func(*table) bool
+	// label sets the reader's XA transactions apart, and part counts the batches of the present one.
+	label string
+	part  int
+}
+
+// followsMain reports whether a table takes changes from the main reader.
+func followsMain(t *table) bool { return t.Phase != target.Pending && !t.Plan.View }
+
+// write puts a batch's rows into the open transaction.
+func (s *session) write(ctx context.Context, f *feed, b *change.Batch) error {
+	if b.XA != "" && (b.Open || b.Prepared || f.part > 0) {
+		return s.keep(ctx, f, b)
+	}
+	if len(b.Changes) == 0 && len(b.Savepoints) == 0 {
+		return nil
+	}
+	s.applied = true
+	// Tables are chosen now, not when the batch was decoded: one may have changed phase in between.
+	return s.leader.Apply(ctx, b, func(conn *server.Conn) apply.Router {
+		return func(definition *schema.Table) (*apply.Target, error) {
+			t := s.tables[definition.Name]
+			if t == nil || t.Definition != definition || !f.takes(t) {
+				return nil, nil
+			}
+			if err := s.bind(ctx, conn, t); err != nil {
+				return nil, err
+			}
+			w := t.bound.writer
+			w.Children, w.Group = s.links.Cascades[t.Source], s.links.Group[t.Source]
+			s.written[t] = t.bound
+			return w, nil
+		}
+	})
+}
+
+// verify fails if someone has altered a table that the open transaction wrote.
+// That holds their metadata locks, so no change can follow before the commit.
+func (s *session) verify(ctx context.Context) error {
+	if len(s.written) == 0 {
+		return nil
+	}
+	defer clear(s.written)
+	for t, b := range s.written {
+		if b == nil || !b.writer.Cascaded {
+			continue
+		}
+		b.writer.Cascaded = false
+		for _, other := range s.group(t) {
+			if other.Definition != nil && slices.ContainsFunc(other.Definition.ForeignKeys, schema.ForeignKey.Cascades) && s.written[other] == nil {
+				s.written[other] = other.bound
+			}
+		}
+	}
+	return s.leader.Use(func(store *target.Store) error {
+		for t, b := range s.written {
+			if t.Definition == nil {
+				continue
+			}
+			if err := s.unaltered(ctx, store.Conn, t, b); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *session) unaltered(ctx context.Context, conn *server.Conn, t *table, was *binding) error {
+	if was != nil {
+		if now, err := target.Fingerprint(ctx, conn, s.destination(t)); err != nil || now == was.fingerprint {
+			return err
+		}
+	}
+	t.bound = nil
+	if err := s.bind(ctx, conn, t); err != nil || was == nil || reflect.DeepEqual(t.bound.theirs.Columns, was.theirs.Columns) {
+		return err
+	}
+	return fault.New(fault.ServerBusy, fmt.Sprintf("%s was altered on the target while rows were written", t.Target), "replicatord writes them again")
+}

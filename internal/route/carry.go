@@ -1,0 +1,90 @@
+package route
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Carried is what a table's replacement takes over from it.
+type Carried struct {
+	// Clauses add the columns and indexes; Copies maps each new column to the old one.
+	Clauses  []string
+	Copies   [][2]string
+	Inactive []string
+}
+
+// Carry finds what an existing target table holds beyond the source's definitions
+// before and after: inactive columns, and a DBA's columns and plain indexes.
+func (r Rules) Carry(existing, before, after *schema.Table, inactive []string) (c Carried) {
+	ours := func(column string) bool { return before == nil || before.Column(column) >= 0 }
+	create, _ := ddl.ParseCreate(existing.Create)
+	for _, item := range create.Items {
+		if item.Kind != ddl.ColumnItem {
+			continue
+		}
+		column, name := existing.Columns[existing.Column(item.Name)], item.Name
+		wasInactive, returns := slices.Contains(inactive, name), after.Column(name) >= 0
+		if !wasInactive && (returns || ours(name) && (r.Policy(after.Name) != Keep || column.Generation == schema.Virtual)) {
+			continue
+		}
+		if returns {
+			name = Aside(name, "inactive", func(n string) bool { return existing.Column(n) >= 0 || after.Column(n) >= 0 })
+		}
+		if wasInactive || ours(name) || !column.Nullable && ddl.Find(item.Tokens(), "DEFAULT") < 0 && column.Generation == schema.Written {
+			item.SQL, column.Generation = InactiveSQL(column, name), schema.Written
+		}
+		c.Clauses, c.Inactive = append(c.Clauses, "ADD "+item.SQL), append(c.Inactive, name)
+		if column.Generation == schema.Written {
+			c.Copies = append(c.Copies, [2]string{name, item.Name})
+		}
+	}
+	for _, item := range create.Items {
+		isNamed := func(i schema.Index) bool { return i.Name == item.Name }
+		at := slices.IndexFunc(existing.Indexes, isNamed)
+		if item.Kind != ddl.IndexItem || at < 0 || before == nil || existing.Indexes[at].Unique ||
+			slices.ContainsFunc(before.Indexes, isNamed) || slices.ContainsFunc(after.Indexes, isNamed) {
+			continue
+		}
+		if !slices.ContainsFunc(existing.Indexes[at].Parts, func(p schema.Part) bool {
+			return p.Column < 0 || after.Column(existing.Columns[p.Column].Name) < 0 && !slices.Contains(c.Inactive, existing.Columns[p.Column].Name)
+		}) {
+			c.Clauses = append(c.Clauses, "ADD "+item.SQL)
+		}
+	}
+	return c
+}
+
+// AlterSQL adds the carried columns and indexes.
+func (c Carried) AlterSQL(to schema.Name) string {
+	return "ALTER TABLE " + to.SQL() + " " + strings.Join(c.Clauses, ", ")
+}
+
+// FillSQL copies the carried values, if there are any. It is not possible
+// unless a key of the old table names the same rows in the new one.
+func (c Carried) FillSQL(to schema.Name, existing, after *schema.Table) (sql string, possible bool) {
+	if len(c.Copies) == 0 {
+		return "", true
+	}
+	var on []string
+	for _, part := range existing.Key.Parts {
+		name := existing.Columns[part.Column].Name
+		if after.Column(name) < 0 {
+			return "", false
+		}
+		on = append(on, "n."+server.Ident(name)+"=o."+server.Ident(name))
+	}
+	if len(on) == 0 {
+		return "", false
+	}
+	set := server.List(c.Copies, func(pair [2]string) string { return "n." + server.Ident(pair[0]) + "=o." + server.Ident(pair[1]) })
+	for _, column := range after.Columns {
+		if (column.Kind == schema.Timestamp || column.Kind == schema.DateTime) && column.Generation == schema.Written {
+			set += ", n." + server.Ident(column.Name) + "=n." + server.Ident(column.Name) // else ON UPDATE would set it
+		}
+	}
+	return "UPDATE " + to.SQL() + " n JOIN " + existing.Name.SQL() + " o ON " + strings.Join(on, " AND ") + " SET " + set, true
+}

@@ -1,0 +1,289 @@
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// DDL is a logged statement that is to be repeated on the target.
+type DDL struct {
+	ddl.Statement
+	Logged *change.Statement
+	// Text is the statement in UTF-8, which the tokens refer to.
+	Text  string
+	Rules Rules
+}
+
+// Table is the source's name for a table that the statement names.
+func (d DDL) Table(ref ddl.Ref) schema.Name {
+	ref = ref.In(d.Logged.Database)
+	return d.Rules.Name(ref.Database, ref.Table)
+}
+
+// Subject is the first table that the statement names.
+func (d DDL) Subject() schema.Name { return d.Table(d.Tables[0]) }
+
+// Has reports whether one of these keywords is in the statement.
+func (d DDL) Has(words ...string) bool {
+	return slices.ContainsFunc(d.Tokens, func(t ddl.Token) bool { return t.Is(words...) })
+}
+
+// Clause returns the first clause of an ALTER TABLE that starts with these words.
+func (d DDL) Clause(words ...string) []ddl.Token {
+	for _, clause := range d.Clauses {
+		if ddl.Find(clause, words...) == 0 {
+			return clause
+		}
+	}
+	return nil
+}
+
+// options returns the tokens that can hold table options, where a column that
+// is called "engine" cannot be mistaken for one.
+func (d DDL) options() (parts [][]ddl.Token) {
+	if open := ddl.Find(d.Tokens, "("); d.Kind == ddl.CreateTable && d.Like == nil && open >= 0 {
+		return [][]ddl.Token{d.Tokens[ddl.Group(d.Tokens, open):]}
+	}
+	for _, clause := range d.Clauses {
+		if len(clause) > 0 && !clause[0].Is("ADD", "MODIFY", "CHANGE", "DROP", "ALTER", "RENAME", "ORDER", "EXCHANGE") {
+			parts = append(parts, clause)
+		}
+	}
+	return parts
+}
+
+// Engine is the engine that the statement names, or fallback.
+func (d DDL) Engine(fallback string) string {
+	for _, part := range d.options() {
+		if at := ddl.Find(part, "ENGINE"); at >= 0 && at+1 < len(part) {
+			if at++; part[at].Is("=") && at+1 < len(part) {
+				at++
+			}
+			for _, known := range []string{"InnoDB", "MyISAM", "Aria", "MEMORY"} {
+				if strings.EqualFold(part[at].Text, known) {
+					return known
+				}
+			}
+			return "other"
+		}
+	}
+	return fallback
+}
+
+// SQL is the statement for the target, acting on the table "on" and leaving its
+// name alone. A CREATE TABLE without a collation gets its source database's.
+func (d DDL) SQL(on schema.Name, engine, collation string, edits ...ddl.Edit) string {
+	rename := func(ref ddl.Ref, to schema.Name) {
+		edits = append(edits, ddl.Edit{Start: ref.Start, End: ref.End, Text: to.SQL()})
+	}
+	rename(d.Tables[0], on)
+	for _, ref := range []*ddl.Ref{d.Like, d.Other} {
+		if ref != nil {
+			rename(*ref, d.Rules.Destination(d.Table(*ref)))
+		}
+	}
+	for _, ref := range d.Parents {
+		if parent := d.Table(ref.In(d.Subject().Database)); parent == d.Subject() {
+			rename(ref, on)
+		} else {
+			rename(ref, d.Rules.Destination(parent))
+		}
+	}
+	for _, part := range d.options() {
+		edits = append(edits, PortableOptions(part, engine)...)
+	}
+	edits = append(edits, d.unhurried()...)
+	for _, words := range [][]string{{"OR", "REPLACE"}, {"START", "TRANSACTION"}} {
+		if at := ddl.Find(d.Tokens, words...); at >= 0 && d.Kind == ddl.CreateTable {
+			edits = append(edits, ddl.Span(d.Tokens[at:at+2], ""))
+		}
+	}
+	if options := d.options(); d.Kind == ddl.CreateTable && len(options) == 1 {
+		closing := len(d.Tokens) - len(options[0]) - 1
+		text := ") ENGINE=InnoDB"
+		if ddl.Find(options[0], "CHARSET") < 0 && ddl.Find(options[0], "SET") < 0 && ddl.Find(options[0], "COLLATE") < 0 {
+			text += " COLLATE=" + server.Ident(collation)
+		}
+		edits = append(edits, ddl.Span(d.Tokens[closing:closing+1], text))
+	}
+	return ddl.Join(d.Text, d.Tokens, edits)
+}
+
+// unhurried drops what only told the source how to work. The target may not
+// manage it that way, and has no writer but us. ALGORITHM=COPY stays, since it
+// can decide how values convert.
+func (d DDL) unhurried() (edits []ddl.Edit) {
+	if d.Kind != ddl.AlterTable {
+		return nil
+	}
+	for i, t := range d.Tokens {
+		switch {
+		case i == 1 && t.Is("ONLINE"), t.Is("NOWAIT") && d.Tokens[i-1].End == d.Tables[0].End:
+			edits = append(edits, ddl.Span(d.Tokens[i:i+1], ""))
+		case i > 2 && t.Is("INSTANT", "INPLACE", "NOCOPY", "NONE", "SHARED"):
+			before := d.Tokens[i-1]
+			if before.Is("=") {
+				before = d.Tokens[i-2]
+			}
+			if before.Is("ALGORITHM", "LOCK") {
+				edits = append(edits, ddl.Span(d.Tokens[i:i+1], "DEFAULT"))
+			}
+		}
+	}
+	for _, clause := range d.Clauses {
+		if len(clause) > 1 && clause[0].Is("RENAME") && !clause[1].Is("COLUMN", "INDEX", "KEY") {
+			edits = append(edits, ddl.Span(clause, "LOCK=DEFAULT"))
+		}
+	}
+	return edits
+}
+
+// SQLMode names the logged sql_mode bits that can change what DDL does.
+func (d DDL) SQLMode() string {
+	bits := map[int]string{
+		0: "REAL_AS_FLOAT", 1: "PIPES_AS_CONCAT", 2: "ANSI_QUOTES", 3: "IGNORE_SPACE", 6: "NO_UNSIGNED_SUBTRACTION",
+		19: "NO_AUTO_VALUE_ON_ZERO", 20: "NO_BACKSLASH_ESCAPES", 21: "STRICT_TRANS_TABLES", 22: "STRICT_ALL_TABLES", 23: "NO_ZERO_IN_DATE",
+		24: "NO_ZERO_DATE", 25: "ALLOW_INVALID_DATES", 26: "ERROR_FOR_DIVISION_BY_ZERO", 29: "HIGH_NOT_PRECEDENCE",
+		31: "PAD_CHAR_TO_FULL_LENGTH", 32: "TIME_TRUNCATE_FRACTIONAL",
+	}
+	if d.Rules.Source.MariaDB {
+		bits[9], bits[12], bits[32], bits[34] = "ORACLE", "MAXDB", "EMPTY_STRING_IS_NULL", "TIME_ROUND_FRACTIONAL"
+	}
+	names := []string{"NO_ENGINE_SUBSTITUTION"}
+	for bit := range 64 {
+		if d.Logged.Session.SQLMode>>bit&1 == 1 && bits[bit] != "" {
+			names = append(names, bits[bit])
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+// RenamedColumns maps old column names, in lower case, to new ones.
+func (d DDL) RenamedColumns() map[string]string {
+	renamed := map[string]string{}
+	for _, clause := range d.Clauses {
+		if ddl.Find(clause, "CHANGE") != 0 && ddl.Find(clause, "RENAME", "COLUMN") != 0 {
+			continue
+		}
+		names := slices.DeleteFunc(slices.Clone(clause[1:]), func(t ddl.Token) bool { return t.Is("COLUMN", "IF", "EXISTS", "TO") })
+		if len(names) >= 2 {
+			renamed[strings.ToLower(names[0].Text)] = names[1].Text
+		}
+	}
+	return renamed
+}
+
+// TradesNames reports whether columns pass their names to each other.
+func (d DDL) TradesNames() bool {
+	renamed := d.RenamedColumns()
+	for from, to := range renamed {
+		if to = strings.ToLower(to); to != from && renamed[to] != "" {
+			return true
+		}
+	}
+	return false
+}
+
+// ConcernsTimestamps reports whether the statement, or the table before it, has a TIMESTAMP.
+func (d DDL) ConcernsTimestamps(before *schema.Table) bool {
+	return d.Has("TIMESTAMP") || before != nil && slices.ContainsFunc(before.Columns, func(c schema.Column) bool { return c.Kind == schema.Timestamp })
+}
+
+// DatabaseDefaults returns, in lower case, what CREATE or ALTER DATABASE names.
+func (d DDL) DatabaseDefaults() (charset, collation string) {
+	tokens := slices.DeleteFunc(slices.Clone(d.Clauses[0]), func(t ddl.Token) bool { return t.Is("=") })
+	for i := 1; i < len(tokens); i++ {
+		if tokens[i-1].Is("CHARSET", "SET") {
+			charset = strings.ToLower(tokens[i].Text)
+		} else if tokens[i-1].Is("COLLATE") {
+			collation = strings.ToLower(tokens[i].Text)
+		}
+	}
+	return charset, collation
+}
+
+// Keeping turns an ALTER TABLE's drops into changes that keep the columns, and
+// moves inactive ones out of the way of names that come back. It returns the
+// inactive columns afterwards, or why the statement cannot be bent like that.
+func (d DDL) Keeping(before, after, target *schema.Table, inactive []string) (edits []ddl.Edit, kept []string, why string) {
+	taken := func(name string) bool { return target.Column(name) >= 0 || after.Column(name) >= 0 }
+	retire := func(name string) (clause string) {
+		column, to := target.Columns[target.Column(name)], name
+		if after.Column(name) >= 0 {
+			to = Aside(name, "inactive", taken)
+		}
+		kept = append(kept, to)
+		return "CHANGE " + server.Ident(name) + " " + InactiveSQL(column, to)
+	}
+	var first []string
+	for _, name := range inactive {
+		if after.Column(name) >= 0 && target.Column(name) >= 0 {
+			first = append(first, retire(name))
+		} else if target.Column(name) >= 0 {
+			kept = append(kept, name)
+		}
+	}
+	var dropped []int
+	for _, clause := range d.Clauses {
+		name := slices.DeleteFunc(slices.Clone(clause), func(t ddl.Token) bool { return t.Is("COLUMN", "IF", "EXISTS", "RESTRICT", "CASCADE") })
+		if d.Rules.Policy(before.Name) != Keep || len(name) != 2 || !name[0].Is("DROP") {
+			continue
+		}
+		if at := before.Column(name[1].Text); at >= 0 && before.Columns[at].Generation != schema.Virtual {
+			edits, dropped = append(edits, ddl.Span(clause, retire(before.Columns[at].Name))), append(dropped, at)
+		}
+	}
+	for _, index := range before.Indexes {
+		switch {
+		case !slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return slices.Contains(dropped, p.Column) }):
+		case index.Name == "PRIMARY" || slices.ContainsFunc(after.Indexes, func(i schema.Index) bool { return i.Name == index.Name }):
+			return nil, nil, fmt.Sprintf("index %s loses a column that is kept", index.Name)
+		case d.Clause("DROP", "INDEX") == nil && d.Clause("DROP", "KEY") == nil:
+			first = append(first, "DROP INDEX "+server.Ident(index.Name))
+		default:
+			return nil, nil, "it drops indexes together with a column that is kept"
+		}
+	}
+	if len(first) > 0 {
+		lead := ddl.Span(d.Clauses[0][:1], d.Text[d.Clauses[0][0].Start:d.Clauses[0][0].End])
+		if len(edits) > 0 && edits[0].Start == lead.Start {
+			lead, edits = edits[0], edits[1:]
+		}
+		lead.Text = strings.Join(first, ", ") + ", " + lead.Text
+		edits = append(edits, lead)
+	}
+	return edits, kept, ""
+}
+
+// FromScratch turns the scratch table's definition into the source's.
+func (d DDL) FromScratch(scratch, before *schema.Table, engine string) *schema.Table {
+	var parents []schema.Name
+	for _, ref := range d.Parents {
+		parents = append(parents, d.Table(ref.In(d.Subject().Database)))
+	}
+	if before != nil {
+		for _, k := range before.ForeignKeys {
+			parents = append(parents, k.Parent)
+		}
+	}
+	t := Moved(scratch, d.Subject(), func(parent schema.Name, columns []string) (schema.Name, []string) {
+		if at := slices.IndexFunc(parents, func(n schema.Name) bool { return d.Rules.Destination(n) == parent }); at >= 0 {
+			return parents[at], columns
+		}
+		return d.Subject(), columns
+	})
+	t.Engine = cmp.Or(engine, t.Engine)
+	// The target's table gets its labels from the statement, not from this definition.
+	t.Columns = slices.Clone(t.Columns)
+	for i := range t.Columns {
+		t.Columns[i].Unsure = nil
+	}
+	return t
+}

@@ -1,0 +1,134 @@
+package target
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// An XA transaction's rows are logged when it is prepared, and its outcome may
+// come any time later. They wait here, committed with the position that passes
+// them, one part for each batch.
+
+// A piece fits the smallest usual max_allowed_packet even if escaping doubles it.
+const pieceBytes = 256 << 10
+
+// keptPart and keptChange are stored with encoding/gob, which goes by field names.
+type keptPart struct {
+	Changes    []keptChange
+	Savepoints []change.Savepoint
+}
+
+type keptChange struct {
+	Table         schema.Name
+	Before, After []byte
+	Cascades      bool
+}
+
+func (c Config) ofXA(xid string) string {
+	return c.table(preparedTable) + c.mine() + " AND xid=" + server.String(xid)
+}
+
+// Keep stores the nth batch of an XA transaction, in the open transaction.
+func (l *Leader) Keep(ctx context.Context, xid string, n int, b *change.Batch) error {
+	part := keptPart{Savepoints: b.Savepoints}
+	for _, c := range b.Changes {
+		part.Changes = append(part.Changes, keptChange{Table: c.Table.Name, Before: c.Before, After: c.After, Cascades: c.Cascades})
+	}
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(part); err != nil {
+		return err
+	}
+	return l.Use(func(s *Store) error {
+		if err := l.begin(ctx); err != nil {
+			return err
+		}
+		for i, piece := range slices.Collect(slices.Chunk(data.Bytes(), pieceBytes)) {
+			_, err := s.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s VALUES (%s, %s, %d, %d, %s)",
+				s.table(preparedTable), server.String(s.Pipeline), server.String(xid), n, i, cell.AppendBinary(nil, piece)))
+			if err != nil {
+				return at(server.ExplainData(err))
+			}
+		}
+		return nil
+	})
+}
+
+// Kept returns the nth batch of an XA transaction, or nil after the last. It
+// leaves out the rows of tables for which definition gives nil.
+func (l *Leader) Kept(ctx context.Context, xid string, n int, definition func(schema.Name) *schema.Table) (*change.Batch, error) {
+	var data bytes.Buffer
+	err := l.Use(func(s *Store) error {
+		pieces, err := server.Records(ctx, s.Conn.Conn, fmt.Sprintf("SELECT data FROM %s AND part=%d ORDER BY piece", s.ofXA(xid), n))
+		for _, piece := range pieces {
+			data.WriteString(piece["data"])
+		}
+		return at(err)
+	})
+	if err != nil || data.Len() == 0 {
+		return nil, err
+	}
+	var part keptPart
+	if gob.NewDecoder(&data).Decode(&part) != nil {
+		return nil, fault.New(fault.StateUnreadable, "a stored XA transaction is damaged", "run `replicatord refresh --all`")
+	}
+	b := &change.Batch{}
+	savepoints := part.Savepoints
+	for i := 0; ; i++ {
+		for ; len(savepoints) > 0 && savepoints[0].Before == i; savepoints = savepoints[1:] {
+			b.Savepoints = append(b.Savepoints, change.Savepoint{Before: len(b.Changes), Name: savepoints[0].Name, Rollback: savepoints[0].Rollback})
+		}
+		if i == len(part.Changes) {
+			return b, nil
+		}
+		c := part.Changes[i]
+		if t := definition(c.Table); t != nil {
+			b.Changes = append(b.Changes, change.Change{Table: t, Before: c.Before, After: c.After, Cascades: c.Cascades})
+		}
+	}
+}
+
+// Discard forgets an XA transaction, in the open transaction.
+func (l *Leader) Discard(ctx context.Context, xid string) error {
+	return l.change(ctx, "DELETE FROM "+l.session.ofXA(xid))
+}
+
+// DiscardAll is Discard for all whose names start with this label.
+func (l *Leader) DiscardAll(ctx context.Context, label string) error {
+	return l.change(ctx, "DELETE FROM "+l.session.table(preparedTable)+l.session.mine()+" AND xid LIKE "+server.String(label+"%"))
+}
+
+// Relabel gives an XA transaction another name, in the open transaction.
+func (l *Leader) Relabel(ctx context.Context, xid, name string) error {
+	s := l.session
+	return l.change(ctx, "UPDATE "+s.table(preparedTable)+" SET xid="+server.String(name)+s.mine()+" AND xid="+server.String(xid))
+}
+
+func (l *Leader) change(ctx context.Context, statement string) error {
+	return l.Use(func(s *Store) error {
+		if err := l.begin(ctx); err != nil {
+			return err
+		}
+		return at(s.Exec(ctx, statement))
+	})
+}
+
+// Prepared lists the XA transactions that wait for their outcome.
+func (l *Leader) Prepared(ctx context.Context) (xids []string, err error) {
+	err = l.Use(func(s *Store) error {
+		records, err := server.Records(ctx, s.Conn.Conn, "SELECT DISTINCT xid FROM "+s.table(preparedTable)+s.mine())
+		for _, r := range records {
+			xids = append(xids, r["xid"])
+		}
+		return at(err)
+	})
+	return xids, err
+}

@@ -1,0 +1,260 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/jsondoc"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// A table without a key is a multiset of rows. Rows are matched by a hash of
+// their bytes, since = would confuse those that are equal only by collation.
+// A run's deletes share two scans: one counts the copies, and one deletes.
+
+const (
+	// Strings up to this size go into the hash as they are, and can narrow a scan.
+	shortString = 256
+	// To take some of a row's copies, all are deleted and the rest put back,
+	// unless the rest are more than this.
+	mostPutBack     = 100
+	hashesPerQuery  = 500
+	narrowingFields = 3
+)
+
+// cancel nets out the changes at these indexes, which are of one keyless table.
+// Equal rows end up next to each other.
+func (n *net) cancel(changes []change.Change, indexes []uint32) {
+	var gone, come []change.Row
+	for _, i := range indexes {
+		if c := &changes[i]; c.Before != nil {
+			gone = append(gone, c.Before)
+		}
+		if c := &changes[i]; c.After != nil {
+			come = append(come, c.After)
+		}
+	}
+	order := func(a, b change.Row) int { return bytes.Compare(a, b) }
+	slices.SortFunc(gone, order)
+	slices.SortFunc(come, order)
+	n.deletes, n.upserts, n.replaced = n.deletes[:0], n.upserts[:0], 0
+	for len(gone) > 0 && len(come) > 0 {
+		switch order(gone[0], come[0]) {
+		case -1:
+			n.deletes, gone = append(n.deletes, gone[0]), gone[1:]
+		case 1:
+			n.upserts, come = append(n.upserts, come[0]), come[1:]
+		default:
+			gone, come = gone[1:], come[1:]
+		}
+	}
+	n.deletes, n.upserts = append(n.deletes, gone...), append(n.upserts, come...)
+}
+
+// copies is a row, and how many of it to delete.
+type copies struct {
+	row   change.Row
+	count int
+	hash  string
+}
+
+// deleteCopies deletes one copy for each of the sorted rows, and returns how many it found.
+func (w *Writer) deleteCopies(ctx context.Context, t *Target, rows []change.Row) (deleted int, err error) {
+	for len(rows) > 0 {
+		var wanted []copies
+		for size := 0; len(rows) > 0 && size < min(w.maxPacket/2, 8<<20); rows = rows[1:] {
+			if last := len(wanted) - 1; last >= 0 && bytes.Equal(wanted[last].row, rows[0]) {
+				wanted[last].count++
+				continue
+			}
+			wanted = append(wanted, copies{row: rows[0], count: 1})
+			size += 3*sha256.Size + 2*min(len(rows[0])+32, narrowingFields*(shortString+16))
+		}
+		if err := w.fingerprint(ctx, t, wanted); err != nil {
+			return 0, err
+		}
+		n, err := w.deleteWanted(ctx, t, merge(wanted))
+		if err != nil {
+			return 0, err
+		}
+		deleted += n
+	}
+	return deleted, nil
+}
+
+// merge joins rows that the server does not tell apart: JSON that prints alike.
+func merge(wanted []copies) (merged []copies) {
+	slices.SortFunc(wanted, func(a, b copies) int { return strings.Compare(a.hash, b.hash) })
+	for _, c := range wanted {
+		if last := len(merged) - 1; last >= 0 && merged[last].hash == c.hash {
+			merged[last].count += c.count
+		} else {
+			merged = append(merged, c)
+		}
+	}
+	return merged
+}
+
+func (w *Writer) deleteWanted(ctx context.Context, t *Target, wanted []copies) (deleted int, err error) {
+	remove := func(rows []copies, limit string) {
+		if err == nil && len(rows) > 0 {
+			var n int
+			n, err = w.exec(ctx, t, "DELETE FROM "+t.name.SQL()+t.among(rows)+limit, func() int { return 0 })
+			deleted += n
+		}
+	}
+	var held map[string]int
+	if len(wanted) > 2 {
+		held, err = w.countCopies(ctx, t, wanted)
+	}
+	var together []copies
+	var back []change.Row
+	for _, c := range wanted {
+		surplus := max(held[c.hash]-c.count, 0)
+		// A row that is put back would lose the values of the target's own columns.
+		if held == nil || surplus > mostPutBack || surplus > 0 && t.inPlace {
+			remove([]copies{c}, fmt.Sprint(" LIMIT ", c.count))
+			continue
+		}
+		together, back = append(together, c), append(back, slices.Repeat([]change.Row{c.row}, surplus)...)
+	}
+	if remove(together, ""); err != nil {
+		return 0, err
+	}
+	return deleted - len(back), w.upsertOver(ctx, t, back, 0)
+}
+
+func (w *Writer) countCopies(ctx context.Context, t *Target, wanted []copies) (map[string]int, error) {
+	rows, err := w.conn.QueryContext(ctx, "SELECT "+t.hashSQL()+", COUNT(*) FROM "+t.name.SQL()+t.among(wanted)+" GROUP BY 1")
+	if err != nil {
+		return nil, server.ExplainData(err)
+	}
+	defer rows.Close()
+	held := map[string]int{}
+	for rows.Next() {
+		var hash string
+		var n int
+		if err := rows.Scan(&hash, &n); err != nil {
+			return nil, server.Explain(err)
+		}
+		held[hash] = n
+	}
+	return held, server.ExplainData(rows.Err())
+}
+
+func (c *column) stringlike() bool {
+	return c.Kind >= schema.Text && c.Kind != schema.Enum && c.Kind != schema.Set
+}
+
+func (c *column) short() bool {
+	return (c.Kind == schema.Text || c.Kind == schema.Bytes) && c.Size <= shortString && c.Base != "vector"
+}
+
+// hashSQL is the hash of a stored row.
+func (t *Target) hashSQL() string {
+	return "SHA2(CONCAT_WS(','," + server.List(t.written, func(c column) string {
+		value := cell.Selected(*c.Column)
+		switch {
+		case c.short():
+			value = "HEX(" + value + ")"
+		case c.document:
+			value = "SHA2(CAST(" + value + " AS CHAR),256)"
+		case c.stringlike():
+			value = "SHA2(" + value + ",256)"
+		default:
+			value = "CONCAT(" + value + ")"
+		}
+		return "IFNULL(" + value + ",'N')"
+	}) + "),256)"
+}
+
+// fingerprint fills in the hashes. The server computes them, because only it
+// knows how it prints floats and JSON.
+func (w *Writer) fingerprint(ctx context.Context, t *Target, wanted []copies) error {
+	for len(wanted) > 0 {
+		var hashes []any
+		for w.sql = append(w.sql[:0], "SELECT "...); len(wanted) > 0 && len(hashes) < hashesPerQuery && len(w.sql) < w.statementBytes()/2; wanted = wanted[1:] {
+			if err := w.appendHash(ctx, t, wanted[0].row); err != nil {
+				return err
+			}
+			hashes = append(hashes, &wanted[0].hash)
+		}
+		if err := w.conn.QueryRowContext(ctx, string(w.sql[:len(w.sql)-1])).Scan(hashes...); err != nil {
+			return server.ExplainData(err)
+		}
+	}
+	return nil
+}
+
+func (w *Writer) appendHash(ctx context.Context, t *Target, row change.Row) error {
+	w.cells = row.Cells(w.cells)
+	w.sql = append(w.sql, "SHA2(CONCAT_WS(','"...)
+	for i := range t.written {
+		c := &t.written[i]
+		w.sql = append(w.sql, ',')
+		switch value := w.cells[c.index]; {
+		case value == nil:
+			w.sql = append(w.sql, "'N'"...)
+		case c.short():
+			w.sql = fmt.Appendf(w.sql, "'%X'", value)
+		case c.document:
+			w.sql = append(w.sql, "SHA2(CAST(CAST("...)
+			if err := w.appendValue(ctx, c, value, false); err != nil {
+				return err
+			}
+			w.sql = append(w.sql, " AS JSON) AS CHAR),256)"...)
+		case c.Kind == schema.JSON:
+			w.sql = fmt.Appendf(w.sql, "'%x'", sha256.Sum256(jsondoc.AppendText(nil, value)))
+		case c.stringlike():
+			w.sql = fmt.Appendf(w.sql, "'%x'", sha256.Sum256(value))
+		case c.Kind == schema.Float || c.Kind == schema.Double:
+			w.sql = append(cell.AppendLiteral(w.sql, c.Column, value), "*1e0"...)
+		default:
+			w.sql = server.AppendQuoted(w.sql, value)
+		}
+	}
+	w.sql = append(w.sql, "),256) h,"...)
+	return nil
+}
+
+// among is the WHERE clause for these rows. Plain comparisons come first: they
+// can use an index, and spare most rows the hash.
+func (t *Target) among(wanted []copies) string {
+	sql := []byte(" WHERE ")
+	var cells [][]byte
+	for _, c := range t.narrowing() {
+		sql = append(sql, "("+cell.Operand(c.Column)+" IN ("...)
+		ending := ")) AND "
+		for _, w := range wanted {
+			if cells = w.row.Cells(cells); cells[c.index] == nil {
+				ending = ") OR " + cell.Operand(c.Column) + " IS NULL) AND "
+			}
+			sql = append(cell.AppendLiteral(sql, c.Column, cells[c.index]), ',')
+		}
+		sql = append(sql[:len(sql)-1], ending...)
+	}
+	return string(sql) + t.hashSQL() + " IN (" + server.List(wanted, func(c copies) string { return server.String(c.hash) }) + ")"
+}
+
+// narrowing picks columns that are cheap and safe to compare, those that lead an index first.
+func (t *Target) narrowing() []column {
+	var leading, others []column
+	for _, c := range t.written {
+		switch {
+		case c.Kind != schema.Integer && !c.short():
+		case slices.ContainsFunc(t.source.Indexes, func(i schema.Index) bool { return i.Parts[0].Column == c.index }):
+			leading = append(leading, c)
+		default:
+			others = append(others, c)
+		}
+	}
+	columns := slices.Concat(leading, others)
+	return columns[:min(len(columns), narrowingFields)]
+}

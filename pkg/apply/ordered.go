@@ -1,0 +1,92 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+)
+
+// setsOffCascade reports whether a change deletes, or changes by so much as a
+// letter's case, a key that children follow.
+func (w *Writer) setsOffCascade(t *Target, c *change.Change) bool {
+	if c.Before == nil {
+		return false
+	}
+	for _, k := range t.Children {
+		if c.After == nil && k.OnDelete != "" {
+			return true
+		}
+		if c.After == nil || k.OnUpdate == "" {
+			continue
+		}
+		w.cells = c.Before.Cells(w.cells)
+		after := c.After.Cells(nil)
+		if slices.ContainsFunc(k.ParentColumns, func(name string) bool {
+			i := t.source.Column(name)
+			return i < 0 || !bytes.Equal(w.cells[i], after[i]) || (w.cells[i] == nil) != (after[i] == nil)
+		}) {
+			return true
+		}
+	}
+	return false
+}
+
+// writeOne deletes or updates one row in place. With cascades set, the target's
+// own foreign keys repeat what the source's did.
+func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, cascades bool) error {
+	where, err := w.identify(ctx, t, c.Before)
+	if err != nil {
+		return err
+	}
+	warnings := 0
+	if w.sql = append(w.sql[:0], "DELETE FROM "+t.name.SQL()...); c.After != nil {
+		w.sql = append(w.sql[:0], "UPDATE "+t.name.SQL()+" SET "...)
+		if warnings, err = w.appendRow(ctx, t, c.After, w.stages(c.After), true); err != nil {
+			return err
+		}
+	}
+	if err := w.checkForeignKeys(ctx, cascades, "1"); err != nil {
+		return err
+	}
+	affected, err := w.exec(ctx, t, string(w.sql)+where+" LIMIT 1", func() int { return warnings })
+	if err == nil {
+		err = w.checkForeignKeys(ctx, cascades, "0")
+	}
+	switch {
+	case err != nil:
+		return err
+	case c.After == nil:
+		return t.checkDeleted(affected, 1)
+	case affected == 0: // or the row had these values already
+		if err := w.conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+t.name.SQL()+where).Scan(&affected); err != nil {
+			return server.ExplainData(err)
+		}
+	}
+	if affected == 0 {
+		return drift("the source updated a row that is not here")
+	}
+	return w.checkGenerated(ctx, t, []change.Row{c.After})
+}
+
+func (w *Writer) checkForeignKeys(ctx context.Context, needed bool, value string) error {
+	if !needed {
+		return nil
+	}
+	_, err := w.conn.ExecContext(ctx, "SET foreign_key_checks="+value)
+	return server.Explain(err)
+}
+
+// identify returns the WHERE clause that finds a row.
+func (w *Writer) identify(ctx context.Context, t *Target, row change.Row) (string, error) {
+	if t.source.Keyed() {
+		w.sql = w.sql[:0]
+		w.appendMatch(t, t.source.Key.Parts, []change.Row{row})
+		return " WHERE " + string(w.sql), nil
+	}
+	wanted := []copies{{row: row}}
+	err := w.fingerprint(ctx, t, wanted)
+	return t.among(wanted), err
+}

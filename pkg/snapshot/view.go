@@ -1,0 +1,92 @@
+package snapshot
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// View reads whole tables as of one moment. It is for tables whose changes
+// cannot be replayed over newer rows, and holds a read view until it is closed.
+type View struct {
+	reader *Reader // asks for JSON types while the view's own connection is busy
+	wire   *server.Wire
+	// reading is the table whose rows are on their way, and after its last key.
+	reading *schema.Table
+	after   change.Row
+}
+
+// NewView connects. The view's moment is that of Begin.
+func (r *Reader) NewView() (*View, error) {
+	wire, err := r.dial("REPEATABLE READ")
+	return &View{reader: r, wire: wire}, fault.At("source", err)
+}
+
+// Close ends the view.
+func (v *View) Close() { v.wire.Close() }
+
+// Begin fixes the moment, and returns its position if the server tells it.
+// First is the table that will be read first: an engine without read views
+// holds still only for one statement, so that starts here.
+func (v *View) Begin(first *schema.Table) (at *position.Position, err error) {
+	if first.Engine != "InnoDB" {
+		return nil, v.start(first)
+	}
+	if err := v.wire.Exec("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"); err != nil || !v.wire.Info.MariaDB {
+		return nil, fault.At("source", err)
+	}
+	at = &position.Position{Mode: position.File, Server: v.wire.Info.Identity}
+	err = each(v.wire, []byte("SHOW STATUS LIKE 'Binlog_snapshot_%'"), func(row change.Row) {
+		cells := row.Cells(nil)
+		if strings.HasSuffix(string(cells[0]), "file") {
+			at.File = string(cells[1])
+		} else {
+			at.Offset, _ = strconv.ParseUint(string(cells[1]), 10, 64)
+		}
+	})
+	return at, fault.At("source", err)
+}
+
+func (v *View) start(t *schema.Table) error {
+	v.reading, v.after = t, nil
+	sql := []byte("SELECT " + selectList(t) + " FROM " + t.Name.SQL())
+	if t.Keyed() {
+		sql = query{table: t}.sql(selectList(t))
+	}
+	return reading(t, v.wire.Query(sql))
+}
+
+// Read replaces the chunk's rows with the table's next ones. Read each table
+// to its Final chunk before the next.
+func (v *View) Read(t *schema.Table, bytes int, chunk *change.Chunk) error {
+	if v.reading != t {
+		if err := v.start(t); err != nil {
+			return err
+		}
+	}
+	chunk.Reset()
+	chunk.Table = t
+	for !chunk.Final && chunk.Size() < bytes {
+		row, err := v.wire.NextRow(chunk.Arena.Tail())
+		if err != nil {
+			return reading(t, err)
+		}
+		if chunk.Final = row == nil; row != nil {
+			chunk.Rows = append(chunk.Rows, chunk.Arena.Keep(row))
+		}
+	}
+	after := v.after
+	if n := len(chunk.Rows); n > 0 {
+		v.after = v.reader.key(t, chunk.Rows[n-1])
+	}
+	return reading(t, v.reader.typeDocuments(chunk, after))
+}
+
+func reading(t *schema.Table, err error) error {
+	return fault.At("reading "+t.Name.String()+" on the source", err)
+}
