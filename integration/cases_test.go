@@ -16,6 +16,8 @@ type sqlCase struct {
 	name           string
 	servers, flags []string
 	setup, stream  string
+	// differs says how the target's definitions must differ, if they must.
+	differs string
 }
 
 func readCases(t *testing.T) (cases []sqlCase) {
@@ -32,6 +34,8 @@ func readCases(t *testing.T) (cases []sqlCase) {
 			switch key, value, _ := strings.Cut(line, ":"); key {
 			case "-- servers":
 				c.servers = strings.Fields(value)
+			case "-- differs":
+				c.differs = value
 			case "-- source-flags":
 				c.flags = strings.Fields(value)
 			}
@@ -73,6 +77,8 @@ var ways = map[string]func(*fixture, sqlCase){
 // unreplayable lists the cases that may recopy a table between like servers, and why.
 var unreplayable = map[string]string{
 	"ddl-add-auto-increment":          "the source numbers the rows in an order that it does not log",
+	"ddl-unrepeatable-defaults":       "the source does not log the values that it made up",
+	"maria-system-versioning":         "a versioned table is copied as a plain one, so its DDL means something else there",
 	"txn-xa-prepared-before-snapshot": "the transaction's rows lie before the first position",
 }
 
@@ -134,7 +140,11 @@ func (c sqlCase) run(t *testing.T, p path, way string) {
 	}
 	f := newFixture(t, gtidSource(t, p.source, c.flags...), target)
 	ways[way](f, c)
-	f.equal()
+	if c.differs == "" {
+		f.equal()
+	} else {
+		f.equalRows()
+	}
 	if p.source == p.target && unreplayable[c.name] == "" {
 		f.noRecopies()
 	}

@@ -3,6 +3,7 @@ package integration
 import (
 	"database/sql"
 	"fmt"
+	"reflect"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,7 +26,9 @@ func TestCopyResumesByChunk(t *testing.T) {
 	f.exits(f.hooked("after-ddl", 1, "kill"), -1) // the indexes are built, and not yet recorded
 	f.catchUp()
 	f.equal()
-	if table = f.table("t"); table != (tableStatus{Source: f.database + ".t", Target: f.database + ".t", State: "live", RowsCopied: 5000}) {
+	if table = f.table("t"); !reflect.DeepEqual(table, tableStatus{
+		Source: f.database + ".t", Target: f.database + ".t", State: "live", RowsCopied: 5000, InactiveColumns: []string{},
+	}) {
 		t.Fatalf("status is %+v", table)
 	}
 	f.expect(f.target, "SELECT GROUP_CONCAT(name ORDER BY index_id) FROM information_schema.innodb_indexes WHERE table_id="+
@@ -194,4 +197,47 @@ func TestWaitAndStatus(t *testing.T) {
 	if s := f.status(); s.LagSeconds < 1 {
 		t.Fatalf("the lag does not grow while nothing runs: %+v", s)
 	}
+}
+
+func TestGeneratedColumnsThatDependOnTheSession(t *testing.T) {
+	for name, column := range map[string]string{
+		"locale": "VARCHAR(20) AS (DATE_FORMAT(at,'%M'))", "week": "INT AS (WEEK(at))",
+		"zone": "JSON AS (JSON_OBJECT('at',ts))", "precision": "DECIMAL(20,10) AS (id/3)",
+	} {
+		for _, key := range []string{"PRIMARY KEY", ""} {
+			t.Run(name+" "+key, func(t *testing.T) {
+				t.Parallel()
+				f := usual(t)
+				const insert = "INSERT INTO t (id,at,ts) VALUES (%d,'2021-01-02','2021-01-02 03:00:00')"
+				f.write("SET time_zone='+00:00'; CREATE TABLE t (id INT " + key + ", at DATE, ts TIMESTAMP NULL, g " + column + " STORED);" + fmt.Sprintf(insert, 1))
+				f.catchUp()
+				f.equal()
+				f.write("SET lc_time_names='de_DE', default_week_format=3, time_zone='+09:00', div_precision_increment=12; FLUSH TABLES t;" + fmt.Sprintf(insert, 2))
+				f.refused("write_rejected", "generated column (g)")
+			})
+		}
+	}
+}
+
+func TestCopyResumesAfterALongKey(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	f.env = []string{"REPLICATORD_CHUNK_BYTES=1KiB", "REPLICATORD_COPY_WORKERS=1"}
+	f.write("CREATE TABLE t (k MEDIUMTEXT NOT NULL, PRIMARY KEY (k(10))); INSERT INTO t SELECT CONCAT(n,REPEAT('x',70000)) FROM " + numbers(10))
+	f.exits(f.hooked("after-chunk-commit", 2, "kill"), -1)
+	f.catchUp()
+	f.equal()
+}
+
+func TestKeysThatSortUnlikeTheyCompare(t *testing.T) {
+	t.Parallel()
+	f := on(t, servers.MariaDB)
+	f.env = []string{"REPLICATORD_CHUNK_BYTES=2500"}
+	f.write(`CREATE TABLE t (k CHAR(8) COLLATE utf8mb4_nopad_bin PRIMARY KEY, pad VARCHAR(600));
+		INSERT INTO t SELECT CONCAT(n DIV 5, ELT(1+n%5,'','\t','\n',' a','_')), REPEAT('x',500) FROM ` + numbers(700))
+	f.catchUp()
+	f.equal()
+	f.write("DELETE FROM t WHERE CRC32(k)%2")
+	f.catchUp()
+	f.equal()
 }

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,6 +61,20 @@ func newFixture(t *testing.T, source, target *servers.Server) *fixture {
 func usual(t *testing.T) *fixture {
 	t.Helper()
 	return newFixture(t, gtidSource(t, servers.MySQL84), loadingTarget(t, servers.MySQL84))
+}
+
+// on is a fixture on the shared servers of one version.
+func on(t *testing.T, version servers.Version) *fixture {
+	t.Helper()
+	return newFixture(t, gtidSource(t, version), loadingTarget(t, version))
+}
+
+// configure gives the pipeline a file, in which {db} stands for the fixture's database.
+func (f *fixture) configure(yaml string) {
+	f.Helper()
+	path := filepath.Join(f.TempDir(), "replicatord.yaml")
+	must(f.T, os.WriteFile(path, []byte(strings.ReplaceAll(yaml, "{db}", f.database)), 0o600))
+	f.flags = []string{"--config", path}
 }
 
 func (f *fixture) exec(s *servers.Server, query string) {
@@ -195,12 +211,22 @@ func (f *fixture) sides() (source, target compare.Database) {
 
 func (f *fixture) equal() {
 	f.Helper()
-	source, target := f.sides()
 	if f.source.Version != f.target.Version {
-		must(f.T, compare.EqualRows(f.Context(), source, target))
+		f.equalRows()
 		return
 	}
+	source, target := f.sides()
 	must(f.T, compare.Equal(f.Context(), source, target))
+}
+
+func (f *fixture) equalRows() {
+	f.Helper()
+	source, target := f.sides()
+	if f.source.Version != f.target.Version {
+		source.OldJSON = f.source.Version == servers.MySQL57 || f.target.Version == servers.MySQL57
+		source.NoNegativeZero = f.target.Version == servers.MariaDB
+	}
+	must(f.T, compare.EqualRows(f.Context(), source, target))
 }
 
 // status is the JSON of `replicatord status`, as a user's program would declare it.
@@ -216,6 +242,7 @@ type tableStatus struct {
 	RowsCopied            int `json:"rows_copied"`
 	IndexesPending        int `json:"indexes_pending"`
 	Recopies              int
+	InactiveColumns       []string `json:"inactive_columns"`
 }
 
 func (f *fixture) status() (s status) {
@@ -233,6 +260,15 @@ func (f *fixture) table(name string) tableStatus {
 	}
 	f.Fatalf("status lacks table %s", name)
 	return tableStatus{}
+}
+
+// equalTables is equal for some of the tables.
+func (f *fixture) equalTables(tables ...string) {
+	f.Helper()
+	source, target := f.sides()
+	for _, table := range tables {
+		must(f.T, compare.Table(f.Context(), source, target, table))
+	}
 }
 
 func (f *fixture) noRecopies() {

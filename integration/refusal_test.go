@@ -188,13 +188,18 @@ func TestMeddlingIsNoticed(t *testing.T) {
 		{"an added row", "INSERT INTO a VALUES (2,0)", "INSERT INTO a VALUES (2,2)", "target_drift"},
 		{"a narrowed column", "ALTER TABLE a MODIFY v TINYINT", "INSERT INTO a VALUES (2,31337)", "write_rejected"},
 		{"a narrowed column, by LOAD DATA", "ALTER TABLE a MODIFY v TINYINT", "INSERT INTO a SELECT n+2, 31337 FROM " + numbers(100), "write_rejected"},
-		{"a new unique key", "ALTER TABLE a ADD UNIQUE (v)", "INSERT INTO a VALUES (2,1)", "target_drift"},
+		{"a new unique key", "ALTER TABLE a ADD UNIQUE (v)", "INSERT INTO a VALUES (2,2)", "target_drift"},
+		{"a column that takes the value in silence", "ALTER TABLE a MODIFY v FLOAT", "INSERT INTO a VALUES (2,123456789)", "target_mismatch"},
+		{"a column of its own", "ALTER TABLE a ADD mine INT", "INSERT INTO a VALUES (2,2)", "target_mismatch"},
+		{"before DDL", "ALTER TABLE a MODIFY v FLOAT", "ALTER TABLE a MODIFY v BIGINT; INSERT INTO a VALUES (2,2)", "target_mismatch"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			f := usual(t)
 			f.write(twoTables)
 			p := f.start()
+			f.wait()
+			f.write("UPDATE a SET v=2") // so that the table has passed its first check
 			f.wait()
 			f.meddle(c.meddle)
 			before := f.value(f.target, "SELECT GROUP_CONCAT(id, v) FROM {db}.a")

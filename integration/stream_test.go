@@ -135,7 +135,6 @@ func TestBinlogAdministration(t *testing.T) {
 					f.expect(f.target, "SELECT v FROM {db}.a", "201")
 					contains(t, f.status().Position, ":blue:1-200")
 				})
-				return
 			}
 			t.Run("reset, and written past the position", func(t *testing.T) {
 				must(t, source.Script(t.Context(), "", "RESET BINARY LOGS AND GTIDS"))

@@ -18,6 +18,11 @@ import (
 type Database struct {
 	DB   *sql.DB
 	Name string
+	// OldJSON, on the source, allows for how MySQL 5.7 prints the same document:
+	// 2.0 as 2, and binary strings with another type number and raw line breaks.
+	OldJSON bool
+	// NoNegativeZero, on the source, allows for MariaDB, which stores it as 0.
+	NoNegativeZero bool
 }
 
 // Equal fails unless both have the same base tables, with the same definitions and rows.
@@ -171,7 +176,8 @@ func (d Database) definition(ctx context.Context, table string) ([]string, error
 		return nil, err
 	}
 	for i := range lines {
-		lines[i] = introducer.ReplaceAllString(lines[i], "$1")
+		// How old a server's storage format is, is no part of the definition.
+		lines[i] = strings.ReplaceAll(introducer.ReplaceAllString(lines[i], "$1"), " /* mariadb-5.3 */", "")
 	}
 	var constraints []string
 	err = d.scan(ctx, func(cells []sql.NullString) {
@@ -189,6 +195,13 @@ func (d Database) selectAll(ctx context.Context, table string) (list string, err
 	err = d.scan(ctx, func(cells []sql.NullString) {
 		column := quote(cells[0].String)
 		switch kind := cells[1].String; {
+		case kind == "json" && d.OldJSON:
+			column = "CONCAT(" + column + ", ',')"
+			for _, pair := range []string{"'.0,', ','", "'.0]', ']'", "'.0}', '}'", "':type253:', ':type15:'", "_utf8mb4 x'0a', _utf8mb4 x'5c6e'"} {
+				column = "REPLACE(" + column + ", " + pair + ")"
+			}
+		case (kind == "float" || kind == "double") && d.NoNegativeZero:
+			column += "+0e0"
 		case kind == "float" || kind == "double":
 			column += "*1e0"
 		case kind == "bit":

@@ -144,12 +144,12 @@ func (s *Server) Script(ctx context.Context, database, text string) error {
 	return s.host.script(ctx, database, "SET NAMES utf8mb4;\n"+text)
 }
 
-// Open returns a pool of root's connections, in UTC.
+// Open returns a pool of root's connections, in UTC and quoting with backticks.
 func (s *Server) Open(database string) (*sql.DB, error) {
 	c := mysql.NewConfig()
 	c.User, c.Net, c.Addr, c.DBName = "root", "tcp", s.Address(), database
 	c.MultiStatements, c.InterpolateParams, c.Logger = true, true, &mysql.NopLogger{}
-	c.Params = map[string]string{"time_zone": "'+00:00'"}
+	c.Params = map[string]string{"time_zone": "'+00:00'", "sql_mode": "REPLACE(@@sql_mode,'ANSI_QUOTES','')"}
 	connector, err := mysql.NewConnector(c)
 	if err != nil {
 		return nil, err

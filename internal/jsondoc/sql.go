@@ -96,9 +96,8 @@ func appendValue(dst, t []byte, target Target) ([]byte, error) {
 		return appendTime(dst, value[1:len(value)-1], target)
 	case t[1] == markTimestamp && target.MySQL(80004):
 		return appendThroughColumn(dst, "TIMESTAMP(6)", string(quoted)), nil
-	case t[1] == markTimestamp:
-		return dst, unbuildable("TIMESTAMP", target)
 	}
+	// 5.7 has no way to make a TIMESTAMP. A DATETIME prints and compares alike.
 	return fmt.Appendf(dst, "CAST(%s AS DATETIME(6))", quoted), nil
 }
 
@@ -132,12 +131,17 @@ func appendOpaque(dst, printed []byte, target Target) ([]byte, error) {
 	value, modern := string(cell.AppendBinary(nil, data)), target.MySQL(80004)
 	blobs := map[int]string{249: "TINYBLOB", 250: "MEDIUMBLOB", 251: "LONGBLOB", 252: "BLOB"}
 	switch {
-	case columnType == int(gomysql.MYSQL_TYPE_VARCHAR):
-		return append(dst, value...), nil
 	case !modern && columnType == int(gomysql.MYSQL_TYPE_VAR_STRING):
 		return append(dst, "CONCAT("+value+")"...), nil
+	case columnType == int(gomysql.MYSQL_TYPE_VARCHAR), columnType == int(gomysql.MYSQL_TYPE_VAR_STRING): // one type since 8.0
+		return append(dst, value...), nil
 	case !modern && columnType == int(gomysql.MYSQL_TYPE_BIT):
 		return append(dst, server.Hex(data)...), nil
+	case columnType == int(gomysql.MYSQL_TYPE_YEAR):
+		// Only 5.7 stores these, and no expression makes one. As a string it prints alike.
+		return server.AppendQuoted(dst, printed[1:len(printed)-1]), nil
+	case !modern && blobs[columnType] == "BLOB": // a derived table holds a long string in such a column
+		return append(dst, "(SELECT v FROM (SELECT IFNULL("+value+",REPEAT(_binary'-',1000)) v LIMIT 1) d)"...), nil
 	case !modern:
 	case blobs[columnType] != "":
 		return appendThroughColumn(dst, blobs[columnType], value), nil

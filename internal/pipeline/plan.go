@@ -13,6 +13,7 @@ import (
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 // A table of more than a chunk of rows of about this size builds its indexes afterwards.
@@ -138,7 +139,7 @@ func (s *session) assess(ctx context.Context, store *target.Store, b *blueprint)
 	if b.existing, err = target.Definition(ctx, store.Conn, t.Target); err != nil {
 		return err
 	}
-	p.View = !t.seen.Keyed() || s.links.Group[t.Source] != 0 || apply.Collides(t.seen, s.rules.MappedTable(t.seen))
+	p.View = !snapshot.Pageable(t.seen) || s.links.Group[t.Source] != 0 || apply.Collides(t.seen, s.rules.MappedTable(t.seen))
 	for xid := range s.prepared {
 		p.Missed = append(p.Missed, xid)
 	}

@@ -172,6 +172,7 @@ func (s *session) apply(ctx context.Context, b *change.Batch) error {
 
 func (s *session) advance(b *change.Batch) {
 	s.moved = s.moved || b.End != s.position
+	s.applied = s.applied || b.End.Server != s.position.Server // stored before a chunk of that server's is
 	s.position, s.streamed, s.lag = b.End, true, 0
 	if !b.Time.IsZero() {
 		s.lag = s.source.Age(b.Time)

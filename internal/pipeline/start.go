@@ -64,7 +64,7 @@ func (s *session) anchor(ctx context.Context) (chosen []schema.Name, err error) 
 		return nil, err
 	}
 	// Opening the stream proves the grant for it, and fingerprints the file.
-	probe, err := binlog.Open(ctx, s.streamConfig(s.head, func(schema.Name) (*schema.Table, error) { return nil, nil }))
+	probe, err := binlog.Open(ctx, s.streamConfig(s.head, noTables))
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +80,7 @@ func (s *session) resume(ctx context.Context) error {
 	}
 	state, err := s.load(ctx)
 	if err == nil && !startsOver(state) {
-		err = s.source.Continues(ctx, state.Position)
+		err = s.continues(ctx, state.Position)
 	}
 	if err != nil {
 		return err
@@ -105,6 +105,8 @@ func (s *session) resume(ctx context.Context) error {
 			}
 		case t.Plan.View && t.Phase == target.Copying: // its read view is gone
 			s.restart(e, t, false)
+		case t.Definition != nil && !t.live() && s.position.Server != s.source.Info.Identity:
+			s.restart(e, t, false) // its chunks may hold commits that this server never got
 		case t.Phase == target.Stale && !s.Config.Ask:
 			t.Phase = target.Pending
 			s.save(e, t)

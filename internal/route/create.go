@@ -28,7 +28,7 @@ func (r Rules) Shape(t *schema.Table) (Shape, error) {
 		case ddl.ForeignKeyItem:
 			s.Items[i] = pointed(item, r.Destination(parentOf(item, t.Name)), nil)
 		case ddl.ColumnItem:
-			s.Items[i].SQL = r.pointSequences(&s, item)
+			s.Items[i].SQL = withoutGroupCounter(t, item.Name, r.pointSequences(&s, item))
 			// MySQL prints each byte of an emoji in an expression as "?".
 			const lost = "????"
 			if at := t.Column(item.Name); at >= 0 && t.Columns[at].Expression != "" &&
@@ -47,6 +47,17 @@ func (r Rules) Shape(t *schema.Table) (Shape, error) {
 		return s, nil
 	}
 	return s, r.translate(&s)
+}
+
+// withoutGroupCounter drops an AUTO_INCREMENT that leads no index. MyISAM counts
+// such a column by group; InnoDB refuses it, and every row brings its own value.
+func withoutGroupCounter(t *schema.Table, column, sql string) string {
+	tokens := ddl.Tokens(sql, ddl.Dialect{MariaDB: true})
+	at := ddl.Find(tokens, "AUTO_INCREMENT")
+	if at < 0 || slices.ContainsFunc(t.Indexes, func(i schema.Index) bool { return len(i.Parts) > 0 && i.Parts[0].Column == t.Column(column) }) {
+		return sql
+	}
+	return ddl.Rewrite(sql, []ddl.Edit{ddl.Span(tokens[at:at+1], "")})
 }
 
 func (r Rules) pointSequences(s *Shape, item ddl.Item) string {

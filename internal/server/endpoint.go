@@ -45,7 +45,7 @@ func ParseURL(raw string) (Endpoint, error) {
 	raw = strings.TrimSpace(raw)
 	u, err := url.Parse(raw)
 	switch {
-	case err != nil || strings.Contains(raw, "#") || strings.Contains(u.EscapedPath(), "@"):
+	case err != nil || strings.Contains(raw, "#") || strings.Contains(u.EscapedPath()+u.RawQuery, "@"):
 		return bad("is malformed")
 	case u.Scheme != "mysql":
 		return bad("does not start with mysql://")

@@ -161,12 +161,21 @@ func (s *Source) Freeze(ctx context.Context, tables []schema.Name, open func() e
 	return p, cmp.Or(fault.At("source", s.Exec(ctx, "UNLOCK TABLES", "SET lock_wait_timeout=10, autocommit=1")), err)
 }
 
+// Files lists the binlog's files, oldest first.
+func (s *Source) Files(ctx context.Context) (files []string, err error) {
+	rows, err := s.records(ctx, "SHOW BINARY LOGS")
+	for _, r := range rows {
+		files = append(files, r["Log_name"])
+	}
+	return files, err
+}
+
 // Continues fails unless this source has the history that led to p. Servers
 // stream on without complaint after a lossy failover or a reset.
 func (s *Source) Continues(ctx context.Context, p position.Position) error {
 	changed := func(what string) error {
 		return fault.New(fault.SourceChanged, what,
-			"point the pipeline at its own source, or give this one another --name; after a reset or a lossy failover, copy all tables again")
+			"point the pipeline at its own source, or give this one another --name; after a reset or a lossy failover, run `replicatord refresh --all`")
 	}
 	head, err := s.Head(ctx)
 	switch {

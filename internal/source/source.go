@@ -114,11 +114,14 @@ func (s *Source) Catalog(ctx context.Context, reach func(database string) bool) 
 // Definition reads a table's present definition, and proves that the account
 // may read all of its columns.
 func (s *Source) Definition(ctx context.Context, name schema.Name) (*schema.Table, error) {
+	t, err := schema.Read(ctx, s.Conn.Conn, name)
+	if err != nil {
+		return nil, fault.At("source", err)
+	}
 	if _, err := s.records(ctx, "SELECT * FROM "+name.SQL()+" LIMIT 0"); err != nil {
 		return nil, err
 	}
-	t, err := schema.Read(ctx, s.Conn.Conn, name)
-	return t, fault.At("source", err)
+	return t, nil
 }
 
 // Exceeds reports whether a table has more than this many rows. Statistics

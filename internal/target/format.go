@@ -62,7 +62,7 @@ func (s *Store) create(ctx context.Context) error {
 		// A table's claim is unique over all pipelines, and NULL once it is detached.
 		table(tablesTable, pipeline+`, target_database VARBINARY(256) NOT NULL, target_table VARBINARY(256) NOT NULL,
 			source_database VARBINARY(256) NOT NULL, source_table VARBINARY(256) NOT NULL, claim BOOL, phase VARCHAR(32) NOT NULL,
-			copy_cursor BLOB, copied_rows BIGINT NOT NULL, copied BOOL NOT NULL, plan LONGTEXT NOT NULL, definition LONGTEXT,
+			copy_cursor LONGBLOB, copied_rows BIGINT NOT NULL, copied BOOL NOT NULL, plan LONGTEXT NOT NULL, definition LONGTEXT,
 			PRIMARY KEY (pipeline, target_database, target_table), UNIQUE KEY claimed (target_database, target_table, claim)`),
 		table(formatTable, "id TINYINT PRIMARY KEY, version INT NOT NULL"),
 		fmt.Sprintf("INSERT IGNORE INTO %s VALUES (1, %d)", s.table(formatTable), format),

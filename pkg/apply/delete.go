@@ -23,7 +23,7 @@ func (w *Writer) delete(ctx context.Context, t *Target, rows []change.Row) (dele
 		} else {
 			rows = w.appendMatch(t, key, rows)
 		}
-		n, err := w.exec(ctx, t, string(w.sql), func() int { return 0 })
+		n, err := w.exec(ctx, t, string(w.sql), nil)
 		if err != nil {
 			return 0, err
 		}

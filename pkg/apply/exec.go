@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -10,7 +11,8 @@ import (
 )
 
 // exec runs a statement that holds rows, checks its warnings against the number
-// that they must cause, and returns the affected rows.
+// that they must cause, and returns the affected rows. Expected is nil for a
+// DELETE: that stores no value, and its row count tells whether it was right.
 func (w *Writer) exec(ctx context.Context, t *Target, statement string, expected func() int) (int, error) {
 	if t.computes { // a generated column that rounds leaves a note for each row, as it did on the source
 		if _, err := w.conn.ExecContext(ctx, "SET sql_notes=0"); err != nil {
@@ -25,9 +27,8 @@ func (w *Writer) exec(ctx context.Context, t *Target, statement string, expected
 	if err != nil {
 		return 0, server.Explain(err)
 	}
-	warnings, err := server.Value[int64](ctx, w.conn, "SHOW COUNT(*) WARNINGS")
-	if err == nil && int(warnings) != expected() {
-		err = w.judgeWarnings(ctx, t, int(warnings), expected())
+	if expected != nil {
+		err = w.checkWarnings(ctx, t, expected())
 	}
 	if err == nil && t.computes {
 		_, err = w.conn.ExecContext(ctx, "SET sql_notes=1")
@@ -35,13 +36,20 @@ func (w *Writer) exec(ctx context.Context, t *Target, statement string, expected
 	return int(affected), server.Explain(err)
 }
 
-// judgeWarnings lets pass what is not about a written value.
-func (w *Writer) judgeWarnings(ctx context.Context, t *Target, count, expected int) error {
+// errUnlisted is the cause when there were more warnings than the server keeps.
+var errUnlisted = errors.New("not all warnings are listed")
+
+// checkWarnings lets pass what is not about a written value.
+func (w *Writer) checkWarnings(ctx context.Context, t *Target, expected int) error {
+	total, err := server.Value[int64](ctx, w.conn, "SHOW COUNT(*) WARNINGS")
+	if err != nil || int(total) == expected {
+		return err
+	}
 	listed, err := server.Records(ctx, w.conn, "SHOW WARNINGS")
 	if err != nil {
 		return err
 	}
-	example := ""
+	count, example := int(total), ""
 	for _, warning := range listed {
 		column := t.columnIn(warning["Message"])
 		switch code := warning["Code"]; {
@@ -58,7 +66,11 @@ func (w *Writer) judgeWarnings(ctx context.Context, t *Target, count, expected i
 	if count == expected {
 		return nil
 	}
-	return rejected(fmt.Sprintf("the server gave %d warnings where %d were due%s", count, expected, example))
+	failure := rejected(fmt.Sprintf("the server gave %d warnings where %d were due%s", count, expected, example))
+	if len(listed) < int(total) {
+		failure.Cause = errUnlisted
+	}
+	return failure
 }
 
 // evaluationWarning reports whether computing an expression can give this warning.
@@ -81,6 +93,6 @@ func (t *Target) columnIn(message string) string {
 	return ""
 }
 
-func rejected(what string) error {
+func rejected(what string) *fault.Error {
 	return fault.New(fault.WriteRejected, what, "nothing was committed; compare the table's definition on both servers")
 }

@@ -106,13 +106,13 @@ func (w *Writer) deleteWanted(ctx context.Context, t *Target, wanted []copies) (
 	remove := func(rows []copies, limit string) {
 		if err == nil && len(rows) > 0 {
 			var n int
-			n, err = w.exec(ctx, t, "DELETE FROM "+t.name.SQL()+t.among(rows)+limit, func() int { return 0 })
+			n, err = w.exec(ctx, t, "DELETE FROM "+t.name.SQL()+t.among(rows)+limit, nil)
 			deleted += n
 		}
 	}
 	var held map[string]int
 	if len(wanted) > 2 {
-		held, err = w.countCopies(ctx, t, wanted)
+		held, err = w.countCopies(ctx, t, t.among(wanted))
 	}
 	var together []copies
 	var back []change.Row
@@ -131,8 +131,8 @@ func (w *Writer) deleteWanted(ctx context.Context, t *Target, wanted []copies) (
 	return deleted - len(back), w.upsertOver(ctx, t, back, 0)
 }
 
-func (w *Writer) countCopies(ctx context.Context, t *Target, wanted []copies) (map[string]int, error) {
-	rows, err := w.conn.QueryContext(ctx, "SELECT "+t.hashSQL()+", COUNT(*) FROM "+t.name.SQL()+t.among(wanted)+" GROUP BY 1")
+func (w *Writer) countCopies(ctx context.Context, t *Target, where string) (map[string]int, error) {
+	rows, err := w.conn.QueryContext(ctx, "SELECT "+t.hashSQL()+", COUNT(*) FROM "+t.name.SQL()+where+" GROUP BY 1")
 	if err != nil {
 		return nil, server.ExplainData(err)
 	}

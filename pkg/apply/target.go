@@ -3,7 +3,6 @@ package apply
 import (
 	"bytes"
 	"slices"
-	"strings"
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/server"
@@ -28,9 +27,10 @@ type Target struct {
 	source  *schema.Table
 	name    schema.Name
 	written []column
-	// checked are the stored generated columns that the source may have
-	// computed in another time zone.
-	checked []schema.Part
+	// witness has the columns that name a row, and the checked ones: the stored
+	// generated columns that the source may have computed under other settings.
+	witness *Target
+	checked []column
 	// computes is set when the server evaluates expressions for each row.
 	computes bool
 	// inPlace is set when the target has columns of its own, which REPLACE would reset.
@@ -58,19 +58,22 @@ func NewTarget(source, target *schema.Table) *Target {
 	for i := range source.Columns {
 		c := column{Column: &source.Columns[i], index: i}
 		theirs := target.Columns[target.Column(c.Name)]
+		c.document = theirs.Kind == schema.JSON
 		if theirs.Generation != schema.Written {
 			t.computes = true
-			if c.Generation == schema.Stored && source.Keyed() && dependsOnZone(source, c.Column) {
-				t.checked = append(t.checked, schema.Part{Column: i})
+			if c.Generation == schema.Stored && dependsOnSession(source, c.Column) {
+				t.checked = append(t.checked, c)
 			}
 			continue
 		}
-		c.document = theirs.Kind == schema.JSON
 		c.limit = cell.Limit(c.Column)
 		t.written = append(t.written, c)
 	}
 	for _, index := range target.Indexes {
 		t.computes = t.computes || slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return p.Column < 0 })
+	}
+	if len(t.checked) > 0 {
+		t.witness = t.newWitness()
 	}
 	names := server.List(t.written, func(c column) string { return server.Ident(c.Name) })
 	t.replaceSQL = "REPLACE INTO " + t.name.SQL() + " (" + names + ") VALUES "
@@ -90,23 +93,6 @@ func Collides(source, target *schema.Table) bool {
 			if server.Collation(c.Collation) != server.Collation(target.Columns[target.Column(c.Name)].Collation) {
 				return true
 			}
-		}
-	}
-	return false
-}
-
-func dependsOnZone(t *schema.Table, c *schema.Column) bool {
-	if c.Kind == schema.JSON || c.Kind == schema.Geometry {
-		return false // they have no literal to compare with
-	}
-	if c.Kind == schema.Timestamp || strings.Contains(strings.ToLower(c.Expression), "unix") {
-		return true
-	}
-	for i := range t.Columns {
-		other := &t.Columns[i]
-		if other != c && strings.Contains(c.Expression, server.Ident(other.Name)) &&
-			(other.Kind == schema.Timestamp || other.Generation != schema.Written) {
-			return true
 		}
 	}
 	return false

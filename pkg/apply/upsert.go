@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -24,6 +25,31 @@ func (w *Writer) statementBytes() int { return min(1<<20, w.maxPacket/2) }
 
 // upsert returns how many other rows made way.
 func (w *Writer) upsert(ctx context.Context, t *Target, rows []change.Row) (evicted int, err error) {
+	if !t.computes || len(rows) <= 1 {
+		return w.put(ctx, t, rows)
+	}
+	// Expressions may warn for every row. Then fewer rows go at once, so that each warning can be judged.
+	if _, err := w.conn.ExecContext(ctx, "SAVEPOINT upsert"); err != nil {
+		return 0, server.Explain(err)
+	}
+	if evicted, err = w.put(ctx, t, rows); !errors.Is(err, errUnlisted) {
+		return evicted, err
+	}
+	if _, err := w.conn.ExecContext(ctx, "ROLLBACK TO upsert"); err != nil {
+		return 0, server.Explain(err)
+	}
+	evicted = 0
+	for part := range slices.Chunk(rows, (len(rows)+15)/16) {
+		n, err := w.upsert(ctx, t, part)
+		if err != nil {
+			return 0, err
+		}
+		evicted += n
+	}
+	return evicted, nil
+}
+
+func (w *Writer) put(ctx context.Context, t *Target, rows []change.Row) (evicted int, err error) {
 	loadable, built := w.partition(t, rows)
 	var loaded, stated int
 	if len(loadable) > 0 {
@@ -173,23 +199,4 @@ func (w *Writer) stage(ctx context.Context, c *column, value []byte) error {
 			"raise max_allowed_packet on the target")
 	}
 	return err
-}
-
-// checkGenerated compares what the target computed with what the source did.
-func (w *Writer) checkGenerated(ctx context.Context, t *Target, rows []change.Row) error {
-	for len(t.checked) > 0 && len(rows) > 0 {
-		w.sql = append(w.sql[:0], "SELECT COUNT(*) FROM "+t.name.SQL()+" WHERE "...)
-		rest := w.appendMatch(t, slices.Concat(t.source.Key.Parts, t.checked), rows)
-		var same int
-		if err := w.conn.QueryRowContext(ctx, string(w.sql)).Scan(&same); err != nil {
-			return server.ExplainData(err)
-		}
-		if same < len(rows)-len(rest) {
-			names := server.List(t.checked, func(p schema.Part) string { return t.source.Columns[p.Column].Name })
-			return fault.New(fault.WriteRejected, "the source computed a generated column ("+names+") differently, as a writer in another time zone does",
-				"make it a plain column on the target with ALTER TABLE … MODIFY; it then receives the source's values")
-		}
-		rows = rest
-	}
-	return nil
 }

@@ -184,5 +184,5 @@ func (t *Target) at(err error) error {
 
 func drift(what string) error {
 	return fault.New(fault.TargetDrift, what,
-		"something else wrote to this table, or the source changed it without logging; stop that, then copy the table again")
+		"something else wrote to this table, or the source changed it without logging; stop that, then run `replicatord refresh` on the table")
 }

@@ -118,7 +118,7 @@ func (d *dump) explain(err error) error {
 	case server.ErrBinlogRead:
 		f.Code = fault.BinlogUnavailable
 		f.Message = fmt.Sprintf("cannot read on from %s: %s", d.from, f.Message)
-		f.Remedy = "if the binlog was purged or reset, keep it longer and copy all tables again; else read the source's error log"
+		f.Remedy = "if the binlog was purged or reset, keep it longer and run `replicatord refresh --all`; else read the source's error log"
 	case server.ErrAccessDenied: // how 5.7 reports the missing privilege
 		f.Code, f.Remedy = fault.GrantMissing, "grant the source account REPLICATION SLAVE on *.*"
 	}

@@ -249,7 +249,7 @@ func (d *decoder) dispatch(e event) error {
 		return d.notRowFormat("LOAD DATA")
 	case incidentEvent:
 		return fault.New(fault.BinlogIncomplete, d.place()+": the source reports that changes are missing from its binlog",
-			"read the source's error log, then copy all tables again")
+			"read the source's error log, then run `replicatord refresh --all`")
 	}
 	if handle := d.handler(e.kind); handle != nil {
 		if !d.txn.active {
@@ -292,10 +292,10 @@ func (d *decoder) unreadable(why string) error {
 
 func (d *decoder) replaced() error {
 	return fault.New(fault.SourceChanged, fmt.Sprintf("the source's binlog no longer holds what it held at %s", d.config.From),
-		"the binlog was reset or the source restored; point the pipeline at the right source, or copy all tables again")
+		"the binlog was reset or the source restored; point the pipeline at the right source, or run `replicatord refresh --all`")
 }
 
 func (d *decoder) notRowFormat(verb string) error {
 	return fault.New(fault.BinlogFormat, fmt.Sprintf("%s at %s was logged as a statement, which may have changed any table", verb, d.place()),
-		"set binlog_format=ROW for that writer, then copy all tables again")
+		"set binlog_format=ROW for that writer, then run `replicatord refresh --all`")
 }

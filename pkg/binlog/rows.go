@@ -77,7 +77,7 @@ func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input
 	for _, present := range []bool{form.before, form.after} {
 		if present && !m.complete(in.bytes((count+7)/8)) {
 			return fault.New(fault.BinlogRowImage, "a change lacks a full row image",
-				"set binlog_row_image=FULL for that writer, then copy the table again")
+				"set binlog_row_image=FULL for that writer, then run `replicatord refresh` on the table")
 		}
 	}
 	if form.packed {

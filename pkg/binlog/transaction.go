@@ -55,7 +55,7 @@ func (d *decoder) begin(e event) error {
 	}
 	if e.kind == anonymousEvent && d.at.Mode == position.GTID {
 		return fault.New(fault.SourceChanged, "the transaction at "+d.place()+" has no GTID",
-			"set gtid_mode=ON again, then copy all tables again")
+			"set gtid_mode=ON again, then run `replicatord refresh --all`")
 	}
 	d.txn = t
 	if err := d.open(); err != nil || t.xa == "" {

@@ -25,7 +25,13 @@ func Read(ctx context.Context, conn *sql.Conn, name Name) (*Table, error) {
 }
 
 func read(ctx context.Context, conn *sql.Conn, name Name) (*Table, error) {
+	where := " WHERE table_schema=" + server.String(name.Database) + " AND table_name=" + server.String(name.Table)
 	shown, err := showCreate(ctx, conn, name)
+	if fault.Is(err, fault.GrantMissing) { // a view needs a grant of its own
+		if kind, _ := server.Value[string](ctx, conn, "SELECT table_type FROM information_schema.tables"+where); kind == "VIEW" {
+			err = nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +40,6 @@ func read(ctx context.Context, conn *sql.Conn, name Name) (*Table, error) {
 		return nil, &fault.Error{Code: fault.Unsupported, Message: ErrNotTable.Error(), Remedy: "exclude it, or drop what has this name", Cause: ErrNotTable}
 	}
 	t := &Table{Name: name}
-	where := " WHERE table_schema=" + server.String(name.Database) + " AND table_name=" + server.String(name.Table)
 	for _, part := range []func(context.Context, *sql.Conn, string) error{t.readOptions, t.readColumns, t.readIndexes} {
 		if err := part(ctx, conn, where); err != nil {
 			return nil, err

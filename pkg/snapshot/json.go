@@ -34,9 +34,18 @@ type inquiry struct {
 	widest int
 }
 
+func (q *inquiry) add(path []byte) {
+	if _, known := q.index[string(path)]; !known {
+		q.index[string(path)] = len(q.paths)
+		q.paths = append(q.paths, string(path))
+	}
+}
+
+func isDocument(c schema.Column) bool { return c.Kind == schema.JSON && c.Generation != schema.Virtual }
+
 func (r *Reader) typeDocuments(chunk *change.Chunk, after change.Row) error {
 	for i, c := range chunk.Table.Columns {
-		if c.Kind == schema.JSON && c.Generation != schema.Virtual {
+		if isDocument(c) {
 			if err := r.typeColumn(chunk, after, i); err != nil {
 				return err
 			}
@@ -60,10 +69,6 @@ func (r *Reader) typeColumn(chunk *change.Chunk, after change.Row, column int) e
 		if own == 0 {
 			continue
 		}
-		if !chunk.Table.Keyed() { // no query can find this row again, so the text must do
-			chunk.Rows[i] = r.retype(chunk, row, &q, []byte{0})
-			continue
-		}
 		if len(q.paths)+fresh > max(own, q.widest)+sparePaths {
 			if err := r.ask(chunk, after, &q); err != nil {
 				return err
@@ -73,12 +78,7 @@ func (r *Reader) typeColumn(chunk *change.Chunk, after change.Row, column int) e
 		if q.rows, q.widest = append(q.rows, i), max(q.widest, own); fresh == 0 {
 			continue
 		}
-		jsondoc.Doubts(doc, func(path []byte) {
-			if _, known := q.index[string(path)]; !known {
-				q.index[string(path)] = len(q.paths)
-				q.paths = append(q.paths, string(path))
-			}
-		})
+		jsondoc.Doubts(doc, q.add)
 	}
 	return r.ask(chunk, after, &q)
 }
@@ -101,17 +101,11 @@ func (r *Reader) ask(chunk *change.Chunk, after change.Row, q *inquiry) error {
 		answers[string(r.key(t, chunk.Rows[i]))] = make([]byte, len(q.paths))
 	}
 	for start := 0; start < len(q.paths); start += pathsPerQuery {
-		types := server.List(q.paths[start:min(start+pathsPerQuery, len(q.paths))], func(path string) string {
-			return "IFNULL(JSON_TYPE(JSON_EXTRACT(" + server.Ident(t.Columns[q.column].Name) + "," + server.String(path) + ")),'')"
-		})
-		err := r.each(span.filtered("CONCAT_WS(',',"+types+"), "+keyList(t), "TRUE"), func(row change.Row) {
+		types := typesSQL(t.Columns[q.column], q.paths[start:min(start+pathsPerQuery, len(q.paths))])
+		err := r.each(span.filtered(types+", "+keyList(t), "TRUE"), func(row change.Row) {
 			list, key := row.Next()
 			if answer := answers[string(key)]; answer != nil {
-				at := start
-				for name := range strings.SplitSeq(string(list), ",") {
-					answer[at] = byte(slices.Index(jsonTypes, name) + 1)
-					at++
-				}
+				readTypes(answer[start:], list)
 			}
 		})
 		if err != nil {
@@ -124,10 +118,39 @@ func (r *Reader) ask(chunk *change.Chunk, after change.Row, q *inquiry) error {
 	return nil
 }
 
+// typesSQL lists the types at these paths.
+func typesSQL(c schema.Column, paths []string) string {
+	return "CONCAT_WS(','," + server.List(paths, func(path string) string {
+		return "IFNULL(JSON_TYPE(" + extract(server.Ident(c.Name), path) + "),'')"
+	}) + ")"
+}
+
+func readTypes(answer, list []byte) {
+	for i, name := range strings.Split(string(list), ",") {
+		answer[i] = byte(slices.Index(jsonTypes, name) + 1)
+	}
+}
+
+// extract is JSON_EXTRACT. MySQL 5.7 refuses the empty key in a path, so that is
+// taken as the object's first member, which it always is.
+func extract(document, path string) string {
+	before, after, empty := strings.Cut(path, `.""`)
+	if empty {
+		return extract(extract(document, before+".*"), "$[0]"+after)
+	}
+	return "JSON_EXTRACT(" + document + "," + server.String(path) + ")"
+}
+
 func (r *Reader) retype(chunk *change.Chunk, row change.Row, q *inquiry, answer []byte) change.Row {
 	r.cells = row.Cells(r.cells)
 	var types []byte
-	jsondoc.Doubts(r.cells[q.column], func(path []byte) { types = append(types, answer[q.index[string(path)]]) })
+	jsondoc.Doubts(r.cells[q.column], func(path []byte) {
+		var kind byte
+		if at, asked := q.index[string(path)]; asked {
+			kind = answer[at]
+		}
+		types = append(types, kind)
+	})
 	out := chunk.Arena.Tail()
 	for i, value := range r.cells {
 		if i != q.column {

@@ -1,13 +1,23 @@
 package snapshot
 
 import (
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
+
+// Pageable reports whether a table can be read in ranges of its key. MariaDB sorts
+// a CHAR with its padding, but under a NOPAD collation compares it without.
+func Pageable(t *schema.Table) bool {
+	return t.Keyed() && !slices.ContainsFunc(t.Key.Parts, func(p schema.Part) bool {
+		return t.Columns[p.Column].Base == "char" && strings.Contains(t.Columns[p.Column].Collation, "nopad")
+	})
+}
 
 func selectList(t *schema.Table) string { return server.List(t.Columns, cell.Selected) }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/jsondoc"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -19,6 +20,8 @@ type View struct {
 	// reading is the table whose rows are on their way, and after its last key.
 	reading *schema.Table
 	after   change.Row
+	// inquiries are for the documents of a table without a key.
+	inquiries []inquiry
 }
 
 // NewView connects. The view's moment is that of Begin.
@@ -52,13 +55,53 @@ func (v *View) Begin(first *schema.Table) (at *position.Position, err error) {
 	return at, fault.At("source", err)
 }
 
+// No query can find a row again that has no key. So the types in its documents
+// come with it, for the first paths in doubt that a scan before has met.
+const pathsWithoutKey = 250
+
 func (v *View) start(t *schema.Table) error {
-	v.reading, v.after = t, nil
-	sql := []byte("SELECT " + selectList(t) + " FROM " + t.Name.SQL())
+	v.reading, v.after, v.inquiries = t, nil, nil
 	if t.Keyed() {
-		sql = query{table: t}.sql(selectList(t))
+		return reading(t, v.wire.Query(query{table: t}.sql(selectList(t))))
 	}
-	return reading(t, v.wire.Query(sql))
+	types := ""
+	for i, c := range t.Columns {
+		if !isDocument(c) {
+			continue
+		}
+		q := inquiry{column: i, index: map[string]int{}}
+		err := each(v.wire, []byte("SELECT "+server.Ident(c.Name)+" FROM "+t.Name.SQL()), func(row change.Row) {
+			document, _ := row.Next()
+			jsondoc.Doubts(document, func(path []byte) {
+				if len(q.paths) < pathsWithoutKey {
+					q.add(path)
+				}
+			})
+		})
+		if err != nil {
+			return reading(t, err)
+		}
+		if len(q.paths) > 0 {
+			v.inquiries, types = append(v.inquiries, q), types+typesSQL(c, q.paths)+", "
+		}
+	}
+	return reading(t, v.wire.Query([]byte("SELECT "+types+selectList(t)+" FROM "+t.Name.SQL())))
+}
+
+// typed takes the types off the front of a row, and puts them into its documents.
+func (v *View) typed(chunk *change.Chunk, row change.Row) change.Row {
+	lists := row
+	for range v.inquiries {
+		_, row = row.Next()
+	}
+	for i := range v.inquiries {
+		var list []byte
+		list, lists = lists.Next()
+		answer := make([]byte, len(v.inquiries[i].paths))
+		readTypes(answer, list)
+		row = v.reader.retype(chunk, row, &v.inquiries[i], answer)
+	}
+	return row
 }
 
 // Read replaces the chunk's rows with the table's next ones. Read each table
@@ -77,8 +120,11 @@ func (v *View) Read(t *schema.Table, bytes int, chunk *change.Chunk) error {
 			return reading(t, err)
 		}
 		if chunk.Final = row == nil; row != nil {
-			chunk.Rows = append(chunk.Rows, chunk.Arena.Keep(row))
+			chunk.Rows = append(chunk.Rows, v.typed(chunk, chunk.Arena.Keep(row)))
 		}
+	}
+	if !t.Keyed() {
+		return nil
 	}
 	after := v.after
 	if n := len(chunk.Rows); n > 0 {

@@ -1,0 +1,19 @@
+-- about: One table changes shape between every two writes, and ends with the columns that it began with.
+-- servers: my57 my80 my84 my96 maria
+-- @setup
+CREATE TABLE t (id INT PRIMARY KEY, a INT, b INT UNSIGNED);
+INSERT INTO t VALUES (1,-1,4000000000);
+-- @stream
+ALTER TABLE t MODIFY b INT UNSIGNED AFTER id;
+INSERT INTO t VALUES (2,4000000002,-2);
+ALTER TABLE t ADD e ENUM('x','y') FIRST;
+INSERT INTO t VALUES ('y',3,4000000003,-3);
+ALTER TABLE t MODIFY e ENUM('y','x');
+UPDATE t SET e='x' WHERE id=2;
+ALTER TABLE t MODIFY e CHAR(1) CHARSET utf16;
+UPDATE t SET a=ORD(e) WHERE id>1;
+ALTER TABLE t DROP PRIMARY KEY;
+INSERT INTO t SELECT * FROM t WHERE id=3;
+DELETE FROM t WHERE id=3 LIMIT 1;
+ALTER TABLE t DROP e, MODIFY a INT AFTER id, ADD PRIMARY KEY (id);
+UPDATE t SET b=b+1;

@@ -1,0 +1,74 @@
+package apply
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// The target computes a stored generated column itself. The result can depend on
+// the writer's time zone, locale, week format or precision, which no row event
+// tells. So unless the expression is known to be safe, the results are compared.
+
+var (
+	call         = regexp.MustCompile(`\w+\(`)
+	safeFunction = regexp.MustCompile(`^(abs|coalesce|concat|concat_ws|char_length|greatest|hex|if|ifnull|json_extract|json_unquote|` +
+		`lcase|least|left|length|lower|md5|nullif|replace|right|sha|sha2|substr|trim|ucase|unhex|upper)\($`)
+)
+
+func dependsOnSession(t *schema.Table, c *schema.Column) bool {
+	if c.Kind >= schema.Time && c.Kind <= schema.Timestamp || strings.Contains(c.Expression, "/") ||
+		slices.ContainsFunc(call.FindAllString(strings.ToLower(c.Expression), -1), func(f string) bool { return !safeFunction.MatchString(f) }) {
+		return true
+	}
+	return slices.ContainsFunc(t.Columns, func(other schema.Column) bool {
+		return other.Name != c.Name && strings.Contains(c.Expression, server.Ident(other.Name)) &&
+			(other.Kind == schema.Timestamp || other.Generation != schema.Written)
+	})
+}
+
+func (t *Target) newWitness() *Target {
+	naming := slices.DeleteFunc(slices.Clone(t.written), func(c column) bool {
+		return t.source.Keyed() && !slices.ContainsFunc(t.source.Key.Parts, func(p schema.Part) bool { return p.Column == c.index })
+	})
+	return &Target{source: t.source, name: t.name, written: append(naming, t.checked...)}
+}
+
+// checkGenerated compares what the target computed with what the source did.
+func (w *Writer) checkGenerated(ctx context.Context, t *Target, rows []change.Row) error {
+	for t.witness != nil && len(rows) > 0 {
+		count, where := min(len(rows), w.maxPacket/(4*narrowingFields*shortString)), ""
+		if t.source.Keyed() {
+			w.sql = append(w.sql[:0], " WHERE "...)
+			count = len(rows) - len(w.appendMatch(t, t.source.Key.Parts, rows))
+			where = string(w.sql)
+		}
+		wanted := make([]copies, count)
+		for i := range wanted {
+			wanted[i].row = rows[i]
+		}
+		if err := w.fingerprint(ctx, t.witness, wanted); err != nil {
+			return err
+		}
+		if where == "" {
+			where = t.witness.among(wanted)
+		}
+		held, err := w.countCopies(ctx, t.witness, where)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(wanted, func(c copies) bool { return held[c.hash] == 0 }) {
+			return fault.New(fault.WriteRejected, "the source computed a generated column ("+
+				server.List(t.checked, func(c column) string { return c.Name })+") differently, as a writer in another time zone or locale does",
+				"make it a plain column on the target with ALTER TABLE … MODIFY; it then receives the source's values")
+		}
+		rows = rows[count:]
+	}
+	return nil
+}
