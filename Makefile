@@ -1,4 +1,4 @@
-.PHONY: build demo test test-long bench lint
+.PHONY: build demo test test-matrix test-long fuzz bench lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/replicatord ./cmd/replicatord
@@ -9,9 +9,21 @@ demo:
 test:
 	go test -count=1 -parallel 4 -timeout 20m ./...
 
-# More seeds, with the race detector in the daemon.
+# Every case on every server and migration path.
+test-matrix:
+	go test -count=1 -parallel 4 -timeout 2h ./integration -matrix
+
+# More seeds, and the race detector in the daemon.
 test-long:
-	go test -count=1 -parallel 4 -timeout 2h ./integration -run 'TestSeeded' -seeds 25 -race-daemon
+	go test -count=1 -parallel 4 -timeout 2h ./integration -run TestSeededDDL -seeds 200
+	go test -count=1 -parallel 4 -timeout 2h ./integration -run TestSeeded -seeds 25 -race-daemon
+
+FUZZTIME ?= 10m
+fuzz:
+	go test ./internal/ddl -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/jsondoc -run '^$$' -fuzz FuzzStored -fuzztime $(FUZZTIME)
+	go test ./pkg/binlog -run '^$$' -fuzz FuzzEvents -fuzztime $(FUZZTIME)
+	go test ./pkg/binlog -run '^$$' -fuzz FuzzRows -fuzztime $(FUZZTIME)
 
 bench:
 	go run ./integration/bench $(BENCH)

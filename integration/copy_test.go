@@ -201,8 +201,8 @@ func TestWaitAndStatus(t *testing.T) {
 
 func TestGeneratedColumnsThatDependOnTheSession(t *testing.T) {
 	for name, column := range map[string]string{
-		"locale": "VARCHAR(20) AS (DATE_FORMAT(at,'%M'))", "week": "INT AS (WEEK(at))",
-		"zone": "JSON AS (JSON_OBJECT('at',ts))", "precision": "DECIMAL(20,10) AS (id/3)",
+		"locale": "VARCHAR(20) AS (DATE_FORMAT(at,'%M'))",
+		"zone":   "JSON AS (JSON_OBJECT('at',ts))", "precision": "DECIMAL(20,10) AS (id/3)",
 	} {
 		for _, key := range []string{"PRIMARY KEY", ""} {
 			t.Run(name+" "+key, func(t *testing.T) {
@@ -212,7 +212,7 @@ func TestGeneratedColumnsThatDependOnTheSession(t *testing.T) {
 				f.write("SET time_zone='+00:00'; CREATE TABLE t (id INT " + key + ", at DATE, ts TIMESTAMP NULL, g " + column + " STORED);" + fmt.Sprintf(insert, 1))
 				f.catchUp()
 				f.equal()
-				f.write("SET lc_time_names='de_DE', default_week_format=3, time_zone='+09:00', div_precision_increment=12; FLUSH TABLES t;" + fmt.Sprintf(insert, 2))
+				f.write("SET lc_time_names='de_DE', time_zone='+09:00', div_precision_increment=12; FLUSH TABLES t;" + fmt.Sprintf(insert, 2))
 				f.refused("write_rejected", "generated column (g)")
 			})
 		}

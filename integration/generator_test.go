@@ -14,9 +14,9 @@ import (
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
-// generator makes random DDL and writes from the tables as they are. The source
+// churn makes random DDL and writes from the tables as they are. The source
 // refuses many of its statements, which is part of the test.
-type generator struct {
+type churn struct {
 	*fixture
 	r    *rand.Rand
 	conn *sql.Conn
@@ -25,29 +25,29 @@ type generator struct {
 	done   []string
 }
 
-func (g *generator) pick(choices ...string) string { return choices[g.r.IntN(len(choices))] }
+func (g *churn) pick(choices ...string) string { return choices[g.r.IntN(len(choices))] }
 
-func (g *generator) list(query string) []string {
+func (g *churn) list(query string) []string {
 	return strings.Fields(g.value(g.source, query))
 }
 
-func (g *generator) columns(table string) []string {
+func (g *churn) columns(table string) []string {
 	return g.list("SELECT GROUP_CONCAT(column_name ORDER BY column_name SEPARATOR ' ') FROM information_schema.columns " +
 		"WHERE table_schema='{db}' AND table_name='" + table + "' AND extra NOT LIKE '%L GENERATED%' AND extra NOT LIKE '%D GENERATED%'")
 }
 
-func (g *generator) table() string { return fmt.Sprint("t", g.r.IntN(5)) }
+func (g *churn) table() string { return fmt.Sprint("t", g.r.IntN(5)) }
 
-func (g *generator) columnType() string {
+func (g *churn) columnType() string {
 	return g.pick("INT", "BIGINT UNSIGNED", "INT NOT NULL DEFAULT 3", "VARCHAR(30)", "VARCHAR(40) CHARSET latin1 DEFAULT 'é'", "DECIMAL(12,2)",
 		"DOUBLE", "TEXT", "CHAR(12) NOT NULL DEFAULT ''", "VARBINARY(20)", "MEDIUMINT")
 }
 
-func (g *generator) create(table string) string {
+func (g *churn) create(table string) string {
 	return fmt.Sprintf("CREATE TABLE %s (id INT %s, a %s, b %s)", table, g.pick("PRIMARY KEY", "PRIMARY KEY", "NOT NULL UNIQUE", ""), g.columnType(), g.columnType())
 }
 
-func (g *generator) ddl() string {
+func (g *churn) ddl() string {
 	table, other := g.table(), g.table()
 	columns := g.columns(table)
 	if len(columns) == 0 {
@@ -69,7 +69,7 @@ func (g *generator) ddl() string {
 	))
 }
 
-func (g *generator) dml(table string) string {
+func (g *churn) dml(table string) string {
 	columns := g.columns(table)
 	if len(columns) == 0 {
 		return "DO 0"
@@ -85,7 +85,7 @@ func (g *generator) dml(table string) string {
 		strings.Repeat(fmt.Sprintf(",n+%d", g.r.IntN(500)), len(columns))[1:], numbers(2+g.r.IntN(80)))
 }
 
-func (g *generator) run(script string, keep bool) {
+func (g *churn) run(script string, keep bool) {
 	for statement := range strings.SplitSeq(script, "; ") {
 		_, err := g.conn.ExecContext(g.Context(), statement)
 		if _, refused := errors.AsType[*mysql.MySQLError](err); !refused {
@@ -97,7 +97,7 @@ func (g *generator) run(script string, keep bool) {
 	}
 }
 
-func (g *generator) restart() *daemon.Process {
+func (g *churn) restart() *daemon.Process {
 	g.env = []string{fmt.Sprint("REPLICATORD_BATCH_BYTES=", 1<<(10+g.r.IntN(10))), fmt.Sprint("REPLICATORD_CHUNK_BYTES=", 1<<(8+g.r.IntN(5)))}
 	return g.hooked(g.pick("before-ddl", "after-ddl", "before-intent-done", "before-commit", "after-commit", "after-chunk-commit",
 		"view-opened", "view-caught-up", "nowhere"), 1+g.r.IntN(6), "kill")
@@ -112,7 +112,7 @@ func TestSeededDDL(t *testing.T) {
 			if seed%5 == 2 {
 				source = stockSource(t)
 			}
-			g := &generator{fixture: newFixture(t, source, loadingTarget(t, version)), r: rand.New(rand.NewPCG(seed, 1))}
+			g := &churn{fixture: newFixture(t, source, loadingTarget(t, version)), r: rand.New(rand.NewPCG(seed, 1))}
 			t.Cleanup(func() {
 				if t.Failed() {
 					t.Log("the source ran:\n" + strings.Join(g.done, ";\n"))
@@ -127,7 +127,7 @@ func TestSeededDDL(t *testing.T) {
 	}
 }
 
-func (g *generator) play() {
+func (g *churn) play() {
 	var err error
 	g.conn, err = g.open(g.source).Conn(g.Context())
 	must(g.T, err)

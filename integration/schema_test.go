@@ -68,13 +68,13 @@ func TestCrashDuringDDL(t *testing.T) {
 	f.catchUp()
 	reader, err := f.open(f.target).BeginTx(t.Context(), nil)
 	must(t, err)
-	defer reader.Rollback()
+	defer func() { _ = reader.Rollback() }()
 	_, err = reader.ExecContext(t.Context(), "SELECT * FROM a")
 	must(t, err)
 	f.write("ALTER TABLE a ADD KEY (v); INSERT INTO a VALUES (2,2)")
 	p := f.start()
 	f.eventually("the statement waits for the reader", func() bool {
-		return f.value(f.target, "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'ALTER TABLE `{db}`.%' AND state LIKE '%lock%'") == "1"
+		return f.value(f.target, "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'ALTER TABLE%`{db}`.%' AND state LIKE '%lock%'") == "1"
 	})
 	p.Kill()
 	f.start()

@@ -112,6 +112,9 @@ func TestDefaultsOfEverySourceOnEveryPath(t *testing.T) {
 			f := newFixture(t, gtidSource(t, p.source), stockTarget(t, p.target))
 			const create = `CREATE TABLE %s (k VARCHAR(20) PRIMARY KEY, s TEXT, e ENUM('a','é'), at TIMESTAMP, n NCHAR(2), j JSON, KEY (e));
 				INSERT INTO %[1]s VALUES ('é','ÿ','é',NOW(),'ж','{"a": [1.5]}'), ('b',NULL,NULL,NOW(),NULL,NULL);`
+			if p.source != servers.MySQL57 && p.source != servers.MariaDB { // Oracle's default, which not every build has
+				f.write("ALTER DATABASE COLLATE utf8mb4_0900_ai_ci")
+			}
 			f.write(fmt.Sprintf(create, "early"))
 			f.catchUp()
 			f.write(fmt.Sprintf(create, "late") + "ALTER TABLE early ADD w VARCHAR(3) DEFAULT 'ß'; DELETE FROM early WHERE k='b'; UPDATE early SET k='É'")
@@ -153,7 +156,7 @@ func TestCollidingKeysNeverMerge(t *testing.T) {
 			t.Run(key+"/"+when, func(t *testing.T) {
 				t.Parallel()
 				f := newFixture(t, gtidSource(t, servers.MySQL84), loadingTarget(t, servers.MySQL57))
-				f.write("CREATE TABLE t (k VARCHAR(9) " + key + ", n INT); INSERT INTO t VALUES ('a',1),('b',2)")
+				f.write("CREATE TABLE t (k VARCHAR(9) COLLATE utf8mb4_0900_ai_ci " + key + ", n INT); INSERT INTO t VALUES ('a',1),('b',2)")
 				if when != "copy" {
 					f.catchUp()
 				}

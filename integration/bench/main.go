@@ -49,7 +49,7 @@ func run(rounds int, only string) (err error) {
 	for _, w := range []struct {
 		name string
 		run  func(context.Context) error
-	}{{"catch-up", b.catchUp}, {"copy", b.copy}, {"memory", b.memory}} {
+	}{{"catch-up", b.catchUp}, {"copy", b.copy}, {"keyless", b.keyless}, {"memory", b.memory}} {
 		if only != "" && !slices.Contains(strings.Split(only, ","), w.name) {
 			continue
 		}

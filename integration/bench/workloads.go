@@ -108,6 +108,47 @@ func (b *bench) copy(ctx context.Context) error {
 	return nil
 }
 
+// keyless deletes scattered rows from a table without any index, in one
+// transaction. That is the native replica's best case: it scans once for each event.
+func (b *bench) keyless(ctx context.Context) error {
+	source, err := b.startSource(ctx)
+	if err != nil {
+		return err
+	}
+	err = source.Script(ctx, database, thousand+`CREATE TABLE bare (n INT, word VARCHAR(40), at DATETIME);
+		INSERT INTO bare SELECT a.i*1000+b.i, SHA1(a.i*1000+b.i), NOW() FROM n a, n b ORDER BY 1`)
+	if err != nil {
+		return err
+	}
+	peer, err := b.native(ctx, "native replica, durable", source)
+	if err != nil {
+		return err
+	}
+	target, err := b.start(ctx, "--local-infile=ON")
+	if err != nil {
+		return err
+	}
+	ours := b.replicatord("replicatord, durable", source, target)
+	if err := prime(ctx, peer, ours); err != nil {
+		return err
+	}
+	for n := range b.rounds {
+		if err := source.Script(ctx, database, fmt.Sprintf("DELETE FROM bare WHERE n%%100=%d", n)); err != nil {
+			return err
+		}
+		if err := b.round(ctx, n, source, []*contender{peer, ours}); err != nil {
+			return err
+		}
+	}
+	report("Keyless: 10,000 deletes from 1,000,000 rows", peer, ours)
+	ratio(ours, peer, 1)
+	return nil
+}
+
+// thousand makes a table n of the numbers below 1,000.
+const thousand = `CREATE TABLE n (i INT PRIMARY KEY);
+	INSERT INTO n WITH RECURSIVE r(i) AS (SELECT 0 UNION ALL SELECT i+1 FROM r WHERE i<999) SELECT i FROM r;`
+
 // memory sends a transaction of a million rows of 1 KiB, a quarter of each random.
 func (b *bench) memory(ctx context.Context) error {
 	source, err := b.startSource(ctx)
@@ -118,8 +159,7 @@ func (b *bench) memory(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = source.Script(ctx, database, `CREATE TABLE big (id INT PRIMARY KEY, payload VARBINARY(1024)); CREATE TABLE n (i INT PRIMARY KEY);
-		INSERT INTO n WITH RECURSIVE r(i) AS (SELECT 0 UNION ALL SELECT i+1 FROM r WHERE i<999) SELECT i FROM r`)
+	err = source.Script(ctx, database, thousand+"CREATE TABLE big (id INT PRIMARY KEY, payload VARBINARY(1024))")
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/replicatord/replicatord/internal/fuzzing"
 )
 
 var (
@@ -103,6 +105,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add(shown, false, uint64(1<<20|1<<2))
 	f.Fuzz(func(t *testing.T, sql string, mariaDB bool, mode uint64) {
+		defer fuzzing.Bounded(t, len(sql))()
 		s := Parse(sql, DialectOf(mariaDB, 80402, mode))
 		for _, ref := range append(s.Changed(), s.Parents...) {
 			if ref.Start >= ref.End || ref.End > len(sql) {

@@ -99,7 +99,7 @@ func (s *session) admit(ctx context.Context, e *edit, name schema.Name) error {
 			return err
 		}
 	} else if old != nil {
-		s.untrack(old)
+		s.forget(e, old)
 		t.Plan = old.Plan
 		t.Plan.Owned = old.Plan.Previous == nil // else it must show that it is still the table that we left
 		t.Plan.Recopies++

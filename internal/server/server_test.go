@@ -53,3 +53,11 @@ func TestRowContentIsWithheld(t *testing.T) {
 		t.Errorf("a deadlock gives %v", err)
 	}
 }
+
+func TestMalformedURLsNeverShowThePassword(t *testing.T) {
+	for _, url := range []string{"mysql://repl:top@sec?retpart@host", "mysql://repl:sec/retpart@host", "mysql://repl:sec#retpart@host", "repl:retpart@host"} {
+		if e, err := ParseURL(url); err == nil || strings.Contains(err.Error(), "retpart") {
+			t.Errorf("%s: got %v, %v", url, e, err)
+		}
+	}
+}

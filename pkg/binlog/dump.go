@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -85,11 +84,19 @@ func resumeOffset(from position.Position) uint64 {
 	return offset
 }
 
-// Write collects a packet. It makes room for the whole event at once, so a
-// large one takes its size and not a multiple of it.
+// Write collects a packet. It grows the buffer in large steps that end on the
+// event's size: doubling would take a multiple of a large event, and one step
+// would trust a length that no bytes have backed yet.
 func (d *dump) Write(p []byte) (int, error) {
-	if len(d.packet) == 0 && len(p) > headerSize && p[0] == gomysql.OK_HEADER {
-		d.packet = slices.Grow(d.packet, 1+int(min(binary.LittleEndian.Uint32(p[1+sizeOffset:]), maxEvent)))
+	const step = 16
+	if need := len(d.packet) + len(p); need > cap(d.packet) && len(d.packet) > headerSize && d.packet[0] == gomysql.OK_HEADER {
+		size := 1 + int(binary.LittleEndian.Uint32(d.packet[1+sizeOffset:]))
+		for size/step >= need {
+			size /= step
+		}
+		if size >= need {
+			d.packet = append(make([]byte, 0, size), d.packet...)
+		}
 	}
 	d.packet = append(d.packet, p...)
 	return len(p), nil

@@ -153,7 +153,7 @@ func (r *Reader) retype(chunk *change.Chunk, row change.Row, q *inquiry, answer 
 	})
 	out := chunk.Arena.Tail()
 	for i, value := range r.cells {
-		if i != q.column {
+		if i != q.column || value == nil {
 			out = out.Append(value)
 			continue
 		}
