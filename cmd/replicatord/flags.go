@@ -16,8 +16,8 @@ import (
 // pipelineFlags name a pipeline. Package config reads their variables.
 type pipelineFlags struct {
 	Config        string   `placeholder:"FILE" help:"YAML configuration. Flags beat REPLICATORD_* variables, which beat the file."`
-	Source        string   `placeholder:"URL" help:"mysql://user[:password]@host[:port][/database][?ssl-mode=…&ssl-ca=…&socket=…]. REPLICATORD_SOURCE_PASSWORD keeps the password off the command line."`
-	Target        string   `placeholder:"URL" help:"Like --source. A database here receives the tables of the source URL's database."`
+	Source        string   `placeholder:"URL" help:"mysql://user[:password]@host[:port][,host…][/database][?ssl-mode=…&ssl-ca=…&socket=…]. REPLICATORD_SOURCE_PASSWORD keeps the password off the command line."`
+	Target        string   `placeholder:"URL" help:"Like --source, with one host. A database here receives the tables of the source URL's database."`
 	Tables        []string `placeholder:"a.*,b.c" sep:"none" help:"Tables to copy. Default: the source URL's database, or else every non-system database."`
 	Exclude       []string `placeholder:"a.tmp_*" sep:"none" help:"Tables to leave out."`
 	Name          string   `placeholder:"NAME" help:"The pipeline's name; 'default' if unset. Instances with one name and target are leader and standbys."`

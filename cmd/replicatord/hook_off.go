@@ -3,3 +3,5 @@
 package main
 
 func testHook(*process) func(string) { return nil }
+
+func testExit() {}

@@ -3,6 +3,11 @@
 package main
 
 import (
+	"os/signal"
+	"runtime"
+
+	"go.uber.org/goleak"
+
 	"fmt"
 	"os"
 	"strings"
@@ -14,6 +19,9 @@ import (
 // is passed, the process says so and then dies (kill), freezes (stop), or holds
 // that goroutine until a line arrives on stdin (hold). Only tests build it in.
 func testHook(p *process) func(string) {
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	go census(signals)
 	text, _ := p.env("REPLICATORD_HOOK")
 	var point, action string
 	var nth int64
@@ -35,5 +43,22 @@ func testHook(p *process) func(string) {
 		case "hold":
 			_, _ = fmt.Scanln()
 		}
+	}
+}
+
+// testExit reports the goroutines that have outlived the verb.
+func testExit() {
+	if err := goleak.Find(goleak.IgnoreAnyFunction("main.census"), goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1"), goleak.IgnoreAnyFunction("fmt.Scanln")); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+}
+
+// census answers SIGUSR1 with the count of goroutines, and the bytes of heap and of resident memory.
+func census(signals <-chan os.Signal) {
+	for range signals {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&m)
+		fmt.Fprintln(os.Stdout, "census", runtime.NumGoroutine(), m.HeapAlloc, m.Sys-m.HeapReleased)
 	}
 }

@@ -30,13 +30,18 @@ type commandLine struct {
 	Run     runVerb     `cmd:"" help:"Create missing tables, copy them, and follow the binlog."`
 	Wait    waitVerb    `cmd:"" help:"Wait until the target holds all that the source has committed by now."`
 	Refresh refreshVerb `cmd:"" help:"Copy tables again, while their old rows stay readable."`
-	Status  statusVerb  `cmd:"" help:"Show the leader, position, lag, last error and each table's state."`
+	Pause   pauseVerb   `cmd:"" help:"Hold the pipeline, also across restarts."`
+	Resume  resumeVerb  `cmd:"" help:"Let a paused pipeline go on."`
+	Skip    skipVerb    `cmd:"" help:"Pass the transaction that blocks the pipeline, and mark its tables dirty."`
+	Reset   resetVerb   `cmd:"" help:"Forget the position, so that the next run copies the tables again."`
+	Status  statusVerb  `cmd:"" help:"Show the leader, standbys, position, lag, last error and each table's state."`
 	Version versionVerb `cmd:"" help:"Print the version."`
 }
 
 // process is what a verb may use of the outside world.
 type process struct {
 	ctx            context.Context
+	stdin          io.Reader
 	stdout, stderr io.Writer
 	env            func(string) (string, bool)
 }
@@ -54,7 +59,9 @@ func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memoryLimit)
 	}
-	os.Exit(execute(&process{ctx: ctx, stdout: os.Stdout, stderr: os.Stderr, env: os.LookupEnv}, os.Args[1:]))
+	code := execute(&process{ctx: ctx, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, env: os.LookupEnv}, os.Args[1:])
+	testExit()
+	os.Exit(code)
 }
 
 var urlPassword = regexp.MustCompile(`(://[^:/@\s]*):\S*@`)
@@ -77,6 +84,9 @@ func execute(p *process, args []string) int {
 	}
 	f := fault.From(err)
 	fmt.Fprintf(p.stderr, "replicatord: %s: %s\n  remedy: %s\n", f.Code, f.Message, f.Remedy)
+	if f.Position != "" {
+		fmt.Fprintf(p.stderr, "  at fault: the transaction after %s\n", f.Position)
+	}
 	if f.Code == fault.ConfigInvalid {
 		return exitUsage
 	}

@@ -29,7 +29,7 @@ func (v refreshVerb) Run(p *process) error {
 	}
 	patterns := make([]route.Pattern, len(v.Table))
 	for i, text := range v.Table {
-		if patterns[i], err = route.ParsePattern(text, pipeline.Config.Source.Database); err != nil {
+		if patterns[i], err = route.ParsePattern(text, pipeline.Config.Sources[0].Database); err != nil {
 			return err
 		}
 	}

@@ -5,13 +5,15 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/source"
 )
 
 type runVerb struct {
 	pipelineFlags
-	Until        string `placeholder:"caught-up" help:"Exit 0 once every table is live and all that the source had committed at the start is applied."`
+	Until        string `placeholder:"caught-up" help:"Exit 0 once every table is live and all that the source had committed at the start is applied. With a GTID set, a time or file:offset, stop exactly there."`
 	LeaseTimeout string `placeholder:"10s" help:"How long a frozen leader keeps its lease."`
-	Start        string `placeholder:"initial" help:"Where a new pipeline starts: 'initial' copies the tables first."`
+	Start        string `placeholder:"initial" help:"Where a new pipeline starts: 'initial' copies the tables first. 'latest', a time, a GTID set or file:offset follows from there with no copy."`
+	Delay        string `placeholder:"1h" help:"Keep the target this far behind the source."`
 }
 
 func (runVerb) Help() string {
@@ -33,16 +35,18 @@ Examples:
 }
 
 func (v runVerb) Run(p *process) error {
-	pipeline, err := v.pipeline(p, false, map[string]string{"lease-timeout": v.LeaseTimeout, "start": v.Start})
+	pipeline, err := v.pipeline(p, false, map[string]string{"lease-timeout": v.LeaseTimeout, "start": v.Start, "delay": v.Delay})
 	if err != nil {
 		return err
 	}
 	if v.Until == "" {
 		v.Until, _ = p.env("REPLICATORD_UNTIL")
 	}
-	pipeline.UntilCaughtUp = strings.EqualFold(strings.ReplaceAll(v.Until, "_", "-"), "caught-up")
-	if v.Until != "" && !pipeline.UntilCaughtUp {
-		return fault.New(fault.ConfigInvalid, fmt.Sprintf("--until cannot be %q", v.Until), "this version knows only caught-up")
+	switch point, ok := source.ParsePoint(v.Until); {
+	case ok, strings.EqualFold(strings.ReplaceAll(v.Until, "_", "-"), "caught-up"):
+		pipeline.Until = &point
+	case v.Until != "":
+		return fault.New(fault.ConfigInvalid, fmt.Sprintf("--until cannot be %q", v.Until), "give caught-up, "+source.PointForms)
 	}
 	return pipeline.Run(p.ctx)
 }

@@ -9,6 +9,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/target"
@@ -27,23 +29,26 @@ func (statusVerb) Help() string {
 
 // report is the output of status. Its JSON names are a compatibility promise.
 type report struct {
-	Name       string        `json:"name"`
-	State      string        `json:"state"`
-	Leader     string        `json:"leader"`
-	Position   string        `json:"position"`
-	LagSeconds float64       `json:"lag_seconds"`
-	Error      *fault.Error  `json:"error"`
-	Tables     []tableReport `json:"tables"`
+	Name       string            `json:"name"`
+	State      string            `json:"state"`
+	Leader     string            `json:"leader"`
+	Standbys   []target.Instance `json:"standbys"`
+	Position   string            `json:"position"`
+	LagSeconds float64           `json:"lag_seconds"`
+	Headroom   *uint64           `json:"binlog_headroom_bytes"`
+	Error      *fault.Error      `json:"error"`
+	Tables     []tableReport     `json:"tables"`
 }
 
 type tableReport struct {
 	Source          string       `json:"source"`
 	Target          string       `json:"target"`
-	State           target.Phase `json:"state"`
+	State           string       `json:"state"`
 	RowsCopied      int64        `json:"rows_copied"`
 	IndexesPending  int          `json:"indexes_pending"`
 	Recopies        int          `json:"recopies"`
 	InactiveColumns []string     `json:"inactive_columns"`
+	Error           *fault.Error `json:"error"`
 }
 
 func (v statusVerb) Run(p *process) error {
@@ -66,9 +71,10 @@ func (v statusVerb) Run(p *process) error {
 
 func newReport(c config.Config, s *target.State) report {
 	r := report{Name: c.Name, State: "following", Leader: s.Leader, Position: s.Position.String(), Error: s.Error, Tables: []tableReport{}}
+	r.Standbys, r.Headroom = append([]target.Instance{}, s.Standbys...), s.Headroom
 	for _, t := range s.Tables {
 		r.Tables = append(r.Tables, tableReport{
-			Source: t.Source.String(), Target: t.Target.String(), State: t.Phase,
+			Source: t.Source.String(), Target: t.Target.String(), State: t.Condition(), Error: t.Plan.Quarantine,
 			RowsCopied: t.Rows, IndexesPending: len(t.Plan.Unbuilt), Recopies: t.Plan.Recopies,
 			InactiveColumns: append([]string{}, t.Plan.Inactive...),
 		})
@@ -77,6 +83,8 @@ func newReport(c config.Config, s *target.State) report {
 		}
 	}
 	switch {
+	case s.Paused:
+		r.State = "paused"
 	case s.Error != nil && s.Error.Code.Transient():
 		r.State = "retrying"
 	case s.Error != nil:
@@ -95,9 +103,20 @@ func newReport(c config.Config, s *target.State) report {
 
 func (r report) print(to io.Writer) error {
 	w := tabwriter.NewWriter(to, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "pipeline\t%s\nstate\t%s\nleader\t%s\nposition\t%s\nlag\t%.1fs\n", r.Name, r.State, cmp.Or(r.Leader, "none"), r.Position, r.LagSeconds)
-	if r.Error != nil {
-		fmt.Fprintf(w, "error\t%s: %s\nremedy\t%s\n", r.Error.Code, r.Error.Message, r.Error.Remedy)
+	fmt.Fprintf(w, "pipeline\t%s\nstate\t%s\nleader\t%s\n", r.Name, r.State, cmp.Or(r.Leader, "none"))
+	for _, s := range r.Standbys {
+		if s.Error != nil {
+			s.Name += fmt.Sprintf(" (not ready: %s: %s)", s.Error.Code, s.Error.Message)
+		}
+		fmt.Fprintf(w, "standby\t%s\n", s.Name)
+	}
+	fmt.Fprintf(w, "position\t%s\nlag\t%.1fs\n", r.Position, r.LagSeconds)
+	if r.Headroom != nil {
+		fmt.Fprintf(w, "headroom\t%s of binlog before the position\n", humanize.IBytes(*r.Headroom))
+	}
+	printFault(w, "error", r.Error)
+	for _, t := range r.Tables {
+		printFault(w, "quarantined "+t.Source, t.Error)
 	}
 	fmt.Fprint(w, "\nSOURCE\tTARGET\tSTATE\tROWS COPIED\tINDEXES PENDING\tRECOPIES\tINACTIVE COLUMNS\n")
 	for _, t := range r.Tables {
@@ -105,4 +124,18 @@ func (r report) print(to io.Writer) error {
 			strings.Join(t.InactiveColumns, ", "))
 	}
 	return w.Flush()
+}
+
+func printFault(w io.Writer, title string, f *fault.Error) {
+	if f == nil {
+		return
+	}
+	fmt.Fprintf(w, "%s\t%s: %s\n", title, f.Code, f.Message)
+	if f.Table != "" {
+		fmt.Fprintf(w, "  table\t%s\n", f.Table)
+	}
+	if f.Position != "" {
+		fmt.Fprintf(w, "  at fault\tthe transaction after %s\n", f.Position)
+	}
+	fmt.Fprintf(w, "  remedy\t%s\n", f.Remedy)
 }

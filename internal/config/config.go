@@ -18,20 +18,40 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/target"
 )
 
 // Config is one pipeline's settings.
 type Config struct {
-	Name           string
-	Source, Target server.Endpoint
-	StateDatabase  string
-	Rules          route.Rules
-	LeaseTimeout   time.Duration
+	Name string
+	// Sources are the hosts of the source URL.
+	Sources       []server.Endpoint
+	Target        server.Endpoint
+	StateDatabase string
+	Rules         route.Rules
+	LeaseTimeout  time.Duration
 	// Ask makes a table that must be copied again wait for `refresh`.
 	Ask bool
+	// Quarantine sets a table aside whose error would block all.
+	Quarantine bool
+	OnExisting Existing
+	// Start is where a new pipeline starts without a copy; nil copies first.
+	Start *source.Point
+	Delay time.Duration
 
 	BatchBytes, ChunkBytes, CopyWorkers int
 }
+
+// Existing says what becomes of a target table with rows that are not ours.
+type Existing string
+
+// The values of on_existing.
+const (
+	Fail    Existing = "fail"
+	Replace Existing = "replace"
+	Upsert  Existing = "upsert"
+)
 
 // Input is where settings come from.
 type Input struct {
@@ -53,18 +73,23 @@ func Load(in Input) (Config, error) {
 	c := Config{
 		Name:          s.name("name", "default"),
 		StateDatabase: s.name("target.state_database", "_replicatord"),
-		Target:        s.endpoint("target"),
 		LeaseTimeout:  s.duration("lease_timeout", 10*time.Second, time.Second, time.Hour),
 		Ask:           s.choice("recopy", "auto", "ask") == "ask",
 		BatchBytes:    s.size("batch_bytes", 32<<20, 1<<10, 1<<30),
 		ChunkBytes:    s.size("chunk_bytes", 4<<20, 1<<8, 1<<28),
-		CopyWorkers:   s.number("copy_workers", 4, 1, 64),
+		CopyWorkers:   s.number("copy_workers", 4, 1, target.MaxLoaders),
+		Quarantine:    s.choice("on_table_error", "block", "quarantine") == "quarantine",
+		OnExisting:    Existing(s.choice("on_existing", string(Fail), string(Replace), string(Upsert))),
+		Start:         s.start(),
+		Delay:         s.duration("delay", 0, 0, 365*24*time.Hour),
 	}
-	s.choice("start", "initial")
-	s.choice("on_existing", "fail")
-	s.choice("on_table_error", "block")
+	targets := s.endpoints("target", c.LeaseTimeout)
+	if c.Target = targets[0]; len(targets) > 1 {
+		url, _ := s.one("target.url")
+		s.fail(url, fault.New(fault.ConfigInvalid, "the target URL has several hosts", "give one address that leads to the writable server: a lease holds on one server only"))
+	}
 	if !in.TargetOnly {
-		c.Source = s.endpoint("source")
+		c.Sources = s.endpoints("source", c.LeaseTimeout)
 		c.Rules = s.rules(c)
 	}
 	return c, s.err
@@ -117,7 +142,7 @@ func (s *settings) choice(key string, allowed ...string) string {
 func (s *settings) among(v value, key string, allowed []string) string {
 	text := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(v.text)), "-", "_")
 	if !slices.Contains(allowed, text) {
-		s.invalid(v, key, "this version knows only "+strings.Join(allowed, ", "))
+		s.invalid(v, key, "use one of "+strings.Join(allowed, ", "))
 	}
 	return text
 }
@@ -154,16 +179,46 @@ func (s *settings) number(key string, fallback, least, most int) int {
 	return bounded(s, key, fallback, least, most, strconv.Atoi, fmt.Sprintf("give a whole number from %d to %d", least, most))
 }
 
-func (s *settings) endpoint(side string) server.Endpoint {
+func (s *settings) start() *source.Point {
+	v, ok := s.one("start")
+	switch word := strings.ToLower(strings.TrimSpace(v.text)); {
+	case !ok || word == "initial":
+		return nil
+	case word == "latest":
+		return &source.Point{}
+	}
+	point, ok := source.ParsePoint(v.text)
+	if !ok {
+		s.invalid(v, "start", "give initial, latest, "+source.PointForms)
+	}
+	return &point
+}
+
+// endpoints returns one for each host, and at least one.
+func (s *settings) endpoints(side string, lease time.Duration) []server.Endpoint {
 	url, ok := s.one(side + ".url")
 	if !ok {
 		s.fail(value{origin: "settings"}, fault.New(fault.ConfigInvalid, "no "+side+" is given",
 			fmt.Sprintf("pass --%s mysql://user@host, set REPLICATORD_%s, or put %s.url in the --config file", side, strings.ToUpper(side), side)))
-		return server.Endpoint{}
+		return []server.Endpoint{{}}
 	}
-	e, err := server.ParseURL(url.text)
-	s.fail(url, err)
-	// Of the ways to give a password, the one from the strongest place counts.
+	hosts, err := server.ParseURLs(url.text)
+	if s.fail(url, err); err != nil {
+		return []server.Endpoint{{}}
+	}
+	for i := range hosts {
+		e := &hosts[i]
+		if e.Timeout == "" && lease < server.DefaultPatience {
+			e.Timeout = lease.String()
+		}
+		s.password(side, url, e)
+		s.fail(value{origin: side}, e.CheckFiles())
+	}
+	return hosts
+}
+
+// password takes, of the ways to give one, that from the strongest place.
+func (s *settings) password(side string, url value, e *server.Endpoint) {
 	best := value{origin: url.origin}
 	if e.Password != "" || e.PasswordFile != "" {
 		best = url
@@ -182,16 +237,12 @@ func (s *settings) endpoint(side string) server.Endpoint {
 		}
 		best = v
 	}
-	if err == nil {
-		s.fail(value{origin: side}, e.CheckFiles())
-	}
-	return e
 }
 
 func (s *settings) rules(c Config) route.Rules {
 	r := route.Rules{
-		Tables: s.patterns("tables", c.Source.Database), Exclude: s.patterns("exclude", c.Source.Database),
-		SourceDatabase: c.Source.Database, TargetDatabase: c.Target.Database, StateDatabase: c.StateDatabase,
+		Tables: s.patterns("tables", c.Sources[0].Database), Exclude: s.patterns("exclude", c.Sources[0].Database),
+		SourceDatabase: c.Sources[0].Database, TargetDatabase: c.Target.Database, StateDatabase: c.StateDatabase,
 		DefaultPolicy: route.Policy(s.choice("schema_changes", policies()...)), AcceptOrphans: s.choice("orphans", "refuse", "accept") == "accept",
 	}
 	if len(r.Tables) == 0 {

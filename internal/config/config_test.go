@@ -58,7 +58,7 @@ func TestFile(t *testing.T) {
 	c := mustLoad(t, sample, nil, nil)
 	source := server.Endpoint{User: "repl", Password: secret, Host: "db1", Port: "3306", Database: "shop", SSLMode: server.Required}
 	target := server.Endpoint{User: "apply", Password: "a@b", Host: "::1", Port: "3307", Database: "copy", SSLMode: server.Preferred}
-	if c.Name != "shop" || c.Source != source || c.Target != target || c.LeaseTimeout != 5*time.Second || c.BatchBytes != 1<<20 ||
+	if c.Name != "shop" || c.Sources[0] != source || c.Target != target || c.LeaseTimeout != 5*time.Second || c.BatchBytes != 1<<20 ||
 		c.StateDatabase != "_replicatord" {
 		t.Errorf("got %#v", c)
 	}
@@ -96,7 +96,7 @@ func TestPrecedence(t *testing.T) {
 		t.Errorf("variables: got %#v", c)
 	}
 	c = mustLoad(t, sample, env, map[string]string{"name": "flag", "target": "mysql://u:from-flag@h", "source": "mysql://u@h"})
-	if c.Name != "flag" || c.Target.Password != "from-flag" || c.Source.Password != secret || c.Target.SSLMode != server.VerifyIdentity {
+	if c.Name != "flag" || c.Target.Password != "from-flag" || c.Sources[0].Password != secret || c.Target.SSLMode != server.VerifyIdentity {
 		t.Errorf("flags: got %#v", c)
 	}
 }

@@ -26,6 +26,7 @@ var keys = []key{
 	{path: "tables", name: "tables", list: true},
 	{path: "exclude", name: "exclude", list: true},
 	{path: "start", name: "start"},
+	{path: "delay", name: "delay"},
 	{path: "on_existing", name: "on-existing"},
 	{path: "on_table_error", name: "on-table-error"},
 	{path: "schema_changes", name: "schema-changes"},

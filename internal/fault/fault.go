@@ -5,6 +5,7 @@
 package fault
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -46,6 +47,12 @@ const (
 	Unsupported        Code = "unsupported"
 	WriteRejected      Code = "write_rejected"
 	RowTooLarge        Code = "row_too_large"
+	ServerLimit        Code = "server_limit"
+	StartRefused       Code = "start_refused"
+	UntilRefused       Code = "until_refused"
+	Paused             Code = "paused"
+	NotBlocked         Code = "not_blocked"
+	Declined           Code = "declined"
 	StateUnreadable    Code = "state_unreadable"
 	NoState            Code = "no_state"
 	Timeout            Code = "timeout"
@@ -63,6 +70,10 @@ type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	Remedy  string `json:"remedy"`
+	// Table is the source table that it concerns, if it concerns only one.
+	Table string `json:"table,omitempty"`
+	// Position lies just before the source transaction at fault, if one is.
+	Position string `json:"position,omitempty"`
 	// Cause lets callers match a server's error number. It is never printed,
 	// because servers quote values in their messages.
 	Cause error `json:"-"`
@@ -100,5 +111,15 @@ func At(where string, err error) error {
 	}
 	f := *From(err)
 	f.Message = where + ": " + f.Message
+	return &f
+}
+
+// About says which source table err concerns, unless that is known.
+func About(table fmt.Stringer, err error) error {
+	if err == nil {
+		return nil
+	}
+	f := *From(err)
+	f.Table = cmp.Or(f.Table, table.String())
 	return &f
 }

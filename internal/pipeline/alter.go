@@ -85,6 +85,11 @@ func (s *session) ready(ctx context.Context, t *table) error {
 	if err := s.indexNow(ctx, t); err != nil {
 		return err
 	}
+	return s.inspectTarget(ctx, t)
+}
+
+// inspectTarget fails if someone has altered or replaced a live table's target.
+func (s *session) inspectTarget(ctx context.Context, t *table) error {
 	t.bound = nil
 	return s.leader.Use(func(store *target.Store) error { return s.bind(ctx, store.Conn, t) })
 }

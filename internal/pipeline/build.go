@@ -53,7 +53,7 @@ func (s *session) build(ctx context.Context, blueprints []*blueprint, databases 
 		}
 		for ; len(unmade) > 0; unmade = unmade[1:] {
 			if err := d.Run(ctx, unmade[0].making...); err != nil {
-				return fault.At("creating "+unmade[0].table.Target.String(), err)
+				return fault.About(unmade[0].table.Source, fault.At("creating "+unmade[0].table.Target.String(), err))
 			}
 		}
 		return nil
@@ -65,10 +65,13 @@ func (s *session) build(ctx context.Context, blueprints []*blueprint, databases 
 	for i, b := range blueprints {
 		t := b.table
 		t.Definition, t.Plan, t.mark, t.seen, t.missing, t.bound = t.seen, b.plan, nil, nil, false, nil
-		tables[i] = t
+		if tables[i] = t; t.uncopied {
+			t.goLive()
+			t.Plan.Loose = true
+		}
 	}
 	s.planned = time.Now()
-	return s.commit(ctx, target.Update{Tables: records(tables)})
+	return s.commit(ctx, target.Update{Tables: records(tables), Collations: s.collations})
 }
 
 // unreserve gives up the names that the target refused, since a person may now make those tables.
@@ -82,6 +85,9 @@ func (s *session) unreserve(ctx context.Context, unmade []*blueprint, refusal er
 			t.Plan.Owned, t.Plan.Disposable = false, false
 			tables = append(tables, t)
 		}
+	}
+	if len(tables) == 0 {
+		return nil
 	}
 	return s.commit(ctx, target.Update{Tables: records(tables)})
 }

@@ -59,9 +59,9 @@ func (s *session) nextOfView(ctx context.Context, v *viewCopy) (b *change.Batch,
 			definitions[t.Source] = t.Definition
 		}
 		v.until = s.position
-		v.stream, err = s.openRange(ctx, v.at, v.until, func(name schema.Name) (*schema.Table, error) {
+		v.stream, err = binlog.Open(ctx, s.rangeConfig(v.at, v.until, func(name schema.Name) (*schema.Table, error) {
 			return definitions[s.rules.Name(name.Database, name.Table)], nil
-		})
+		}))
 		if err != nil {
 			return nil, err
 		}

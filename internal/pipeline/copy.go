@@ -41,12 +41,12 @@ func (c *copier) close() {
 
 func (s *session) hire(ctx context.Context) error {
 	s.copier = &copier{}
-	for range s.Config.CopyWorkers {
-		reader, err := snapshot.NewReader(ctx, s.Config.Source.SecretURL(), s.source.Info.Identity)
+	for n := range s.Config.CopyWorkers {
+		reader, err := snapshot.NewReader(ctx, s.source.Endpoint.SecretURL(), s.source.Info.Identity)
 		if err != nil {
 			return err
 		}
-		s.copier.workers = append(s.copier.workers, &worker{reader: reader, loader: s.leader.Loader()})
+		s.copier.workers = append(s.copier.workers, &worker{reader: reader, loader: s.leader.Loader(n)})
 	}
 	return nil
 }
@@ -110,7 +110,7 @@ func (s *session) copyRound(ctx context.Context) error {
 	for _, l := range lanes {
 		if l.err != nil && (l.table.Definition != nil || fault.From(l.err).Code.Transient()) {
 			if err := s.chunkFailed(ctx, l); err != nil {
-				return err
+				return fault.About(l.table.Source, err)
 			}
 		}
 	}
@@ -162,9 +162,9 @@ func (s *session) readChunk(ctx context.Context, l *lane, w *worker, await bool)
 
 // chunkFailed returns nil if the copy can go on.
 func (s *session) chunkFailed(ctx context.Context, l *lane) error {
-	t, n := l.table, server.Number(l.err)
+	t := l.table
 	switch {
-	case !l.unread || n != server.ErrLockWaitTimeout && n != server.ErrDeadlock:
+	case !l.unread || !server.Contended(l.err):
 		return s.readFailed(ctx, l.err, t)
 	case t.Plan.View:
 		return s.recopyNow(ctx, t, "a transaction on the source held up its read")
@@ -175,7 +175,7 @@ func (s *session) chunkFailed(ctx context.Context, l *lane) error {
 
 // readFailed gets past a failure that came from DDL which replay has yet to reach.
 func (s *session) readFailed(ctx context.Context, failure error, tables ...*table) error {
-	if fault.From(failure).Code.Transient() || ctx.Err() != nil {
+	if code := fault.From(failure).Code; code.Transient() || code == fault.Paused || ctx.Err() != nil {
 		return failure
 	}
 	for _, t := range tables {

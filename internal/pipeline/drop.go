@@ -24,12 +24,12 @@ func (s *session) existing(ctx context.Context, name schema.Name) (definition *s
 // drop follows the end of a source table.
 func (s *session) drop(ctx context.Context, e *edit, name schema.Name) error {
 	switch t, policy := s.tables[name], s.rules.Policy(name); {
-	case t == nil:
+	case t == nil, s.shielded(name):
 		return nil
 	case policy.Refuses() && t.guarded():
 		return s.rules.Refusal(name, "it is dropped")
-	case policy == route.Keep || !t.Plan.Owned:
-		t.Plan.Dropped = policy == route.Keep
+	case policy == route.Keep || t.Plan.Mixed || !t.Plan.Owned:
+		t.Plan.Dropped = policy == route.Keep || t.Plan.Mixed
 		return s.detach(ctx, e, t, "it was dropped on the source")
 	default:
 		s.Log.Info("dropping a table", t.field())
@@ -75,7 +75,7 @@ func (s *session) detach(ctx context.Context, e *edit, t *table, why string) err
 	s.restart(e, t, false)
 	s.dropShadow(e, t)
 	s.untrack(t)
-	t.Phase, t.Plan.Recopies, t.Plan.Requested = target.Detached, recopies, false
+	t.Phase, t.Plan.Recopies, t.Plan.Requested, t.Plan.Quarantine = target.Detached, recopies, false, nil
 	s.save(e, t)
 	return nil
 }
@@ -112,7 +112,7 @@ func (s *session) occupant(ctx context.Context, e *edit, name schema.Name) (o oc
 		return o, nil
 	case old == nil || !s.leftByUs(old.Plan, existing):
 		return occupant{foreign: fmt.Sprintf("%s on the target is not this pipeline's", name)}, nil
-	case old.Plan.Dropped || s.rules.Policy(old.Source) == route.Keep:
+	case old.Plan.Dropped || old.Plan.Mixed || s.rules.Policy(old.Source) == route.Keep:
 		aside, err := s.aside(ctx, name)
 		return occupant{present: true, aside: &aside}, err
 	}

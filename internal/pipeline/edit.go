@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"slices"
-	"time"
 
 	"go.uber.org/zap"
 
@@ -96,7 +95,8 @@ func (s *session) pursue(ctx context.Context, e *edit) error {
 	if err := s.verify(ctx); err != nil {
 		return err
 	}
-	e.Ask, e.Done.Tables, e.Done.Position, e.Done.Lag = s.Config.Ask, records(e.tables), &s.position, s.lag
+	e.Ask, e.Done.Tables = s.Config.Ask, records(e.tables)
+	s.stamp(&e.Done)
 	for t, fallback := range e.fallbacks {
 		fallback.Target = t.Target
 		e.Fallbacks = append(e.Fallbacks, fallback)
@@ -104,7 +104,7 @@ func (s *session) pursue(ctx context.Context, e *edit) error {
 	if err := s.leader.Pursue(ctx, &e.Intent); err != nil {
 		return err
 	}
-	s.applied, s.moved, s.committed, s.progressed = false, false, time.Now(), true
+	s.progressed = true
 	for t := range e.fallbacks {
 		if e.Failed != "" && s.tables[t.Source] == t {
 			s.Log.Warn("a table must be copied again", t.field(), zap.String("why", e.Failed))

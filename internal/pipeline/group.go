@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -43,17 +44,20 @@ func (s *session) regroup(e *edit) {
 		if all(members, (*table).live) || all(members, func(t *table) bool { return t.Plan.View }) {
 			continue
 		}
-		ask := s.Config.Ask && !slices.ContainsFunc(members, func(t *table) bool { return t.Plan.Requested })
-		phase := target.Pending
-		if ask && slices.ContainsFunc(members, func(t *table) bool { return t.live() || t.Phase == target.Stale }) {
-			phase = target.Stale
+		phase, cause := target.Pending, (*fault.Error)(nil)
+		if !slices.ContainsFunc(members, func(t *table) bool { return t.Plan.Requested }) {
+			for _, t := range members {
+				if cause = cmp.Or(cause, t.Plan.Quarantine); cause != nil || s.Config.Ask && (t.live() || t.Phase == target.Stale) {
+					phase = target.Stale
+				}
+			}
 		}
 		for _, t := range members {
 			if t.Definition != nil {
 				s.recopy(e, t, "a cascade joins it to a table that is not live")
 			}
 			if t.Phase != phase {
-				t.Phase = phase
+				t.Phase, t.Plan.Quarantine = phase, cause
 				s.save(e, t)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -55,7 +56,7 @@ func (s *session) tendIndexes(ctx context.Context) error {
 			err = s.buildIndexes(ctx, s.destination(t), t.Plan.Unbuilt)
 		}
 		if err != nil {
-			return err
+			return fault.About(t.Source, err)
 		}
 		t.Plan.Unbuilt = nil
 		s.Log.Info("built indexes", t.field())

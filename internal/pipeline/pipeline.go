@@ -1,7 +1,7 @@
 // Package pipeline decides a pipeline's next step, and runs it.
 //
 // Invariants:
-//  1. Nothing in memory outlives an error. Each attempt loads the durable state,
+//  1. No state in memory outlives an error. Each attempt loads the durable one,
 //     so recovery is the same code as start-up.
 //  2. One goroutine replays, and does not while chunks are read and written. So
 //     every change that a chunk missed is replayed after the chunk.
@@ -21,24 +21,33 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Pipeline is one source, one target and one writer.
 type Pipeline struct {
 	Config config.Config
 	Log    *zap.Logger
-	// UntilCaughtUp makes Run return once the target holds all that the source
-	// had committed at the start.
-	UntilCaughtUp bool
+	// Until makes Run return once the target is at that point; nil is never. The
+	// end of the binlog is taken at the start.
+	Until *source.Point
 	// Hook is called at named points, where tests crash or hold the process.
 	Hook func(point string)
 
 	goal     *position.Position
 	hasState bool
-	// refreshing is set when other tables that wait for a refresh are no failure.
-	refreshing bool
+	// awaited are the tables whose need of a refresh fails Run; nil is all.
+	awaited []schema.Name
+	// member outlives an attempt, so that a passing fault need not cost the lease.
+	member *target.Member
+	// narrow and culprit are what a failed attempt asks of the next under the same
+	// lease: to take small batches, and to quarantine a table.
+	narrow  binlog.Narrow
+	culprit *fault.Error
 	// progressed is set when an attempt got somewhere, which resets the backoff.
 	progressed bool
 }
@@ -49,9 +58,12 @@ const (
 	blockedRetry = 10 * time.Second
 )
 
-func newBackOff() *backoff.ExponentialBackOff {
+// errAgain ends an attempt that the next follows at once, under the same lease.
+var errAgain = errors.New("the state must be loaded again")
+
+func (p *Pipeline) newBackOff() *backoff.ExponentialBackOff {
 	b := backoff.NewExponentialBackOff()
-	b.InitialInterval, b.MaxInterval = firstRetry, longestRetry
+	b.InitialInterval, b.MaxInterval = firstRetry, min(longestRetry, p.Config.LeaseTimeout/2)
 	return b
 }
 
@@ -68,43 +80,58 @@ func (p *Pipeline) hook(point string) {
 
 // Run replicates until ctx ends, which is no error.
 func (p *Pipeline) Run(ctx context.Context) error {
-	retry := newBackOff()
-	for {
+	defer p.leave()
+	for retry, last := p.newBackOff(), fault.Code(""); ; {
 		p.progressed = false
-		err := p.attempt(ctx)
+		err := p.attempt(ctx, (*session).run)
 		if err == nil || ctx.Err() != nil {
 			return nil
 		}
+		if errors.Is(err, errAgain) {
+			continue
+		}
 		if p.progressed {
 			retry.Reset()
+			last = ""
 		}
-		f, pause := fault.From(err), retry.NextBackOff()
-		fields := []zap.Field{zap.String("code", string(f.Code)), zap.String("cause", f.Message), zap.String("remedy", f.Remedy)}
-		if p.hasState && f.Code != fault.LeaseLost {
-			if err := target.Report(ctx, p.state(), f); err != nil {
-				p.Log.Debug("cannot store the error", zap.Error(err))
-			}
-		}
+		f, pause := fault.From(err), blockedRetry
+		signal := p.report(f)
 		switch {
 		case f.Code.Transient():
-			p.Log.Warn("retrying", fields...)
-		case p.UntilCaughtUp || !p.hasState:
+			p.Log.Warn("retrying", faultFields(f)...)
+			pause = retry.NextBackOff()
+		case p.Until != nil || !p.hasState:
 			return f
-		default:
-			p.Log.Error("blocked", fields...)
-			pause = blockedRetry
+		case f.Code != fault.Paused:
+			p.Log.Error("blocked", faultFields(f)...)
+		case last != fault.Paused:
+			p.Log.Info("paused")
 		}
-		if sleep(ctx, pause) != nil {
+		if last = f.Code; p.rest(ctx, pause, signal) != nil {
 			return nil
 		}
 	}
 }
 
-// attempt runs until the goal or the first error.
-func (p *Pipeline) attempt(ctx context.Context) error {
-	ctx, fail := context.WithCancelCause(ctx)
+func faultFields(f *fault.Error) []zap.Field {
+	fields := []zap.Field{zap.String("code", string(f.Code)), zap.String("cause", f.Message), zap.String("remedy", f.Remedy)}
+	if f.Table != "" {
+		fields = append(fields, zap.String("table", f.Table))
+	}
+	if f.Position != "" {
+		fields = append(fields, zap.String("position", f.Position))
+	}
+	return fields
+}
+
+// attempt does work in a new session, which ends with the lease at the latest.
+func (p *Pipeline) attempt(ctx context.Context, work func(*session, context.Context) error) error {
+	if err := p.enter(ctx); err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(p.member.Context())
 	s := &session{Pipeline: p, fail: fail}
-	err := s.run(ctx)
+	err := work(s, ctx)
 	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(cause, context.Canceled) {
 		err = cause // what a helper met, and not the cancellation that followed
 	}

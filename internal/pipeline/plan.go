@@ -75,7 +75,7 @@ func (s *session) inspect(ctx context.Context, e *edit, tables []*table) (found 
 		case err == nil:
 			found = append(found, t)
 		case !other && !server.Absent(err):
-			return nil, err
+			return nil, fault.About(t.Source, err)
 		case !t.missing:
 			t.missing, t.mark = true, nil // the binlog will tell what became of it
 		default:
@@ -103,7 +103,7 @@ func (s *session) survey(ctx context.Context, store *target.Store, tables []*tab
 		}
 		b := &blueprint{table: t, plan: t.Plan}
 		if err := s.assess(ctx, store, b); err != nil {
-			return nil, err
+			return nil, fault.About(b.table.Source, err)
 		}
 		if group := s.links.Group[t.Source]; group != 0 && b.plan.Shadow {
 			shadowed[group] = true
@@ -116,7 +116,7 @@ func (s *session) survey(ctx context.Context, store *target.Store, tables []*tab
 			continue
 		}
 		if err := s.draw(ctx, store, b); err != nil {
-			return nil, err
+			return nil, fault.About(b.table.Source, err)
 		}
 	}
 	return blueprints, nil
@@ -144,26 +144,11 @@ func (s *session) assess(ctx context.Context, store *target.Store, b *blueprint)
 		p.Missed = append(p.Missed, xid)
 	}
 	if b.existing != nil && !p.Owned && !s.leftByUs(*p, b.existing) {
-		p.Owned, p.Previous, p.Inactive = true, nil, nil
-		return s.adoptable(ctx, store, t.seen, b.existing)
+		return s.takeOver(ctx, store, b)
 	}
 	p.Owned, p.Disposable = true, b.existing == nil || p.Disposable
 	p.Shadow = !p.Disposable
 	return nil
-}
-
-// adoptable fails unless a table that someone else made can take the copy as it is.
-func (s *session) adoptable(ctx context.Context, store *target.Store, definition, existing *schema.Table) error {
-	if err := check.Unused(ctx, store.Conn, existing.Name); err != nil {
-		return err
-	}
-	if err := s.rules.Fits(definition, existing, nil); err != nil {
-		return err
-	}
-	if err := s.rules.CascadesAlike(definition, existing, s.rules.Chooses); err != nil {
-		return err
-	}
-	return check.NoTriggers(ctx, store.Conn, existing.Name)
 }
 
 // draw writes the statements that make a table, or its shadow.
@@ -178,7 +163,7 @@ func (s *session) draw(ctx context.Context, store *target.Store, b *blueprint) e
 		return err
 	}
 	// A server builds the index of a table with cascades only while it keeps writers out.
-	if large && (b.plan.View || !slices.ContainsFunc(t.seen.ForeignKeys, schema.ForeignKey.Cascades)) {
+	if large && !t.uncopied && (b.plan.View || !slices.ContainsFunc(t.seen.ForeignKeys, schema.ForeignKey.Cascades)) {
 		for _, index := range shape.DeferIndexes(s.links.References[t.Source]) {
 			b.plan.Unbuilt = append(b.plan.Unbuilt, target.Index{Name: index.Name, SQL: index.SQL})
 		}

@@ -23,7 +23,7 @@ func (p *Pipeline) Refresh(ctx context.Context, patterns []route.Pattern) error 
 	if err := p.submit(ctx, patterns); err != nil {
 		return err
 	}
-	p.UntilCaughtUp, p.refreshing = true, true
+	p.Until = &source.Point{}
 	if err := p.Run(ctx); err != nil || ctx.Err() == nil {
 		return err
 	}
@@ -35,8 +35,11 @@ func (p *Pipeline) submit(ctx context.Context, patterns []route.Pattern) error {
 	if err != nil {
 		return err
 	}
-	// A wrong password, or the wrong source, must show before anything is given up.
-	src, err := source.Connect(ctx, p.Config.Source)
+	if state.Paused {
+		return target.ErrPaused()
+	}
+	// A wrong password must show before anything is given up.
+	src, err := source.Choose(ctx, p.Config.Sources, nil)
 	if err != nil {
 		return err
 	}
@@ -53,16 +56,8 @@ func (p *Pipeline) submit(ctx context.Context, patterns []route.Pattern) error {
 			return fault.New(fault.TableNotFound, fmt.Sprintf("no table of this pipeline matches %s", pattern), "use the source's names, as `replicatord status` lists them")
 		}
 	}
-	store, err := target.Open(ctx, p.state())
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	return store.Submit(ctx, request)
-}
-
-func startsOver(state *target.State) bool {
-	return slices.ContainsFunc(state.Requests, func(r target.Request) bool { return r.RefreshAll })
+	p.awaited = request.Refresh
+	return p.withState(ctx, func(store *target.Store, _ *target.State) error { return store.Submit(ctx, request) })
 }
 
 // poll serves the requests that have come in.
@@ -96,7 +91,8 @@ func (s *session) serve(ctx context.Context, requests []target.Request) error {
 		for name, t := range s.tables {
 			if r.RefreshAll || slices.Contains(r.Refresh, name) {
 				s.restart(e, t, false)
-				t.Phase, t.Plan.Requested = target.Pending, true
+				t.Refresh()
+				t.Plan.First = t.Plan.First || r.RefreshAll
 				s.Log.Info("refreshing a table", t.field())
 			}
 		}
@@ -110,7 +106,7 @@ func (s *session) startOver(ctx context.Context, e *edit) (err error) {
 	if s.newcomers, err = s.anchor(ctx); err != nil {
 		return err
 	}
-	s.joined, s.lag, e.Done.Collations = false, 0, s.collations
+	s.joined, s.stuck, s.located, s.lag, e.Done.Collations = false, false, false, 0, s.collations
 	clear(s.prepared)
 	s.Log.Info("starting from a new position", zap.Stringer("position", s.position))
 	return s.leader.DiscardAll(ctx, "")

@@ -43,14 +43,14 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 	movers := make([]*table, len(moves))
 	for i, m := range moves {
 		t := s.tables[m.from]
-		if t == nil {
+		if t == nil || s.shielded(m.from) {
 			continue
 		}
 		held, err := s.holds(ctx, t)
 		switch {
 		case err != nil:
 			return err
-		case !held || !s.rules.Chooses(m.to):
+		case !held || !s.rules.Chooses(m.to) || s.shielded(m.to):
 			if err := s.detach(ctx, e, t, "it was renamed"); err != nil {
 				return err
 			}
@@ -143,7 +143,7 @@ func (s *session) arrive(ctx context.Context, e *edit, d route.DDL, moves []rena
 func (s *session) admitsRenames(moves []renaming) error {
 	for _, m := range moves {
 		t := s.tables[m.from]
-		if t == nil || !t.guarded() || !s.rules.Policy(m.from).Refuses() {
+		if t == nil || !t.guarded() || s.shielded(m.from) || !s.rules.Policy(m.from).Refuses() {
 			continue
 		}
 		at := slices.IndexFunc(moves, func(other renaming) bool { return other.to == m.from })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -17,8 +18,8 @@ import (
 )
 
 const (
-	// pace is how often a position is saved that no row has moved.
-	pace = 500 * time.Millisecond
+	// saving is how often a position is saved that no row has moved.
+	saving = 500 * time.Millisecond
 	// How long to wait for a batch when other work is due, may become due, or is not.
 	busyWait, tendingWait, idleWait = 2 * time.Millisecond, 20 * time.Millisecond, time.Second
 )
@@ -28,7 +29,22 @@ type replayState struct {
 	// position follows the last whole transaction, which may be ahead of the
 	// stored one only by transactions that wrote nothing.
 	position position.Position
-	lag      time.Duration
+	stored   position.Position
+	// time is when the source committed the last transaction before position.
+	time time.Time
+	lag  time.Duration
+	// uncommitted counts the transactions between stored and position, and
+	// inFlight the whole ones that open batches have brought since.
+	uncommitted, inFlight int
+	// stuck is set while the next transaction is one that has blocked the pipeline.
+	stuck bool
+	// located is set while position is known to lie at its offset of this server's file.
+	located bool
+	// ended is set once the reader has stopped at Pipeline.Until.
+	ended bool
+	// held is the time of the transaction that the delay holds back, and hurry suspends the delay.
+	held  atomic.Pointer[time.Time]
+	hurry atomic.Bool
 	// streamed is set once the file part of position is known to be of this server's binlog.
 	streamed bool
 	// opened is the end of the binlog when the stream opened. Until replay passes
@@ -87,21 +103,23 @@ func (s *session) lookUp(name schema.Name) (*schema.Table, error) {
 	return definition, nil
 }
 
-func (s *session) streamConfig(from position.Position, table func(schema.Name) (*schema.Table, error)) binlog.Config {
-	return binlog.Config{URL: s.Config.Source.SecretURL(), From: from, Table: table, BatchBytes: s.Config.BatchBytes}
-}
-
 // openStream reads on from the position, dropping whatever was read ahead.
 func (s *session) openStream(ctx context.Context) (err error) {
 	if s.stream != nil {
 		s.stream.Close()
 	}
 	s.publish()
+	s.pace()
 	s.streamed = s.position.Mode == position.File
 	if s.opened, err = s.source.Head(ctx); err != nil {
 		return err
 	}
-	s.stream, err = binlog.Open(ctx, s.streamConfig(s.position, s.lookUp))
+	config := s.streamConfig(s.position, s.lookUp)
+	config.Narrow, config.Seek = s.narrow, s.located
+	s.located, s.ended = false, false
+	s.held.Store(nil)
+	s.limit(&config)
+	s.stream, err = binlog.Open(ctx, config)
 	return err
 }
 
@@ -110,6 +128,8 @@ func (s *session) openStream(ctx context.Context) (err error) {
 func (s *session) replay(ctx context.Context) error {
 	wait := idleWait
 	switch {
+	case s.ended:
+		return s.linger(ctx)
 	case len(s.lanes()) > 0 || s.view != nil:
 		wait = busyWait
 	case !s.idle() || !s.joined:
@@ -117,10 +137,16 @@ func (s *session) replay(ctx context.Context) error {
 	}
 	for start := time.Now(); ; {
 		b, err := s.stream.Next(wait)
-		if err != nil {
+		switch held := s.held.Load(); {
+		case errors.Is(err, binlog.ErrUntil):
+			s.ended = true
+			return nil
+		case err != nil:
 			return s.streamFailed(ctx, err)
-		}
-		if b == nil {
+		case b == nil && held != nil && !s.open:
+			s.lag = s.source.Age(*held)
+			return s.checkpoint(ctx)
+		case b == nil:
 			return nil
 		}
 		if err := s.apply(ctx, b); err != nil {
@@ -136,32 +162,34 @@ func (s *session) apply(ctx context.Context, b *change.Batch) error {
 	if b.End.Server != s.source.Info.Identity {
 		return server.ErrMoved()
 	}
-	if err := s.write(ctx, &s.main, b); err != nil {
-		return err
-	}
 	e := &edit{}
-	if b.Statement != nil {
-		if err := s.statement(ctx, e, b); err != nil {
-			return err
-		}
+	err := s.write(ctx, &s.main, b)
+	if err == nil && b.Statement != nil {
+		err = s.statement(ctx, e, b)
 	}
-	wasBehind := s.lag > 0
-	if s.open = b.Open; !s.open {
+	s.inFlight += b.Transactions
+	switch s.open = b.Open; {
+	case err != nil && s.open:
+		return s.blame(err, 1)
+	case err != nil:
+		return s.blame(err, 0)
+	case !s.open:
 		s.advance(b)
 	}
 	if !e.empty() {
-		if err := s.carryOut(ctx, e); err != nil {
-			return err
-		}
+		err = s.carryOut(ctx, e)
 	}
-	if s.open {
-		return nil
+	if err != nil || s.open {
+		return err
 	}
+	return s.checkpoint(ctx)
+}
+
+// checkpoint commits if rows were written, and now and then if none were. That
+// renews the lease by writing, which unlike a ping fails on a demoted server.
+func (s *session) checkpoint(ctx context.Context) error {
 	switch since := time.Since(s.committed); {
-	case !s.applied && (since < pace || !s.moved && !wasBehind && since < s.Config.LeaseTimeout/3):
-		if wasBehind && s.lag == 0 {
-			s.moved = true // the stored lag is out of date
-		}
+	case !s.applied && (since < saving || !s.moved && since < s.Config.LeaseTimeout/3):
 		return nil
 	case !s.joined && s.position.Covers(s.head) && len(s.newcomers) > 0:
 		return s.join(ctx) // in this commit, so that `wait` cannot miss the newcomers
@@ -171,12 +199,21 @@ func (s *session) apply(ctx context.Context, b *change.Batch) error {
 }
 
 func (s *session) advance(b *change.Batch) {
-	s.moved = s.moved || b.End != s.position
-	s.applied = s.applied || b.End.Server != s.position.Server // stored before a chunk of that server's is
+	s.moved = s.moved || b.End != s.position || s.lag > 0
+	// A new server's position is stored before a chunk of that server's is.
+	s.applied = s.applied || b.End.Server != s.position.Server || s.narrow.Count > 0 && s.inFlight > 0
 	s.position, s.streamed, s.lag = b.End, true, 0
-	if !b.Time.IsZero() {
-		s.lag = s.source.Age(b.Time)
+	if s.inFlight > 0 {
+		s.time, s.lag, s.stuck = b.Time, s.source.Age(b.Time), false
 	}
+	s.narrow.Count = max(0, s.narrow.Count-s.inFlight)
+	s.uncommitted, s.inFlight = s.uncommitted+s.inFlight, 0
+}
+
+// stamp gives an update the position, which counts as stored from then on.
+func (s *session) stamp(u *target.Update) {
+	u.Position, u.Time, u.Lag, u.Stuck = &s.position, s.time, s.lag, s.stuck
+	s.stored, s.uncommitted, s.applied, s.moved, s.committed = s.position, 0, false, false, time.Now()
 }
 
 // commit stores an update with the position, and with the rows that led there.
@@ -184,14 +221,16 @@ func (s *session) commit(ctx context.Context, u target.Update) error {
 	if err := s.verify(ctx); err != nil {
 		return err
 	}
-	u.Position, u.Lag = &s.position, s.lag
-	s.applied, s.moved, s.committed = false, false, time.Now()
+	s.stamp(&u)
 	return s.leader.Commit(ctx, u)
 }
 
 // streamFailed gets past a failure that copying one table mends.
 func (s *session) streamFailed(ctx context.Context, err error) error {
 	failure, ok := errors.AsType[*binlog.TableError](err)
+	if !ok && fault.Is(err, fault.BinlogFormat) {
+		return s.blame(err, 1)
+	}
 	if !ok {
 		return err
 	}
@@ -199,13 +238,13 @@ func (s *session) streamFailed(ctx context.Context, err error) error {
 	t := s.tables[name]
 	if t.live() && !errors.Is(err, binlog.ErrNewLabel) && !errors.Is(err, errStranger) ||
 		fault.Is(err, fault.BinlogRowImage) && (t == nil || t.Definition != nil) || fault.Is(err, fault.ParentNotChosen) {
-		return err
+		return s.blame(fault.About(name, err), 1)
 	}
 	if err := s.leader.Rollback(ctx); err != nil {
 		return err
 	}
 	// The rows of the transaction that was open come again.
-	s.open, s.applied, s.main.part = false, false, 0
+	s.open, s.applied, s.main.part, s.inFlight = false, false, 0, 0
 	clear(s.written)
 	maps.DeleteFunc(s.prepared, func(_ string, p *prepared) bool { return p.open })
 	e := &edit{}

@@ -1,9 +1,10 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/check"
-	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
@@ -27,11 +27,12 @@ type session struct {
 	fail    context.CancelCauseFunc
 	helpers sync.WaitGroup
 
-	source     *source.Source
-	store      *target.Store
-	leader     *target.Leader
-	rules      route.Rules
-	sameServer bool
+	source       *source.Source
+	store        *target.Store
+	leader       *target.Leader
+	rules        route.Rules
+	sameServer   bool
+	despitePause bool
 
 	// tables holds the chosen tables by source name, detached the others by
 	// target name, and unsettled those of tables that may need work.
@@ -52,8 +53,8 @@ type session struct {
 
 	view   *viewCopy
 	search viewSearch
-	// planned is when a copy was last planned, and polled when requests were last read.
-	planned, polled time.Time
+	// These are when a copy was last planned, requests were read, and the headroom was measured.
+	planned, polled, measured time.Time
 
 	links  route.Links
 	groups map[int][]*table
@@ -66,9 +67,6 @@ type session struct {
 	prepared map[string]*prepared
 }
 
-// errReached ends an attempt whose goal another instance has reached.
-var errReached = errors.New("the goal is reached")
-
 func (s *session) run(ctx context.Context) error {
 	err := s.start(ctx)
 	for err == nil && !s.reached() {
@@ -78,19 +76,14 @@ func (s *session) run(ctx context.Context) error {
 	}
 	if err == nil {
 		if err = s.commit(ctx, target.Update{}); err == nil {
-			_, err = target.Ready(records(s.unsettled))
+			_, err = target.Ready(records(slices.Collect(maps.Values(s.tables))), s.awaited)
 		}
 	}
-	if err != nil && !errors.Is(err, errReached) && (!s.refreshing || !fault.Is(err, fault.RefreshNeeded)) {
-		return err
+	if err != nil && !errors.Is(err, errReached) {
+		return s.contain(err)
 	}
 	s.Log.Info("caught up", zap.Stringer("position", s.position))
 	return nil
-}
-
-// reached reports whether nothing more can be done towards the goal.
-func (s *session) reached() bool {
-	return s.goal != nil && s.joined && !s.open && s.idle() && s.position.Covers(*s.goal)
 }
 
 // idle reports whether no table has work but replay.
@@ -100,11 +93,12 @@ func (s *session) idle() bool {
 
 // tend does what is due between two commits.
 func (s *session) tend(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{s.poll, s.join, s.plan, s.copyRound, s.catchUp, s.finish} {
+	for _, step := range []func(context.Context) error{s.poll, s.join, s.plan, s.copyRound, s.catchUp, s.finish, s.aim, s.measure} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
+	s.pace()
 	return nil
 }
 
@@ -128,11 +122,12 @@ func (s *session) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if state, err = s.awaitLock(ctx, state); err != nil {
+	if host := s.source.Endpoint; len(s.Config.Sources) > 1 && s.source.Mode() != position.File {
+		s.helpers.Go(func() { s.watchHosts(ctx, host) })
+	}
+	if state, err = s.awaitLease(ctx, state); err != nil {
 		return err
 	}
-	s.tables, s.detached, s.passed = map[schema.Name]*table{}, map[schema.Name]*table{}, map[schema.Name]bool{}
-	s.collations, s.prepared, s.written, s.main = map[string]string{}, map[string]*prepared{}, map[*table]*binding{}, feed{takes: followsMain}
 	if state == nil {
 		err = s.begin(ctx)
 	} else {
@@ -150,11 +145,14 @@ func (s *session) connect(ctx context.Context) (state *target.State, err error) 
 	if s.store, err = target.Open(ctx, s.state()); err != nil {
 		return nil, err
 	}
+	if err := s.member.Beside(s.store); err != nil {
+		return nil, err
+	}
 	if state, err = s.store.Load(ctx, false); err != nil {
 		return nil, err
 	}
 	s.hasState = state != nil
-	if s.source, err = source.Connect(ctx, s.Config.Source); err != nil {
+	if s.source, err = source.Choose(ctx, s.Config.Sources, origin(state)); err != nil {
 		return nil, err
 	}
 	if err := check.Binlog(ctx, s.source); err != nil {
@@ -168,57 +166,11 @@ func (s *session) connect(ctx context.Context) (state *target.State, err error) 
 	if s.rules.TargetCollations, err = s.store.Collations(ctx); err != nil {
 		return nil, err
 	}
-	if s.UntilCaughtUp && s.goal == nil {
-		head, err := s.source.Head(ctx)
-		if err != nil {
+	if state != nil {
+		headroom, err := s.source.Headroom(ctx, state.Position)
+		if s.member.Measured(headroom); err != nil {
 			return nil, err
 		}
-		s.goal = &head
 	}
-	return state, nil
-}
-
-// awaitLock is the life of a standby. It returns the state as it is under the lock.
-func (s *session) awaitLock(ctx context.Context, state *target.State) (*target.State, error) {
-	for announced := false; ; announced = true {
-		if state != nil && !startsOver(state) {
-			if err := s.source.Continues(ctx, state.Position); err != nil {
-				return nil, err
-			}
-		}
-		got, err := s.store.Lock(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if state, err = s.store.Load(ctx, false); err != nil {
-			return nil, err
-		}
-		s.hasState = state != nil
-		if got {
-			return state, nil
-		}
-		if state != nil && s.goal != nil && state.Leader != "" {
-			if reached, err := state.Reached(*s.goal); reached || err != nil {
-				s.position = state.Position
-				return nil, cmp.Or(err, errReached)
-			}
-		}
-		if !announced {
-			s.Log.Info("standing by: another instance holds the lease")
-		}
-	}
-}
-
-func (s *session) lead(ctx context.Context) (err error) {
-	if s.leader, err = s.store.Lead(ctx); err != nil {
-		return err
-	}
-	s.helpers.Go(func() {
-		if err := s.leader.KeepAlive(ctx); err != nil {
-			s.fail(err)
-		}
-	})
-	s.committed = time.Now()
-	s.Log.Info("leading", zap.Stringer("source", s.source.Info), zap.Stringer("target", s.store.Info))
-	return nil
+	return state, s.aim(ctx)
 }

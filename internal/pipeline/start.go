@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -9,12 +10,12 @@ import (
 
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // begin is a pipeline's first start. It writes nothing until every check has passed.
 func (s *session) begin(ctx context.Context) error {
+	s.adopt(&target.State{})
 	chosen, err := s.anchor(ctx)
 	if err != nil {
 		return err
@@ -26,18 +27,33 @@ func (s *session) begin(ctx context.Context) error {
 	if err := check.Grants(ctx, s.store.Conn, s.store.StateTable(), append(check.Rows(), check.Create)...); err != nil {
 		return err
 	}
+	leftovers, err := s.store.Leftovers(ctx)
+	if err == nil && s.Config.Start == nil {
+		err = s.reachable()
+	}
+	if err != nil {
+		return err
+	}
+	if len(leftovers) > 0 && s.Config.Start == nil { // all that they lack is a position
+		if err := s.lead(ctx); err != nil {
+			return err
+		}
+		return cmp.Or(s.commit(ctx, target.Update{Collations: s.collations}), errAgain)
+	}
 	s.joined = true
 	tables := make([]*table, len(chosen))
 	for i, name := range chosen {
 		tables[i] = s.fresh(name)
-		s.tables[name] = tables[i]
+		s.tables[name], tables[i].Plan.First = tables[i], true
 	}
 	s.unsettled = slices.Clone(tables)
 	found, err := s.inspect(ctx, &edit{}, tables)
 	if err != nil {
 		return err
 	}
-	s.link()
+	if s.link(); s.Config.Start != nil {
+		return s.beginAt(ctx, *s.Config.Start, found, leftovers)
+	}
 	blueprints, err := s.survey(ctx, s.store, s.whole(found))
 	if err != nil {
 		return err
@@ -63,14 +79,9 @@ func (s *session) anchor(ctx context.Context) (chosen []schema.Name, err error) 
 	if chosen, err = s.list(ctx); err != nil {
 		return nil, err
 	}
-	// Opening the stream proves the grant for it, and fingerprints the file.
-	probe, err := binlog.Open(ctx, s.streamConfig(s.head, noTables))
-	if err != nil {
-		return nil, err
-	}
-	defer probe.Close()
-	s.position, s.collations = probe.Start(), maps.Clone(s.listed.Collations)
-	return chosen, nil
+	s.collations, s.time = maps.Clone(s.listed.Collations), s.source.Now()
+	s.position, err = s.probe(ctx, s.head)
+	return chosen, err
 }
 
 // resume takes up the stored state, and brings it in line with the configuration.
@@ -79,24 +90,28 @@ func (s *session) resume(ctx context.Context) error {
 		return err
 	}
 	state, err := s.load(ctx)
-	if err == nil && !startsOver(state) {
-		err = s.continues(ctx, state.Position)
-	}
 	if err != nil {
 		return err
 	}
-	s.position, s.lag = state.Position, state.Lag+state.Age
-	maps.Copy(s.collations, state.Collations)
+	if s.adopt(state); origin(state) != nil {
+		if s.located, err = s.continues(ctx, s.position); err != nil {
+			return err
+		}
+		if err := s.reachable(); err != nil {
+			return err
+		}
+	}
 	if s.newcomers, err = s.list(ctx); err != nil {
 		return err
 	}
 	if s.head, err = s.source.Head(ctx); err != nil {
 		return err
 	}
-	for _, record := range state.Tables {
-		s.track(&table{Table: *record})
-	}
 	e := &edit{}
+	if cause := s.culprit; cause != nil && s.named(cause.Table) != nil {
+		s.quarantine(e, s.named(cause.Table), cause)
+	}
+	s.culprit = nil
 	for _, t := range s.tables {
 		switch {
 		case !s.rules.Chooses(t.Source) || s.rules.Destination(t.Source) != t.Target:
@@ -107,7 +122,7 @@ func (s *session) resume(ctx context.Context) error {
 			s.restart(e, t, false)
 		case t.Definition != nil && !t.live() && s.position.Server != s.source.Info.Identity:
 			s.restart(e, t, false) // its chunks may hold commits that this server never got
-		case t.Phase == target.Stale && !s.Config.Ask:
+		case t.Phase == target.Stale && !s.Config.Ask && t.Plan.Quarantine == nil:
 			t.Phase = target.Pending
 			s.save(e, t)
 		}
@@ -125,15 +140,39 @@ func (s *session) resume(ctx context.Context) error {
 	return s.serve(ctx, state.Requests)
 }
 
+// adopt makes a state the session's.
+func (s *session) adopt(state *target.State) {
+	s.tables, s.detached, s.unsettled, s.passed = map[schema.Name]*table{}, map[schema.Name]*table{}, nil, map[schema.Name]bool{}
+	s.collations, s.prepared, s.written, s.main = map[string]string{}, map[string]*prepared{}, map[*table]*binding{}, feed{takes: followsMain}
+	s.position, s.stored, s.time, s.lag = state.Position, state.Position, state.Time, state.Lag+state.Age
+	s.stuck = state.Error != nil && state.Error.Position == s.position.String()
+	maps.Copy(s.collations, state.Collations)
+	for _, record := range state.Tables {
+		s.track(&table{Table: *record})
+	}
+	s.link()
+}
+
+// stateNow reads the state as the leader.
+func (s *session) stateNow(ctx context.Context) (state *target.State, err error) {
+	err = s.leader.Use(func(store *target.Store) error {
+		state, err = store.Load(ctx, true)
+		return err
+	})
+	return state, err
+}
+
 // load reads the state, after finishing DDL that an earlier leader had begun.
-func (s *session) load(ctx context.Context) (state *target.State, err error) {
+func (s *session) load(ctx context.Context) (*target.State, error) {
 	for {
-		err = s.leader.Use(func(store *target.Store) error {
-			state, err = store.Load(ctx, true)
-			return err
-		})
-		if err != nil || state.Intent == nil {
-			return state, err
+		state, err := s.stateNow(ctx)
+		switch {
+		case err != nil:
+			return nil, err
+		case state == nil: // it was reset just now
+			return nil, errAgain
+		case state.Intent == nil:
+			return state, nil
 		}
 		s.Log.Info("finishing a schema change that was interrupted")
 		if err := s.leader.Pursue(ctx, state.Intent); err != nil {

@@ -36,11 +36,11 @@ func (s *session) statement(ctx context.Context, e *edit, b *change.Batch) error
 	case ddl.CreateTable:
 		err = s.create(ctx, e, d, b.Open)
 	case ddl.AlterTable:
-		err = s.alter(ctx, e, d)
+		err = fault.About(d.Subject(), s.alter(ctx, e, d))
 	case ddl.RenameTable:
 		err = s.rename(ctx, e, d, d.Tables)
 	case ddl.Truncate:
-		s.truncate(e, d)
+		err = s.truncate(ctx, e, d)
 	case ddl.DropTable:
 		for i := 0; i < len(d.Tables) && err == nil; i++ {
 			err = s.drop(ctx, e, d.Table(d.Tables[i]))
@@ -74,13 +74,21 @@ func (s *session) unknown(d route.DDL) error {
 	return nil
 }
 
-func (s *session) truncate(e *edit, d route.DDL) {
+func (s *session) truncate(ctx context.Context, e *edit, d route.DDL) error {
 	switch t := s.tables[d.Subject()]; {
-	case t.live():
-		e.repeatable("TRUNCATE TABLE " + t.Target.SQL())
-	case t != nil:
+	case t == nil:
+	case !t.live():
 		s.recopy(e, t, "it was truncated during its copy")
+	case t.Plan.Mixed:
+		s.recopy(e, t, "it was truncated, and holds rows of others here")
+	default:
+		if err := s.inspectTarget(ctx, t); err != nil {
+			return err
+		}
+		e.replay(target.Step{SQL: "TRUNCATE TABLE " + t.Target.SQL(), Session: "foreign_key_checks=0"}, t)
+		s.save(e, t)
 	}
+	return nil
 }
 
 // settings returns those that a statement ran under, for SET, or why the target

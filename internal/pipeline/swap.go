@@ -27,7 +27,10 @@ func (s *session) swap(ctx context.Context, e *edit, tables []*table) error {
 		} else if carried, err = s.carry(ctx, t, existing); err != nil {
 			return err
 		}
-		if !carried {
+		if carried = carried && (existing == nil || !t.Plan.Mixed); carried {
+			e.dropTable(retired) // a reset may have cut an earlier swap short
+		}
+		if t.Plan.Mixed, t.Plan.Loose = false, false; !carried {
 			if retired, err = s.aside(ctx, name); err != nil {
 				return err
 			}

@@ -25,6 +25,8 @@ type table struct {
 	missing bool
 	// retried is set once a read has failed although the definition seemed unchanged.
 	retried bool
+	// uncopied is set for a table that goes live without a copy.
+	uncopied bool
 	// chunkRows is the last estimate of how many rows make a chunk.
 	chunkRows int
 }
@@ -39,7 +41,7 @@ func (t *table) guarded() bool { return (t.live() || t.Plan.Previous != nil) && 
 func (t *table) goLive() {
 	t.Phase, t.Cursor, t.mark, t.bound = target.Live, nil, nil, nil
 	p := &t.Plan
-	p.Disposable, p.Shadow, p.View, p.Requested, p.Previous = false, false, false, false, nil
+	p.Disposable, p.Shadow, p.View, p.Requested, p.First, p.Previous = false, false, false, false, false, nil
 }
 
 func records(tables []*table) []*target.Table {

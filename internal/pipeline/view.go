@@ -9,9 +9,11 @@ import (
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 	"github.com/replicatord/replicatord/pkg/snapshot"
@@ -86,7 +88,7 @@ func (s *session) openView(ctx context.Context) (err error) {
 	}
 	v := &viewCopy{tables: slices.Clone(s.group(s.unsettled[next]))}
 	v.feed = feed{takes: v.has, label: viewLabel}
-	if v.reader, err = snapshot.NewReader(ctx, s.Config.Source.SecretURL(), s.source.Info.Identity); err != nil {
+	if v.reader, err = snapshot.NewReader(ctx, s.source.Endpoint.SecretURL(), s.source.Info.Identity); err != nil {
 		return err
 	}
 	if v.view, err = v.reader.NewView(); err != nil {
@@ -111,7 +113,7 @@ func (s *session) openView(ctx context.Context) (err error) {
 
 func (s *session) viewFailed(ctx context.Context, v *viewCopy, err error) error {
 	switch t := v.tables[0]; {
-	case err == nil, server.Number(err) == server.ErrLockWaitTimeout, server.Number(err) == server.ErrDeadlock:
+	case err == nil, server.Contended(err):
 		return nil
 	case !fault.Is(err, fault.GrantMissing):
 		return s.readFailed(ctx, err, v.tables...)
@@ -162,38 +164,20 @@ func (s *session) quiet(ctx context.Context, names []schema.Name, from, until po
 	if from.Passed(until) {
 		return true, nil
 	}
-	stream, err := s.openRange(ctx, from, until, func(name schema.Name) (*schema.Table, error) {
+	config := s.rangeConfig(from, until, func(name schema.Name) (*schema.Table, error) {
 		if slices.Contains(names, s.rules.Name(name.Database, name.Table)) {
 			return nil, errTouched
 		}
 		return nil, nil
 	})
-	if err != nil {
-		return false, err
+	err := s.scan(ctx, config, func(_ *change.Batch, d *route.DDL) error {
+		if d != nil && d.Kind == ddl.XACommit {
+			return errTouched
+		}
+		return nil
+	})
+	if errors.Is(err, errTouched) {
+		return false, nil
 	}
-	defer stream.Close()
-	for {
-		b, err := stream.Next(idleWait)
-		if errors.Is(err, binlog.ErrUntil) {
-			return true, nil
-		}
-		if _, touched := errors.AsType[*binlog.TableError](err); touched {
-			return false, nil
-		}
-		if err != nil {
-			return false, err
-		}
-		if b != nil && b.Statement != nil {
-			if d, err := s.parse(ctx, b.Statement); err != nil || d.Kind == ddl.XACommit {
-				return false, err
-			}
-		}
-	}
-}
-
-// openRange starts a second reader. It goes by file, which names any point.
-func (s *session) openRange(ctx context.Context, from, until position.Position, table func(schema.Name) (*schema.Table, error)) (*binlog.Reader, error) {
-	config := s.streamConfig(position.Position{Mode: position.File, Server: from.Server, File: from.File, Offset: from.Offset}, table)
-	config.Until, config.BatchBytes = &until, config.BatchBytes/4
-	return binlog.Open(ctx, config)
+	return err == nil, err
 }

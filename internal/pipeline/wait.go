@@ -14,25 +14,10 @@ import (
 
 const waitPoll = 25 * time.Millisecond
 
-// State reads the pipeline's state from the target.
-func (p *Pipeline) State(ctx context.Context) (*target.State, error) {
-	store, err := target.Open(ctx, p.state())
-	if err != nil {
-		return nil, err
-	}
-	defer store.Close()
-	state, err := store.Load(ctx, false)
-	if err == nil && state == nil {
-		return nil, fault.New(fault.NoState, fmt.Sprintf("the target has no pipeline named %q", p.Config.Name),
-			"start it with `replicatord run`, or check --name and the state database")
-	}
-	return state, err
-}
-
 // Wait returns once every table is settled and the target holds all that the
 // source has committed by now. If ctx ends first, the error says what was missing.
 func (p *Pipeline) Wait(ctx context.Context) error {
-	retry, missing := newBackOff(), "the servers did not answer"
+	retry, missing := p.newBackOff(), "the servers did not answer"
 	for {
 		err := p.poll(ctx, func(why string) { missing = why })
 		if err == nil {
@@ -53,7 +38,7 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 }
 
 func (p *Pipeline) poll(ctx context.Context, report func(missing string)) error {
-	src, err := source.Connect(ctx, p.Config.Source)
+	src, err := source.Choose(ctx, p.Config.Sources, nil)
 	if err != nil {
 		return err
 	}
@@ -75,14 +60,14 @@ func (p *Pipeline) poll(ctx context.Context, report func(missing string)) error 
 		if err != nil {
 			return err
 		}
-		if state != nil && !checked && !startsOver(state) { // another source's position could pass for reached, or never be
+		if !checked && origin(state) != nil { // another source's position could pass for reached, or never be
 			if err := src.Continues(ctx, state.Position); err != nil {
 				return err
 			}
 			checked = true
 		}
 		if state != nil {
-			if reached, err := state.Reached(*p.goal); reached || err != nil {
+			if reached, err := state.Reached(*p.goal, nil); reached || err != nil {
 				return err
 			}
 		}
@@ -101,6 +86,8 @@ func (p *Pipeline) missing(state *target.State) string {
 	switch {
 	case state == nil:
 		return fmt.Sprintf("pipeline %q has not begun", p.Config.Name)
+	case state.Paused:
+		return "it is paused"
 	case state.Error != nil:
 		return fmt.Sprintf("it is held up by %s: %s", state.Error.Code, state.Error.Message)
 	case state.Leader == "":

@@ -35,6 +35,7 @@ func (s *session) bind(ctx context.Context, conn *server.Conn, t *table) (err er
 	if t.bound != nil {
 		return nil
 	}
+	defer func() { err = fault.About(t.Source, err) }()
 	b, name := &binding{}, s.destination(t)
 	// In this order, a change in between shows as a stale fingerprint.
 	if b.fingerprint, err = target.Fingerprint(ctx, conn, name); err != nil {
@@ -56,7 +57,7 @@ func (s *session) bind(ctx context.Context, conn *server.Conn, t *table) (err er
 		return err
 	}
 	b.writer = apply.NewTarget(t.Definition, b.theirs)
-	b.writer.Exact = t.live() || t.Plan.View
+	b.writer.Exact, b.writer.Loose = t.live() || t.Plan.View, t.Plan.Loose || t.Plan.Dirty
 	t.bound = b
 	return nil
 }

@@ -78,8 +78,8 @@ func (r Rules) Orphans(t *schema.Table) error {
 
 // ParentNotChosen is the fault of Orphans.
 func ParentNotChosen(child, parent schema.Name) error {
-	return fault.New(fault.ParentNotChosen, fmt.Sprintf("changes to %s, which is not chosen, cascade to %s without being logged", parent, child),
-		"choose the parent too, or set orphans: accept")
+	return fault.About(child, fault.New(fault.ParentNotChosen, fmt.Sprintf("changes to %s, which is not chosen, cascade to %s without being logged", parent, child),
+		"choose the parent too, or set orphans: accept"))
 }
 
 // Repoint changes what a foreign key refers to.

@@ -37,9 +37,9 @@ func (r Rules) Policy(n schema.Name) Policy {
 
 // Refusal is the fault for a change that a table's policy does not admit.
 func (r Rules) Refusal(n schema.Name, differences ...string) error {
-	return fault.New(fault.SchemaRefused,
+	return fault.About(n, fault.New(fault.SchemaRefused,
 		fmt.Sprintf("schema_changes: %s does not admit this change to %s: %s", r.Policy(n), n, strings.Join(differences, "; ")),
-		"set schema_changes to follow or keep for this table, exclude it, or accept its new shape with `replicatord refresh`")
+		"set schema_changes to follow or keep for this table, exclude it, or accept its new shape with `replicatord refresh`"))
 }
 
 // Admits fails with the whole difference unless the table's policy allows it.

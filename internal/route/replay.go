@@ -287,3 +287,11 @@ func (d DDL) FromScratch(scratch, before *schema.Table, engine string) *schema.T
 	}
 	return t
 }
+
+// Changes reports whether the statement may change this table, or drops its database.
+func (d DDL) Changes(name schema.Name) bool {
+	if d.Kind == ddl.DropDatabase || d.Kind == ddl.CreateDatabase && d.Replace {
+		return d.Rules.Name(d.Name, "").Database == name.Database
+	}
+	return slices.ContainsFunc(d.Changed(), func(ref ddl.Ref) bool { return d.Table(ref) == name })
+}

@@ -4,15 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"net"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/replicatord/replicatord/internal/fault"
 )
-
-const connectTimeout = 10 * time.Second
 
 // SQLMode is every session's sql_mode. It is not strict, because a source can
 // hold values that strict mode refuses; writers count warnings instead.
@@ -28,13 +26,27 @@ type Conn struct {
 
 // Connect opens a session with pinned settings.
 func Connect(ctx context.Context, e Endpoint) (*Conn, error) {
-	c, err := connect(ctx, e)
-	return c, fault.At(e.String(), Explain(err))
+	c, socket, err := connect(ctx, e)
+	if err == nil {
+		id := sessionID{server: c.Info.Identity}
+		if id.number, err = Value[int64](ctx, c.Conn, "SELECT CONNECTION_ID()"); err == nil {
+			socket.session.Store(&id)
+			return c, nil
+		}
+		c.Close()
+	}
+	return nil, fault.At(e.String(), Explain(err))
 }
 
-func connect(ctx context.Context, e Endpoint) (*Conn, error) {
+func connect(ctx context.Context, e Endpoint) (_ *Conn, socket *watchedConn, err error) {
 	config := mysql.NewConfig()
 	config.Net, config.Addr = e.address()
+	config.DialFunc = func(ctx context.Context, _, _ string) (_ net.Conn, err error) {
+		if socket, err = dial(ctx, e); err != nil {
+			return nil, err
+		}
+		return socket, nil
+	}
 	config.User = e.User
 	config.AllowFallbackToPlaintext = e.SSLMode == Preferred
 	config.InterpolateParams = true
@@ -42,35 +54,32 @@ func connect(ctx context.Context, e Endpoint) (*Conn, error) {
 	var hidden hiddenError
 	config.Logger = &hidden
 	config.ConnectionAttributes = "program_name:replicatord"
-	var err error
 	if config.Passwd, err = e.password(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if config.TLS, err = e.tlsConfig(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
 	c := &Conn{pool: sql.OpenDB(connector)}
 	if c.Conn, err = c.pool.Conn(ctx); err != nil {
 		_ = c.pool.Close()
 		if cause := hidden.Load(); cause != nil && errors.Is(err, mysql.ErrInvalidConn) {
-			return nil, *cause
+			return nil, nil, *cause
 		}
-		return nil, err
+		return nil, nil, err
 	}
 	if c.Info, err = Describe(ctx, c.Conn); err == nil {
 		err = c.Reset(ctx)
 	}
 	if err != nil {
 		c.Close()
-		return nil, err
+		return nil, nil, err
 	}
-	return c, nil
+	return c, socket, nil
 }
 
 // hiddenError keeps what the driver only logs, such as a TLS 1.3 server's

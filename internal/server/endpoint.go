@@ -12,8 +12,10 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
 )
@@ -31,6 +33,39 @@ type Endpoint struct {
 	SSLCA        string
 	SSLCert      string
 	SSLKey       string
+	// Timeout is a duration, or "" for the default. See Patience.
+	Timeout string
+}
+
+// DefaultPatience is the Patience of an Endpoint without a Timeout.
+const DefaultPatience = 10 * time.Second
+
+// Patience is how long a server may take to answer a login. It does not limit a
+// statement that the server is at work on.
+func (e Endpoint) Patience() time.Duration {
+	d, _ := time.ParseDuration(e.Timeout)
+	return cmp.Or(d, DefaultPatience)
+}
+
+var hostList = regexp.MustCompile(`^([^@]*@)([^/?@]*,[^/?@]*)([/?].*)?$`)
+
+// ParseURLs reads a URL that may have several hosts, separated by commas.
+func ParseURLs(raw string) (endpoints []Endpoint, err error) {
+	urls := []string{raw}
+	if parts := hostList.FindStringSubmatch(strings.TrimSpace(raw)); parts != nil {
+		urls = nil
+		for host := range strings.SplitSeq(parts[2], ",") {
+			urls = append(urls, parts[1]+strings.TrimSpace(host)+parts[3])
+		}
+	}
+	for _, u := range urls {
+		e, err := ParseURL(u)
+		if err != nil {
+			return nil, err
+		}
+		endpoints = append(endpoints, e)
+	}
+	return endpoints, nil
 }
 
 const urlForm = "write it as mysql://user[:password]@host[:port][/database], " +
@@ -80,7 +115,7 @@ func ParseURL(raw string) (Endpoint, error) {
 func (e *Endpoint) parameters() map[string]*string {
 	return map[string]*string{
 		"socket": &e.Socket, "password-file": &e.PasswordFile, "ssl-mode": (*string)(&e.SSLMode),
-		"ssl-ca": &e.SSLCA, "ssl-cert": &e.SSLCert, "ssl-key": &e.SSLKey,
+		"ssl-ca": &e.SSLCA, "ssl-cert": &e.SSLCert, "ssl-key": &e.SSLKey, "timeout": &e.Timeout,
 	}
 }
 
@@ -90,9 +125,12 @@ func (e *Endpoint) setParameters(query url.Values) error {
 		field, ok := fields[key]
 		if !ok || len(values) > 1 {
 			return fault.New(fault.ConfigInvalid, fmt.Sprintf("the URL parameter %q is unknown or repeated", key),
-				"use ssl-mode, ssl-ca, ssl-cert, ssl-key, socket or password-file, once each")
+				"use ssl-mode, ssl-ca, ssl-cert, ssl-key, socket, password-file or timeout, once each")
 		}
 		*field = values[0]
+	}
+	if d, _ := time.ParseDuration(e.Timeout); e.Timeout != "" && (d < time.Second || d > time.Hour) {
+		return fault.New(fault.ConfigInvalid, "the URL parameter timeout is not a duration from 1s to 1h", "write it as timeout=5s")
 	}
 	return nil
 }

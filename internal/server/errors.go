@@ -73,6 +73,9 @@ func Explain(err error) error {
 		f.Code, f.Remedy = classify(1153)
 	case connectionFailure(err):
 		f.Code, f.Remedy = fault.ConnectionFailed, retrying+"check the address, the network and that the server is up"
+		if errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
+			f.Message = "the connection was closed, or the server fell silent"
+		}
 	default:
 		f.Code, f.Remedy = fault.ServerError, "check that the address is a MySQL or MariaDB server, and read its error log"
 	}
@@ -121,6 +124,10 @@ func classify(number uint16) (fault.Code, string) {
 		return fault.ConnectionFailed, retrying + "read the server's error log"
 	case 1021, 1037, 1040, 1041, 1114, 1129, 1135, 1180, 1203, ErrLockWaitTimeout, 1206, ErrDeadlock, 1226, 1637, 1684, 3058:
 		return fault.ServerBusy, retrying + "look for long transactions, and at the server's connections and disk"
+	case 3, 1004, 1026, 1030, 1598, 1878, 3675: // a full disk shows as any of these
+		return fault.ServerBusy, retrying + "look at the server's disks and its error log"
+	case 1197:
+		return fault.ServerLimit, "raise max_binlog_cache_size on the target"
 	case 1290, 1792, 1836:
 		return fault.ServerBusy, retrying + "point the target at a server that is not read-only"
 	case 1153, 1301:
@@ -150,4 +157,9 @@ func connectionFailure(err error) bool {
 	}
 	_, ok := errors.AsType[net.Error](err)
 	return ok
+}
+
+// Contended reports whether a statement failed only because of another session's locks.
+func Contended(err error) bool {
+	return Number(err) == ErrLockWaitTimeout || Number(err) == ErrDeadlock
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
-	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -68,12 +67,12 @@ func handshake(ctx context.Context, e Endpoint, authenticateAs string) (*Wire, e
 	if err != nil {
 		return nil, err
 	}
-	network, address := e.address()
-	socket, err := (&net.Dialer{Timeout: connectTimeout}).DialContext(ctx, network, address)
+	_, address := e.address()
+	socket, err := dial(ctx, e)
 	if err != nil {
 		return nil, err
 	}
-	w := &Wire{socket: &watchedConn{Conn: socket, patience: connectTimeout}}
+	w := &Wire{socket: socket}
 	w.release = context.AfterFunc(ctx, func() { _ = socket.Close() })
 	dialed := func(context.Context, string, string) (net.Conn, error) { return w.socket, nil }
 	w.conn, err = client.ConnectWithDialer(ctx, authenticateAs, address, e.User, password, "", dialed, func(c *client.Conn) error {
@@ -106,7 +105,7 @@ func (w *Wire) settle() error {
 	if got, _ := result.GetString(0, 0); got != w.Info.Identity {
 		return ErrMoved()
 	}
-	w.SetPatience(0)
+	w.socket.session.Store(&sessionID{server: w.Info.Identity, number: int64(w.conn.GetConnectionID())})
 	return nil
 }
 
@@ -115,9 +114,6 @@ func ErrMoved() error {
 	return fault.New(fault.ConnectionFailed, "two connections to one address reached different servers",
 		retrying+"use an address that leads to a single server")
 }
-
-// SetPatience limits how long the server may stay silent. Zero is no limit.
-func (w *Wire) SetPatience(d time.Duration) { w.socket.patience = d }
 
 // Close ends the session. It may be called while another goroutine reads.
 func (w *Wire) Close() {
@@ -189,22 +185,4 @@ type appender []byte
 func (a *appender) Write(p []byte) (int, error) {
 	*a = append(*a, p...)
 	return len(p), nil
-}
-
-// watchedConn sets a deadline for each read of the socket. go-mysql's own
-// timeout sets one for each packet, which costs more than decoding it.
-type watchedConn struct {
-	net.Conn
-	patience time.Duration
-}
-
-func (c *watchedConn) Read(p []byte) (int, error) {
-	var deadline time.Time
-	if c.patience > 0 {
-		deadline = time.Now().Add(c.patience)
-	}
-	if err := c.SetReadDeadline(deadline); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
 }

@@ -15,19 +15,29 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
+// Mode is the best kind of position that the source has.
+func (s *Source) Mode() position.Mode {
+	switch {
+	case s.Info.MariaDB:
+		return position.MariaDBGTID
+	case s.gtidMode == "ON":
+		return position.GTID
+	}
+	return position.File
+}
+
 // Head is the end of the binlog. Whatever a reader can see lies before its file
 // position, but so may transactions that are still committing. Its MySQL GTID
 // set holds only visible ones.
 func (s *Source) Head(ctx context.Context) (position.Position, error) {
-	p := position.Position{Mode: position.File, Server: s.Info.Identity}
+	p := position.Position{Mode: s.Mode(), Server: s.Info.Identity}
 	var err error
-	switch {
-	case s.Info.MariaDB:
-		p.Mode = position.MariaDBGTID
+	switch p.Mode {
+	case position.MariaDBGTID:
 		p.GTIDs, err = s.text(ctx, "SELECT @@global.gtid_binlog_pos")
-	case s.gtidMode == "ON":
-		p.Mode = position.GTID
+	case position.GTID:
 		p.GTIDs, err = s.text(ctx, `SELECT REPLACE(@@global.gtid_executed, '\n', '')`)
+	case position.File:
 	}
 	if err != nil {
 		return p, err
@@ -159,15 +169,6 @@ func (s *Source) Freeze(ctx context.Context, tables []schema.Name, open func() e
 		err = open()
 	}
 	return p, cmp.Or(fault.At("source", s.Exec(ctx, "UNLOCK TABLES", "SET lock_wait_timeout=10, autocommit=1")), err)
-}
-
-// Files lists the binlog's files, oldest first.
-func (s *Source) Files(ctx context.Context) (files []string, err error) {
-	rows, err := s.records(ctx, "SHOW BINARY LOGS")
-	for _, r := range rows {
-		files = append(files, r["Log_name"])
-	}
-	return files, err
 }
 
 // Continues fails unless this source has the history that led to p. Servers

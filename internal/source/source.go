@@ -15,6 +15,7 @@ import (
 // Source is a session on the source, for one goroutine.
 type Source struct {
 	*server.Conn
+	Endpoint server.Endpoint
 	// skew is the source's clock minus ours.
 	skew time.Duration
 	// gtidMode is MySQL's gtid_mode, as it was on connecting.
@@ -39,7 +40,7 @@ func Connect(ctx context.Context, e server.Endpoint) (*Source, error) {
 	if err != nil {
 		return nil, fault.At("source", err)
 	}
-	s := &Source{Conn: conn}
+	s := &Source{Conn: conn, Endpoint: e}
 	if err := s.learn(ctx); err != nil {
 		conn.Close()
 		return nil, fault.At("source", err)
@@ -67,8 +68,11 @@ func (s *Source) learn(ctx context.Context) error {
 	return err
 }
 
+// Now is the time by the source's clock. Any goroutine may ask.
+func (s *Source) Now() time.Time { return time.Now().Add(s.skew) }
+
 // Age is how long ago the source's clock showed t.
-func (s *Source) Age(t time.Time) time.Duration { return max(time.Since(t)+s.skew, 0) }
+func (s *Source) Age(t time.Time) time.Duration { return max(s.Now().Sub(t), 0) }
 
 func (s *Source) records(ctx context.Context, query string) ([]server.Record, error) {
 	records, err := server.Records(ctx, s.Conn.Conn, query)

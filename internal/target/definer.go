@@ -3,8 +3,6 @@ package target
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
@@ -13,10 +11,7 @@ import (
 
 // Definer runs DDL. It holds the lock that a new leader must get, so while it
 // is open its token stays good.
-type Definer struct {
-	session
-	stop func() bool
-}
+type Definer struct{ session }
 
 // Define runs work with a Definer, after waiting for any other to finish.
 func (l *Leader) Define(ctx context.Context, work func(*Definer) error) error {
@@ -29,27 +24,24 @@ func (l *Leader) Define(ctx context.Context, work func(*Definer) error) error {
 	if err := d.prepare(ctx); err != nil {
 		return at(err)
 	}
-	defer d.stop()
 	if err := work(d); err != nil {
 		return err
 	}
 	// Closing would release it too, but later than the next Define may want it.
-	return at(d.Exec(ctx, "DO RELEASE_LOCK("+d.lock("ddl")+")"))
+	return at(d.Exec(ctx, "DO RELEASE_LOCK("+slot(d.token, definerSlot)+"), RELEASE_LOCK("+d.lock("ddl")+")"))
 }
 
 func (d *Definer) prepare(ctx context.Context) error {
 	if err := d.await(ctx, d.lock("ddl")); err != nil {
 		return err
 	}
+	if err := d.occupy(ctx, definerSlot); err != nil {
+		return err
+	}
 	if err := d.fence(ctx); err != nil {
 		return err
 	}
-	if err := d.settle(ctx); err != nil {
-		return err
-	}
-	id, err := server.Value[int64](ctx, d.Conn.Conn, "SELECT CONNECTION_ID()")
-	d.stop = context.AfterFunc(ctx, func() { d.interrupt(context.WithoutCancel(ctx), id) })
-	return err
+	return d.settle(ctx)
 }
 
 // settle makes CREATE TABLE mean just what it says.
@@ -75,23 +67,6 @@ func (d *Definer) settle(ctx context.Context) error {
 		return err
 	}
 	return nil
-}
-
-// interrupt ends a statement that closing the socket leaves running, and that
-// would hold up the next leader. Holding our lock proves that the id is still ours.
-func (d *Definer) interrupt(ctx context.Context, id int64) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	s, err := Open(ctx, d.Config)
-	if err != nil {
-		return
-	}
-	defer s.Close()
-	ours, _ := server.Value[bool](ctx, s.Conn.Conn, fmt.Sprintf("SELECT IS_USED_LOCK(%s)=%d FROM %s%s AND token=%s",
-		d.lock("ddl"), id, d.table(leasesTable), d.mine(), server.String(d.token)))
-	if ours {
-		_ = s.Exec(ctx, fmt.Sprintf("KILL %d", id)) // if it fails, the statement runs to its end
-	}
 }
 
 // Run runs statements in order.

@@ -16,6 +16,7 @@ const format = 1
 const (
 	formatTable    = "replicatord_format"
 	pipelinesTable = "replicatord_pipelines"
+	instancesTable = "replicatord_instances"
 	leasesTable    = "replicatord_leases"
 	preparedTable  = "replicatord_prepared"
 	requestsTable  = "replicatord_requests"
@@ -54,11 +55,12 @@ func (s *Store) create(ctx context.Context) error {
 	}
 	return s.Exec(ctx,
 		"CREATE DATABASE IF NOT EXISTS "+server.Ident(s.StateDatabase),
-		table(pipelinesTable, pipeline+` PRIMARY KEY, position LONGTEXT NOT NULL, lag_seconds DOUBLE NOT NULL DEFAULT 0,
+		table(pipelinesTable, pipeline+` PRIMARY KEY, serial BIGINT NOT NULL, position LONGTEXT NOT NULL, source_micros BIGINT NOT NULL, lag_seconds DOUBLE NOT NULL,
 			measured_at DATETIME(6) NOT NULL, error LONGTEXT, intent LONGTEXT, collations LONGTEXT`),
 		table(preparedTable, pipeline+", xid VARBINARY(300), part INT, piece INT, data MEDIUMBLOB NOT NULL, PRIMARY KEY (pipeline, xid, part, piece)"),
 		table(requestsTable, "id BIGINT AUTO_INCREMENT PRIMARY KEY, "+pipeline+", request LONGTEXT NOT NULL"),
-		table(leasesTable, pipeline+" PRIMARY KEY, token VARBINARY(64) NOT NULL, holder TEXT NOT NULL"),
+		table(leasesTable, pipeline+" PRIMARY KEY, token VARBINARY(64) NOT NULL, paused BOOL NOT NULL"),
+		table(instancesTable, pipeline+", id VARCHAR(64), name TEXT NOT NULL, error LONGTEXT, headroom BIGINT UNSIGNED, PRIMARY KEY (pipeline, id)"),
 		// A table's claim is unique over all pipelines, and NULL once it is detached.
 		table(tablesTable, pipeline+`, target_database VARBINARY(256) NOT NULL, target_table VARBINARY(256) NOT NULL,
 			source_database VARBINARY(256) NOT NULL, source_table VARBINARY(256) NOT NULL, claim BOOL, phase VARCHAR(32) NOT NULL,

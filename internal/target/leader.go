@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -16,7 +15,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
-// Leader writes on the connection that holds the lease's lock. After any error
+// Leader writes under one token. After any error
 // it is spent: close its Store and load the state again, which also settles
 // whether a COMMIT without a reply took effect.
 type Leader struct {
@@ -26,16 +25,19 @@ type Leader struct {
 	writer  *apply.Writer
 	open    bool // a transaction is open
 	used    time.Time
+	// serial counts the commits of the pipeline's row; 0 while there is none. It
+	// shows a backup that was restored under a leader, with that leader's token.
+	serial int64
 }
 
-// Lead fences off every earlier leader. The Store must hold the lock; the
-// state to go on from must be loaded after this returns.
-func (s *Store) Lead(ctx context.Context) (*Leader, error) {
-	l := &Leader{session: session{Store: s, token: rand.Text()}, used: time.Now()}
-	return l, at(l.takeOver(ctx))
+// Lead fences off every earlier leader, and makes the Store this one's writer.
+// The Member must hold the lease. Load the state to go on from after this returns.
+func (m *Member) Lead(ctx context.Context, s *Store, despitePause bool) (*Leader, error) {
+	l := &Leader{session: session{Store: s, token: rand.Text(), member: m.lock(), despitePause: despitePause}}
+	return l, at(l.takeOver(ctx, m))
 }
 
-func (l *Leader) takeOver(ctx context.Context) error {
+func (l *Leader) takeOver(ctx context.Context, m *Member) error {
 	s := l.session
 	found, err := s.exists(ctx)
 	if err == nil && !found {
@@ -44,20 +46,24 @@ func (l *Leader) takeOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := m.install(s.token); err != nil {
+		return err
+	}
 	if l.writer, err = apply.NewWriter(ctx, s.Conn.Conn); err != nil {
 		return err
 	}
-	if err := s.limit(ctx); err != nil {
+	if err := s.limit(ctx, s.LeaseTimeout); err != nil {
 		return err
 	}
-	if err := s.await(ctx, s.lock("ddl")); err != nil {
+	if l.serial, err = s.serial(ctx); err != nil {
 		return err
 	}
-	host, _ := os.Hostname()
-	return s.Exec(ctx,
-		fmt.Sprintf("REPLACE INTO %s VALUES (%s, %s, %s)", s.table(leasesTable),
-			server.String(s.Pipeline), server.String(s.token), server.String(fmt.Sprintf("%s:%d", host, os.Getpid()))),
-		"DO RELEASE_LOCK("+s.lock("ddl")+")")
+	l.used = time.Now()
+	return s.occupy(ctx, writerSlot)
+}
+
+func (s *Store) serial(ctx context.Context) (int64, error) {
+	return server.Value[int64](ctx, s.Conn.Conn, "SELECT serial FROM "+s.table(pipelinesTable)+s.mine())
 }
 
 // Use lends the connection, which is inside the open transaction if there is one.
@@ -129,7 +135,10 @@ func (l *Leader) commit(ctx context.Context, u Update, intent *Intent) error {
 		if err := l.begin(ctx); err != nil {
 			return err
 		}
-		if err := s.write(ctx, u, intent); err != nil {
+		if err := l.advance(ctx, u, intent); err != nil {
+			return at(err)
+		}
+		if err := s.write(ctx, u); err != nil {
 			return at(err)
 		}
 		s.hook("before-commit")
@@ -142,17 +151,37 @@ func (l *Leader) commit(ctx context.Context, u Update, intent *Intent) error {
 	})
 }
 
-func (s *Store) write(ctx context.Context, u Update, intent *Intent) error {
-	statement := "UPDATE " + s.table(pipelinesTable) + " SET intent=" + encode(intent) + s.mine()
+// advance writes the pipeline's row.
+func (l *Leader) advance(ctx context.Context, u Update, intent *Intent) error {
+	s := l.session
+	set := fmt.Sprintf(" SET serial=%d, intent=%s", l.serial+1, encode(intent))
 	if u.Position != nil {
-		statement = fmt.Sprintf(`INSERT INTO %s (pipeline, position, lag_seconds, measured_at, intent) VALUES (%s, %s, %f, NOW(6), %s)
-			ON DUPLICATE KEY UPDATE position=VALUES(position), lag_seconds=VALUES(lag_seconds), measured_at=NOW(6), intent=VALUES(intent), error=NULL`,
-			s.table(pipelinesTable), server.String(s.Pipeline), encode(u.Position), u.Lag.Seconds(), encode(intent))
+		set += fmt.Sprintf(", position=%s, source_micros=%d, lag_seconds=%f, measured_at=NOW(6)", encode(u.Position), u.Time.UnixMicro(), u.Lag.Seconds())
+		if !u.Stuck {
+			set += ", error=NULL"
+		}
 	}
-	statements := []string{statement}
 	if u.Collations != nil {
-		statements = append(statements, "UPDATE "+s.table(pipelinesTable)+" SET collations="+encode(&u.Collations)+s.mine())
+		set += ", collations=" + encode(&u.Collations)
 	}
+	statement := fmt.Sprintf("UPDATE %s%s%s AND serial=%d", s.table(pipelinesTable), set, s.mine(), l.serial)
+	if l.serial == 0 {
+		statement = "INSERT INTO " + s.table(pipelinesTable) + set + ", pipeline=" + server.String(s.Pipeline)
+	}
+	result, err := s.ExecContext(ctx, statement)
+	if err != nil {
+		return server.Explain(err)
+	}
+	if changed, _ := result.RowsAffected(); changed != 1 {
+		return errReplaced()
+	}
+	l.serial++
+	return nil
+}
+
+// write stores the rest of an update.
+func (s *Store) write(ctx context.Context, u Update) error {
+	var statements []string
 	for _, id := range u.Served {
 		statements = append(statements, fmt.Sprintf("DELETE FROM %s WHERE id=%d", s.table(requestsTable), id))
 	}

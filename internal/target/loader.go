@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -13,14 +14,16 @@ import (
 
 // Loader writes chunks on a connection of its own.
 type Loader struct {
-	leader  session
+	leader  *Leader
+	slot    int
 	session session
 	writer  *apply.Writer
 	used    time.Time
 }
 
-// Loader returns a loader that connects when it is first used.
-func (l *Leader) Loader() *Loader { return &Loader{leader: l.session} }
+// Loader returns the nth loader, which connects when it is first used. The
+// leader must not commit while a loader writes.
+func (l *Leader) Loader(n int) *Loader { return &Loader{leader: l, slot: firstLoaderSlot + n} }
 
 // Close disconnects. The loader can be used again.
 func (l *Loader) Close() {
@@ -33,12 +36,15 @@ func (l *Loader) Close() {
 // Conn returns the connection. One that has rested is replaced, because the
 // server drops it after the lease timeout.
 func (l *Loader) Conn(ctx context.Context) (_ *server.Conn, err error) {
-	if l.session.Store == nil || time.Since(l.used) > l.leader.LeaseTimeout/2 {
+	if l.session.Store == nil || time.Since(l.used) > l.leader.session.LeaseTimeout/3 {
 		l.Close()
-		if l.session, err = l.leader.sibling(ctx); err != nil {
+		if l.session, err = l.leader.session.sibling(ctx); err != nil {
 			return nil, err
 		}
-		if l.writer, err = apply.NewWriter(ctx, l.session.Conn.Conn); err != nil {
+		if l.writer, err = apply.NewWriter(ctx, l.session.Conn.Conn); err == nil {
+			err = l.session.occupy(ctx, l.slot)
+		}
+		if err != nil {
 			l.Close()
 			return nil, at(err)
 		}
@@ -72,6 +78,9 @@ func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, 
 	s := l.session
 	if err := s.begin(ctx); err != nil {
 		return at(err)
+	}
+	if serial, err := s.serial(ctx); err != nil || serial != l.leader.serial {
+		return at(cmp.Or(err, errReplaced()))
 	}
 	if err := l.writer.Load(ctx, to, chunk); err != nil {
 		return err

@@ -10,6 +10,8 @@
 package target
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -77,6 +79,17 @@ type Plan struct {
 	Dropped bool `json:"dropped,omitempty"`
 	// Inactive are the target's columns that the source no longer has.
 	Inactive []string `json:"inactive,omitempty"`
+	// First is set until a copy from a new position has ended. No delay holds up replay meanwhile.
+	First bool `json:"first,omitempty"`
+	// Loose is set for a table that was never made equal to the source's: it
+	// started without a copy, or is Mixed.
+	Loose bool `json:"loose,omitempty"`
+	// Mixed is set while the table may hold rows of others, which must not be destroyed.
+	Mixed bool `json:"mixed,omitempty"`
+	// Dirty is set for a live table of which a change was skipped.
+	Dirty bool `json:"dirty,omitempty"`
+	// Quarantine is why a Stale table was set aside, if an error did that.
+	Quarantine *fault.Error `json:"quarantine,omitempty"`
 	// Missed are the prepared XA transactions whose rows for this table were not kept.
 	Missed   []string `json:"missed,omitempty"`
 	Recopies int      `json:"recopies,omitempty"`
@@ -97,10 +110,36 @@ func (t *Table) Restart(ask bool) {
 		t.Plan.Recopies++
 	}
 	t.Phase, t.Definition, t.Progress = Pending, nil, Progress{}
-	t.Plan.Unbuilt, t.Plan.Missed, t.Plan.View = nil, nil, false
+	t.Plan.Unbuilt, t.Plan.Missed, t.Plan.View, t.Plan.Loose, t.Plan.Dirty = nil, nil, false, false, false
 	if wait {
 		t.Phase = Stale
 	}
+}
+
+// Refresh is Restart on a person's request.
+func (t *Table) Refresh() {
+	t.Restart(false)
+	t.Phase, t.Plan.Requested, t.Plan.Quarantine = Pending, true, nil
+}
+
+// Condition is the table's state as users see it.
+func (t *Table) Condition() string {
+	switch {
+	case t.Plan.Quarantine != nil:
+		return "quarantined"
+	case t.Plan.Dirty:
+		return "dirty"
+	}
+	return string(t.Phase)
+}
+
+// Instance is a running replicatord.
+type Instance struct {
+	Name string `json:"name"`
+	// Error is what keeps it from leading.
+	Error *fault.Error `json:"error"`
+	// Headroom is the binlog before the position, in bytes, where it has measured that.
+	Headroom *uint64 `json:"-"`
 }
 
 // Settled reports whether nothing remains to be done for a table but to follow it.
@@ -111,10 +150,15 @@ func (t *Table) Settled() bool {
 // State is all that the target holds about a pipeline.
 type State struct {
 	Position position.Position
+	// Time is when the source committed the last transaction before Position.
+	Time time.Time
 	// Lag is how far the target was behind when it was last measured, Age ago.
 	Lag, Age time.Duration
 	// Leader names the instance that holds the lease, if any does.
-	Leader string
+	Leader   string
+	Standbys []Instance
+	Headroom *uint64
+	Paused   bool
 	// Error is what stopped the last leader, until one makes progress.
 	Error  *fault.Error
 	Intent *Intent
@@ -126,26 +170,30 @@ type State struct {
 
 // Reached reports whether every table is settled and holds all before goal. It
 // fails if that will not happen without a person.
-func (s *State) Reached(goal position.Position) (bool, error) {
+func (s *State) Reached(goal position.Position, only []schema.Name) (bool, error) {
 	if s.Intent != nil || len(s.Requests) > 0 || !s.Position.Covers(goal) {
 		return false, nil
 	}
-	return Ready(s.Tables)
+	return Ready(s.Tables, only)
 }
 
-// Ready reports whether all these tables are settled. It fails if those that
-// are not all wait for `refresh`.
-func Ready(tables []*Table) (bool, error) {
-	var stale []string
+// Ready reports whether all these tables are settled. It fails if all that is
+// left is for a person to refresh some. Only, unless nil, names those that matter for that.
+func Ready(tables []*Table, only []schema.Name) (bool, error) {
+	var waiting []string
 	for _, t := range tables {
-		if t.Phase == Stale {
-			stale = append(stale, t.Source.String())
-		} else if !t.Settled() {
+		switch {
+		case t.Phase != Stale && !t.Settled():
 			return false, nil
+		case t.Phase != Stale && !t.Plan.Dirty, only != nil && !slices.Contains(only, t.Source):
+		case t.Plan.Quarantine != nil:
+			waiting = append(waiting, fmt.Sprintf("%s (quarantined by %s: %s)", t.Source, t.Plan.Quarantine.Code, t.Plan.Quarantine.Message))
+		default:
+			waiting = append(waiting, fmt.Sprintf("%s (%s)", t.Source, t.Condition()))
 		}
 	}
-	if len(stale) > 0 {
-		return false, fault.New(fault.RefreshNeeded, "these tables must be copied again, and recopy is set to ask: "+strings.Join(stale, ", "),
+	if slices.Sort(waiting); len(waiting) > 0 {
+		return false, fault.New(fault.RefreshNeeded, "these tables must be copied again: "+strings.Join(waiting, ", "),
 			"run `replicatord refresh` with their names")
 	}
 	return true, nil
@@ -156,6 +204,9 @@ type Update struct {
 	// Position is nil when it stays.
 	Position *position.Position `json:"position,omitempty"`
 	Lag      time.Duration      `json:"lag,omitempty"`
+	Time     time.Time          `json:"time,omitzero"`
+	// Stuck keeps the stored error, because the transaction at fault is still next.
+	Stuck bool `json:"stuck,omitempty"`
 	// Forget goes before Tables.
 	Forget []schema.Name `json:"forget,omitempty"`
 	Tables []*Table      `json:"tables,omitempty"`

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -40,7 +41,7 @@ func (c Config) record(target schema.Name) string {
 	return c.mine() + " AND target_database=" + server.String(target.Database) + " AND target_table=" + server.String(target.Table)
 }
 
-// Store is a session on the target that reads the state, and can become the leader.
+// Store is a session on the target that reads the state, and can become a Leader's.
 type Store struct {
 	Config
 	*server.Conn
@@ -72,6 +73,9 @@ func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
 	if state != nil && err == nil {
 		state.Requests, err = s.Requests(ctx)
 	}
+	if state != nil && err == nil {
+		err = s.loadInstances(ctx, state)
+	}
 	if err == nil {
 		err = s.Exec(ctx, "COMMIT")
 	}
@@ -79,16 +83,18 @@ func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
 }
 
 func (s *Store) loadPipeline(ctx context.Context) (*State, error) {
-	records, err := server.Records(ctx, s.Conn.Conn, `SELECT position, lag_seconds, error, intent, collations,
-		TIMESTAMPDIFF(MICROSECOND, measured_at, NOW(6)) age, IF(IS_FREE_LOCK(`+s.lock("leader")+`), NULL, holder) leader
-		FROM `+s.table(pipelinesTable)+" LEFT JOIN "+s.table(leasesTable)+" USING (pipeline)"+s.mine())
+	records, err := server.Records(ctx, s.Conn.Conn, `SELECT position, source_micros, lag_seconds, error, intent, collations, paused,
+		TIMESTAMPDIFF(MICROSECOND, measured_at, NOW(6)) age FROM `+s.table(pipelinesTable)+" LEFT JOIN "+s.table(leasesTable)+" USING (pipeline)"+s.mine())
 	if len(records) == 0 {
 		return nil, err
 	}
 	r := records[0]
 	lag, _ := strconv.ParseFloat(r["lag_seconds"], 64)
 	age, _ := strconv.ParseInt(r["age"], 10, 64)
-	state := &State{Leader: r["leader"], Lag: time.Duration(lag * float64(time.Second)), Age: time.Duration(age) * time.Microsecond}
+	micros, _ := strconv.ParseInt(r["source_micros"], 10, 64)
+	state := &State{
+		Time: time.UnixMicro(micros), Lag: time.Duration(lag * float64(time.Second)), Age: time.Duration(age) * time.Microsecond, Paused: r["paused"] == "1",
+	}
 	for _, err := range []error{decode(r["position"], &state.Position), decode(r["error"], &state.Error), decode(r["intent"], &state.Intent),
 		decode(r["collations"], &state.Collations)} {
 		if err != nil {
@@ -96,6 +102,23 @@ func (s *Store) loadPipeline(ctx context.Context) (*State, error) {
 		}
 	}
 	return state, nil
+}
+
+func (s *Store) loadInstances(ctx context.Context, state *State) error {
+	records, err := server.Records(ctx, s.Conn.Conn, "SELECT name, error, headroom, IS_USED_LOCK("+instanceLock+")=IS_USED_LOCK("+s.lock("leader")+") leads FROM "+
+		s.table(instancesTable)+s.mine()+" AND NOT IS_FREE_LOCK("+instanceLock+") ORDER BY name")
+	for _, r := range records {
+		instance := Instance{Name: r["name"]}
+		if err := cmp.Or(decode(r["error"], &instance.Error), decode(r["headroom"], &instance.Headroom)); err != nil {
+			return err
+		}
+		if r["leads"] == "1" {
+			state.Leader, state.Headroom = instance.Name, cmp.Or(instance.Headroom, state.Headroom)
+		} else {
+			state.Standbys, state.Headroom = append(state.Standbys, instance), cmp.Or(state.Headroom, instance.Headroom)
+		}
+	}
+	return err
 }
 
 func (s *Store) loadTables(ctx context.Context, definitions bool) ([]*Table, error) {
@@ -177,26 +200,4 @@ func (s *Store) Collations(ctx context.Context) (map[string]string, error) {
 		names[server.Collation(r["n"])] = r["n"]
 	}
 	return names, at(err)
-}
-
-// Lock waits up to a second for the lease's lock. Whoever holds it may Lead.
-func (s *Store) Lock(ctx context.Context) (bool, error) {
-	got, err := server.Value[bool](ctx, s.Conn.Conn, "SELECT GET_LOCK("+s.lock("leader")+", 1)")
-	return got, at(err)
-}
-
-// Report stores an error for status to show, unless another instance leads.
-func Report(ctx context.Context, c Config, f *fault.Error) error {
-	s, err := Open(ctx, c)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	if found, err := s.exists(ctx); !found {
-		return at(err)
-	}
-	if got, err := s.Lock(ctx); !got {
-		return err
-	}
-	return at(s.Exec(ctx, "UPDATE "+s.table(pipelinesTable)+" SET error="+encode(f)+s.mine()))
 }

@@ -73,7 +73,7 @@ func (n *net) collapse(changes []change.Change, indexes []uint32, t *Target) {
 			} else if first.had {
 				n.replaced++
 			}
-		case first.had || !t.Exact:
+		case first.had || !t.Exact || t.Loose:
 			n.deletes = append(n.deletes, changes[last.order].Before)
 		}
 	}

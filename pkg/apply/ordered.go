@@ -65,6 +65,9 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 			return server.ExplainData(err)
 		}
 	}
+	if affected == 0 && t.Loose {
+		return w.upsertOver(ctx, t, []change.Row{c.After}, 0)
+	}
 	if affected == 0 {
 		return drift("the source updated a row that is not here")
 	}

@@ -16,6 +16,9 @@ type Target struct {
 	// differs from the source's is an error. A table that is being copied is
 	// not exact: a chunk may hold any moment's rows.
 	Exact bool
+	// Loose is set for a table that may lack rows, or hold others. Then an update
+	// upserts, and neither an absent row nor one in the way is an error.
+	Loose bool
 	// Children are the cascading foreign keys that point at the table, where the
 	// source does not log what they do. The target must have them too.
 	Children []schema.ForeignKey

@@ -153,7 +153,7 @@ func (w *Writer) writeRun(ctx context.Context, r *run, changes []change.Change) 
 
 func (t *Target) checkDeleted(deleted, logged int) error {
 	// A statement on parent and child logs a child that the cascade has already taken.
-	mayMiss := !t.Exact || slices.ContainsFunc(t.source.ForeignKeys, schema.ForeignKey.Cascades)
+	mayMiss := !t.Exact || t.Loose || slices.ContainsFunc(t.source.ForeignKeys, schema.ForeignKey.Cascades)
 	if deleted > logged || deleted < logged && !mayMiss {
 		return drift(fmt.Sprintf("the source deleted %d rows, and %d match them here", logged, deleted))
 	}
@@ -169,6 +169,8 @@ func (w *Writer) upsertOver(ctx context.Context, t *Target, rows []change.Row, r
 	case t.collides:
 		return fault.New(fault.KeyCollision, fmt.Sprintf("%d keys that differ on the source are equal in the target's collation", evicted),
 			"nothing was merged; make the keys differ by more, or use a target that has the source's collation")
+	case t.Loose:
+		return nil
 	}
 	return drift(fmt.Sprintf("%d rows here have keys that were free on the source", evicted-replaced))
 }
@@ -179,7 +181,7 @@ func (w *Writer) Load(ctx context.Context, t *Target, chunk *change.Chunk) error
 }
 
 func (t *Target) at(err error) error {
-	return fault.At("writing "+t.name.String()+" on the target", err)
+	return fault.About(t.source.Name, fault.At("writing "+t.name.String()+" on the target", err))
 }
 
 func drift(what string) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"regexp"
 	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -16,9 +17,7 @@ import (
 )
 
 const (
-	heartbeat = 500 * time.Millisecond
-	// patience allows for a server that is silent while it searches a large file.
-	patience = 30 * time.Second
+	longestHeartbeat = 500 * time.Millisecond
 	// A buffer that one large event grew past this size is let go.
 	keptBuffer = 4 << 20
 	maxEvent   = 1<<30 + 1<<20
@@ -35,12 +34,12 @@ type dump struct {
 	packet []byte
 }
 
-func startDump(ctx context.Context, e server.Endpoint, from position.Position, gtids gtidSet) (*dump, error) {
+func startDump(ctx context.Context, e server.Endpoint, config Config, gtids gtidSet) (*dump, error) {
+	from, heartbeat := config.From, min(longestHeartbeat, e.Patience()/4)
 	wire, err := server.DialWire(ctx, e)
 	if err != nil {
 		return nil, err
 	}
-	wire.SetPatience(patience)
 	// Naming a checksum says that we can read any; it applies only to the first event.
 	settings := fmt.Sprintf("SET @master_binlog_checksum='NONE', @source_binlog_checksum='NONE', "+
 		"@master_heartbeat_period=%[1]d, @source_heartbeat_period=%[1]d, @mariadb_slave_capability=4", heartbeat)
@@ -50,20 +49,23 @@ func startDump(ctx context.Context, e server.Endpoint, from position.Position, g
 	if err := wire.Exec(settings); err != nil {
 		return nil, err
 	}
-	return &dump{wire: wire, from: from}, wire.Command(dumpCommand(from, gtids))
+	return &dump{wire: wire, from: from}, wire.Command(dumpCommand(from, gtids, config.Seek && from.Server == wire.Info.Identity))
 }
 
-func dumpCommand(from position.Position, gtids gtidSet) []byte {
+func dumpCommand(from position.Position, gtids gtidSet, seek bool) []byte {
 	le := binary.LittleEndian
 	// A server may evict a reader when another has its id, so each takes its own.
 	id := 1<<31 | rand.Uint32() //nolint:gosec // not a secret
+	file, offset := "", uint64(fileStart)
 	if from.Mode == position.GTID {
+		if seek {
+			file, offset = from.File, from.Offset
+		}
 		set := gtids.mysql.Encode()
 		command := le.AppendUint32([]byte{gomysql.COM_BINLOG_DUMP_GTID, 0, 0}, id)
-		command = le.AppendUint64(le.AppendUint32(command, 0), fileStart)
+		command = le.AppendUint64(append(le.AppendUint32(command, uint32(len(file))), file...), offset)
 		return append(le.AppendUint32(command, uint32(len(set))), set...)
 	}
-	file, offset := "", uint64(fileStart)
 	if from.Mode == position.File {
 		file, offset = from.File, resumeOffset(from)
 	}
@@ -119,6 +121,9 @@ func (d *dump) feed(to *decoder) error {
 	return to.event(d.packet[1:])
 }
 
+// Only the text tells another history from a purged one.
+var diverged = regexp.MustCompile("not in the master's binlog|missing the GTID|has more GTIDs than")
+
 func (d *dump) explain(err error) error {
 	f := fault.From(server.Explain(err))
 	switch server.Number(err) {
@@ -126,6 +131,9 @@ func (d *dump) explain(err error) error {
 		f.Code = fault.BinlogUnavailable
 		f.Message = fmt.Sprintf("cannot read on from %s: %s", d.from, f.Message)
 		f.Remedy = "if the binlog was purged or reset, keep it longer and run `replicatord refresh --all`; else read the source's error log"
+		if diverged.MatchString(f.Message) {
+			f.Code, f.Remedy = fault.SourceChanged, "this source lacks transactions that the target holds; use another, or run `replicatord refresh --all`"
+		}
 	case server.ErrAccessDenied: // how 5.7 reports the missing privilege
 		f.Code, f.Remedy = fault.GrantMissing, "grant the source account REPLICATION SLAVE on *.*"
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
@@ -88,6 +89,7 @@ type decoder struct {
 	config Config
 	source server.Info
 	relay  *relay
+	end    *gtidEnd // nil without Config.UntilGTIDs
 
 	// at follows the last event, and boundary the last whole transaction.
 	// Neither holds GTIDs.
@@ -217,7 +219,7 @@ func (d *decoder) format(e event) error {
 	if first || d.txn.active {
 		return nil
 	}
-	return d.pass(false)
+	return d.pass()
 }
 
 // heartbeat also reports how far the source has skipped what we already have.
@@ -231,7 +233,7 @@ func (d *decoder) heartbeat(e event) error {
 	if offset := widen(d.at.Offset, e.end); offset > d.at.Offset && (e.kind != heartbeatEvent || string(e.body) == d.at.File) {
 		d.at.Offset, d.at.Fingerprint.Start, d.at.Fingerprint.Sum = offset, 0, 0
 	}
-	return d.pass(e.kind == heartbeatEvent)
+	return d.pass()
 }
 
 func (d *decoder) dispatch(e event) error {
@@ -242,11 +244,14 @@ func (d *decoder) dispatch(e event) error {
 		if d.txn.active {
 			return nil
 		}
-		return d.pass(false)
+		return d.pass()
 	case intvarEvent, randEvent, userVarEvent, rowsQueryEvent, annotateEvent, contextEvent, viewChangeEvent:
 		return nil // they only describe other events
 	case appendBlockEvent, beginLoadEvent, executeLoadEvent:
-		return d.notRowFormat("LOAD DATA")
+		if !d.config.PassWrites || !d.txn.active {
+			return d.notRowFormat("LOAD DATA")
+		}
+		return d.barrier(&change.Statement{SQL: "LOAD DATA", At: d.place()})
 	case incidentEvent:
 		return fault.New(fault.BinlogIncomplete, d.place()+": the source reports that changes are missing from its binlog",
 			"read the source's error log, then run `replicatord refresh --all`")

@@ -65,3 +65,7 @@ func (s gtidSet) String() string {
 	}
 	return ""
 }
+
+func (s gtidSet) contains(other gtidSet) bool {
+	return s.mysql != nil && s.mysql.Contain(other.mysql) || s.maria != nil && s.maria.Contain(other.maria)
+}

@@ -55,6 +55,9 @@ func (d *decoder) statement(s *change.Statement) error {
 		// Managed services keep their own tables in "mysql" by statement. Any
 		// other write may reach a chosen table through a view or a trigger.
 		if len(parsed.Tables) != 1 || parsed.Tables[0].In(s.Database).Database != "mysql" {
+			if d.config.PassWrites {
+				return d.barrier(s)
+			}
 			return d.notRowFormat(parsed.Verb)
 		}
 	case ddl.Passive, ddl.XAEnd:

@@ -26,8 +26,22 @@ type Config struct {
 	// URL is the source's mysql:// URL.
 	URL  string
 	From position.Position
+	// Seek vouches that From's file and offset are of this server, as a Reader
+	// gave them. MySQL then need not search the file for a GTID set.
+	Seek bool
 	// Until is a file position at which Next returns ErrUntil; nil is none.
 	Until *position.Position
+	// ErrUntil also comes in place of a transaction that follows all of
+	// UntilGTIDs, or committed after UntilTime, where they are set.
+	UntilGTIDs string
+	UntilTime  time.Time
+	// Hold says how much longer a transaction that committed then must wait; nil
+	// is never. It is asked again and again, from another goroutine.
+	Hold func(committed time.Time) time.Duration
+	// Narrow makes the first batches small.
+	Narrow Narrow
+	// PassWrites delivers a write that was logged as a Statement, and does not fail.
+	PassWrites bool
 	// Table returns a table's definition at this point of the binlog, or nil to
 	// pass over its rows. It is called from another goroutine.
 	Table func(schema.Name) (*schema.Table, error)
@@ -35,6 +49,9 @@ type Config struct {
 	// half, plus one event.
 	BatchBytes int
 }
+
+// Narrow delivers the first Count transactions in batches of at most Each.
+type Narrow struct{ Count, Each int }
 
 // TableError is a failure that concerns the rows of one table only.
 type TableError struct {
@@ -49,7 +66,7 @@ func (e *TableError) Unwrap() error { return e.Err }
 // Reading the definition again reveals the label.
 var ErrNewLabel = errors.New("a row uses an ENUM or SET label that the server had not revealed")
 
-// ErrUntil says that all before Config.Until has been delivered.
+// ErrUntil says that all before the configured end has been delivered.
 var ErrUntil = errors.New("the reader has reached its end")
 
 // Reader reads one source. Its methods are for one goroutine.
@@ -73,15 +90,19 @@ func Open(ctx context.Context, config Config) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
+	end, err := newGTIDEnd(config)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	r := &Reader{gtids: gtids, relay: newRelay(ctx), cancel: cancel, done: make(chan struct{})}
-	dump, err := startDump(ctx, endpoint, config.From, gtids)
+	dump, err := startDump(ctx, endpoint, config, gtids)
 	if err != nil {
 		cancel()
 		return nil, err
 	}
 	d := newDecoder(config, dump.wire.Info, r.relay)
-	for err == nil && !d.described {
+	for d.end = end; err == nil && !d.described; {
 		err = dump.feed(d)
 	}
 	if err != nil {

@@ -57,6 +57,9 @@ func (d *decoder) begin(e event) error {
 		return fault.New(fault.SourceChanged, "the transaction at "+d.place()+" has no GTID",
 			"set gtid_mode=ON again, then run `replicatord refresh --all`")
 	}
+	if err := d.admit(t.time); err != nil {
+		return err
+	}
 	d.txn = t
 	if err := d.open(); err != nil || t.xa == "" {
 		return err
@@ -226,19 +229,16 @@ func (d *decoder) commit() error {
 	}
 	d.txn, d.boundary = transaction{}, d.at
 	p.End, p.Time, p.whole = d.at, t.time, true
-	return d.ship(t.spilled || t.xa != "" || p.Statement != nil || p.size() >= d.config.BatchBytes)
+	return d.ship(d.count(t.id) || t.spilled || t.xa != "" || p.Statement != nil || p.size() >= d.config.BatchBytes)
 }
 
 // pass moves the position over what lies between transactions.
-func (d *decoder) pass(idle bool) error {
+func (d *decoder) pass() error {
 	if err := d.open(); err != nil {
 		return err
 	}
 	d.boundary = d.at
 	d.parcel.End, d.parcel.whole = d.at, true
-	if idle {
-		d.parcel.Time = time.Time{}
-	}
 	return d.ship(false)
 }
 

@@ -66,6 +66,8 @@ type Batch struct {
 	Changes    []Change
 	Savepoints []Savepoint
 	Statement  *Statement
+	// Transactions counts those that end in this batch, with or without changes.
+	Transactions int
 	// XA names the XA transaction that the changes belong to. Prepared tells, in
 	// its last batch, that the outcome comes later as a Statement.
 	XA       string
@@ -73,7 +75,7 @@ type Batch struct {
 	Open     bool
 	End      position.Position
 	// Time is when the source committed the last transaction. It is zero when
-	// the source has said since that it has nothing newer.
+	// there is none.
 	Time time.Time
 }
 

@@ -1,0 +1,20 @@
+package main
+
+type skipVerb struct {
+	pipelineFlags
+	consent
+}
+
+func (skipVerb) Help() string {
+	return `The whole transaction is left out. Its tables are followed on, but are dirty: they differ from the source, and 'wait' fails, until 'refresh' copies them again. Refreshing the table that 'status' names often mends the block with no loss at all.
+
+    replicatord skip --config replicatord.yaml`
+}
+
+func (v skipVerb) Run(p *process) error {
+	pipeline, err := v.pipeline(p, false, nil)
+	if err != nil {
+		return err
+	}
+	return pipeline.Skip(p.ctx, v.confirm(p))
+}

@@ -1,0 +1,69 @@
+package pipeline
+
+import (
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// blame names the source transaction that a permanent failure came from. It is
+// one of those after the stored position, of which the batch at hand adds some.
+// While there are several, they are replayed again in smaller batches, each committed.
+func (s *session) blame(err error, more int) error {
+	f := *fault.From(err)
+	if f.Code.Transient() || f.Code == fault.Paused {
+		return err
+	}
+	if suspects := s.uncommitted + s.inFlight + more; suspects > 1 {
+		s.narrow = binlog.Narrow{Count: suspects, Each: max(1, suspects/8)}
+		s.Log.Debug("narrowing a failure", zap.Int("transactions", suspects), zap.Error(err))
+		return errAgain
+	}
+	f.Position = s.stored.String()
+	return &f
+}
+
+// contain has the next attempt quarantine the table that an error is about, if
+// the policy says so and doing that gets past it.
+func (s *session) contain(err error) error {
+	f := fault.From(err)
+	switch f.Code {
+	case fault.TargetNotEmpty, fault.TargetMismatch, fault.TargetDrift, fault.KeyCollision, fault.SchemaRefused, fault.DefinitionMismatch,
+		fault.Unsupported, fault.WriteRejected, fault.RowTooLarge, fault.BinlogRowImage, fault.ParentNotChosen, fault.ServerError:
+		if t := s.named(f.Table); s.Config.Quarantine && s.hasState && t != nil && t.Plan.Quarantine == nil {
+			s.culprit = f
+			return errAgain
+		}
+	default:
+	}
+	return err
+}
+
+func (s *session) named(name string) *table {
+	for source, t := range s.tables {
+		if source.String() == name {
+			return t
+		}
+	}
+	return nil
+}
+
+// quarantine stops following a table, and those that a cascade joins to it. Their rows stay as they are.
+func (s *session) quarantine(e *edit, t *table, cause *fault.Error) {
+	for _, member := range s.group(t) {
+		s.restart(e, member, false)
+		s.dropShadow(e, member)
+		member.Phase, member.Plan.Requested, member.Plan.Quarantine = target.Stale, false, cause
+		s.Log.Error("quarantining a table", append(faultFields(cause), zap.Stringer("quarantined", member.Source))...)
+	}
+}
+
+// shielded reports whether a table is quarantined and its policy would refuse to
+// lose it. Then the source's DROP or RENAME leaves it alone.
+func (s *session) shielded(name schema.Name) bool {
+	t := s.tables[name]
+	return t != nil && t.Plan.Quarantine != nil && s.rules.Policy(name).Refuses()
+}

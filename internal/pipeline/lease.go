@@ -1,0 +1,168 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// enter connects the member, unless it still is.
+func (p *Pipeline) enter(ctx context.Context) (err error) {
+	if p.member != nil && p.member.Context().Err() == nil {
+		return nil
+	}
+	p.leave()
+	p.member, err = target.Join(ctx, p.state())
+	return err
+}
+
+func (p *Pipeline) leave() {
+	if p.member != nil {
+		p.member.Close()
+	}
+	p.member, p.narrow, p.culprit = nil, binlog.Narrow{}, nil
+}
+
+// report stores why an attempt failed, and frees the lease for an instance that
+// may do better. Another session's locks would hold up any, so then it is kept.
+func (p *Pipeline) report(f *fault.Error) *target.Signal {
+	keep, stored := server.Contended(f), f
+	if !keep {
+		p.narrow, p.culprit = binlog.Narrow{}, nil
+	}
+	if f.Code == fault.Paused || f.Code == fault.LeaseLost || f.Code == fault.UntilRefused { // the pipeline is sound
+		stored = nil
+	}
+	if p.member != nil && p.hasState {
+		signal, err := p.member.Report(stored, keep)
+		if signal.Paused = signal.Paused || f.Code == fault.Paused; err == nil {
+			return &signal
+		}
+		p.Log.Debug("cannot store the error", zap.Error(err))
+	}
+	p.leave()
+	return nil
+}
+
+// rest waits before the next attempt, and no longer than until a verb changes the signal.
+func (p *Pipeline) rest(ctx context.Context, d time.Duration, signal *target.Signal) error {
+	for end := time.Now().Add(d); time.Now().Before(end); {
+		if err := sleep(ctx, min(requestPoll, time.Until(end))); err != nil {
+			return err
+		}
+		if signal != nil {
+			if now, err := p.member.Signal(); err != nil || now != *signal {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// awaitLease is the life of a standby. It returns the state as it is under the lease.
+func (s *session) awaitLease(ctx context.Context, state *target.State) (*target.State, error) {
+	var checked time.Time
+	for wait := 0; ; wait = 1 {
+		if state != nil && state.Paused {
+			return nil, target.ErrPaused()
+		}
+		if from := origin(state); from != nil {
+			if err := s.source.Continues(ctx, *from); err != nil {
+				return nil, err
+			}
+		}
+		got, err := s.member.Acquire(wait)
+		if err == nil {
+			state, err = s.store.Load(ctx, false)
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.hasState = state != nil
+		switch {
+		case state != nil && state.Paused:
+			continue
+		case got:
+			return state, nil
+		case wait > 0:
+			err = s.watchLeader(state)
+		}
+		if err == nil && state != nil && time.Since(checked) > s.source.Endpoint.Patience() {
+			checked, err = time.Now(), s.recheck(ctx, state.Position)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if wait == 0 {
+			s.Log.Info("standing by: another instance holds the lease")
+		}
+	}
+}
+
+// origin is the position that a source must continue; nil if any source will do.
+func origin(state *target.State) *position.Position {
+	if state == nil || slices.ContainsFunc(state.Requests, func(r target.Request) bool { return r.RefreshAll }) {
+		return nil
+	}
+	return &state.Position
+}
+
+// recheck logs in as a new leader would, since open sessions outlive a changed password or grant.
+func (s *session) recheck(ctx context.Context, at position.Position) error {
+	store, err := target.Open(ctx, s.state())
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	if err := s.member.Beside(store); err != nil {
+		return err
+	}
+	head, err := s.source.Head(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err := s.probe(ctx, head); err != nil {
+		return err
+	}
+	return s.announce(ctx, at)
+}
+
+// announce lists this instance for status, with the headroom of a position.
+func (s *session) announce(ctx context.Context, at position.Position) error {
+	headroom, err := s.source.Headroom(ctx, at)
+	if err != nil {
+		return err
+	}
+	return s.member.Announce(headroom)
+}
+
+// measure keeps the leader's headroom fresh.
+func (s *session) measure(ctx context.Context) error {
+	if time.Since(s.measured) < s.source.Endpoint.Patience() || !s.streamed {
+		return nil
+	}
+	s.measured = time.Now()
+	return s.announce(ctx, s.position)
+}
+
+func (s *session) lead(ctx context.Context) (err error) {
+	if s.leader, err = s.member.Lead(ctx, s.store, s.despitePause); err != nil {
+		return err
+	}
+	s.helpers.Go(func() {
+		if err := s.leader.KeepAlive(ctx); err != nil {
+			s.fail(err)
+		}
+	})
+	s.committed = time.Now()
+	s.Log.Info("leading", zap.Stringer("source", s.source.Info), zap.Stringer("host", s.source.Endpoint), zap.Stringer("target", s.store.Info))
+	return nil
+}

@@ -1,0 +1,64 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+func (s *session) streamConfig(from position.Position, table func(schema.Name) (*schema.Table, error)) binlog.Config {
+	return binlog.Config{URL: s.source.Endpoint.SecretURL(), From: from, Table: table, BatchBytes: s.Config.BatchBytes}
+}
+
+func noTables(schema.Name) (*schema.Table, error) { return nil, nil }
+
+// rangeConfig is for a second reader. It goes by file, which names any point.
+func (s *session) rangeConfig(from, until position.Position, table func(schema.Name) (*schema.Table, error)) binlog.Config {
+	config := s.streamConfig(position.Position{Mode: position.File, Server: from.Server, File: from.File, Offset: from.Offset}, table)
+	config.Until, config.BatchBytes = &until, config.BatchBytes/4
+	return config
+}
+
+// probe proves the grant for reading the binlog, and returns a position with its file's fingerprint.
+func (s *session) probe(ctx context.Context, at position.Position) (position.Position, error) {
+	stream, err := binlog.Open(ctx, s.rangeConfig(at, at, noTables))
+	if err != nil {
+		return at, err
+	}
+	defer stream.Close()
+	at.Fingerprint.Created = stream.Start().Fingerprint.Created
+	return at, nil
+}
+
+// scan shows each batch, with its statement or nil, to visit. It ends well at
+// binlog.ErrUntil, from the reader or from visit.
+func (s *session) scan(ctx context.Context, config binlog.Config, visit func(*change.Batch, *route.DDL) error) error {
+	stream, err := binlog.Open(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for err == nil {
+		var b *change.Batch
+		if b, err = stream.Next(idleWait); b == nil {
+			continue
+		}
+		var d *route.DDL
+		if b.Statement != nil {
+			d = new(route.DDL)
+			*d, err = s.parse(ctx, b.Statement)
+		}
+		if err == nil {
+			err = visit(b, d)
+		}
+	}
+	if errors.Is(err, binlog.ErrUntil) {
+		return nil
+	}
+	return err
+}

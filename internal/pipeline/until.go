@@ -1,0 +1,113 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// errReached ends an attempt whose goal another instance has reached.
+var errReached = errors.New("the goal is reached")
+
+func untilRefused(why, remedy string) error { return fault.New(fault.UntilRefused, why, remedy) }
+
+// aim sets the goal as soon as it is known. A reader that meets a transaction
+// past it ends by itself; the goal is for a source that writes none.
+func (s *session) aim(ctx context.Context) error {
+	switch u := s.Until; {
+	case u == nil || s.goal != nil:
+	case u.Position.GTIDs != "":
+		s.goal = &u.Position
+	case u.End(), !u.Time.IsZero() && s.source.Age(u.Time) > time.Second: // some servers log whole seconds
+		head, err := s.source.Head(ctx)
+		if err != nil {
+			return err
+		}
+		s.goal = &head
+	}
+	return nil
+}
+
+// reachable fails if the position is not on the way to the point.
+func (s *session) reachable() error {
+	switch u := s.Until; {
+	case u == nil:
+	case u.Position.GTIDs != "" && u.Position.Mode != s.position.Mode:
+		return untilRefused(fmt.Sprintf("--until is of the kind %s, and the pipeline's position of the kind %s", u.Position.Mode, s.position.Mode), "give a time, or file:offset")
+	case u.Before(s.position, s.time):
+		return untilRefused(fmt.Sprintf("the pipeline would go on from %s, which lies past %s", s.position, u),
+			"name a later point; to stop in the past, restore the target from a backup and give --start")
+	}
+	return nil
+}
+
+// limit has the main reader end at the point, and keep the delay.
+func (s *session) limit(config *binlog.Config) {
+	if u := s.Until; u != nil {
+		config.UntilGTIDs, config.UntilTime = u.Position.GTIDs, u.Time
+		if u.Position.Mode == position.File {
+			config.Until = &position.Position{Server: s.source.Info.Identity, File: u.Position.File, Offset: u.Position.Offset}
+		}
+	}
+	if s.Config.Delay > 0 {
+		config.Hold = s.hold
+	}
+}
+
+// hold runs in the reader's goroutine.
+func (s *session) hold(committed time.Time) time.Duration {
+	wait := s.Config.Delay - s.source.Age(committed)
+	if wait <= 0 || s.hurry.Load() {
+		s.held.Store(nil)
+		return 0
+	}
+	s.held.Store(&committed)
+	return wait
+}
+
+// pace suspends the delay for a first copy, whose chunks are of the present anyway.
+func (s *session) pace() {
+	s.hurry.Store(slices.ContainsFunc(s.unsettled, func(t *table) bool { return t.Plan.First && t.Phase != target.Stale }))
+}
+
+// watchLeader is a standby's part in reaching the goal.
+func (s *session) watchLeader(state *target.State) error {
+	switch {
+	case s.Until == nil:
+		return nil
+	case !s.Until.End():
+		return untilRefused(fmt.Sprintf("another instance leads, and would not stop at %s", s.Until), "stop the other instances first")
+	case state == nil || state.Leader == "":
+		return nil
+	}
+	reached, err := state.Reached(*s.goal, s.awaited)
+	if reached {
+		s.position = state.Position
+		return errReached
+	}
+	return err
+}
+
+// reached reports whether nothing more can be done towards the goal.
+func (s *session) reached() bool {
+	return !s.open && s.idle() && (s.ended || s.goal != nil && s.joined && s.position.Covers(*s.goal))
+}
+
+// linger stands in for replay once the reader has ended. Work that needs no more of the binlog goes on.
+func (s *session) linger(ctx context.Context) error {
+	for _, t := range s.unsettled {
+		if !t.live() && t.Phase != target.Stale && (!t.Copied || t.mark == nil || !s.hasPassed(*t.mark)) {
+			return untilRefused(fmt.Sprintf("the target is at %s, but %s is not copied yet, and its copy would show a later moment", s.Until, t.Source),
+				"name a later point, or exclude the table")
+		}
+	}
+	return server.Explain(sleep(ctx, tendingWait))
+}

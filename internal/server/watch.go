@@ -1,0 +1,105 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"regexp"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+// watchedConn fails a connection whose server has fallen silent. No time limit
+// suits both a cut cable and an hour's ALTER TABLE, so after a silence it asks
+// the server, on another connection, whether the session is still at work.
+type watchedConn struct {
+	net.Conn
+	endpoint Endpoint
+	// session is nil until the login has ended.
+	session atomic.Pointer[sessionID]
+	ctx     context.Context
+	cancel  context.CancelFunc
+}
+
+type sessionID struct {
+	server string
+	number int64
+}
+
+func dial(ctx context.Context, e Endpoint) (*watchedConn, error) {
+	network, address := e.address()
+	socket, err := (&net.Dialer{Timeout: e.Patience()}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	c := &watchedConn{Conn: socket, endpoint: e}
+	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	return c, nil
+}
+
+func (c *watchedConn) Close() error {
+	c.cancel()
+	return c.Conn.Close()
+}
+
+func (c *watchedConn) Read(p []byte) (int, error) {
+	return c.persist(c.SetReadDeadline, func() (int, error) { return c.Conn.Read(p) })
+}
+
+func (c *watchedConn) Write(p []byte) (written int, err error) {
+	for n := 0; written < len(p) && err == nil; written += n {
+		n, err = c.persist(c.SetWriteDeadline, func() (int, error) { return c.Conn.Write(p[written:]) })
+	}
+	return written, err
+}
+
+// persist tries until some bytes move. It gives up within twice the patience.
+func (c *watchedConn) persist(setDeadline func(time.Time) error, try func() (int, error)) (int, error) {
+	patience := c.endpoint.Patience()
+	for wait, last := patience/2, false; ; {
+		if err := setDeadline(time.Now().Add(wait)); err != nil {
+			return 0, err
+		}
+		n, err := try()
+		switch id := c.session.Load(); {
+		case !errors.Is(err, os.ErrDeadlineExceeded):
+			return n, err
+		case n > 0:
+			return n, nil
+		case last:
+			return 0, fmt.Errorf("the server has fallen silent: %w", err)
+		case id == nil:
+			last = true
+		case !c.working(id):
+			wait, last = patience/8, true // its answer may have crossed our question
+		}
+	}
+}
+
+// onTheNetwork matches the states in which a session owes us bytes, or waits for ours.
+var onTheNetwork = regexp.MustCompile(`(?i)^(sending to client|receiving from client|writing to net|reading from net)$|has sent all binlog`)
+
+func (c *watchedConn) working(id *sessionID) bool {
+	ctx, cancel := context.WithTimeout(c.ctx, c.endpoint.Patience())
+	defer cancel()
+	conn, _, err := connect(ctx, c.endpoint) // not watched in turn
+	var sessions []Record
+	if err == nil {
+		defer conn.Close()
+		sessions, err = Records(ctx, conn.Conn, "SHOW PROCESSLIST")
+	}
+	if err != nil { // a refusal, such as too many connections, proves the server alive
+		return !fault.Is(Explain(err), fault.ConnectionFailed)
+	}
+	for _, s := range sessions {
+		if s["Id"] == strconv.FormatInt(id.number, 10) && conn.Info.Identity == id.server {
+			return s["Command"] != "Sleep" && !onTheNetwork.MatchString(s["State"])
+		}
+	}
+	return false
+}

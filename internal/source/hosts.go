@@ -1,0 +1,101 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// candidate is one host of a source URL, as it answered.
+type candidate struct {
+	*Source
+	head position.Position
+	// primary is set for a writable server that replicates from none.
+	primary bool
+	err     error
+}
+
+// Choose connects to the best of the hosts that have the history which led to
+// from: a primary before a replica, then the most advanced, then the first.
+// From is nil if any history will do. A single host is taken as it is.
+func Choose(ctx context.Context, hosts []server.Endpoint, from *position.Position) (*Source, error) {
+	if len(hosts) == 1 {
+		return Connect(ctx, hosts[0])
+	}
+	candidates := make([]candidate, len(hosts))
+	var asking sync.WaitGroup
+	for i, host := range hosts {
+		asking.Go(func() { candidates[i].err = candidates[i].ask(ctx, host, from) })
+	}
+	asking.Wait()
+	chosen, err := best(candidates)
+	for _, c := range candidates {
+		// The future is the primary's, even if a replica still has what the target holds.
+		if c.primary && from != nil && from.Mode != position.File && fault.Is(c.err, fault.SourceChanged) &&
+			!slices.ContainsFunc(candidates, func(c candidate) bool { return c.primary && c.err == nil }) {
+			chosen, err = nil, c.err
+		}
+	}
+	for _, c := range candidates {
+		if c.Source != nil && c.Source != chosen {
+			c.Close()
+		}
+	}
+	return chosen, err
+}
+
+func (c *candidate) ask(ctx context.Context, host server.Endpoint, from *position.Position) (err error) {
+	if c.Source, err = Connect(ctx, host); err != nil {
+		return err
+	}
+	if c.head, err = c.Head(ctx); err != nil {
+		return err
+	}
+	channels, err := c.records(ctx, c.Info.ReplicaStatusSQL())
+	if err != nil && !fault.Is(err, fault.GrantMissing) { // MariaDB wants SLAVE MONITOR; read_only must do then
+		return err
+	}
+	v, err := server.Variables(ctx, c.Conn.Conn, "read_only")
+	c.primary = v["read_only"] == "OFF" && !slices.ContainsFunc(channels, func(r server.Record) bool {
+		return cmp.Or(r["Replica_SQL_Running"], r["Slave_SQL_Running"]) == "Yes"
+	})
+	if err != nil || from == nil {
+		return fault.At("source", err)
+	}
+	err = c.Continues(ctx, *from)
+	if fault.Is(err, fault.SourceChanged) && !c.primary && from.Mode != position.File {
+		err = fault.New(fault.ServerBusy, "this replica is behind the target, and no better host answers", "replicatord retries by itself; if this lasts, promote a replica")
+	}
+	return fault.At(host.String(), err)
+}
+
+func best(candidates []candidate) (*Source, error) {
+	var chosen *candidate
+	var failure error
+	for i := range candidates {
+		switch c := &candidates[i]; {
+		case c.err != nil:
+			if failure == nil || fault.From(failure).Code.Transient() && !fault.From(c.err).Code.Transient() {
+				failure = c.err
+			}
+		case chosen == nil, c.primary && !chosen.primary:
+			chosen = c
+		case c.primary != chosen.primary, chosen.head.Covers(c.head):
+		case c.head.Covers(chosen.head):
+			chosen = c
+		case c.primary:
+			return nil, fault.New(fault.SourceChanged, fmt.Sprintf("%s and %s both take writes, and each has transactions that the other lacks", chosen.Endpoint, c.Endpoint),
+				"make the wrong one read-only, or take it out of the source URL")
+		}
+	}
+	if chosen == nil {
+		return nil, failure
+	}
+	return chosen.Source, nil
+}

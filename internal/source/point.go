@@ -1,0 +1,94 @@
+package source
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// Point is a place in the binlog as a user names it: a Time, or else a Position
+// without a server. With neither, it is the end of the binlog.
+type Point struct {
+	Time     time.Time
+	Position position.Position
+}
+
+// PointForms tells users what ParsePoint takes.
+const PointForms = "a time such as 2026-01-31T12:00:00Z, a GTID set, or file:offset"
+
+var (
+	filePoint = regexp.MustCompile(`^([^:]+\.\d+):(\d+)$`)
+	// RFC 3339, but also with a space for the T, and without a zone.
+	timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime}
+)
+
+// ParsePoint reads a time, a GTID set or file:offset. A time without a zone is in UTC.
+func ParsePoint(text string) (_ Point, ok bool) {
+	text = strings.TrimSpace(text)
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, strings.ToUpper(text)); err == nil && !t.IsZero() {
+			return Point{Time: t}, true
+		}
+	}
+	if parts := filePoint.FindStringSubmatch(text); parts != nil {
+		offset, err := strconv.ParseUint(parts[2], 10, 64)
+		return Point{Position: position.Position{Mode: position.File, File: parts[1], Offset: offset}}, err == nil
+	}
+	// Servers print a line break after each comma, and the mysql client shows that as \n.
+	text = strings.Join(strings.Fields(strings.ReplaceAll(text, `\n`, "")), "")
+	mode, flavor := position.MariaDBGTID, gomysql.MariaDBFlavor
+	if strings.Contains(text, ":") {
+		mode, flavor = position.GTID, gomysql.MySQLFlavor
+	}
+	set, err := gomysql.ParseGTIDSet(flavor, text)
+	if err != nil || set.String() == "" {
+		return Point{}, false
+	}
+	return Point{Position: position.Position{Mode: mode, GTIDs: set.String()}}, true
+}
+
+// End reports whether this is the end of the binlog.
+func (p Point) End() bool { return p == Point{} }
+
+func (p Point) String() string {
+	switch {
+	case p.End():
+		return "the end of the binlog"
+	case !p.Time.IsZero():
+		return p.Time.Format(time.RFC3339Nano)
+	}
+	return p.Position.String()
+}
+
+// Before reports whether a position, whose last transaction committed then, lies past the point.
+func (p Point) Before(at position.Position, committed time.Time) bool {
+	switch p.Position.Mode {
+	case "":
+		return !p.End() && committed.After(p.Time)
+	case position.File:
+		p.Position.Server = at.Server
+		return !p.Position.Passed(at)
+	default:
+		return at.Covers(p.Position) && p.continuedBy(at)
+	}
+}
+
+var lastNumber = regexp.MustCompile(`^([^:]*(?::[a-z_]\w*)?:|\d+-\d+-)(?:.*\D)?(\d+)$`)
+
+// continuedBy reports whether a position holds the successor of one of the set's last transactions.
+func (p Point) continuedBy(at position.Position) bool {
+	for part := range strings.SplitSeq(p.Position.GTIDs, ",") {
+		if parts := lastNumber.FindStringSubmatch(part); parts != nil {
+			last, _ := strconv.ParseUint(parts[2], 10, 64)
+			if at.Covers(position.Position{Mode: at.Mode, GTIDs: parts[1] + strconv.FormatUint(last+1, 10)}) {
+				return true
+			}
+		}
+	}
+	return false
+}

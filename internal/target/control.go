@@ -1,0 +1,88 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+)
+
+// ErrPaused is the fault for work that a pause keeps from being done.
+func ErrPaused() error {
+	return fault.New(fault.Paused, "the pipeline is paused", "run `replicatord resume`")
+}
+
+// SetPaused changes the flag that every writing transaction reads with the
+// token. So once a pause returns, nothing commits and no DDL runs.
+func (s *Store) SetPaused(ctx context.Context, paused bool) error {
+	err := s.limit(ctx, time.Second)
+	for again := err == nil; again; again = server.Contended(err) {
+		err = s.Exec(ctx, fmt.Sprintf("UPDATE %s SET paused=%t%s", s.table(leasesTable), paused, s.mine()))
+	}
+	if err == nil && paused {
+		if err = s.await(ctx, s.lock("ddl")); err == nil {
+			err = s.Exec(ctx, "DO RELEASE_LOCK("+s.lock("ddl")+")")
+		}
+	}
+	return at(err)
+}
+
+// Forget deposes the leader, and removes all of the state but which tables are ours.
+func (s *Store) Forget(ctx context.Context) error {
+	if err := s.limit(ctx, time.Second); err != nil {
+		return at(err)
+	}
+	return at(s.depose(ctx, func() error {
+		// The row lock comes first, so that what is read next is final.
+		if err := s.Exec(ctx, "ROLLBACK", "BEGIN", "UPDATE "+s.table(leasesTable)+" SET token='', paused=FALSE"+s.mine()); err != nil {
+			return err
+		}
+		tables, err := s.owned(ctx)
+		if err == nil {
+			err = s.write(ctx, Update{Tables: tables})
+		}
+		for _, table := range []string{pipelinesTable, preparedTable, requestsTable} {
+			if err == nil {
+				err = s.Exec(ctx, "DELETE FROM "+s.table(table)+s.mine())
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return s.Exec(ctx, "COMMIT")
+	}))
+}
+
+// owned returns the records of our tables, set for a first copy.
+func (s *Store) owned(ctx context.Context) ([]*Table, error) {
+	tables, err := s.loadTables(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	state, err := s.loadPipeline(ctx)
+	if state != nil && state.Intent != nil { // its DDL may have made or renamed tables
+		for _, t := range state.Intent.Done.Tables {
+			if !slices.ContainsFunc(tables, func(other *Table) bool { return other.Target == t.Target }) {
+				tables = append(tables, t)
+			}
+		}
+	}
+	tables = slices.DeleteFunc(tables, func(t *Table) bool { return t.Phase == Detached })
+	for _, t := range tables {
+		t.Refresh()
+		t.Plan.First = true
+	}
+	return tables, err
+}
+
+// Leftovers returns the records that a pipeline without a state has from before a reset.
+func (s *Store) Leftovers(ctx context.Context) ([]*Table, error) {
+	if found, err := s.exists(ctx); !found {
+		return nil, at(err)
+	}
+	tables, err := s.loadTables(ctx, false)
+	return tables, at(err)
+}

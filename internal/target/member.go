@@ -1,0 +1,211 @@
+package target
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+)
+
+// Member is an instance's place in a pipeline: the connection that holds the
+// lease, or waits for it. It runs no long statement, so the server drops it one
+// lease timeout after a freeze whatever the writers were doing.
+type Member struct {
+	// mu lets the keep-alive share the connection.
+	mu    sync.Mutex
+	store *Store
+	id    string
+	holds bool
+	note  Instance
+
+	ctx  context.Context
+	end  context.CancelCauseFunc
+	done chan struct{}
+}
+
+// An instance is alive while its lock is held.
+const instanceLock = "CONCAT('replicatord ', id)"
+
+func (m *Member) lock() string { return server.String("replicatord " + m.id) }
+
+// Join connects.
+func Join(ctx context.Context, c Config) (*Member, error) {
+	store, err := Open(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	host, _ := os.Hostname()
+	m := &Member{store: store, id: rand.Text(), note: Instance{Name: fmt.Sprintf("%s:%d", host, os.Getpid())}, done: make(chan struct{})}
+	if err = store.limit(ctx, time.Second); err == nil {
+		err = store.await(ctx, m.lock())
+	}
+	if err != nil {
+		store.Close()
+		return nil, at(err)
+	}
+	m.ctx, m.end = context.WithCancelCause(ctx)
+	go m.keepAlive()
+	return m, nil
+}
+
+// Context ends, with the cause, when the connection fails.
+func (m *Member) Context() context.Context { return m.ctx }
+
+// Close gives up the lease, if it is held.
+func (m *Member) Close() {
+	m.end(nil)
+	<-m.done
+}
+
+func (m *Member) keepAlive() {
+	defer close(m.done)
+	// A last sign of life that still arrives adds this much to a takeover.
+	tick := time.NewTicker(min(m.store.LeaseTimeout/4, 500*time.Millisecond))
+	defer tick.Stop()
+	for m.ctx.Err() == nil {
+		select {
+		case <-m.ctx.Done():
+		case <-tick.C:
+			_ = m.use(func(s *Store) error { return s.Exec(m.ctx, "DO 0") })
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.store.Close()
+}
+
+// use lends the connection. Any error ends the Member, and so frees its locks.
+func (m *Member) use(use func(*Store) error) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	err := at(use(m.store))
+	if err != nil {
+		m.end(err)
+	}
+	return err
+}
+
+// Beside fails unless another session is on the same server, which after a failover it may not be.
+func (m *Member) Beside(other *Store) error {
+	free, err := server.Value[bool](m.ctx, other.Conn.Conn, "SELECT IS_FREE_LOCK("+m.lock()+")")
+	if free {
+		err = fault.New(fault.LeaseLost, "the server at this address does not know this instance's session", "it joins again by itself")
+		m.end(at(err))
+	}
+	return at(err)
+}
+
+// Acquire waits this many seconds for the lease, and reports whether it is held.
+func (m *Member) Acquire(seconds int) (bool, error) {
+	err := m.use(func(s *Store) error { return m.acquire(s, seconds) })
+	return m.holds, err
+}
+
+func (m *Member) acquire(s *Store, seconds int) (err error) {
+	if !m.holds {
+		m.holds, err = server.Value[bool](m.ctx, s.Conn.Conn, fmt.Sprintf("SELECT GET_LOCK(%s, %d)", s.lock("leader"), seconds))
+	}
+	return err
+}
+
+// install stores a new token.
+func (m *Member) install(token string) error {
+	return m.use(func(s *Store) error {
+		err := s.depose(m.ctx, func() error {
+			return s.Exec(m.ctx, fmt.Sprintf("INSERT INTO %s VALUES (%s, %s, FALSE) ON DUPLICATE KEY UPDATE token=%[3]s",
+				s.table(leasesTable), server.String(s.Pipeline), server.String(token)))
+		})
+		if m.note.Error = nil; err != nil {
+			return err
+		}
+		return m.list(s)
+	})
+}
+
+// Announce lists the instance for status, as sound. The state tables must exist.
+func (m *Member) Announce(headroom *uint64) error {
+	m.note.Error, m.note.Headroom = nil, headroom
+	return m.use(m.list)
+}
+
+// Measured notes the headroom for the next Report.
+func (m *Member) Measured(headroom *uint64) { m.note.Headroom = headroom }
+
+func (m *Member) list(s *Store) error {
+	headroom := "NULL"
+	if m.note.Headroom != nil {
+		headroom = strconv.FormatUint(*m.note.Headroom, 10)
+	}
+	gone, err := server.Records(m.ctx, s.Conn.Conn, "SELECT id FROM "+s.table(instancesTable)+s.mine()+" AND IS_FREE_LOCK("+instanceLock+")")
+	if len(gone) > 0 {
+		err = s.Exec(m.ctx, "DELETE FROM "+s.table(instancesTable)+s.mine()+" AND id IN ("+server.List(gone, func(r server.Record) string { return server.String(r["id"]) })+")")
+	}
+	if err == nil {
+		err = s.Exec(m.ctx, fmt.Sprintf("REPLACE INTO %s VALUES (%s, %s, %s)", s.table(instancesTable),
+			server.List([]string{s.Pipeline, m.id, m.note.Name}, server.String), encode(m.note.Error), headroom))
+	}
+	return unlessLocked(err)
+}
+
+// unlessLocked drops the errors of a write for status alone that met another session's locks.
+func unlessLocked(err error) error {
+	if server.Contended(err) {
+		return nil
+	}
+	return err
+}
+
+// Signal is what a verb changes when it gives a resting instance cause to try again.
+type Signal struct {
+	Paused, Failed bool
+	// Requests is "" while there is no state.
+	Requests string
+}
+
+// Signal reads the present one.
+func (m *Member) Signal() (signal Signal, err error) {
+	err = m.use(func(s *Store) error {
+		signal, err = s.signal(m.ctx)
+		return err
+	})
+	return signal, err
+}
+
+func (s *Store) signal(ctx context.Context) (Signal, error) {
+	records, err := server.Records(ctx, s.Conn.Conn, "SELECT paused, error IS NOT NULL failed, (SELECT COALESCE(MAX(id), 0) FROM "+s.table(requestsTable)+s.mine()+
+		") requests FROM "+s.table(pipelinesTable)+" JOIN "+s.table(leasesTable)+" USING (pipeline)"+s.mine())
+	if len(records) == 0 {
+		return Signal{}, err
+	}
+	return Signal{Paused: records[0]["paused"] == "1", Failed: records[0]["failed"] == "1", Requests: records[0]["requests"]}, nil
+}
+
+// Report stores why this instance has stopped, also as the pipeline's error
+// unless another leads; nil is no error. It then frees the lease, unless it is to keep it.
+func (m *Member) Report(f *fault.Error, keep bool) (signal Signal, err error) {
+	m.note.Error, keep = f, keep && m.holds
+	err = m.use(func(s *Store) error {
+		err := m.list(s)
+		if err == nil && f != nil {
+			err = m.acquire(s, 0)
+		}
+		if err == nil && f != nil && m.holds {
+			err = unlessLocked(s.Exec(m.ctx, "UPDATE "+s.table(pipelinesTable)+" SET error="+encode(f)+s.mine()))
+		}
+		if err == nil {
+			signal, err = s.signal(m.ctx)
+		}
+		if err != nil || keep || !m.holds {
+			return err
+		}
+		m.holds = false
+		return s.Exec(m.ctx, "DO RELEASE_LOCK("+s.lock("leader")+")")
+	})
+	return signal, err
+}
