@@ -78,6 +78,7 @@ var ways = map[string]func(*fixture, sqlCase){
 var unreplayable = map[string]string{
 	"ddl-add-auto-increment":          "the source numbers the rows in an order that it does not log",
 	"ddl-unrepeatable-defaults":       "the source does not log the values that it made up",
+	"ddl-failed-drop":                 "the log does not tell which tables a failed DROP spared",
 	"maria-system-versioning":         "a versioned table is copied as a plain one, so its DDL means something else there",
 	"txn-xa-prepared-before-snapshot": "the transaction's rows lie before the first position",
 }
@@ -131,7 +132,8 @@ func TestCases(t *testing.T) {
 }
 
 func (c sqlCase) run(t *testing.T, p path, way string) {
-	if !strings.Contains(c.name, "-xa-") { // an XA COMMIT concerns every pipeline on the server
+	// An XA COMMIT concerns every pipeline on the server, and an account every client.
+	if !strings.Contains(c.name, "-xa-") && !strings.Contains(c.stream, "CREATE USER") {
 		t.Parallel()
 	}
 	target := loadingTarget(t, p.target)

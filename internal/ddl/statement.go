@@ -241,13 +241,10 @@ func (s *Statement) tableDefinition(c *cursor) Kind {
 		return DropTable
 	}
 	for r := *c; !r.done(); {
-		// A reserved word is a name only after a dot.
-		if dot := r.peek().Is("."); r.take().Is("REFERENCES") {
+		if r.take().Is("REFERENCES") {
 			if ref, ok := r.ref(); ok {
 				s.Parents = append(s.Parents, ref)
 			}
-		} else if dot {
-			r.at++
 		}
 	}
 	if s.Verb == "ALTER" {
@@ -269,7 +266,13 @@ func (s *Statement) alter(c *cursor) Kind {
 	if !c.accept("NOWAIT") && c.accept("WAIT") {
 		c.at++
 	}
-	s.Clauses = split(c.rest())
+	rest := c.rest()
+	// A change of partitioning comes last, with no comma before it.
+	if at := max(Find(rest, "PARTITION", "BY"), Find(rest, "REMOVE", "PARTITIONING")); at > 0 {
+		s.Clauses = append(split(rest[:at]), rest[at:])
+	} else {
+		s.Clauses = split(rest)
+	}
 	for _, clause := range s.Clauses {
 		c := &cursor{tokens: clause}
 		var into **Ref

@@ -30,7 +30,7 @@ type TokenKind uint8
 const (
 	End TokenKind = iota
 	Word
-	Quoted // a quoted identifier
+	Quoted // an identifier that cannot be a keyword
 	String
 	Symbol
 )
@@ -94,6 +94,9 @@ func (l *lexer) next() Token {
 			l.at++
 		}
 		t.Kind, t.Text = Word, l.sql[t.Start:l.at]
+		if t.Start > 0 && l.sql[t.Start-1] == '.' && (c < '0' || c > '9') { // even a reserved word is a name here
+			t.Kind = Quoted
+		}
 	default:
 		l.at++
 		t.Kind, t.Text = Symbol, l.sql[t.Start:l.at]

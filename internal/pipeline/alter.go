@@ -18,6 +18,9 @@ func (s *session) alter(ctx context.Context, e *edit, d route.DDL) (err error) {
 	case t.live():
 		err = s.alterLive(ctx, e, d, t)
 	case t != nil:
+		if t.Plan.Previous != nil {
+			t.Plan.Inactive = d.Retired(t.Plan.Previous, t.Plan.Inactive)
+		}
 		s.recopy(e, t, "it was altered during its copy")
 	}
 	if renamed := d.RenamedColumns(); err == nil && len(renamed) > 0 {
@@ -60,17 +63,24 @@ func (s *session) alterLive(ctx context.Context, e *edit, d route.DDL, t *table)
 		}
 		tried.why = d.Unrepeatable(before, tried.after)
 	}
-	if tried.why == "" {
+	switch {
+	case tried.why != "":
+	case d.Has("PARTITION") && d.Clause("PARTITION", "BY") == nil && !s.rules.PartitionedAlike(before, t.bound.theirs):
+		tried.why = "the target's table is partitioned otherwise"
+	case len(t.bound.theirs.ForeignKeys) < len(before.ForeignKeys) && d.Has("FOREIGN", "REFERENCES", "CONSTRAINT"):
+		tried.why = "the target's table lacks some of its foreign keys"
+	default:
 		edits, inactive, tried.why = d.Keeping(before, tried.after, t.bound.theirs, t.Plan.Inactive)
 	}
 	if tried.why != "" {
+		t.Plan.Inactive = d.Retired(before, t.Plan.Inactive)
 		s.recopy(e, t, tried.why)
 		return nil
 	}
 	name := t.Target
 	e.replay(target.Step{
 		SQL: d.SQL(name, engine, "", edits...), Session: tried.settings, Watch: &name,
-		Opaque: tried.unchanged && d.TradesNames(),
+		Opaque: tried.unchanged && d.RenamesColumns(),
 	}, t)
 	s.unsettle(t)
 	t.Definition, t.Plan.Inactive = tried.after, inactive
@@ -110,19 +120,23 @@ func (s *session) indexParents(ctx context.Context, d route.DDL) error {
 func (s *session) exchange(ctx context.Context, e *edit, d route.DDL) error {
 	name := d.Table(*d.Other)
 	t, other := s.tables[d.Subject()], s.tables[name]
-	if t.live() && other.live() && d.Clause("EXCHANGE") != nil {
+	replayable := t.live() && other.live() && d.Clause("EXCHANGE") != nil
+	if replayable {
 		for _, each := range []*table{t, other} {
 			if err := s.ready(ctx, each); err != nil {
 				return err
 			}
 		}
+		replayable = s.rules.PartitionedAlike(t.Definition, t.bound.theirs)
+	}
+	if replayable {
 		watch := t.Target
-		e.replay(target.Step{SQL: d.SQL(watch, "InnoDB", ""), Session: "foreign_key_checks=0", Watch: &watch, Opaque: true}, t, other)
+		e.replay(target.Step{SQL: d.SQL(watch, "InnoDB", ""), Session: unchecked, Watch: &watch, Opaque: true}, t, other)
 		s.save(e, t)
 		s.save(e, other)
 		return nil
 	}
-	const why = "a partition traded rows with a table that is not live here"
+	const why = "a partition traded rows with a table that is not live here, or is partitioned otherwise"
 	if t != nil {
 		s.recopy(e, t, why)
 	}

@@ -4,6 +4,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -26,10 +27,14 @@ func (s *session) blame(err error, more int) error {
 	return &f
 }
 
-// contain has the next attempt quarantine the table that an error is about, if
-// the policy says so and doing that gets past it.
+// contain has the next attempt set aside the table that an error is about, if
+// that gets past it: for a new copy where one mends it, else as the policy says.
 func (s *session) contain(err error) error {
 	f := fault.From(err)
+	if missesParent(f) && s.named(f.Table).live() {
+		s.culprit = f
+		return errAgain
+	}
 	switch f.Code {
 	case fault.TargetNotEmpty, fault.TargetMismatch, fault.TargetDrift, fault.KeyCollision, fault.SchemaRefused, fault.DefinitionMismatch,
 		fault.Unsupported, fault.WriteRejected, fault.RowTooLarge, fault.BinlogRowImage, fault.ParentNotChosen, fault.ServerError:
@@ -40,6 +45,24 @@ func (s *session) contain(err error) error {
 	default:
 	}
 	return err
+}
+
+// missesParent reports whether a cascade failed for a parent row that is not on the target.
+func missesParent(f *fault.Error) bool { return server.Number(f) == server.ErrNoParent }
+
+// setAside does what contain has asked for.
+func (s *session) setAside(e *edit) {
+	cause := s.culprit
+	if s.culprit = nil; cause == nil {
+		return
+	}
+	switch t := s.named(cause.Table); {
+	case t == nil:
+	case missesParent(cause):
+		s.recopy(e, t, "a foreign key on the target keeps a cascade from being repeated")
+	default:
+		s.quarantine(e, t, cause)
+	}
 }
 
 func (s *session) named(name string) *table {

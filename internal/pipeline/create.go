@@ -70,6 +70,11 @@ func (s *session) creation(ctx context.Context, d route.DDL, t *table) (step tar
 			return step, "it may have existed before", nil
 		}
 	}
+	if len(d.Parents) > 0 && d.Engine("") == "" { // the session's default engine is not logged
+		if now, _ := s.source.Definition(ctx, t.Source); now != nil && now.Engine != "InnoDB" {
+			return step, "its engine may ignore foreign keys", nil
+		}
+	}
 	if d.Like != nil {
 		model := s.tables[d.Table(*d.Like)]
 		if !model.live() || strings.Contains(model.Definition.Create, "?") { // that may stand for a character that the server cannot print
@@ -77,7 +82,7 @@ func (s *session) creation(ctx context.Context, d route.DDL, t *table) (step tar
 		}
 		t.Definition = s.rules.Like(model.Definition, t.Source)
 		shape, err := s.rules.Shape(t.Definition)
-		return target.Step{SQL: shape.SQL(t.Target.SQL()), Session: "foreign_key_checks=0"}, "", err
+		return target.Step{SQL: shape.SQL(t.Target.SQL()), Session: unchecked}, "", err
 	}
 	collation := s.collations[t.Source.Database]
 	if collation == "" || !s.rules.HasCollation(collation) {

@@ -23,7 +23,7 @@ func (s *session) database(ctx context.Context, e *edit, d route.DDL) error {
 			if table.Database != name {
 				continue
 			}
-			if err := s.drop(ctx, e, table); err != nil {
+			if err := s.dropLogged(ctx, e, d, table); err != nil {
 				return err
 			}
 		}
@@ -41,11 +41,10 @@ func (s *session) database(ctx context.Context, e *edit, d route.DDL) error {
 	}
 	s.collations[name], e.Done.Collations = collation, s.collations
 	// No table relies on these, so the target may refuse them.
-	const courtesy = "foreign_key_checks=0"
 	sql := s.createDatabaseSQL(name)
-	e.replay(target.Step{SQL: sql, Session: courtesy})
+	e.replay(target.Step{SQL: sql, Session: unchecked})
 	if mapped := s.rules.Collation(collation); mapped != "" {
-		e.replay(target.Step{SQL: "ALTER DATABASE " + server.Ident(s.rules.Database(name)) + " COLLATE " + server.String(mapped), Session: courtesy})
+		e.replay(target.Step{SQL: "ALTER DATABASE " + server.Ident(s.rules.Database(name)) + " COLLATE " + server.String(mapped), Session: unchecked})
 	}
 	return nil
 }

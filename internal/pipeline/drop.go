@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -21,6 +22,17 @@ func (s *session) existing(ctx context.Context, name schema.Name) (definition *s
 	return definition, err
 }
 
+// dropLogged is drop for a statement that may have failed part of the way, which MySQL 5.7 logs whole.
+func (s *session) dropLogged(ctx context.Context, e *edit, d route.DDL, name schema.Name) error {
+	if t := s.tables[name]; t != nil && d.Logged.Failed {
+		if _, err := s.source.Definition(ctx, name); !server.Absent(err) {
+			s.recopy(e, t, "a DROP that failed may have spared it")
+			return nil
+		}
+	}
+	return s.drop(ctx, e, name)
+}
+
 // drop follows the end of a source table.
 func (s *session) drop(ctx context.Context, e *edit, name schema.Name) error {
 	switch t, policy := s.tables[name], s.rules.Policy(name); {
@@ -32,7 +44,16 @@ func (s *session) drop(ctx context.Context, e *edit, name schema.Name) error {
 		t.Plan.Dropped = policy == route.Keep || t.Plan.Mixed
 		return s.detach(ctx, e, t, "it was dropped on the source")
 	default:
-		s.Log.Info("dropping a table", t.field())
+		existing, err := s.existing(ctx, t.Target)
+		if err != nil {
+			return err
+		}
+		if t.live() && existing != nil && s.rules.Fits(t.Definition, existing, t.Plan.Inactive) != nil {
+			s.Log.Warn("leaving a table that someone has altered or replaced", t.field())
+			t.Plan.Owned = false
+		} else {
+			s.Log.Info("dropping a table", t.field())
+		}
 		s.discard(e, t)
 		return nil
 	}

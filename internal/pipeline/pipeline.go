@@ -45,7 +45,7 @@ type Pipeline struct {
 	// member outlives an attempt, so that a passing fault need not cost the lease.
 	member *target.Member
 	// narrow and culprit are what a failed attempt asks of the next under the same
-	// lease: to take small batches, and to quarantine a table.
+	// lease: to take small batches, and to set a table aside.
 	narrow  binlog.Narrow
 	culprit *fault.Error
 	// progressed is set when an attempt got somewhere, which resets the backoff.

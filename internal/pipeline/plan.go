@@ -154,8 +154,11 @@ func (s *session) assess(ctx context.Context, store *target.Store, b *blueprint)
 // draw writes the statements that make a table, or its shadow.
 func (s *session) draw(ctx context.Context, store *target.Store, b *blueprint) error {
 	t, name, shadow := b.table, b.table.Target, store.Shadow(b.table.Target)
-	shape, err := s.rules.Shape(t.seen)
-	if err != nil {
+	// A shadow gets its keys at the swap. A parent is fit that is made with this table, or not before.
+	shape, unlinked, err := s.shape(t.seen, func(parent *table) bool {
+		return b.plan.Shadow || !parent.Plan.Owned && parent.Plan.Previous == nil || parent.Plan.Disposable || slices.Contains(s.group(t), parent)
+	})
+	if b.plan.Unlinked = unlinked; err != nil {
 		return err
 	}
 	large, err := s.source.Exceeds(ctx, t.Source, s.Config.ChunkBytes/typicalRowBytes)

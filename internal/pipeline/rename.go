@@ -38,6 +38,7 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 		}
 		return parent, columns
 	}
+	children := s.children(moves)
 	s.repoint(e, repoint, nil)
 	// All leave their names before any takes a new one.
 	movers := make([]*table, len(moves))
@@ -63,7 +64,38 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 		s.forget(e, t)
 		movers[i] = t
 	}
+	var left []schema.Name
+	for i, m := range moves {
+		if movers[i] == nil {
+			left = append(left, m.from)
+		}
+	}
+	for _, t := range children {
+		moving := slices.Contains(movers, t)
+		if len(left) == 0 || !moving && s.tables[t.Source] != t {
+			continue
+		}
+		if err := s.unlink(ctx, e, t, left); err != nil {
+			return err
+		}
+		if !moving {
+			s.save(e, t)
+		}
+	}
 	return s.arrive(ctx, e, d, moves, movers)
+}
+
+// children returns the tables whose targets may have a foreign key to one that is renamed.
+func (s *session) children(moves []renaming) (children []*table) {
+	for _, t := range s.tables {
+		if slices.ContainsFunc(moves, func(m renaming) bool {
+			return t.Definition == nil && s.tables[m.from] != nil ||
+				t.Definition != nil && slices.ContainsFunc(t.Definition.ForeignKeys, func(k schema.ForeignKey) bool { return k.Parent == m.from })
+		}) {
+			children = append(children, t)
+		}
+	}
+	return children
 }
 
 // holds reports whether the target has a table of ours for this record.
@@ -139,21 +171,34 @@ func (s *session) arrive(ctx context.Context, e *edit, d route.DDL, moves []rena
 }
 
 // admitsRenames lets a guarded table go only if another takes its name, as when
-// a tool alters it by way of a copy. The policy then judges that other table.
+// a tool alters it by way of a copy. The policy then judges that heir, and guards
+// it in place of the table that it displaces.
 func (s *session) admitsRenames(moves []renaming) error {
+	inherits := func(m renaming) bool {
+		return slices.ContainsFunc(moves, func(other renaming) bool { return other.from == m.to })
+	}
 	for _, m := range moves {
 		t := s.tables[m.from]
 		if t == nil || !t.guarded() || s.shielded(m.from) || !s.rules.Policy(m.from).Refuses() {
 			continue
 		}
 		at := slices.IndexFunc(moves, func(other renaming) bool { return other.to == m.from })
-		if at < 0 {
+		switch {
+		case at < 0 && inherits(m):
+			continue
+		case at < 0:
 			return s.rules.Refusal(m.from, "it is renamed to "+m.to.String())
 		}
 		if heir := s.tables[moves[at].from]; heir.live() && t.live() {
 			if err := s.rules.Admits(m.from, t.Definition, heir.Definition); err != nil {
 				return err
 			}
+		}
+		t.Plan.Displaced = !inherits(m) && s.rules.Chooses(m.to)
+	}
+	for _, m := range moves {
+		if t := s.tables[m.from]; t != nil && inherits(m) {
+			t.Plan.Displaced = false
 		}
 	}
 	return nil

@@ -236,8 +236,16 @@ func (s *session) streamFailed(ctx context.Context, err error) error {
 	}
 	name := s.rules.Name(failure.Table.Database, failure.Table.Table)
 	t := s.tables[name]
-	if t.live() && !errors.Is(err, binlog.ErrNewLabel) && !errors.Is(err, errStranger) ||
-		fault.Is(err, fault.BinlogRowImage) && (t == nil || t.Definition != nil) || fault.Is(err, fault.ParentNotChosen) {
+	mends := errors.Is(err, binlog.ErrNewLabel) || errors.Is(err, errStranger) || !t.live()
+	switch f := fault.From(err); f.Code {
+	case fault.BinlogRowImage:
+		mends = t != nil && t.Definition == nil
+	case fault.ParentNotChosen: // the parent may have been out of the selection only for a while
+		t = s.named(f.Table)
+		mends = t != nil && s.parentsChosen(ctx, t)
+	default:
+	}
+	if !mends {
 		return s.blame(fault.About(name, err), 1)
 	}
 	if err := s.leader.Rollback(ctx); err != nil {
@@ -257,4 +265,9 @@ func (s *session) streamFailed(ctx context.Context, err error) error {
 		return err
 	}
 	return s.openStream(ctx)
+}
+
+func (s *session) parentsChosen(ctx context.Context, t *table) bool {
+	now, err := s.source.Definition(ctx, t.Source)
+	return server.Absent(err) || err == nil && s.rules.Orphans(now) == nil
 }

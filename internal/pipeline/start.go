@@ -108,10 +108,7 @@ func (s *session) resume(ctx context.Context) error {
 		return err
 	}
 	e := &edit{}
-	if cause := s.culprit; cause != nil && s.named(cause.Table) != nil {
-		s.quarantine(e, s.named(cause.Table), cause)
-	}
-	s.culprit = nil
+	s.setAside(e)
 	for _, t := range s.tables {
 		switch {
 		case !s.rules.Chooses(t.Source) || s.rules.Destination(t.Source) != t.Target:

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -15,8 +16,12 @@ import (
 
 func (s *session) parse(ctx context.Context, st *change.Statement) (route.DDL, error) {
 	text, err := s.source.UTF8(ctx, st.SQL, st.Session.ClientCollation)
+	ambiguous := text != st.SQL && route.Printed(st.SQL) && utf8.ValidString(st.SQL)
+	if ambiguous {
+		text = st.SQL
+	}
 	parsed := ddl.Parse(text, ddl.DialectOf(s.source.Info.MariaDB, s.source.Info.Version, st.Session.SQLMode))
-	return route.DDL{Statement: parsed, Logged: st, Text: text, Rules: s.rules}, err
+	return route.DDL{Statement: parsed, Logged: st, Text: text, Ambiguous: ambiguous, Rules: s.rules}, err
 }
 
 // statement works out what a statement does to the target. It changes no table
@@ -43,7 +48,7 @@ func (s *session) statement(ctx context.Context, e *edit, b *change.Batch) error
 		err = s.truncate(ctx, e, d)
 	case ddl.DropTable:
 		for i := 0; i < len(d.Tables) && err == nil; i++ {
-			err = s.drop(ctx, e, d.Table(d.Tables[i]))
+			err = s.dropLogged(ctx, e, d, d.Table(d.Tables[i]))
 		}
 	case ddl.CreateDatabase, ddl.AlterDatabase, ddl.DropDatabase:
 		err = s.database(ctx, e, d)
@@ -85,7 +90,7 @@ func (s *session) truncate(ctx context.Context, e *edit, d route.DDL) error {
 		if err := s.inspectTarget(ctx, t); err != nil {
 			return err
 		}
-		e.replay(target.Step{SQL: "TRUNCATE TABLE " + t.Target.SQL(), Session: "foreign_key_checks=0"}, t)
+		e.replay(target.Step{SQL: "TRUNCATE TABLE " + t.Target.SQL(), Session: unchecked}, t)
 		s.save(e, t)
 	}
 	return nil

@@ -40,15 +40,14 @@ func (s *session) swap(ctx context.Context, e *edit, tables []*table) error {
 		}
 		if pairs = append(pairs, renaming{shadow, name}); existing != nil && carried {
 			tidy.dropTable(retired)
-			if len(s.links.References[t.Source]) > 0 {
-				// Other tables' foreign keys followed the old table to its last name.
-				// Passing through that name collects them.
-				constrain.Steps = slices.Insert(constrain.Steps, 0, target.Step{SQL: renameSQL(renaming{name, retired}, renaming{retired, name})})
-			}
+			// Other tables' foreign keys, a DBA's too, followed the old table to its
+			// last name. Passing through that name collects them, if they still fit.
+			collect := target.Step{SQL: renameSQL(renaming{name, retired}, renaming{retired, name}), Session: unchecked}
+			constrain.Steps = slices.Insert(constrain.Steps, 0, collect)
 		}
 		tidy.once(standIns, name)
-		shape, err := s.rules.Shape(t.Definition)
-		if err != nil {
+		shape, unlinked, err := s.shape(t.Definition, func(parent *table) bool { return slices.Contains(tables, parent) })
+		if t.Plan.Unlinked = unlinked; err != nil {
 			return err
 		}
 		for _, sql := range route.Constrain(shape.DeferConstraints(), name) {

@@ -36,7 +36,9 @@ func (t *table) field() zap.Field { return zap.Stringer("table", t.Source) }
 func (t *table) live() bool { return t != nil && t.Phase == target.Live }
 
 // guarded reports whether the table's policy has a past to protect.
-func (t *table) guarded() bool { return (t.live() || t.Plan.Previous != nil) && !t.Plan.Requested }
+func (t *table) guarded() bool {
+	return (t.live() || t.Plan.Previous != nil) && !t.Plan.Requested && !t.Plan.Displaced
+}
 
 func (t *table) goLive() {
 	t.Phase, t.Cursor, t.mark, t.bound = target.Live, nil, nil, nil
@@ -101,9 +103,13 @@ func (s *session) admit(ctx context.Context, e *edit, name schema.Name) error {
 			return err
 		}
 	} else if old != nil {
+		existing, err := s.existing(ctx, t.Target)
+		if err != nil {
+			return err
+		}
 		s.forget(e, old)
 		t.Plan = old.Plan
-		t.Plan.Owned = old.Plan.Previous == nil // else it must show that it is still the table that we left
+		t.Plan.Owned = existing != nil && (old.Plan.Previous == nil || s.leftByUs(old.Plan, existing))
 		t.Plan.Recopies++
 	}
 	delete(s.passed, name)

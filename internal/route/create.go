@@ -21,6 +21,10 @@ type Shape struct {
 
 // Shape adapts a definition to the target.
 func (r Rules) Shape(t *schema.Table) (Shape, error) {
+	if strings.EqualFold(t.Engine, "MRG_MYISAM") {
+		return Shape{}, fault.New(fault.Unsupported, fmt.Sprintf("%s is a MERGE table, which changes with its parts, unlogged", t.Name),
+			"exclude it; rows that are written through it reach its parts unlogged too")
+	}
 	create, _ := ddl.ParseCreate(t.Create)
 	s := Shape{Create: create, table: t}
 	for i, item := range s.Items {
@@ -191,4 +195,13 @@ func (s *Shape) DeferConstraints() (deferred []ddl.Item) {
 		return constraint
 	})
 	return deferred
+}
+
+// Withhold removes the foreign keys that are not wanted, and reports whether there were any.
+func (s *Shape) Withhold(unwanted func(schema.ForeignKey) bool) bool {
+	count := len(s.Items)
+	s.Items = slices.DeleteFunc(s.Items, func(item ddl.Item) bool {
+		return item.Kind == ddl.ForeignKeyItem && slices.ContainsFunc(s.table.ForeignKeys, func(k schema.ForeignKey) bool { return k.Name == item.Name && unwanted(k) })
+	})
+	return len(s.Items) < count
 }

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -17,6 +18,8 @@ func (d DDL) Unreadable(before *schema.Table, engine string) string {
 		return "the statement failed part of the way on the source"
 	case !utf8.ValidString(d.Text), d.Text != d.Logged.SQL && (d.Has("BINARY", "VARBINARY", "BLOB") || d.hasIntroducer()):
 		return "the statement holds bytes that are not text"
+	case Printed(d.Text) && (roundedFloat.MatchString(d.Text) || d.holds(lostCharacter) || d.Ambiguous):
+		return "the source printed the statement itself, and may have lost a part of a label or default"
 	case d.Clause("DISCARD") != nil || d.Clause("IMPORT") != nil:
 		return "a tablespace was replaced"
 	case engine == "other":
@@ -40,10 +43,30 @@ func (d DDL) Unreadable(before *schema.Table, engine string) string {
 		return "the target's version may read the statement differently"
 	case before != nil && d.Rules.crossesFlavor() && (d.Clause("MODIFY") != nil || d.Clause("CHANGE") != nil):
 		return "the target's version may convert values differently"
+	case d.Rules.crossesFlavor() && d.holds(fractionOfTime):
+		return "the target's version may round a time differently"
 	case before != nil && d.Rules.translates(before):
 		return "its definition is mapped for the target's version"
 	}
 	return ""
+}
+
+var (
+	printedCreate  = regexp.MustCompile("^CREATE (OR REPLACE )?TABLE (IF NOT EXISTS )?[^\n]+ \\(\n  \\S")
+	roundedFloat   = regexp.MustCompile(` float [a-zA-Z ]*DEFAULT '?-?([\d.]{6}|[\d.]+e)`)
+	lostCharacter  = regexp.MustCompile(`\?`)
+	fractionOfTime = regexp.MustCompile(`:\d+\.\d`)
+	// These depend on settings that an event does not carry, or the target does not take.
+	sessionFunction = regexp.MustCompile(`(?i)/|\b(date_format|str_to_date|monthname|dayname|format|week|yearweek|aes_encrypt|aes_decrypt)\(`)
+)
+
+// Printed reports whether a statement looks like SHOW CREATE TABLE. A source logs
+// that in place of CREATE … SELECT and others, in UTF-8 whatever the client speaks.
+func Printed(sql string) bool { return printedCreate.MatchString(sql) }
+
+// holds reports whether one of the statement's strings matches.
+func (d DDL) holds(text *regexp.Regexp) bool {
+	return slices.ContainsFunc(d.Tokens, func(t ddl.Token) bool { return t.Kind == ddl.String && text.MatchString(t.Text) })
 }
 
 func (d DDL) count(word string) (n int) {
@@ -105,6 +128,10 @@ func (d DDL) Unrepeatable(before, after *schema.Table) string {
 		})) {
 			return "a new auto-increment column numbers the rows in the source's own order"
 		}
+		if c.Generation == schema.Stored && sessionFunction.MatchString(c.Expression) && d.Has("AS") &&
+			!slices.ContainsFunc(before.Columns, func(old schema.Column) bool { return old.Name == c.Name && old.Expression == c.Expression }) {
+			return "the values of column " + c.Name + " depend on the source's session"
+		}
 		if added && !deterministic(defaultOf(item.Tokens())) {
 			return "the default of column " + c.Name + " may give other values on the target"
 		}
@@ -142,4 +169,20 @@ func deterministic(tokens []ddl.Token) bool {
 		}
 	}
 	return true
+}
+
+// PartitionedAlike reports whether a target table splits its rows as the source's does.
+func (r Rules) PartitionedAlike(source, target *schema.Table) bool {
+	scheme := func(options string) (words []string) {
+		tokens := ddl.Tokens(options, ddl.Dialect{MariaDB: true})
+		if at := ddl.Find(tokens, "PARTITION", "BY"); at >= 0 {
+			for _, t := range tokens[at:] {
+				words = append(words, t.Text)
+			}
+		}
+		return words
+	}
+	ours, err := r.Shape(source)
+	theirs, _ := ddl.ParseCreate(target.Create)
+	return err == nil && slices.Equal(scheme(ours.Options), scheme(theirs.Options))
 }

@@ -158,6 +158,11 @@ func (r Rules) CascadesAlike(source, target *schema.Table, copied func(parent sc
 	for _, k := range source.ForeignKeys {
 		if k.Cascades() && copied(k.Parent) && !has(target, k) {
 			differences = append(differences, "it lacks the foreign key "+describe(k))
+		} else if k.Cascades() && copied(k.Parent) && target.Name == r.Destination(source.Name) &&
+			!slices.ContainsFunc(target.ForeignKeys, func(other schema.ForeignKey) bool {
+				return describe(other) == describe(k) && other.Parent == r.Destination(k.Parent)
+			}) {
+			differences = append(differences, "its foreign key "+describe(k)+" has another parent")
 		}
 	}
 	for _, k := range target.ForeignKeys {

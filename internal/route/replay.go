@@ -2,7 +2,6 @@ package route
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -17,8 +16,10 @@ type DDL struct {
 	ddl.Statement
 	Logged *change.Statement
 	// Text is the statement in UTF-8, which the tokens refer to.
-	Text  string
-	Rules Rules
+	Text string
+	// Ambiguous is set when Text was taken for UTF-8, and may be in the client's character set.
+	Ambiguous bool
+	Rules     Rules
 }
 
 // Table is the source's name for a table that the statement names.
@@ -127,6 +128,8 @@ func (d DDL) unhurried() (edits []ddl.Edit) {
 		switch {
 		case i == 1 && t.Is("ONLINE"), t.Is("NOWAIT") && d.Tokens[i-1].End == d.Tables[0].End:
 			edits = append(edits, ddl.Span(d.Tokens[i:i+1], ""))
+		case i > 2 && t.Is("RESTRICT") && d.Tokens[i-2].Is("ON") && d.Logged.Session.ForeignKeyChecks && !d.Rules.Target.MySQL(80000):
+			edits = append(edits, ddl.Span(d.Tokens[i-2:i+1], "")) // it is the default, and with checks off would turn into NO ACTION
 		case i > 2 && t.Is("INSTANT", "INPLACE", "NOCOPY", "NONE", "SHARED"):
 			before := d.Tokens[i-1]
 			if before.Is("=") {
@@ -180,11 +183,10 @@ func (d DDL) RenamedColumns() map[string]string {
 	return renamed
 }
 
-// TradesNames reports whether columns pass their names to each other.
-func (d DDL) TradesNames() bool {
-	renamed := d.RenamedColumns()
-	for from, to := range renamed {
-		if to = strings.ToLower(to); to != from && renamed[to] != "" {
+// RenamesColumns reports whether a column gets another name.
+func (d DDL) RenamesColumns() bool {
+	for from, to := range d.RenamedColumns() {
+		if !strings.EqualFold(from, to) {
 			return true
 		}
 	}
@@ -207,59 +209,6 @@ func (d DDL) DatabaseDefaults() (charset, collation string) {
 		}
 	}
 	return charset, collation
-}
-
-// Keeping turns an ALTER TABLE's drops into changes that keep the columns, and
-// moves inactive ones out of the way of names that come back. It returns the
-// inactive columns afterwards, or why the statement cannot be bent like that.
-func (d DDL) Keeping(before, after, target *schema.Table, inactive []string) (edits []ddl.Edit, kept []string, why string) {
-	taken := func(name string) bool { return target.Column(name) >= 0 || after.Column(name) >= 0 }
-	retire := func(name string) (clause string) {
-		column, to := target.Columns[target.Column(name)], name
-		if after.Column(name) >= 0 {
-			to = Aside(name, "inactive", taken)
-		}
-		kept = append(kept, to)
-		return "CHANGE " + server.Ident(name) + " " + InactiveSQL(column, to)
-	}
-	var first []string
-	for _, name := range inactive {
-		if after.Column(name) >= 0 && target.Column(name) >= 0 {
-			first = append(first, retire(name))
-		} else if target.Column(name) >= 0 {
-			kept = append(kept, name)
-		}
-	}
-	var dropped []int
-	for _, clause := range d.Clauses {
-		name := slices.DeleteFunc(slices.Clone(clause), func(t ddl.Token) bool { return t.Is("COLUMN", "IF", "EXISTS", "RESTRICT", "CASCADE") })
-		if d.Rules.Policy(before.Name) != Keep || len(name) != 2 || !name[0].Is("DROP") {
-			continue
-		}
-		if at := before.Column(name[1].Text); at >= 0 && before.Columns[at].Generation != schema.Virtual {
-			edits, dropped = append(edits, ddl.Span(clause, retire(before.Columns[at].Name))), append(dropped, at)
-		}
-	}
-	for _, index := range before.Indexes {
-		switch {
-		case !slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return slices.Contains(dropped, p.Column) }):
-		case index.Name == "PRIMARY" || slices.ContainsFunc(after.Indexes, func(i schema.Index) bool { return i.Name == index.Name }):
-			return nil, nil, fmt.Sprintf("index %s loses a column that is kept", index.Name)
-		case d.Clause("DROP", "INDEX") == nil && d.Clause("DROP", "KEY") == nil:
-			first = append(first, "DROP INDEX "+server.Ident(index.Name))
-		default:
-			return nil, nil, "it drops indexes together with a column that is kept"
-		}
-	}
-	if len(first) > 0 {
-		lead := ddl.Span(d.Clauses[0][:1], d.Text[d.Clauses[0][0].Start:d.Clauses[0][0].End])
-		if len(edits) > 0 && edits[0].Start == lead.Start {
-			lead, edits = edits[0], edits[1:]
-		}
-		lead.Text = strings.Join(first, ", ") + ", " + lead.Text
-		edits = append(edits, lead)
-	}
-	return edits, kept, ""
 }
 
 // FromScratch turns the scratch table's definition into the source's.

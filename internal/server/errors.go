@@ -27,6 +27,7 @@ const (
 	ErrLockWaitTimeout   = 1205
 	ErrDeadlock          = 1213
 	ErrBinlogRead        = 1236
+	ErrNoParent          = 1452
 	ErrOnlineLogTooBig   = 1799
 	ErrDefinitionChanged = 1412
 )

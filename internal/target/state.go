@@ -68,6 +68,11 @@ type Plan struct {
 	Shadow bool `json:"shadow,omitempty"`
 	// Unbuilt are the indexes that wait for the rows.
 	Unbuilt []Index `json:"unbuilt,omitempty"`
+	// Unlinked is set while some foreign keys wait for their parents to be live.
+	Unlinked bool `json:"unlinked,omitempty"`
+	// Displaced is set once another table has taken this one's name, as when a
+	// tool alters it by way of a copy. No policy guards it then.
+	Displaced bool `json:"displaced,omitempty"`
 	// View is set when the copy needs one read view at a known position. It
 	// starts over after a crash, and gets no changes from the main reader.
 	View bool `json:"view,omitempty"`
@@ -110,7 +115,8 @@ func (t *Table) Restart(ask bool) {
 		t.Plan.Recopies++
 	}
 	t.Phase, t.Definition, t.Progress = Pending, nil, Progress{}
-	t.Plan.Unbuilt, t.Plan.Missed, t.Plan.View, t.Plan.Loose, t.Plan.Dirty = nil, nil, false, false, false
+	p := &t.Plan
+	p.Unbuilt, p.Missed, p.View, p.Unlinked, p.Loose, p.Dirty = nil, nil, false, false, false, false
 	if wait {
 		t.Phase = Stale
 	}
@@ -144,7 +150,7 @@ type Instance struct {
 
 // Settled reports whether nothing remains to be done for a table but to follow it.
 func (t *Table) Settled() bool {
-	return t.Phase == Detached || t.Phase == Live && len(t.Plan.Unbuilt) == 0
+	return t.Phase == Detached || t.Phase == Live && len(t.Plan.Unbuilt) == 0 && !t.Plan.Unlinked
 }
 
 // State is all that the target holds about a pipeline.

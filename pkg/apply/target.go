@@ -64,7 +64,7 @@ func NewTarget(source, target *schema.Table) *Target {
 		c.document = theirs.Kind == schema.JSON
 		if theirs.Generation != schema.Written {
 			t.computes = true
-			if c.Generation == schema.Stored && dependsOnSession(source, c.Column) {
+			if c.Generation == schema.Stored && (c.Expression != theirs.Expression || dependsOnSession(source, c.Column)) {
 				t.checked = append(t.checked, c)
 			}
 			continue

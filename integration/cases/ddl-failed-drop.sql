@@ -1,0 +1,12 @@
+-- about: MySQL 5.7 logs a DROP whole that a foreign key stopped part of the way.
+-- servers: my57
+-- @setup
+CREATE TABLE t (id INT PRIMARY KEY, v INT);
+INSERT INTO t VALUES (1,1);
+CREATE TABLE p (id INT PRIMARY KEY);
+CREATE TABLE c (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES p (id));
+INSERT INTO p VALUES (1);
+DELIMITER //
+CREATE PROCEDURE drops() BEGIN DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END; DROP TABLE t, p; END//
+-- @stream
+CALL drops();

@@ -1,0 +1,96 @@
+package route
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Keeping turns an ALTER TABLE's drops into changes that keep the columns, and
+// moves inactive ones out of the way of names that come back. It returns the
+// inactive columns afterwards, or why the statement cannot be bent like that.
+func (d DDL) Keeping(before, after, target *schema.Table, inactive []string) (edits []ddl.Edit, kept []string, why string) {
+	if d.Has("EXISTS") && slices.ContainsFunc(d.Tokens, func(t ddl.Token) bool {
+		return slices.ContainsFunc(inactive, func(name string) bool { return strings.EqualFold(name, t.Text) })
+	}) {
+		return nil, nil, "it asks whether a column exists that only the target has"
+	}
+	taken := func(name string) bool { return target.Column(name) >= 0 || after.Column(name) >= 0 }
+	retire := func(name string) (clause string) {
+		column, to := target.Columns[target.Column(name)], name
+		if after.Column(name) >= 0 {
+			to = Aside(name, "inactive", taken)
+		}
+		kept = append(kept, to)
+		return "CHANGE " + server.Ident(name) + " " + InactiveSQL(column, to)
+	}
+	var first []string
+	for _, name := range inactive {
+		if after.Column(name) >= 0 && target.Column(name) >= 0 {
+			first = append(first, retire(name))
+		} else if target.Column(name) >= 0 {
+			kept = append(kept, name)
+		}
+	}
+	var dropped []int
+	for _, clause := range d.Clauses {
+		if at := d.keeps(clause, before); at >= 0 {
+			edits, dropped = append(edits, ddl.Span(clause, retire(before.Columns[at].Name))), append(dropped, at)
+		}
+	}
+	if len(dropped) > 0 && checks(before) != checks(after) {
+		return nil, nil, "a check goes with a column that is kept"
+	}
+	for _, index := range before.Indexes {
+		switch {
+		case !slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return slices.Contains(dropped, p.Column) }):
+		case index.Name == "PRIMARY" || slices.ContainsFunc(after.Indexes, func(i schema.Index) bool { return i.Name == index.Name }):
+			return nil, nil, fmt.Sprintf("index %s loses a column that is kept", index.Name)
+		case d.Clause("DROP", "INDEX") == nil && d.Clause("DROP", "KEY") == nil:
+			first = append(first, "DROP INDEX "+server.Ident(index.Name))
+		default:
+			return nil, nil, "it drops indexes together with a column that is kept"
+		}
+	}
+	if len(first) > 0 {
+		lead := ddl.Span(d.Clauses[0][:1], d.Text[d.Clauses[0][0].Start:d.Clauses[0][0].End])
+		if len(edits) > 0 && edits[0].Start == lead.Start {
+			lead, edits = edits[0], edits[1:]
+		}
+		lead.Text = strings.Join(first, ", ") + ", " + lead.Text
+		edits = append(edits, lead)
+	}
+	return edits, kept, ""
+}
+
+// keeps returns the column that a clause drops and the policy keeps, or -1.
+func (d DDL) keeps(clause []ddl.Token, before *schema.Table) int {
+	name := slices.DeleteFunc(slices.Clone(clause), func(t ddl.Token) bool { return t.Is("COLUMN", "IF", "EXISTS", "RESTRICT", "CASCADE") })
+	if d.Rules.Policy(before.Name) != Keep || len(name) != 2 || !name[0].Is("DROP") {
+		return -1
+	}
+	if at := before.Column(name[1].Text); at >= 0 && before.Columns[at].Generation != schema.Virtual {
+		return at
+	}
+	return -1
+}
+
+// Retired adds the columns that the statement drops, and the policy keeps, to
+// the inactive ones. A copy needs that where a new column takes such a name.
+func (d DDL) Retired(before *schema.Table, inactive []string) []string {
+	for _, clause := range d.Clauses {
+		if at := d.keeps(clause, before); at >= 0 && !slices.Contains(inactive, before.Columns[at].Name) {
+			inactive = append(slices.Clip(inactive), before.Columns[at].Name)
+		}
+	}
+	return inactive
+}
+
+func checks(t *schema.Table) int {
+	create, _ := ddl.ParseCreate(t.Create)
+	return len(slices.DeleteFunc(create.Items, func(item ddl.Item) bool { return item.Kind != ddl.CheckItem }))
+}
