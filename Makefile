@@ -1,4 +1,4 @@
-.PHONY: build demo test test-matrix test-long fuzz bench lint
+.PHONY: build demo test test-matrix test-long chaos soak fuzz bench lint
 
 build:
 	CGO_ENABLED=0 go build -o bin/replicatord ./cmd/replicatord
@@ -17,6 +17,13 @@ test-matrix:
 test-long:
 	go test -count=1 -parallel 4 -timeout 2h ./integration -run TestSeededDDL -seeds 200
 	go test -count=1 -parallel 4 -timeout 2h ./integration -run TestSeeded -seeds 25 -race-daemon
+
+SEED ?= 1
+chaos:
+	go test -count=1 -timeout 2h -v ./integration -run 'TestChaos$$' -faults 500 -seed $(SEED)
+
+soak:
+	go test -count=1 -timeout 1h -v ./integration -run TestSoak -soak 30m
 
 FUZZTIME ?= 10m
 fuzz:

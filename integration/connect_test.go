@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/replicatord/replicatord/integration/proxy"
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
@@ -103,7 +104,7 @@ func TestConnections(t *testing.T) {
 		{"no client certificate", "certified:pw", named, "ssl-mode=verify_identity" + trusted, "access_denied", "TLS"},
 		{"a stranger's client certificate", "certified:pw", named, "ssl-mode=required&ssl-cert={dir}/other-client.pem&ssl-key={dir}/other-client-key.pem", "tls_failed", "ssl-cert"},
 		{"empty password", "open", numeric, "", "", ""},
-		{"IPv6", "plain:pw", newProxy(t, "[::1]:0", s.Address()).address, "", "", ""},
+		{"IPv6", "plain:pw", newProxy(t, "[::1]:0", s.Address()).Address, "", "", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			f := bothWays(t, s, c.account, c.address, c.parameters)
@@ -152,12 +153,12 @@ func TestPasswordFileIsReread(t *testing.T) {
 	f.write("CREATE TABLE t (id INT PRIMARY KEY); CREATE USER " + user + " IDENTIFIED BY 'first'; GRANT SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO " + user)
 	must(t, os.WriteFile(file, []byte("first\r\n"), 0o600))
 	link := newProxy(t, net.JoinHostPort("127.0.0.1", "0"), f.source.Address())
-	f.sourceURL, f.env = "mysql://"+user+"@"+link.address+"/"+f.database, []string{"REPLICATORD_SOURCE_PASSWORD_FILE=" + file}
+	f.sourceURL, f.env = "mysql://"+user+"@"+link.Address+"/"+f.database, []string{"REPLICATORD_SOURCE_PASSWORD_FILE=" + file}
 	p := f.start()
 	f.wait()
 	f.write("ALTER USER " + user + " IDENTIFIED BY 'second'")
 	must(t, os.WriteFile(file, []byte("second\n"), 0o600))
-	link.cutAfter.Store(1)
+	link.CutAfter(proxy.ToClient, 1)
 	f.await(p, "connection_failed")
 	f.write("INSERT INTO t VALUES (1)")
 	f.wait()

@@ -3,7 +3,6 @@ package integration
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/replicatord/replicatord/integration/compare"
 	"github.com/replicatord/replicatord/integration/daemon"
+	"github.com/replicatord/replicatord/integration/proxy"
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
@@ -33,11 +33,14 @@ type fixture struct {
 	sourceURL, targetURL string
 	env, flags           []string
 	started              []*daemon.Process
+	binary               daemon.Binary
+	// lifetime ends a process that a test has lost track of.
+	lifetime time.Duration
 }
 
 func newFixture(t *testing.T, source, target *servers.Server) *fixture {
 	t.Helper()
-	f := &fixture{T: t, source: source, target: target, database: fmt.Sprintf("db%d", fixtures.Add(1))}
+	f := &fixture{T: t, binary: binary, lifetime: 3 * patience, source: source, target: target, database: fmt.Sprintf("db%d", fixtures.Add(1))}
 	f.sourceURL, f.targetURL = source.URL("repl", f.database), target.URL("apply", "")
 	f.exec(source, "CREATE DATABASE "+f.database)
 	t.Cleanup(func() {
@@ -122,13 +125,37 @@ func (f *fixture) expect(s *servers.Server, query, want string) {
 
 func (f *fixture) launch(env []string, verb string, arguments ...string) *daemon.Process {
 	f.Helper()
-	ctx, cancel := context.WithTimeout(f.Context(), 3*patience)
+	ctx, cancel := context.WithTimeout(f.Context(), f.lifetime)
 	f.Cleanup(cancel)
-	p, err := binary.Start(ctx, slices.Concat(f.env, env),
+	p, err := f.binary.Start(ctx, slices.Concat(f.env, env),
 		slices.Concat([]string{verb, "--source", f.sourceURL, "--target", f.targetURL, "--name", f.database}, f.flags, arguments)...)
 	must(f.T, err)
 	f.started = append(f.started, p)
 	return p
+}
+
+// verb runs a command that must exit with this code.
+func (f *fixture) verb(code int, verb string, arguments ...string) *daemon.Process {
+	f.Helper()
+	return f.exits(f.launch(nil, verb, arguments...), code)
+}
+
+// lease sets the lease timeout of all that is launched from now on.
+func (f *fixture) lease(timeout string) { f.env = append(f.env, "REPLICATORD_LEASE_TIMEOUT="+timeout) }
+
+// network is one instance's ways to the two servers.
+type network struct{ source, target *proxy.Proxy }
+
+func (f *fixture) network() network {
+	f.Helper()
+	return network{newProxy(f.T, "127.0.0.1:0", f.source.Address()), newProxy(f.T, "127.0.0.1:0", f.target.Address())}
+}
+
+// behind has launch start a process that reaches the servers through a network.
+func (f *fixture) behind(n network, launch func() *daemon.Process) *daemon.Process {
+	defer func(source, target string) { f.sourceURL, f.targetURL = source, target }(f.sourceURL, f.targetURL)
+	f.sourceURL, f.targetURL = servers.URLThrough(n.source.Address, "repl", f.database), servers.URLThrough(n.target.Address, "apply", "")
+	return launch()
 }
 
 // start runs the daemon.
@@ -229,54 +256,12 @@ func (f *fixture) equalRows() {
 	must(f.T, compare.EqualRows(f.Context(), source, target))
 }
 
-// status is the JSON of `replicatord status`, as a user's program would declare it.
-type status struct {
-	Name, State, Leader, Position string
-	LagSeconds                    float64 `json:"lag_seconds"`
-	Error                         *struct{ Code, Message, Remedy string }
-	Tables                        []tableStatus
-}
-
-type tableStatus struct {
-	Source, Target, State string
-	RowsCopied            int `json:"rows_copied"`
-	IndexesPending        int `json:"indexes_pending"`
-	Recopies              int
-	InactiveColumns       []string `json:"inactive_columns"`
-}
-
-func (f *fixture) status() (s status) {
-	f.Helper()
-	must(f.T, json.Unmarshal([]byte(f.exits(f.launch(nil, "status", "--json"), 0).Stdout.String()), &s))
-	return s
-}
-
-func (f *fixture) table(name string) tableStatus {
-	f.Helper()
-	for _, t := range f.status().Tables {
-		if t.Source == f.database+"."+name {
-			return t
-		}
-	}
-	f.Fatalf("status lacks table %s", name)
-	return tableStatus{}
-}
-
 // equalTables is equal for some of the tables.
 func (f *fixture) equalTables(tables ...string) {
 	f.Helper()
 	source, target := f.sides()
 	for _, table := range tables {
 		must(f.T, compare.Table(f.Context(), source, target, table))
-	}
-}
-
-func (f *fixture) noRecopies() {
-	f.Helper()
-	for _, t := range f.status().Tables {
-		if t.Recopies != 0 {
-			f.Errorf("%s was copied again %d times", t.Source, t.Recopies)
-		}
 	}
 }
 

@@ -11,16 +11,20 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/replicatord/replicatord/integration/daemon"
+	"github.com/replicatord/replicatord/integration/proxy"
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed of the seeded tests")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds to run; 0 leaves that to each test")
-	matrix    = flag.Bool("matrix", false, "run every case on every server and path")
-	raced     = flag.Bool("race-daemon", false, "build replicatord with the race detector")
+	firstSeed  = flag.Uint64("seed", 1, "the first seed of the seeded tests")
+	seedCount  = flag.Uint64("seeds", 0, "how many seeds to run; 0 leaves that to each test")
+	matrix     = flag.Bool("matrix", false, "run every case on every server and path")
+	raced      = flag.Bool("race-daemon", false, "build replicatord with the race detector")
+	faultCount = flag.Int("faults", 25, "how many faults the chaos test makes")
+	soakTime   = flag.Duration("soak", 6*time.Second, "how long the soak test runs")
 
 	binary daemon.Binary
 )
@@ -141,4 +145,12 @@ func contains(t *testing.T, text string, wanted ...string) {
 			t.Fatalf("want %q in:\n%s", w, text)
 		}
 	}
+}
+
+func newProxy(t *testing.T, listen, server string) *proxy.Proxy {
+	t.Helper()
+	p, err := proxy.Start(t.Context(), listen, server)
+	must(t, err)
+	t.Cleanup(p.Close)
+	return p
 }

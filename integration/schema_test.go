@@ -149,8 +149,8 @@ func TestUnknownStatementStops(t *testing.T) {
 	f.write(twoTables)
 	f.catchUp()
 	link := newProxy(t, "127.0.0.1:0", f.source.Address())
-	f.sourceURL = strings.Replace(f.sourceURL, f.source.Address(), link.address, 1) + "?ssl-mode=disabled"
-	link.garble.Store(new("RUNCATE"))
+	f.sourceURL = strings.Replace(f.sourceURL, f.source.Address(), link.Address, 1) + "?ssl-mode=disabled"
+	link.Garble("RUNCATE")
 	f.write("TRUNCATE a")
 	f.refused("unsupported", "TSUNCATE statement at binlog.0")
 	f.expect(f.target, "SELECT COUNT(*) FROM {db}.a", "1")

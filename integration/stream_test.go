@@ -3,9 +3,9 @@ package integration
 import (
 	"fmt"
 	"strings"
-	"syscall"
 	"testing"
 
+	"github.com/replicatord/replicatord/integration/proxy"
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
@@ -37,14 +37,14 @@ func TestReconnectsNeverRedeliver(t *testing.T) {
 		f.catchUp()
 		f.meddle(countWrites)
 		link, direct := newProxy(f.T, "127.0.0.1:0", f.source.Address()), f.sourceURL
-		f.sourceURL, f.env = strings.Replace(direct, f.source.Address(), link.address, 1), []string{"REPLICATORD_BATCH_BYTES=8KiB"}
+		f.sourceURL, f.env = strings.Replace(direct, f.source.Address(), link.Address, 1), []string{"REPLICATORD_BATCH_BYTES=8KiB"}
 		f.start()
 		f.sourceURL = direct
-		for i, bytes := range []int64{1, 300, 50_000, 150_000} {
+		for i, bytes := range []int{1, 300, 50_000, 150_000} {
 			f.wait()
-			link.cutAfter.Store(bytes)
+			link.CutAfter(proxy.ToClient, bytes)
 			f.write(fmt.Sprintf("INSERT INTO t SELECT %d+n, REPEAT('x',200) FROM %s; FLUSH BINARY LOGS", 1000*i, numbers(1000)))
-			f.eventually("the cut", func() bool { return link.cuts.Load() > int64(i) })
+			f.eventually("the cut", func() bool { return link.Cuts() > i })
 		}
 		f.wait()
 		f.expect(f.target, "SELECT CONCAT(n, ' ', (SELECT COUNT(*) FROM {db}.t)) FROM {db}.writes", "4000 4000")
@@ -58,11 +58,11 @@ func TestLostCommitReply(t *testing.T) {
 	f.catchUp()
 	f.meddle(countWrites)
 	link := newProxy(t, "127.0.0.1:0", f.target.Address())
-	f.targetURL = strings.Replace(f.targetURL, f.target.Address(), link.address, 1) + "?ssl-mode=disabled"
+	f.targetURL = strings.Replace(f.targetURL, f.target.Address(), link.Address, 1) + "?ssl-mode=disabled"
 	f.write("INSERT INTO t VALUES (1),(2),(3)")
 	p := f.hooked("batch-written", 1, "hold")
 	f.await(p, "hook batch-written")
-	link.dropReplyTo.Store(new("COMMIT"))
+	link.DropReplyTo("COMMIT")
 	fmt.Fprintln(p.Stdin)
 	f.await(p, "connection_failed")
 	f.wait()
@@ -75,11 +75,11 @@ func TestDamagedEventStops(t *testing.T) {
 	f.write("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)")
 	f.catchUp()
 	link := newProxy(t, "127.0.0.1:0", f.source.Address())
-	f.sourceURL = strings.Replace(f.sourceURL, f.source.Address(), link.address, 1) + "?ssl-mode=disabled"
+	f.sourceURL = strings.Replace(f.sourceURL, f.source.Address(), link.Address, 1) + "?ssl-mode=disabled"
 	f.write("INSERT INTO t VALUES (1, 'fragile value')")
-	link.garble.Store(new("fragile value"))
+	link.Garble("fragile value")
 	f.refused("binlog_unreadable", "checksum")
-	link.garble.Store(nil)
+	link.Garble("")
 	f.catchUp()
 	f.equal()
 }
@@ -164,52 +164,4 @@ func TestUndoneRowsOfALargeTransaction(t *testing.T) {
 	f.env = []string{"REPLICATORD_BATCH_BYTES=16KiB"}
 	f.catchUp()
 	f.equal()
-}
-
-func TestStandby(t *testing.T) {
-	t.Parallel()
-	b := newBank(usual(t))
-	b.flags = []string{"--lease-timeout", "2s"}
-	b.allowed.Store(5000)
-	stopWork := b.work(1, 2)
-	first, second := b.start(), b.start()
-	b.flags = nil
-	b.wait()
-	stopWatch := b.watch()
-	if strings.Contains(second.Stderr.String(), "leading") {
-		first, second = second, first
-	}
-	b.await(second, "standing by")
-	b.catchUp() // as a standby, it exits when the leader gets there
-	first.Signal(syscall.SIGSTOP)
-	b.await(second, "leading")
-	first.Signal(syscall.SIGCONT)
-	b.await(first, "standing by")
-	second.Kill()
-	stopWork()
-	b.wait()
-	stopWatch()
-	b.equal()
-}
-
-// The loader's connection outlives the leader's here, so only the token stands
-// between its old chunk and the new leader's rows.
-func TestDeposedLeaderCannotCommitAChunk(t *testing.T) {
-	t.Parallel()
-	f := usual(t)
-	f.write("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9)); INSERT INTO t VALUES (1,'old')")
-	user := f.account(f.target, targetGrants+" ON *.*")
-	usualURL := f.targetURL
-	f.targetURL = f.target.URL(user, "")
-	old := f.hooked("chunk-read", 1, "hold", "--lease-timeout", "1h")
-	f.await(old, "hook chunk-read")
-	f.targetURL = usualURL
-	f.exec(f.target, "KILL "+f.value(f.target, "SELECT MIN(id) FROM information_schema.processlist WHERE user='"+user+"'"))
-	f.write("UPDATE t SET v='new'")
-	f.start()
-	f.wait()
-	fmt.Fprintln(old.Stdin)
-	f.await(old, "standing by")
-	f.equal()
-	contains(t, old.Stderr.String(), "lease_lost")
 }

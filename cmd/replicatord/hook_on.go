@@ -39,7 +39,10 @@ func testHook(p *process) func(string) {
 			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 			select {}
 		case "stop":
+			woken := make(chan os.Signal, 1) // this goroutine must not run on while the signal is on its way
+			signal.Notify(woken, syscall.SIGCONT)
 			_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+			<-woken
 		case "hold":
 			_, _ = fmt.Scanln()
 		}

@@ -26,7 +26,7 @@ type bench struct {
 
 func main() {
 	rounds := flag.Int("rounds", 3, "rounds of each timed workload")
-	only := flag.String("only", "", "run only these workloads, separated by commas")
+	only := flag.String("only", "catch-up,copy,keyless,memory,takeover", "the workloads to run; huge is another, and takes 40 GB of disk")
 	flag.Parse()
 	if err := run(*rounds, *only); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -49,8 +49,8 @@ func run(rounds int, only string) (err error) {
 	for _, w := range []struct {
 		name string
 		run  func(context.Context) error
-	}{{"catch-up", b.catchUp}, {"copy", b.copy}, {"keyless", b.keyless}, {"memory", b.memory}} {
-		if only != "" && !slices.Contains(strings.Split(only, ","), w.name) {
+	}{{"catch-up", b.catchUp}, {"copy", b.copy}, {"keyless", b.keyless}, {"memory", b.memory}, {"takeover", b.takeover}, {"huge", b.huge}} {
+		if !slices.Contains(strings.Split(only, ","), w.name) {
 			continue
 		}
 		err := w.run(ctx)

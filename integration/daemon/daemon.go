@@ -73,7 +73,7 @@ func (o *Output) String() string {
 // Start runs the binary with only these variables. It is killed when ctx ends.
 func (b Binary) Start(ctx context.Context, env []string, arguments ...string) (_ *Process, err error) {
 	p := &Process{command: exec.CommandContext(ctx, string(b), arguments...), done: make(chan struct{})}
-	p.command.Env = append([]string{"GORACE=halt_on_error=1"}, env...)
+	p.command.Env = append([]string{"GORACE=halt_on_error=1 atexit_sleep_ms=0"}, env...)
 	p.command.Stdout, p.command.Stderr = &p.Stdout, &p.Stderr
 	if p.Stdin, err = p.command.StdinPipe(); err != nil {
 		return nil, err
@@ -91,6 +91,11 @@ func (b Binary) Run(ctx context.Context, arguments ...string) (*Process, error) 
 		return p, fmt.Errorf("replicatord %s exited with %d:\n%s", arguments[0], code, &p.Stderr)
 	}
 	return p, nil
+}
+
+// Is reports whether an instance's name in status is this process's.
+func (p *Process) Is(name string) bool {
+	return strings.HasSuffix(name, fmt.Sprint(":", p.command.Process.Pid))
 }
 
 // Done is closed when the process has exited.

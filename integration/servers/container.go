@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/netip"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -42,7 +43,7 @@ type containerHost struct {
 	client    []string
 }
 
-func (s *Server) startContainer(ctx context.Context, flags []string) error {
+func (s *Server) startContainer(ctx context.Context, flags []string) (err error) {
 	// The server in the container is another user, and makes its socket here.
 	if err := os.Chmod(s.Dir, 0o777); err != nil {
 		return err
@@ -50,6 +51,9 @@ func (s *Server) startContainer(ctx context.Context, flags []string) error {
 	// Only on loopback: root has no password, and at any other address
 	// replicatord wants a certificate that it can verify.
 	s.Host = "127.0.0.1"
+	if s.Port, err = freePort(ctx); err != nil { // one that the engine chose would change at a restart
+		return err
+	}
 	port := fmt.Sprintf("%d/tcp", containerPort)
 	c, err := testcontainers.Run(ctx, s.Version.image(),
 		testcontainers.WithCmd(flags...),
@@ -59,7 +63,7 @@ func (s *Server) startContainer(ctx context.Context, flags []string) error {
 		testcontainers.WithConfigModifier(func(c *container.Config) { c.User = "mysql" }),
 		testcontainers.WithHostConfigModifier(func(h *container.HostConfig) {
 			h.Binds = append(h.Binds, s.Dir+":"+s.Dir+":z")
-			h.PortBindings = network.PortMap{network.MustParsePort(port): {{HostIP: netip.MustParseAddr(s.Host)}}}
+			h.PortBindings = network.PortMap{network.MustParsePort(port): {{HostIP: netip.MustParseAddr(s.Host), HostPort: strconv.Itoa(s.Port)}}}
 		}))
 	if c != nil {
 		s.host = &containerHost{container: c, client: []string{s.Version.client(), "--user=root", "--socket=" + s.Socket()}}
@@ -67,11 +71,6 @@ func (s *Server) startContainer(ctx context.Context, flags []string) error {
 	if err != nil {
 		return err
 	}
-	mapped, err := c.MappedPort(ctx, port)
-	if err != nil {
-		return withLog(ctx, c, err)
-	}
-	s.Port = int(mapped.Num())
 	watch, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// The image's first run, which sets up the data, does not listen on TCP.
@@ -133,3 +132,9 @@ func (h *containerHost) peer(ctx context.Context) (string, int, error) {
 func (h *containerHost) stop() error {
 	return testcontainers.TerminateContainer(h.container, testcontainers.StopTimeout(0))
 }
+
+func (h *containerHost) crash(ctx context.Context) error {
+	return h.container.Stop(ctx, new(time.Duration(0)))
+}
+
+func (h *containerHost) revive(ctx context.Context) error { return h.container.Start(ctx) }

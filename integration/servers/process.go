@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,10 +15,10 @@ import (
 )
 
 type processHost struct {
-	process *os.Process
-	gone    chan struct{}
-	client  []string
-	port    int
+	process        *os.Process
+	gone           chan struct{}
+	server, client []string
+	port           int
 }
 
 func baseFlags(data string) []string {
@@ -69,12 +70,14 @@ func (s *Server) startProcess(ctx context.Context, flags []string) error {
 	}
 	arguments := append(baseFlags(data), "--bind-address="+s.Host, "--port="+strconv.Itoa(s.Port), "--log-error="+log,
 		"--init-file="+setup, "--tmpdir="+s.Dir, "--lc-messages-dir="+filepath.Join(in.server, "..", "..", "share", "mysql"))
-	command := exec.CommandContext(context.WithoutCancel(ctx), in.server, append(arguments, flags...)...)
-	h := &processHost{gone: make(chan struct{}), port: s.Port, client: []string{in.client, "--no-defaults", "--user=root", "--socket=" + s.Socket()}}
-	if err := daemon.Spawn(command, func(error) { close(h.gone) }); err != nil {
+	h := &processHost{
+		server: slices.Concat([]string{in.server}, arguments, flags), port: s.Port,
+		client: []string{in.client, "--no-defaults", "--user=root", "--socket=" + s.Socket()},
+	}
+	if err := h.revive(ctx); err != nil {
 		return err
 	}
-	h.process, s.host = command.Process, h
+	s.host = h
 	if err := s.awaitAnswer(ctx, h.gone); err != nil {
 		text, _ := os.ReadFile(log)
 		return fmt.Errorf("%w\n%s", err, text)
@@ -91,7 +94,18 @@ func (h *processHost) script(ctx context.Context, database, text string) error {
 func (h *processHost) peer(context.Context) (string, int, error) { return "127.0.0.1", h.port, nil }
 
 func (h *processHost) stop() error {
-	_ = h.process.Kill() // its data goes with it; it may have exited already
+	_ = h.process.Kill() // it may have exited already
 	<-h.gone
+	return nil
+}
+
+func (h *processHost) crash(context.Context) error { return h.stop() }
+
+func (h *processHost) revive(ctx context.Context) error {
+	command, gone := exec.CommandContext(context.WithoutCancel(ctx), h.server[0], h.server[1:]...), make(chan struct{})
+	if err := daemon.Spawn(command, func(error) { close(gone) }); err != nil {
+		return err
+	}
+	h.process, h.gone = command.Process, gone
 	return nil
 }

@@ -62,6 +62,9 @@ type host interface {
 	script(ctx context.Context, database, text string) error
 	// peer is the address at which other servers reach this one.
 	peer(ctx context.Context) (string, int, error)
+	// crash is kill -9, and revive starts the server again on its data and port.
+	crash(ctx context.Context) error
+	revive(ctx context.Context) error
 	stop() error
 }
 
@@ -123,6 +126,17 @@ func (s *Server) Stop() (err error) {
 	return errors.Join(err, os.RemoveAll(s.Dir))
 }
 
+// Crash kills the server, and keeps its data for Revive.
+func (s *Server) Crash(ctx context.Context) error { return s.host.crash(ctx) }
+
+// Revive starts a crashed server again, and waits until it answers.
+func (s *Server) Revive(ctx context.Context) error {
+	if err := s.host.revive(ctx); err != nil {
+		return err
+	}
+	return s.awaitAnswer(ctx, nil)
+}
+
 // Address is host:port.
 func (s *Server) Address() string { return net.JoinHostPort(s.Host, strconv.Itoa(s.Port)) }
 
@@ -132,6 +146,11 @@ func (s *Server) Socket() string { return filepath.Join(s.Dir, "mysql.sock") }
 // URL is what replicatord takes, for repl or apply.
 func (s *Server) URL(user, database string) string {
 	return "mysql://" + user + ":" + Password + "@" + s.Address() + "/" + database
+}
+
+// URLThrough is URL for a proxy at another address, which must see what is said.
+func URLThrough(address, user, database string) string {
+	return "mysql://" + user + ":" + Password + "@" + address + "/" + database + "?ssl-mode=disabled"
 }
 
 // Peer is where another server reaches this one.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -56,8 +57,8 @@ func mustLoad(t *testing.T, text string, env, flags map[string]string) Config {
 
 func TestFile(t *testing.T) {
 	c := mustLoad(t, sample, nil, nil)
-	source := server.Endpoint{User: "repl", Password: secret, Host: "db1", Port: "3306", Database: "shop", SSLMode: server.Required}
-	target := server.Endpoint{User: "apply", Password: "a@b", Host: "::1", Port: "3307", Database: "copy", SSLMode: server.Preferred}
+	source := server.Endpoint{User: "repl", Password: secret, Host: "db1", Port: "3306", Database: "shop", SSLMode: server.Required, Timeout: "5s"}
+	target := server.Endpoint{User: "apply", Password: "a@b", Host: "::1", Port: "3307", Database: "copy", SSLMode: server.Preferred, Timeout: "5s"}
 	if c.Name != "shop" || c.Sources[0] != source || c.Target != target || c.LeaseTimeout != 5*time.Second || c.BatchBytes != 1<<20 ||
 		c.StateDatabase != "_replicatord" {
 		t.Errorf("got %#v", c)
@@ -86,6 +87,18 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		if got := mustLoad(t, text, nil, nil); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %#v", name, got)
 		}
+	}
+}
+
+func TestSeveralSourceHosts(t *testing.T) {
+	c := mustLoad(t, sample, nil, map[string]string{"source": "mysql://u:a,b@db1,[::1]:7, db3:8/shop?timeout=2s"})
+	var got []string
+	for _, e := range c.Sources {
+		got = append(got, fmt.Sprint(e, " ", e.Password, " ", e.Database, " ", e.SSLMode, " ", e.Patience()))
+	}
+	want := []string{"u@db1:3306 a,b shop verify_identity 2s", "u@[::1]:7 a,b shop preferred 2s", "u@db3:8 a,b shop verify_identity 2s"}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -128,6 +141,11 @@ func TestRefusals(t *testing.T) {
 		{"  - shop.*\n  - crm.people\n", "", "tables is empty"},
 		{"[shop.tmp_*]", "shop.tmp_*", "exclude must be a list"},
 		{"5s", "5", "line 12: lease_timeout cannot be \"5\"; give a duration with its unit"},
+		{"start: initial", "start: yesterday", "line 11: start cannot be"},
+		{"start: initial", "delay: -1h", "delay cannot be"},
+		{"[::1]:3307", "a,b", "the target URL has several hosts"},
+		{"repl@db1", "repl:hunter2@db1,,db2", "names no host"},
+		{"=required", "=required&timeout=5", "timeout is not a duration"},
 		{"1MiB", "1TB", "batch_bytes cannot be"},
 		{"  url: mysql://apply", "\turl: mysql://apply", "line 6"},
 		{"start: initial", "---\nname: other", "a second document"},

@@ -20,7 +20,7 @@ func (s *session) blame(err error, more int) error {
 	}
 	if suspects := s.uncommitted + s.inFlight + more; suspects > 1 {
 		s.narrow = binlog.Narrow{Count: suspects, Each: max(1, suspects/8)}
-		s.Log.Debug("narrowing a failure", zap.Int("transactions", suspects), zap.Error(err))
+		s.Log.Warn("looking for the transaction at fault", zap.Int("among", suspects), zap.String("code", string(f.Code)), zap.String("cause", f.Message))
 		return errAgain
 	}
 	f.Position = s.stored.String()

@@ -144,7 +144,8 @@ func (s *session) announce(ctx context.Context, at position.Position) error {
 	return s.member.Announce(headroom)
 }
 
-// measure keeps the leader's headroom fresh.
+// measure keeps the leader's headroom fresh. It must follow a sign of life from
+// the source, or the wait for its answer would add to the reader's.
 func (s *session) measure(ctx context.Context) error {
 	if time.Since(s.measured) < s.source.Endpoint.Patience() || !s.streamed {
 		return nil

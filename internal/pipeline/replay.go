@@ -190,12 +190,15 @@ func (s *session) apply(ctx context.Context, b *change.Batch) error {
 func (s *session) checkpoint(ctx context.Context) error {
 	switch since := time.Since(s.committed); {
 	case !s.applied && (since < saving || !s.moved && since < s.Config.LeaseTimeout/3):
-		return nil
+		return s.measure(ctx)
 	case !s.joined && s.position.Covers(s.head) && len(s.newcomers) > 0:
 		return s.join(ctx) // in this commit, so that `wait` cannot miss the newcomers
 	}
 	s.progressed = true
-	return s.commit(ctx, target.Update{})
+	if err := s.commit(ctx, target.Update{}); err != nil {
+		return err
+	}
+	return s.measure(ctx)
 }
 
 func (s *session) advance(b *change.Batch) {

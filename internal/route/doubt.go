@@ -36,6 +36,13 @@ func (d DDL) Unreadable(before *schema.Table, engine string) string {
 		return "it depends on a default collation of the source's"
 	case d.Rules.Alike():
 		return ""
+	}
+	return d.foreign(before)
+}
+
+// foreign is Unreadable for a target of another release series.
+func (d DDL) foreign(before *schema.Table) string {
+	switch {
 	case len(d.Parents) > d.count("FOREIGN"):
 		return "servers differ in whether REFERENCES after a column makes a foreign key"
 	case d.Has("CHARSET", "CHARACTER", "COLLATE", "CONVERT", "NATIONAL", "NCHAR", "NVARCHAR", "UNICODE", "JSON", "UUID", "INET4", "INET6",

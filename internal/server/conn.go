@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -28,7 +29,7 @@ type Conn struct {
 func Connect(ctx context.Context, e Endpoint) (*Conn, error) {
 	c, socket, err := connect(ctx, e)
 	if err == nil {
-		id := sessionID{server: c.Info.Identity}
+		id := sessionID{server: c.Info.Identity, since: time.Now()}
 		if id.number, err = Value[int64](ctx, c.Conn, "SELECT CONNECTION_ID()"); err == nil {
 			socket.session.Store(&id)
 			return c, nil

@@ -150,6 +150,7 @@ func lacksTLS(err error) bool {
 func connectionFailure(err error) bool {
 	for _, known := range []error{
 		mysql.ErrInvalidConn, driver.ErrBadConn, sql.ErrConnDone, gomysql.ErrBadConn,
+		mysql.ErrBusyBuffer, // the server's farewell came along with an answer
 		io.EOF, io.ErrUnexpectedEOF, context.Canceled, context.DeadlineExceeded,
 	} {
 		if errors.Is(err, known) {
@@ -157,7 +158,7 @@ func connectionFailure(err error) bool {
 		}
 	}
 	_, ok := errors.AsType[net.Error](err)
-	return ok
+	return ok || strings.Contains(err.Error(), "invalid sequence") // go-mysql's word for such a farewell
 }
 
 // Contended reports whether a statement failed only because of another session's locks.

@@ -88,6 +88,14 @@ func (i Info) ReplicaStatusSQL() string {
 	return "SHOW SLAVE STATUS"
 }
 
+// ExplainSessionSQL takes a session's number.
+func (i Info) ExplainSessionSQL() string {
+	if i.MariaDB {
+		return "SHOW EXPLAIN FOR "
+	}
+	return "EXPLAIN FOR CONNECTION "
+}
+
 // CollationsSQL lists the collations as id, n (the name) and c (the character set).
 func (i Info) CollationsSQL() string {
 	if i.MariaDB && i.Version >= 101000 { // its other table lacks those that several character sets share

@@ -52,6 +52,9 @@ func TestRowContentIsWithheld(t *testing.T) {
 	if err := ExplainData(&mysql.MySQLError{Number: ErrDeadlock}); !fault.From(err).Code.Transient() {
 		t.Errorf("a deadlock gives %v", err)
 	}
+	if err := ExplainData(mysql.ErrBusyBuffer); !fault.Is(err, fault.ConnectionFailed) {
+		t.Errorf("bytes after an answer give %v", err)
+	}
 }
 
 func TestMalformedURLsNeverShowThePassword(t *testing.T) {

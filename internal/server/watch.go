@@ -29,6 +29,7 @@ type watchedConn struct {
 type sessionID struct {
 	server string
 	number int64
+	since  time.Time
 }
 
 func dial(ctx context.Context, e Endpoint) (*watchedConn, error) {
@@ -81,6 +82,8 @@ func (c *watchedConn) persist(setDeadline func(time.Time) error, try func() (int
 	}
 }
 
+const errNoSuchSession = 1094
+
 // onTheNetwork matches the states in which a session owes us bytes, or waits for ours.
 var onTheNetwork = regexp.MustCompile(`(?i)^(sending to client|receiving from client|writing to net|reading from net)$|has sent all binlog`)
 
@@ -88,18 +91,39 @@ func (c *watchedConn) working(id *sessionID) bool {
 	ctx, cancel := context.WithTimeout(c.ctx, c.endpoint.Patience())
 	defer cancel()
 	conn, _, err := connect(ctx, c.endpoint) // not watched in turn
-	var sessions []Record
 	if err == nil {
 		defer conn.Close()
-		sessions, err = Records(ctx, conn.Conn, "SHOW PROCESSLIST")
-	}
-	if err != nil { // a refusal, such as too many connections, proves the server alive
-		return !fault.Is(Explain(err), fault.ConnectionFailed)
-	}
-	for _, s := range sessions {
-		if s["Id"] == strconv.FormatInt(id.number, 10) && conn.Info.Identity == id.server {
-			return s["Command"] != "Sleep" && !onTheNetwork.MatchString(s["State"])
+		var busy bool
+		if busy, err = conn.atWork(ctx, id); err == nil {
+			return busy
 		}
 	}
-	return false
+	return !fault.Is(Explain(err), fault.ConnectionFailed) // a refusal, such as too many connections, proves the server alive
+}
+
+func (c *Conn) atWork(ctx context.Context, id *sessionID) (bool, error) {
+	age := time.Since(id.since)
+	status, err := Records(ctx, c.Conn, "SHOW GLOBAL STATUS LIKE 'Uptime'")
+	if len(status) == 0 {
+		return false, err
+	}
+	// On another server, or after a restart, the number is another session's. The clocks may drift a little.
+	if uptime, _ := time.ParseDuration(status[0]["Value"] + "s"); c.Info.Identity != id.server || uptime+time.Second < age*9/10 {
+		return false, nil
+	}
+	sessions, err := Records(ctx, c.Conn, "SHOW PROCESSLIST")
+	if err != nil {
+		return false, err
+	}
+	number := strconv.FormatInt(id.number, 10)
+	for _, s := range sessions {
+		if s["Id"] == number {
+			return s["Command"] != "Sleep" && !onTheNetwork.MatchString(s["State"]), nil
+		}
+	}
+	// Inside a trigger it is listed as the definer's. This is refused then, but not as unknown.
+	if _, err = Records(ctx, c.Conn, c.Info.ExplainSessionSQL()+number); Number(err) == 0 {
+		return true, err
+	}
+	return Number(err) != errNoSuchSession, nil
 }

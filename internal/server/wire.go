@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
@@ -105,7 +106,7 @@ func (w *Wire) settle() error {
 	if got, _ := result.GetString(0, 0); got != w.Info.Identity {
 		return ErrMoved()
 	}
-	w.socket.session.Store(&sessionID{server: w.Info.Identity, number: int64(w.conn.GetConnectionID())})
+	w.socket.session.Store(&sessionID{server: w.Info.Identity, number: int64(w.conn.GetConnectionID()), since: time.Now()})
 	return nil
 }
 

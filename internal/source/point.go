@@ -23,6 +23,8 @@ const PointForms = "a time such as 2026-01-31T12:00:00Z, a GTID set, or file:off
 
 var (
 	filePoint = regexp.MustCompile(`^([^:]+\.\d+):(\d+)$`)
+	// A date by itself would pass for a GTID of MariaDB's.
+	date = regexp.MustCompile(`^20\d\d-[01]\d-[0-3]\d$`)
 	// RFC 3339, but also with a space for the T, and without a zone.
 	timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime}
 )
@@ -46,7 +48,7 @@ func ParsePoint(text string) (_ Point, ok bool) {
 		mode, flavor = position.GTID, gomysql.MySQLFlavor
 	}
 	set, err := gomysql.ParseGTIDSet(flavor, text)
-	if err != nil || set.String() == "" {
+	if err != nil || set.String() == "" || date.MatchString(text) {
 		return Point{}, false
 	}
 	return Point{Position: position.Position{Mode: mode, GTIDs: set.String()}}, true

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/replicatord/replicatord/integration/servers"
+)
+
+// huge sends one transaction of 5 GB, and kills the daemon halfway. It then stops
+// at the transaction's end, which lies past 4 GB in its file, and resumes there.
+func (b *bench) huge(ctx context.Context) error {
+	const rows = 1_250_000
+	source, err := b.start(ctx, "--sync-binlog=0", "--gtid-mode=OFF")
+	if err != nil {
+		return err
+	}
+	err = source.Script(ctx, "", "CREATE DATABASE "+database+"; USE "+database+";"+thousand+"CREATE TABLE big (id INT PRIMARY KEY, payload VARBINARY(4000))")
+	if err != nil {
+		return err
+	}
+	// A pipeline keeps the kind of position that it began with.
+	targets := map[string]*servers.Server{}
+	for _, kind := range []string{"file", "GTID"} {
+		if targets[kind], err = b.start(ctx, "--local-infile=ON", "--skip-log-bin"); err != nil {
+			return err
+		}
+		if err := prime(ctx, b.replicatord("", source, targets[kind])); err != nil {
+			return err
+		}
+		if kind == "file" {
+			err = source.Script(ctx, "", "SET GLOBAL gtid_mode=OFF_PERMISSIVE; SET GLOBAL gtid_mode=ON_PERMISSIVE; SET GLOBAL gtid_mode=ON")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var file string
+	if err := source.Root.QueryRowContext(ctx, "SELECT local->>'$.binary_log_file' FROM performance_schema.log_status").Scan(&file); err != nil {
+		return err
+	}
+	err = source.Script(ctx, database, fmt.Sprintf(`INSERT INTO big SELECT a.i*1000+b.i+c.i*1000000 id, REPEAT(RANDOM_BYTES(1000), 4)
+		FROM n a, n b, n c WHERE c.i<2 AND a.i*1000+b.i+c.i*1000000<%d; DELETE FROM big WHERE id=1`, rows))
+	if err != nil {
+		return err
+	}
+	fmt.Println("\nHuge: one transaction of 5 GB, killed halfway")
+	for kind, target := range targets {
+		run := []string{"run", "--source", source.URL("repl", database), "--target", target.URL("apply", ""), "--until", file + ":4294967296"}
+		first, err := b.binary.Start(ctx, nil, run...)
+		if err != nil {
+			return err
+		}
+		err = until(ctx, target, fmt.Sprint("SELECT 1 FROM information_schema.innodb_trx WHERE trx_rows_modified>", rows/2), time.Second)
+		if first.Kill(); err != nil {
+			return err
+		}
+		start := time.Now()
+		second, err := b.binary.Run(ctx, run...)
+		if err != nil {
+			return err
+		}
+		took := time.Since(start)
+		var count, offset int64
+		err = target.Root.QueryRowContext(ctx, "SELECT (SELECT COUNT(*) FROM "+database+".big), position->>'$.offset' FROM _replicatord.replicatord_pipelines").Scan(&count, &offset)
+		if err != nil || count != rows || offset <= math.MaxUint32 {
+			return errors.Join(fmt.Errorf("%d rows have arrived, at offset %d", count, offset), err)
+		}
+		last := b.replicatord(kind, source, target)
+		if err := b.time(ctx, source, last); err != nil {
+			return err
+		}
+		_, killed := first.Usage()
+		_, whole := second.Usage()
+		peak := max(killed, whole, last.peak)
+		fmt.Printf("  by %-4s  %.0f s with the rollback, then %.1f s from offset %d; peak %d MiB; the goal is 256 MiB: %s\n",
+			kind, took.Seconds(), last.seconds[0], offset, peak>>20, verdict(peak <= memoryGoal))
+	}
+	return nil
+}

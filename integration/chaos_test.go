@@ -1,0 +1,284 @@
+package integration
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/replicatord/replicatord/integration/compare"
+	"github.com/replicatord/replicatord/integration/daemon"
+	"github.com/replicatord/replicatord/integration/proxy"
+	"github.com/replicatord/replicatord/integration/servers"
+)
+
+const chaosLease = 2 * time.Second
+
+// chaos is three instances under faults that overlap.
+type chaos struct {
+	*ledger
+	r         *rand.Rand
+	instances [3]instance
+	// healing counts the faults that have yet to end.
+	healing sync.WaitGroup
+	refresh *daemon.Process
+	made    map[string]int
+	found   verdict
+}
+
+type instance struct {
+	*daemon.Process
+	network
+}
+
+// verdict is all zero for a sound build.
+type verdict struct{ lost, doubled, torn, hangs int }
+
+func newChaos(t *testing.T, build daemon.Binary, seed uint64) *chaos {
+	version := []servers.Version{servers.MariaDB, servers.MySQL84, servers.MySQL84}[seed%3]
+	source := crashSafe(version)
+	if seed%3 == 2 {
+		source.Flags = append(source.Flags, "--gtid-mode=OFF")
+	}
+	f := newFixture(t, private(t, source), private(t, crashSafe(version, "--local-infile=ON")))
+	f.binary, f.lifetime = build, 4*time.Hour
+	f.lease(chaosLease.String())
+	f.meddle("")
+	c := &chaos{ledger: newLedger(f), r: rand.New(rand.NewPCG(seed, 0)), made: map[string]int{}}
+	for i := range c.instances {
+		c.instances[i].network = f.network()
+	}
+	return c
+}
+
+// begin starts an instance that dies or freezes by itself at a point, unless that is "".
+func (c *chaos) begin(in *instance, point string, nth int, action string) {
+	in.Process = c.behind(in.network, func() *daemon.Process {
+		return c.launch([]string{
+			fmt.Sprintf("REPLICATORD_HOOK=%s %d %s", point, nth, action),
+			fmt.Sprint("REPLICATORD_BATCH_BYTES=", 1<<(10+c.r.IntN(10))), fmt.Sprint("REPLICATORD_CHUNK_BYTES=", 1<<(11+c.r.IntN(5))),
+		}, "run")
+	})
+}
+
+// replace starts new instances for those that have died.
+func (c *chaos) replace() {
+	for i := range c.instances {
+		if in := &c.instances[i]; exited(in.Process) {
+			points := []string{"", "", "batch-written", "before-commit", "before-commit", "after-commit", "before-ddl", "after-ddl", "before-chunk-commit"}
+			c.begin(in, points[c.r.IntN(len(points))], 1+c.r.IntN(3)*c.r.IntN(20), "kill")
+		}
+	}
+}
+
+// open has the first leader sleep on a chunk through a takeover, and wake with no word of it.
+func (c *chaos) open(seed uint64) {
+	first := &c.instances[0]
+	env := c.env
+	c.env = append(slices.Clone(env), "REPLICATORD_COPY_WORKERS=1") // so that the chunk is of accounts
+	c.begin(first, "chunk-read", 1, "stop")
+	c.env = env
+	c.await(first.Process, "hook chunk-read")
+	first.target.Strand(math.MaxInt)
+	c.begin(&c.instances[1], "", 0, "")
+	c.begin(&c.instances[2], "", 0, "")
+	c.wait()
+	c.write("BEGIN; UPDATE accounts SET balance=balance+id+1; UPDATE savings SET balance=balance-id-1; COMMIT")
+	c.wait()
+	first.Signal(syscall.SIGCONT)
+	c.await(first.Process, "standing by")
+	if source, target := c.sides(); compare.EqualRows(c.Context(), source, target) != nil {
+		c.found.lost++
+	}
+	c.run(seed)
+}
+
+// victim is mostly the leader.
+func (c *chaos) victim() *instance {
+	chosen := &c.instances[c.r.IntN(len(c.instances))]
+	if c.r.IntN(4) > 0 {
+		leader := c.status().Leader
+		for i := range c.instances {
+			if c.instances[i].Is(leader) {
+				chosen = &c.instances[i]
+			}
+		}
+	}
+	return chosen
+}
+
+func (c *chaos) strike() {
+	in, lasts := c.victim(), time.Duration(c.r.Int64N(int64(2*chaosLease)))
+	process, link, side := in.Process, in.target, "target"
+	if c.r.IntN(3) == 0 {
+		link, side = in.source, "source"
+	}
+	until := func(heal func()) { c.healing.Go(func() { time.Sleep(lasts); heal() }) }
+	way, name := proxy.Direction(1+c.r.IntN(2)), ""
+	switch n := c.r.IntN(100); {
+	case n < 14:
+		name = "kill"
+		process.Kill()
+	case n < 18:
+		name = "SIGTERM"
+		process.Signal(syscall.SIGTERM)
+	case n < 34:
+		name = "freeze"
+		process.Signal(syscall.SIGSTOP)
+		until(func() { process.Signal(syscall.SIGCONT) })
+	case n < 62:
+		if name = "one-way cut from the " + side; n < 46 {
+			name, way = "two-way cut from the "+side, proxy.Both
+		}
+		link.Hold(way)
+		until(func() { link.Hold(0) })
+	case n < 77:
+		name = "cut in mid-packet"
+		link.CutAfter(way, 1+c.r.IntN(2000))
+	case n < 82:
+		name = "silent cut in a statement"
+		in.target.Trap([]string{"REPLACE INTO", "LOAD DATA", "COMMIT", "ALTER TABLE"}[c.r.IntN(4)], func() {})
+	case n < 95:
+		name = "lost COMMIT reply"
+		in.target.DropReplyTo("COMMIT")
+	default:
+		name = "crash of the " + side
+		s := map[string]*servers.Server{"source": c.source, "target": c.target}[side]
+		must(c.T, errors.Join(s.Crash(c.Context()), s.Revive(c.Context())))
+	}
+	c.made[name]++
+}
+
+// broken reports whether the verdict is already bad, and keeps three instances running.
+func (c *chaos) broken() bool {
+	c.replace()
+	c.found.torn = int(c.torn.Load())
+	return c.found != verdict{}
+}
+
+// settle lets the faults end, and demands that rows flow again and that no instance has asked for a person.
+func (c *chaos) settle() {
+	c.healing.Wait()
+	if !c.flows(c.broken) && !c.broken() {
+		c.found.hangs++
+	}
+	for _, p := range c.started {
+		if strings.Contains(p.Stderr.String(), `"blocked"`) || exited(p) && p.Wait() > 0 {
+			c.Logf("a process gave up:\n%s", &p.Stderr)
+			c.found.hangs++
+		}
+	}
+}
+
+// finish lets the pipeline catch up, and compares the ledgers.
+func (c *chaos) finish() {
+	waiter := c.launch(nil, "wait", "--timeout", patience.String())
+	for ; !exited(waiter); time.Sleep(20 * time.Millisecond) {
+		c.replace()
+	}
+	if c.settle(); c.found.hangs > 0 {
+		return
+	}
+	if c.refresh != nil {
+		c.exits(c.refresh, 0)
+	}
+	c.found.lost, c.found.doubled = c.audit()
+}
+
+func (c *chaos) play(seed uint64, faults int) verdict {
+	c.open(seed)
+	for n := 1; n <= faults && !c.broken(); n++ {
+		if n%20 == 5 && (c.refresh == nil || exited(c.refresh)) {
+			c.refresh = c.launch(nil, "refresh", "savings")
+		}
+		c.strike()
+		if time.Sleep(time.Duration(c.r.IntN(600)) * time.Millisecond); n%5 == 0 {
+			c.settle()
+		}
+	}
+	c.healing.Wait()
+	if c.stop(); !c.broken() {
+		c.finish()
+	}
+	takeovers := 0
+	for _, p := range c.started {
+		takeovers += strings.Count(p.Stderr.String(), `"leading"`)
+	}
+	c.Logf("%+v after %d transfers, %d checked reads and %d starts as leader; faults: %v", c.found, c.commits.Load(), c.reads.Load(), takeovers, c.made)
+	return c.found
+}
+
+func build(t *testing.T, flags ...string) daemon.Binary {
+	t.Helper()
+	b, err := daemon.Build(t.Context(), t.TempDir(), append(flags, "-tags=hooks")...)
+	must(t, err)
+	return b
+}
+
+func TestChaos(t *testing.T) {
+	t.Parallel()
+	raced := build(t, "-race")
+	for _, seed := range seeds(1) {
+		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			c := newChaos(t, raced, seed)
+			if v := c.play(seed, *faultCount); v != (verdict{}) || c.reads.Load() == 0 || c.commits.Load() == 0 {
+				t.Fatalf("the verdict is %+v", v)
+			}
+			c.equal()
+			if accounts, ledger := c.table("accounts"), c.table("ledger"); accounts.Recopies+ledger.Recopies > 0 {
+				t.Error("a new copy may have hidden a fault")
+			}
+			for _, in := range c.instances { // each checks for leaked goroutines as it ends
+				in.Signal(syscall.SIGTERM)
+				in.Wait()
+			}
+		})
+	}
+}
+
+// mutant builds replicatord with text replaced: file, old and new, for each change.
+func mutant(t *testing.T, changes ...[3]string) daemon.Binary {
+	t.Helper()
+	dir, overlay := t.TempDir(), map[string]string{}
+	for _, change := range changes {
+		path, err := filepath.Abs(filepath.Join("..", change[0]))
+		must(t, err)
+		text, err := os.ReadFile(path)
+		must(t, err)
+		contains(t, string(text), change[1])
+		overlay[path] = filepath.Join(dir, filepath.Base(path))
+		must(t, os.WriteFile(overlay[path], []byte(strings.Replace(string(text), change[1], change[2], 1)), 0o600))
+	}
+	text, err := json.Marshal(map[string]map[string]string{"Replace": overlay})
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), text, 0o600))
+	return build(t, "-overlay", filepath.Join(dir, "overlay.json"))
+}
+
+func TestChaosCatchesBrokenBuilds(t *testing.T) {
+	for name, changes := range map[string][][3]string{
+		"no token check": {
+			{"internal/target/session.go", `case err != nil, verdict == "leading",`, `case err != nil, verdict != "paused",`},
+			{"internal/target/loader.go", "serial != l.leader.serial", "serial < 0"}, // it would catch the same chunk
+		},
+		"the position commits apart": {
+			{"internal/target/leader.go", "if err := l.advance(", `_ = s.Exec(ctx, "COMMIT", "BEGIN")` + "\nif err := l.advance("},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if v := newChaos(t, mutant(t, changes...), 1).play(1, 200); v.lost+v.doubled+v.torn == 0 {
+				t.Fatalf("the verdict is %+v", v)
+			}
+		})
+	}
+}

@@ -1,0 +1,63 @@
+package integration
+
+import (
+	"fmt"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/replicatord/replicatord/integration/daemon"
+	"github.com/replicatord/replicatord/integration/proxy"
+)
+
+// A leader and a standby live through load, DDL, refreshes and cut connections.
+func TestSoak(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	f.lifetime = *soakTime + 3*patience
+	f.lease("4s")
+	l, n := newLedger(f), f.network()
+	pair := []*daemon.Process{f.behind(n, f.start), f.behind(n, f.start)}
+	f.wait()
+	l.run(1)
+	const rounds = 9
+	measures := map[string][]int{}
+	for round, start := 1, time.Now(); round <= rounds; round++ {
+		for time.Since(start) < *soakTime*time.Duration(round)/rounds {
+			n.source.CutAfter(proxy.ToClient, 100_000)
+			f.verb(0, "refresh", "savings")
+			time.Sleep(min(*soakTime/rounds, 10*time.Second))
+		}
+		f.wait()
+		var goroutines, heap, mapped int
+		for _, p := range pair {
+			seen := len(p.Stdout.String())
+			p.Signal(syscall.SIGUSR1)
+			var g, h, m int
+			f.eventually("a census", func() bool {
+				_, err := fmt.Sscanf(p.Stdout.String()[seen:], "census %d %d %d\n", &g, &h, &m)
+				return err == nil
+			})
+			goroutines, heap, mapped = goroutines+g, heap+h, mapped+m
+		}
+		for name, value := range map[string]int{
+			"goroutines": goroutines, "connections": n.source.Connections() + n.target.Connections(), "KiB of heap": heap >> 10, "KiB in all": mapped >> 10,
+		} {
+			measures[name] = append(measures[name], value)
+		}
+	}
+	l.stop()
+	f.wait()
+	f.equal()
+	// A sample can catch a login or a batch, so a leak shows as the least of the last above the most of the first.
+	for name, slack := range map[string]int{"goroutines": 2, "connections": 1, "KiB of heap": 2 << 10, "KiB in all": 16 << 10} {
+		m := measures[name]
+		if t.Logf("%s: %v", name, m); slices.Min(m[rounds-3:]) > slices.Max(m[:3])+slack {
+			t.Errorf("%s grow", name)
+		}
+	}
+	if t.Logf("%d transfers, %d checked reads", l.commits.Load(), l.reads.Load()); l.torn.Load() > 0 {
+		t.Errorf("%d torn reads", l.torn.Load())
+	}
+}
