@@ -150,4 +150,7 @@ func (c sqlCase) run(t *testing.T, p path, way string) {
 	if p.source == p.target && unreplayable[c.name] == "" {
 		f.noRecopies()
 	}
+	if way == "snapshot" {
+		f.verify(0)
+	}
 }

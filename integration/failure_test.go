@@ -147,21 +147,34 @@ func TestSourceFailover(t *testing.T) {
 	}
 }
 
+// The target holds a transaction of the first, or of neither.
 func TestTwoPrimariesAreRefused(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, private(t, crashSafe(servers.MySQL84)), loadingTarget(t, servers.MySQL84))
-	second := replicaOf(t, f.source, servers.GTIDFlags()...)
-	f.sourceURL = servers.URLThrough(f.source.Address()+","+second.Address(), "repl", f.database)
-	f.write(twoTables)
-	f.catchUp()
-	f.promote(second, f.source)
-	f.write("UPDATE a SET v=2")
-	must(t, second.Script(t.Context(), f.database, "UPDATE a SET v=3"))
-	f.refused("source_changed", "both take writes")
-	f.exec(f.source, "SET GLOBAL read_only=ON")
-	f.source = second
-	f.catchUp()
-	f.equal()
+	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+		t.Run(string(version), func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, private(t, crashSafe(version)), loadingTarget(t, version))
+			second := replicaOf(t, f.source, append(servers.GTIDFlags(), "--log-slave-updates=ON")...)
+			both := servers.URLThrough(f.source.Address()+","+second.Address(), "repl", f.database)
+			f.write(twoTables)
+			f.catchUp()
+			f.promote(second, f.source)
+			f.write("UPDATE a SET v=2")
+			must(t, second.Script(t.Context(), f.database, "UPDATE a SET v=3; UPDATE b SET v=3"))
+			f.sourceURL = both
+			f.refused("source_changed", "both take writes")
+
+			f.sourceURL = f.source.URL("repl", f.database)
+			f.catchUp()
+			f.sourceURL = second.URL("repl", f.database)
+			contains(t, f.verb(1, "wait").Stderr.String(), "source_changed")
+			f.sourceURL = both
+			f.refused("source_changed", "both take writes")
+
+			f.exec(second, "SET GLOBAL read_only=ON")
+			f.catchUp()
+			f.equal()
+		})
+	}
 }
 
 // A replica that stopped early is also what a backup is.

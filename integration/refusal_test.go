@@ -26,7 +26,7 @@ func lacking(privilege string) func(*fixture) {
 		f.env = []string{"REPLICATORD_CHUNK_BYTES=256"} // so that an index waits for the rows
 		f.write("ALTER TABLE b ADD KEY (v), ADD FOREIGN KEY (id) REFERENCES a (id); SET foreign_key_checks=0; INSERT INTO b VALUES (2,2),(3,3)")
 		f.targetURL = f.target.URL(f.account(f.target, targetGrants+" ON _replicatord.*",
-			strings.Replace(targetGrants+", REFERENCES, INDEX", privilege+", ", "", 1)+" ON {db}.*"), "")
+			strings.Trim(strings.Replace(targetGrants+", REFERENCES, INDEX, ", privilege+", ", "", 1), ", ")+" ON {db}.*"), "")
 	}
 }
 
@@ -94,7 +94,7 @@ func TestRefusals(t *testing.T) {
 			// Without --until too, a pipeline that has not begun exits.
 			output := f.exits(f.start(), 1).Stderr.String()
 			contains(t, output, "replicatord: "+c.code, c.text, "remedy: ")
-			if strings.Count(output, "\n") != 2 {
+			if strings.Count(output, "\n") != 2+strings.Count(output, "\n  fix: ") {
 				t.Errorf("want one error, got:\n%s", output)
 			}
 			if binlogEnd(f, target) != before {

@@ -228,6 +228,7 @@ func roundTrip(f *fixture, g generator) {
 	f.write(mode + change.String())
 	f.catchUp()
 	f.equal()
+	f.verify(0)
 }
 
 // leaf is a JSON value of a random inner type.

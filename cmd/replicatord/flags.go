@@ -2,15 +2,16 @@ package main
 
 import (
 	"maps"
-	"os"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
-	"golang.org/x/term"
 
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/pipeline"
+	"github.com/replicatord/replicatord/internal/route"
 )
 
 // pipelineFlags name a pipeline. Package config reads their variables.
@@ -25,30 +26,45 @@ type pipelineFlags struct {
 	Verbose       bool     `short:"v" help:"Log more."`
 }
 
-func (f pipelineFlags) pipeline(p *process, targetOnly bool, more map[string]string) (*pipeline.Pipeline, error) {
-	in := config.Input{File: f.Config, Env: p.env, TargetOnly: targetOnly, Flags: map[string]string{
+// pipeline loads the configuration, with the verb's own flags and needs.
+func (f pipelineFlags) pipeline(p *process, in config.Input) (*pipeline.Pipeline, error) {
+	flags := map[string]string{
 		"source": f.Source, "target": f.Target, "tables": strings.Join(f.Tables, ","), "exclude": strings.Join(f.Exclude, ","),
 		"name": f.Name, "state-database": f.StateDatabase,
-	}}
-	maps.Copy(in.Flags, more)
-	if in.File == "" {
+	}
+	maps.Copy(flags, in.Flags)
+	if in.File, in.Env, in.Flags = f.Config, p.env, flags; in.File == "" {
 		in.File, _ = p.env("REPLICATORD_CONFIG")
 	}
 	c, err := config.Load(in)
-	return &pipeline.Pipeline{Config: c, Log: f.logger(p).With(zap.String("pipeline", c.Name)), Hook: testHook(p)}, err
+	if err != nil {
+		return nil, err
+	}
+	return &pipeline.Pipeline{Config: c, Log: f.logger(p, c.Name), Meter: metrics.New(c.Name, version()), Hook: testHook(p)}, nil
+}
+
+// patterns reads the tables that a verb's arguments name.
+func patterns(texts []string, c config.Config) (list []route.Pattern, err error) {
+	list = make([]route.Pattern, len(texts))
+	for i, text := range texts {
+		if list[i], err = route.ParsePattern(text, c.Sources[0].Database); err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
 }
 
 // logger writes for people in a terminal, and JSON elsewhere.
-func (f pipelineFlags) logger(p *process) *zap.Logger {
-	format := zap.NewProductionEncoderConfig()
-	format.EncodeTime, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
-	encoder := zapcore.NewJSONEncoder(format)
-	if file, ok := p.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		encoder = zapcore.NewConsoleEncoder(format)
-	}
+func (f pipelineFlags) logger(p *process, name string) *zap.Logger {
 	level := zapcore.InfoLevel
 	if f.Verbose {
 		level = zapcore.DebugLevel
 	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(p.stderr)), level))
+	format := zap.NewProductionEncoderConfig()
+	format.EncodeTime, format.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
+	if p.terminal == nil {
+		return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(format), zapcore.Lock(zapcore.AddSync(p.stderr)), level)).With(zap.String("pipeline", name))
+	}
+	format.EncodeTime, format.EncodeLevel, format.ConsoleSeparator = zapcore.TimeEncoderOfLayout(time.TimeOnly), zapcore.CapitalLevelEncoder, "  "
+	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.AddSync(p.terminal), level))
 }

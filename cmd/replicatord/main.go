@@ -14,6 +14,8 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/progress"
+	"github.com/replicatord/replicatord/internal/report"
 )
 
 const description = `Keep a MySQL or MariaDB target an exact, always-on copy of chosen source tables.
@@ -24,10 +26,15 @@ This creates the tables of database shop on db2, copies them, and follows db1's 
 
 The position is stored on the target with the rows, so the same command resumes after any crash.
 
-Exit codes: 0 done or stopped by a signal, 1 failed, 2 bad usage or configuration.`
+Exit codes: 0 done or stopped by a signal, 1 failed, 2 bad usage or configuration, 3 'verify' found differences.`
 
 type commandLine struct {
 	Run     runVerb     `cmd:"" help:"Create missing tables, copy them, and follow the binlog."`
+	Check   checkVerb   `cmd:"" help:"Test both servers, the grants and the tables, and list every problem with its fix."`
+	Scan    scanVerb    `cmd:"" help:"List the source's tables, and print a configuration to start from."`
+	Plan    planVerb    `cmd:"" help:"Print the SQL that readies the target."`
+	Prepare prepareVerb `cmd:"" help:"Run the SQL that readies the target."`
+	Verify  verifyVerb  `cmd:"" help:"Compare source and target while both are busy, and repair what differs."`
 	Wait    waitVerb    `cmd:"" help:"Wait until the target holds all that the source has committed by now."`
 	Refresh refreshVerb `cmd:"" help:"Copy tables again, while their old rows stay readable."`
 	Pause   pauseVerb   `cmd:"" help:"Hold the pipeline, also across restarts."`
@@ -44,11 +51,14 @@ type process struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	env            func(string) (string, bool)
+	// terminal stands for stderr if that is one.
+	terminal *progress.Terminal
 }
 
 const (
-	exitFailed = 1
-	exitUsage  = 2
+	exitFailed  = 1
+	exitUsage   = 2
+	exitDiffers = 3
 	// The buffers take about half of this; the limit keeps garbage from doubling them.
 	memoryLimit = 200 << 20
 )
@@ -67,6 +77,9 @@ func main() {
 var urlPassword = regexp.MustCompile(`(://[^:/@\s]*):\S*@`)
 
 func execute(p *process, args []string) int {
+	if isTerminal(p.stderr) {
+		p.terminal = progress.NewTerminal(p.stderr)
+	}
 	exited := -1
 	parser := kong.Must(&commandLine{}, kong.Name("replicatord"), kong.Description(description), kong.Writers(p.stdout, p.stderr),
 		kong.Exit(func(code int) { exited = code }), kong.ConfigureHelp(kong.HelpOptions{Compact: true, WrapUpperBound: 110}))
@@ -82,13 +95,21 @@ func execute(p *process, args []string) int {
 	if err == nil {
 		return 0
 	}
-	f := fault.From(err)
-	fmt.Fprintf(p.stderr, "replicatord: %s: %s\n  remedy: %s\n", f.Code, f.Message, f.Remedy)
-	if f.Position != "" {
-		fmt.Fprintf(p.stderr, "  at fault: the transaction after %s\n", f.Position)
+	for _, f := range fault.All(err) {
+		fmt.Fprintf(p.stderr, "replicatord: %s: %s\n  remedy: %s\n", f.Code, report.Plain(f.Message), report.Plain(f.Remedy))
+		if f.Fix != nil {
+			fmt.Fprintf(p.stderr, "  fix: %s\n", report.Plain(f.Fix.String()))
+		}
+		if f.Position != "" {
+			fmt.Fprintf(p.stderr, "  at fault: the transaction after %s\n", f.Position)
+		}
 	}
-	if f.Code == fault.ConfigInvalid {
+	switch fault.From(err).Code {
+	case fault.ConfigInvalid:
 		return exitUsage
+	case fault.TablesDiffer:
+		return exitDiffers
+	default:
+		return exitFailed
 	}
-	return exitFailed
 }

@@ -57,3 +57,20 @@ func TestDocsNameEveryCodeAndKey(t *testing.T) {
 		}
 	}
 }
+
+func TestDocsNameNoOtherCode(t *testing.T) {
+	code, err := os.ReadFile("../../internal/fault/fault.go")
+	page, failed := os.ReadFile("../../docs/errors.md")
+	if err != nil || failed != nil {
+		t.Fatal(err, failed)
+	}
+	rows := regexp.MustCompile("(?m)^\\| `(\\w+)`").FindAllSubmatch(page, -1)
+	if codes := strings.Count(string(code), `Code = "`); len(rows) != codes {
+		t.Errorf("the docs have %d entries for %d codes", len(rows), codes)
+	}
+	for _, row := range rows {
+		if !strings.Contains(string(code), `Code = "`+string(row[1])+`"`) {
+			t.Errorf("there is no code %s", row[1])
+		}
+	}
+}

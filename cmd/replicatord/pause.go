@@ -1,5 +1,7 @@
 package main
 
+import "github.com/replicatord/replicatord/internal/config"
+
 type pauseVerb struct{ pipelineFlags }
 
 func (pauseVerb) Help() string {
@@ -15,7 +17,7 @@ type resumeVerb struct{ pipelineFlags }
 func (v resumeVerb) Run(p *process) error { return v.setPaused(p, false) }
 
 func (f pipelineFlags) setPaused(p *process, paused bool) error {
-	pipeline, err := f.pipeline(p, true, nil)
+	pipeline, err := f.pipeline(p, config.Input{TargetOnly: true})
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,8 @@
 package main
 
 import (
+	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 )
 
 type refreshVerb struct {
@@ -23,15 +23,14 @@ func (v refreshVerb) Run(p *process) error {
 	if v.All == (len(v.Table) > 0) {
 		return fault.New(fault.ConfigInvalid, "refresh takes either tables or --all", "name the tables to copy again, as database.table")
 	}
-	pipeline, err := v.pipeline(p, false, nil)
+	pipeline, err := v.pipeline(p, config.Input{})
 	if err != nil {
 		return err
 	}
-	patterns := make([]route.Pattern, len(v.Table))
-	for i, text := range v.Table {
-		if patterns[i], err = route.ParsePattern(text, pipeline.Config.Sources[0].Database); err != nil {
-			return err
-		}
+	patterns, err := patterns(v.Table, pipeline.Config)
+	if err != nil {
+		return err
 	}
+	defer p.watch(pipeline)()
 	return pipeline.Refresh(p.ctx, patterns)
 }

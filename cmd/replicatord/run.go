@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/report"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/web"
 )
 
 type runVerb struct {
@@ -14,10 +17,11 @@ type runVerb struct {
 	LeaseTimeout string `placeholder:"10s" help:"How long a frozen leader keeps its lease."`
 	Start        string `placeholder:"initial" help:"Where a new pipeline starts: 'initial' copies the tables first. 'latest', a time, a GTID set or file:offset follows from there with no copy."`
 	Delay        string `placeholder:"1h" help:"Keep the target this far behind the source."`
+	Listen       string `placeholder:"127.0.0.1:9469" help:"Serve /metrics, /healthz, /readyz and a status page here."`
 }
 
 func (runVerb) Help() string {
-	return `The first start checks both servers, and writes nothing unless all is well. Later starts resume from the position on the target. Passing faults are retried for ever. On one that needs a person, the daemon stays up as 'blocked' and tries again now and then; with --until, or before the first start has succeeded, it exits 1.
+	return `The first start makes the checks of 'check', and writes nothing unless all is well. Later starts resume from the position on the target. Passing faults are retried for ever. On one that needs a person, the daemon stays up as 'blocked' and tries again now and then; with --until, or before the first start has succeeded, it exits 1.
 
 The source needs binlog_format=ROW, binlog_row_image=FULL and:
 
@@ -35,7 +39,7 @@ Examples:
 }
 
 func (v runVerb) Run(p *process) error {
-	pipeline, err := v.pipeline(p, false, map[string]string{"lease-timeout": v.LeaseTimeout, "start": v.Start, "delay": v.Delay})
+	pipeline, err := v.pipeline(p, config.Input{Flags: map[string]string{"lease-timeout": v.LeaseTimeout, "start": v.Start, "delay": v.Delay, "listen": v.Listen}})
 	if err != nil {
 		return err
 	}
@@ -48,5 +52,15 @@ func (v runVerb) Run(p *process) error {
 	case v.Until != "":
 		return fault.New(fault.ConfigInvalid, fmt.Sprintf("--until cannot be %q", v.Until), "give caught-up, "+source.PointForms)
 	}
+	var shows []func(report.Sample)
+	if c := pipeline.Config; c.Listen != "" {
+		site, err := web.Listen(c.Listen, c.WebConfigFile, pipeline.Meter, pipeline.Log)
+		if err != nil {
+			return err
+		}
+		defer site.Close()
+		shows = append(shows, pipeline.Meter.Show, site.Show)
+	}
+	defer p.watch(pipeline, shows...)()
 	return pipeline.Run(p.ctx)
 }

@@ -1,5 +1,7 @@
 package main
 
+import "github.com/replicatord/replicatord/internal/config"
+
 type skipVerb struct {
 	pipelineFlags
 	consent
@@ -12,7 +14,7 @@ func (skipVerb) Help() string {
 }
 
 func (v skipVerb) Run(p *process) error {
-	pipeline, err := v.pipeline(p, false, nil)
+	pipeline, err := v.pipeline(p, config.Input{})
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
 )
 
@@ -19,7 +20,7 @@ func (waitVerb) Help() string {
 }
 
 func (v waitVerb) Run(p *process) error {
-	pipeline, err := v.pipeline(p, false, nil)
+	pipeline, err := v.pipeline(p, config.Input{})
 	if err != nil {
 		return err
 	}
@@ -32,6 +33,7 @@ func (v waitVerb) Run(p *process) error {
 		ctx, cancel = context.WithTimeout(ctx, v.Timeout)
 		defer cancel()
 	}
+	defer p.watch(pipeline)()
 	// An interrupted wait fails too: 0 would tell a script that it may cut over.
 	return pipeline.Wait(ctx)
 }

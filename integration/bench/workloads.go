@@ -95,6 +95,10 @@ func (b *bench) copy(ctx context.Context) error {
 			return c.target.Script(ctx, "", "DROP DATABASE "+database+"; DROP DATABASE IF EXISTS _replicatord")
 		}
 	}
+	verify := &contender{name: "replicatord verify", target: target, run: func(ctx context.Context) (*daemon.Process, error) {
+		return b.binary.Run(ctx, "verify", "--source", source.URL("repl", database), "--target", target.URL("apply", ""))
+	}}
+	verify.after, contenders[1].after = contenders[1].after, func(ctx context.Context) error { return b.time(ctx, source, verify) }
 	for n := range b.rounds {
 		if err := b.round(ctx, n, source, contenders); err != nil {
 			return err
@@ -105,6 +109,8 @@ func (b *bench) copy(ctx context.Context) error {
 		fmt.Println(" ", ours.name+":")
 		ratio(ours, peer, 1)
 	}
+	report("Verify: the same tables", verify)
+	ratio(verify, contenders[1], 2)
 	return nil
 }
 

@@ -51,7 +51,7 @@ func (s *Server) startContainer(ctx context.Context, flags []string) (err error)
 	// Only on loopback: root has no password, and at any other address
 	// replicatord wants a certificate that it can verify.
 	s.Host = "127.0.0.1"
-	if s.Port, err = freePort(ctx); err != nil { // one that the engine chose would change at a restart
+	if s.Port, err = FreePort(ctx); err != nil { // one that the engine chose would change at a restart
 		return err
 	}
 	port := fmt.Sprintf("%d/tcp", containerPort)

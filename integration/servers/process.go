@@ -39,7 +39,8 @@ func clientFlags(database string) []string {
 
 func expand(flag, dir string) string { return strings.ReplaceAll(flag, "{dir}", dir) }
 
-func freePort(ctx context.Context) (int, error) {
+// FreePort returns a port of the loopback that nothing listens on.
+func FreePort(ctx context.Context) (int, error) {
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0")
 	if err != nil {
 		return 0, err
@@ -65,7 +66,7 @@ func (s *Server) startProcess(ctx context.Context, flags []string) error {
 		return err
 	}
 	s.Host = "127.0.0.1"
-	if s.Port, err = freePort(ctx); err != nil {
+	if s.Port, err = FreePort(ctx); err != nil {
 		return err
 	}
 	arguments := append(baseFlags(data), "--bind-address="+s.Host, "--port="+strconv.Itoa(s.Port), "--log-error="+log,

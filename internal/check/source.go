@@ -1,13 +1,14 @@
-// Package check finds what would stop a pipeline, before anything is written.
-// It changes neither server.
 package check
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
@@ -16,22 +17,32 @@ import (
 
 // Binlog fails unless the source logs every change as whole rows.
 func Binlog(ctx context.Context, s *source.Source) error {
-	if _, err := s.BinlogStatus(ctx); err != nil {
-		return err
-	}
-	v, err := server.Variables(ctx, s.Conn.Conn, "binlog_format", "binlog_row_image", "log_slave_updates", "log_replica_updates")
-	switch {
-	case err != nil:
+	v, err := server.Variables(ctx, s.Conn.Conn, "log_bin", "binlog_format", "binlog_row_image", "log_slave_updates", "log_replica_updates")
+	if err != nil {
 		return fault.At("source", err)
-	case v["binlog_format"] != "ROW":
-		return fault.New(fault.BinlogFormat, "the source's binlog_format is "+v["binlog_format"],
-			"run SET GLOBAL binlog_format=ROW there, save it in the server's configuration, and reconnect its writers")
-	case v["binlog_row_image"] != "FULL":
-		return fault.New(fault.BinlogRowImage, "the source's binlog_row_image is "+v["binlog_row_image"],
-			"run SET GLOBAL binlog_row_image=FULL there, save it in the server's configuration, and reconnect its writers")
-	case cmp.Or(v["log_replica_updates"], v["log_slave_updates"]) == "ON":
-		return nil
 	}
+	_, err = s.BinlogStatus(ctx)
+	errs := []error{Denied(ctx, s.Conn, err, "REPLICATION CLIENT", "")}
+	if v["log_bin"] == "OFF" && !fault.Is(err, fault.BinlogDisabled) {
+		errs = append(errs, s.Info.Service.NoBinlog())
+	}
+	for _, want := range []struct {
+		code            fault.Code
+		variable, value string
+	}{{fault.BinlogFormat, "binlog_format", "ROW"}, {fault.BinlogRowImage, "binlog_row_image", "FULL"}} {
+		if v[want.variable] != want.value {
+			f := s.Info.Service.Wanting(want.code, fmt.Sprintf("the source's %s is %s", want.variable, v[want.variable]), server.Setting{Server: "source", Variable: want.variable, Value: want.value})
+			f.Remedy += "; then reconnect its writers"
+			errs = append(errs, f)
+		}
+	}
+	if updates := cmp.Or(v["log_replica_updates"], v["log_slave_updates"]); updates != "ON" && err == nil {
+		errs = append(errs, notReplica(ctx, s))
+	}
+	return errors.Join(errs...)
+}
+
+func notReplica(ctx context.Context, s *source.Source) error {
 	channels, err := server.Records(ctx, s.Conn.Conn, s.Info.ReplicaStatusSQL())
 	if fault.Is(err, fault.GrantMissing) { // MariaDB wants SLAVE MONITOR, but shows this to all
 		var applied string
@@ -39,11 +50,48 @@ func Binlog(ctx context.Context, s *source.Source) error {
 			channels = []server.Record{{}}
 		}
 	}
-	if len(channels) > 0 {
-		return fault.New(fault.BinlogIncomplete, "the source is a replica that does not log what it applies",
-			"restart it with log_replica_updates=ON (log_slave_updates on MySQL 5.7 and MariaDB), or use its primary")
+	if len(channels) == 0 {
+		return fault.At("source", err)
 	}
-	return fault.At("source", err)
+	want := server.Setting{Server: "source", Variable: "log_slave_updates", Value: "ON", Restart: true}
+	if s.Info.MySQL(80026) {
+		want.Variable = "log_replica_updates"
+	}
+	f := s.Info.Service.Wanting(fault.BinlogIncomplete, "the source is a replica that does not log what it applies", want)
+	f.Remedy += ", or use its primary"
+	return f
+}
+
+const week = 7 * 24 * time.Hour
+
+// Retention advises keeping the binlog for a week, since that bounds an outage.
+func Retention(ctx context.Context, s *source.Source) error {
+	retention, err := s.Retention(ctx)
+	if err != nil || retention != nil && *retention >= week {
+		return err
+	}
+	message := "the source account cannot read how long the binlog is kept, which by default is not at all"
+	if retention != nil {
+		message = fmt.Sprintf("the source keeps its binlog for %.3g hours, and after a longer outage every table must be copied again", retention.Hours())
+	}
+	want := server.Setting{Server: "source", Variable: "binlog_expire_logs_seconds", Value: strconv.Itoa(int(week.Seconds()))}
+	switch service := s.Info.Service; {
+	case service == server.RDS || service == server.Aurora:
+		return fault.New(fault.RetentionShort, message, "keep it for 7 days; SELECT on mysql.rds_configuration lets the account see that").
+			With(fault.Fix{Server: "source", SQL: "CALL mysql.rds_set_configuration('binlog retention hours', 168)"})
+	case !s.Info.MariaDB && !s.Info.MySQL(80000) && service != server.Azure:
+		want.Variable, want.Value = "expire_logs_days", "7"
+	}
+	return s.Info.Service.Wanting(fault.RetentionShort, message, want)
+}
+
+// Managed says that a server is a managed service's.
+func Managed(side string, info server.Info) error {
+	if info.Service == "" {
+		return nil
+	}
+	return fault.New(fault.ManagedService, fmt.Sprintf("the %s is %s, which replicatord has not been tested on", side, info.Service),
+		"it needs no SUPER and no global lock; run `replicatord verify` before you rely on the copy")
 }
 
 // Logged fails if the source's binlog filters leave out one of these databases.
@@ -53,13 +101,17 @@ func Logged(ctx context.Context, s *source.Source, databases []string) error {
 		return err
 	}
 	listed := func(list, database string) bool { return strings.Contains(","+status[list]+",", ","+database+",") }
+	var errs []error
 	for _, d := range databases {
-		if status["Binlog_Do_DB"] != "" && !listed("Binlog_Do_DB", d) || status["Binlog_Do_DB"] == "" && listed("Binlog_Ignore_DB", d) {
-			return fault.New(fault.BinlogIncomplete, fmt.Sprintf("the source's binlog filters leave out database %s", d),
-				"remove binlog-do-db and binlog-ignore-db from the source, or exclude the database")
+		switch message := "the source's binlog filters leave out database " + d; {
+		case status["Binlog_Do_DB"] != "" && !listed("Binlog_Do_DB", d):
+			errs = append(errs, fault.New(fault.BinlogIncomplete, message, "restart the source with the database among its binlog-do-db, or exclude it").
+				With(fault.Fix{Server: "source", Setting: "binlog-do-db=" + d}))
+		case status["Binlog_Do_DB"] == "" && listed("Binlog_Ignore_DB", d):
+			errs = append(errs, fault.New(fault.BinlogIncomplete, message, "restart the source without binlog-ignore-db="+d+", or exclude the database"))
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // SameServer reports whether two sessions are on one server. Addresses and ids

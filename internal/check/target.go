@@ -2,60 +2,43 @@ package check
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Privilege is a privilege on a target table.
-type Privilege string
-
-// The privileges that can be probed.
-const (
-	Select     Privilege = "SELECT"
-	Insert     Privilege = "INSERT"
-	Update     Privilege = "UPDATE"
-	Delete     Privilege = "DELETE"
-	Create     Privilege = "CREATE"
-	Alter      Privilege = "ALTER"
-	References Privilege = "REFERENCES"
-)
-
-// Rows are the privileges that keeping a table's rows takes.
-func Rows() []Privilege { return []Privilege{Select, Insert, Update, Delete} }
-
-// Each probe names a column that cannot exist, or one column twice, so it fails
-// whether or not the table exists. Servers check privileges first, so the error
-// tells; that covers roles, wildcards and partial revokes with no code of ours.
-func probe(p Privilege, table schema.Name) string {
-	const column = "`no such column `" // a name cannot end in a space
-	t := table.SQL()
-	return map[Privilege]string{
-		Select:     "SELECT " + column + " FROM " + t,
-		Insert:     "INSERT INTO " + t + " (" + column + ") VALUES (0)",
-		Update:     "UPDATE " + t + " SET " + column + "=0",
-		Delete:     "DELETE FROM " + t + " WHERE " + column,
-		Create:     "CREATE TABLE " + t + " (a INT, a INT)",
-		Alter:      "ALTER TABLE " + t + " DROP COLUMN " + column,
-		References: "CREATE TABLE " + t + " (a INT, a INT, FOREIGN KEY (a) REFERENCES " + t + " (a))",
-	}[p]
+// Writable fails for a target that is read-only to the account. The table need not exist.
+func Writable(ctx context.Context, target *server.Conn, table schema.Name) error {
+	if !readOnly(target.Exec(ctx, probe(Insert, table))) {
+		return nil
+	}
+	f := target.Info.Service.Wanting(fault.ServerBusy, "the target is read-only", server.Setting{Server: "target", Variable: "read_only", Value: "OFF"})
+	f.Remedy = "point the target at the writable server, or " + f.Remedy
+	return f
 }
 
-// Grants fails unless the account has these privileges on a table, which need not exist.
-func Grants(ctx context.Context, target *server.Conn, table schema.Name, privileges ...Privilege) error {
-	for _, p := range privileges {
-		switch err := target.Exec(ctx, probe(p, table)); {
-		case fault.Is(err, fault.GrantMissing):
-			return fault.New(fault.GrantMissing, fmt.Sprintf("the target account lacks %s on %s", p, table),
-				fmt.Sprintf("run GRANT SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX, REFERENCES ON %s.* TO that account",
-					server.Ident(table.Database)))
-		case !fault.Is(err, fault.ServerError):
-			return fault.At("target", err)
-		}
+// Transport advises the target's settings that let rows in fast, and at any size that the source takes.
+func Transport(ctx context.Context, source, target *server.Conn) error {
+	theirs, err := server.Variables(ctx, target.Conn, "local_infile", "max_allowed_packet")
+	if err != nil {
+		return fault.At("target", err)
 	}
-	return nil
+	var advice []error
+	if theirs["local_infile"] == "OFF" {
+		advice = append(advice, target.Info.Service.Wanting(fault.LocalInfileOff, "the target has local_infile off, which makes copies and catching up slower",
+			server.Setting{Server: "target", Variable: "local_infile", Value: "ON"}))
+	}
+	largest, err := server.Value[int64](ctx, source.Conn, "SELECT @@global.max_allowed_packet")
+	if limit, _ := strconv.ParseInt(theirs["max_allowed_packet"], 10, 64); limit < largest {
+		advice = append(advice, target.Info.Service.Wanting(fault.PacketSmaller,
+			fmt.Sprintf("the target's max_allowed_packet is %d and the source's %d, so a large value may block the pipeline", limit, largest),
+			server.Setting{Server: "target", Variable: "max_allowed_packet", Value: strconv.FormatInt(largest, 10)}))
+	}
+	return errors.Join(append(advice, fault.At("source", err))...)
 }
 
 // Unused fails if a target table that is not ours holds rows.
@@ -72,10 +55,20 @@ func Unused(ctx context.Context, target *server.Conn, table schema.Name) error {
 // fired, and these would see collapsed changes. Without the TRIGGER privilege
 // the account sees none.
 func NoTriggers(ctx context.Context, target *server.Conn, table schema.Name) error {
-	name, err := server.Value[string](ctx, target.Conn, "SELECT trigger_name FROM information_schema.triggers WHERE event_object_schema="+
-		server.String(table.Database)+" AND event_object_table="+server.String(table.Table)+" LIMIT 1")
-	if name != "" {
-		return fault.New(fault.TargetMismatch, fmt.Sprintf("%s on the target has the trigger %s", table, name), "drop the trigger")
+	names, err := triggers(ctx, target, table)
+	errs := []error{fault.At("target", err)}
+	for _, name := range names {
+		errs = append(errs, fault.New(fault.TargetMismatch, fmt.Sprintf("%s on the target has the trigger %s", table, name), "drop the trigger").
+			With(fault.Fix{Server: "target", SQL: "DROP TRIGGER " + schema.Name{Database: table.Database, Table: name}.SQL()}))
 	}
-	return fault.At("target", err)
+	return errors.Join(errs...)
+}
+
+func triggers(ctx context.Context, conn *server.Conn, table schema.Name) (names []string, err error) {
+	records, err := server.Records(ctx, conn.Conn, "SELECT trigger_name n FROM information_schema.triggers WHERE event_object_schema="+
+		server.String(table.Database)+" AND event_object_table="+server.String(table.Table)+" ORDER BY 1")
+	for _, r := range records {
+		names = append(names, r["n"])
+	}
+	return names, err
 }

@@ -5,21 +5,19 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/throttle"
 )
 
 // Config is one pipeline's settings.
@@ -41,6 +39,39 @@ type Config struct {
 	Delay time.Duration
 
 	BatchBytes, ChunkBytes, CopyWorkers int
+	Limits                              throttle.Limits
+
+	// CreateTables is off where a DBA makes the tables.
+	CreateTables bool
+	// VerifyEvery is 0 for never.
+	VerifyEvery time.Duration
+	// Listen is "" for no listener. WebConfigFile holds its TLS and users.
+	Listen, WebConfigFile string
+}
+
+// State names the pipeline's state on the target.
+func (c Config) State() target.Config {
+	return target.Config{Endpoint: c.Target, StateDatabase: c.StateDatabase, Pipeline: c.Name, LeaseTimeout: c.LeaseTimeout}
+}
+
+// Conduct holds the settings by which another leader could lose, add or hasten data. It is stored on the target.
+func (c Config) Conduct() map[string]string {
+	list := func(patterns []route.Pattern) string {
+		texts := make([]string, len(patterns))
+		for i, p := range patterns {
+			texts[i] = strings.TrimSpace(p.Canonical() + " " + string(p.Policy))
+		}
+		slices.Sort(texts)
+		return strings.Join(texts, ",")
+	}
+	r, databases := c.Rules, ""
+	if r.TargetDatabase != "" && r.TargetDatabase != r.SourceDatabase {
+		databases = r.SourceDatabase + " to " + r.TargetDatabase
+	}
+	return map[string]string{
+		"tables": list(r.Tables), "exclude": list(r.Exclude), "databases": databases, "schema_changes": string(r.DefaultPolicy),
+		"delay": c.Delay.String(), "create_tables": strconv.FormatBool(c.CreateTables),
+	}
 }
 
 // Existing says what becomes of a target table with rows that are not ours.
@@ -62,7 +93,11 @@ type Input struct {
 	Env func(string) (string, bool)
 	// TargetOnly is for verbs that do not use the source.
 	TargetOnly bool
+	// TargetOptional is for verbs that can do without one.
+	TargetOptional bool
 }
+
+const year = 365 * 24 * time.Hour
 
 // Load reads and checks the settings.
 func Load(in Input) (Config, error) {
@@ -81,102 +116,25 @@ func Load(in Input) (Config, error) {
 		Quarantine:    s.choice("on_table_error", "block", "quarantine") == "quarantine",
 		OnExisting:    Existing(s.choice("on_existing", string(Fail), string(Replace), string(Upsert))),
 		Start:         s.start(),
-		Delay:         s.duration("delay", 0, 0, 365*24*time.Hour),
+		Delay:         s.duration("delay", 0, 0, year),
 	}
-	targets := s.endpoints("target", c.LeaseTimeout)
-	if c.Target = targets[0]; len(targets) > 1 {
-		url, _ := s.one("target.url")
-		s.fail(url, fault.New(fault.ConfigInvalid, "the target URL has several hosts", "give one address that leads to the writable server: a lease holds on one server only"))
+	c.CreateTables = slices.Contains([]string{"true", "yes", "on"}, s.choice("create_tables", "true", "false", "yes", "no", "on", "off"))
+	c.VerifyEvery = s.duration("verify_every", 0, time.Second, year)
+	if v, _ := s.one("verify_every"); c.VerifyEvery > 0 && c.Delay > 0 {
+		s.fail(v, fault.New(fault.ConfigInvalid, "a delayed target never shows the source's present rows, and cannot be verified", "keep either delay or verify_every"))
+	}
+	c.Listen, c.WebConfigFile = s.address("listen"), s.text("web_config_file")
+	if url, given := s.one("target.url"); given || !in.TargetOptional {
+		targets := s.endpoints("target", c.LeaseTimeout)
+		if c.Target = targets[0]; len(targets) > 1 {
+			s.fail(url, fault.New(fault.ConfigInvalid, "the target URL has several hosts", "give one address that leads to the writable server: a lease holds on one server only"))
+		}
 	}
 	if !in.TargetOnly {
 		c.Sources = s.endpoints("source", c.LeaseTimeout)
-		c.Rules = s.rules(c)
+		c.Rules, c.Limits = s.rules(c), s.limits(c.Sources[0])
 	}
 	return c, s.err
-}
-
-// settings reads typed values. It keeps the first error, so callers check once.
-type settings struct {
-	values map[string][]value
-	err    error
-}
-
-func (s *settings) fail(v value, err error) {
-	if s.err == nil && err != nil {
-		s.err = fault.At(v.origin, err)
-	}
-}
-
-func (s *settings) invalid(v value, key, remedy string) {
-	s.fail(v, fault.New(fault.ConfigInvalid, fmt.Sprintf("%s cannot be %q", key, v.text), remedy))
-}
-
-func (s *settings) one(key string) (value, bool) {
-	if len(s.values[key]) == 0 {
-		return value{}, false
-	}
-	return s.values[key][0], true
-}
-
-func (s *settings) name(key, fallback string) string {
-	v, ok := s.one(key)
-	if !ok {
-		return fallback
-	}
-	if n := utf8.RuneCountInString(v.text); n == 0 || n > 64 || len(v.text) > 255 || !utf8.ValidString(v.text) ||
-		v.text != strings.TrimSpace(v.text) {
-		s.invalid(v, key, "give it 1 to 64 characters, without spaces around them")
-	}
-	return v.text
-}
-
-// choice returns one of the allowed values; the first is the default.
-func (s *settings) choice(key string, allowed ...string) string {
-	v, ok := s.one(key)
-	if !ok {
-		return allowed[0]
-	}
-	return s.among(v, key, allowed)
-}
-
-func (s *settings) among(v value, key string, allowed []string) string {
-	text := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(v.text)), "-", "_")
-	if !slices.Contains(allowed, text) {
-		s.invalid(v, key, "use one of "+strings.Join(allowed, ", "))
-	}
-	return text
-}
-
-func policies() []string {
-	return []string{string(route.Follow), string(route.Keep), string(route.NullableAdd), string(route.Strict)}
-}
-
-func bounded[T cmp.Ordered](s *settings, key string, fallback, least, most T, parse func(string) (T, error), remedy string) T {
-	v, ok := s.one(key)
-	if !ok {
-		return fallback
-	}
-	n, err := parse(strings.TrimSpace(v.text))
-	if err != nil || n < least || n > most {
-		s.invalid(v, key, remedy)
-	}
-	return n
-}
-
-func (s *settings) duration(key string, fallback, least, most time.Duration) time.Duration {
-	parse := func(text string) (time.Duration, error) {
-		return time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-	}
-	return bounded(s, key, fallback, least, most, parse, fmt.Sprintf("give a duration with its unit, from %s to %s", least, most))
-}
-
-func (s *settings) size(key string, fallback, least, most uint64) int {
-	return int(bounded(s, key, fallback, least, most, humanize.ParseBytes,
-		fmt.Sprintf("give a size from %s to %s", humanize.IBytes(least), humanize.IBytes(most))))
-}
-
-func (s *settings) number(key string, fallback, least, most int) int {
-	return bounded(s, key, fallback, least, most, strconv.Atoi, fmt.Sprintf("give a whole number from %d to %d", least, most))
 }
 
 func (s *settings) start() *source.Point {
@@ -265,4 +223,19 @@ func (s *settings) patterns(key, database string) (patterns []route.Pattern) {
 		patterns = append(patterns, p)
 	}
 	return patterns
+}
+
+func (s *settings) limits(source server.Endpoint) throttle.Limits {
+	l := throttle.Limits{
+		RowsPerSecond: s.number("throttle.rows_per_second", 0, 1, math.MaxInt32), BytesPerSecond: s.size("throttle.bytes_per_second", 0, 1<<10, 1<<40),
+		ThreadsRunning: s.number("throttle.threads_running", 0, 1, math.MaxInt32), ReplicaLag: s.duration("throttle.replica_lag", 10*time.Second, 0, year),
+	}
+	for _, v := range s.values["throttle.replicas"] {
+		e, err := server.ParseURL(v.text)
+		if s.fail(v, err); e.User == source.User && e.Password == "" && e.PasswordFile == "" { // a replica has its source's accounts
+			e.Password, e.PasswordFile = source.Password, source.PasswordFile
+		}
+		l.Replicas = append(l.Replicas, e)
+	}
+	return l
 }

@@ -36,6 +36,15 @@ var keys = []key{
 	{path: "batch_bytes", name: "batch-bytes"},
 	{path: "chunk_bytes", name: "chunk-bytes"},
 	{path: "copy_workers", name: "copy-workers"},
+	{path: "create_tables", name: "create-tables"},
+	{path: "verify_every", name: "verify-every"},
+	{path: "listen", name: "listen"},
+	{path: "web_config_file", name: "web-config-file"},
+	{path: "throttle.rows_per_second", name: "throttle-rows-per-second"},
+	{path: "throttle.bytes_per_second", name: "throttle-bytes-per-second"},
+	{path: "throttle.threads_running", name: "throttle-threads-running"},
+	{path: "throttle.replicas", name: "throttle-replicas", list: true},
+	{path: "throttle.replica_lag", name: "throttle-replica-lag"},
 }
 
 func (k key) variable() string {

@@ -52,12 +52,30 @@ const (
 	UntilRefused       Code = "until_refused"
 	Paused             Code = "paused"
 	NotBlocked         Code = "not_blocked"
+	CheckFailed        Code = "check_failed"
+	NotCompared        Code = "not_compared"
+	TablesDiffer       Code = "tables_differ"
+	TableMissing       Code = "table_missing"
+	ListenFailed       Code = "listen_failed"
 	Declined           Code = "declined"
 	StateUnreadable    Code = "state_unreadable"
 	NoState            Code = "no_state"
 	Timeout            Code = "timeout"
 	ServerError        Code = "server_error"
 	Internal           Code = "internal"
+)
+
+// Advice: what `check` says that stops nothing.
+const (
+	RetentionShort Code = "retention_short"
+	LocalInfileOff Code = "local_infile_off"
+	PacketSmaller  Code = "packet_smaller"
+	ManagedService Code = "managed_service"
+	KeyMissing     Code = "key_missing"
+	KeySlow        Code = "key_slow"
+	Cascades       Code = "cascades"
+	SourceTriggers Code = "source_triggers"
+	TypeMapped     Code = "type_mapped"
 )
 
 // Transient reports whether trying again, with nothing changed, can succeed.
@@ -74,9 +92,31 @@ type Error struct {
 	Table string `json:"table,omitempty"`
 	// Position lies just before the source transaction at fault, if one is.
 	Position string `json:"position,omitempty"`
+	Fix      *Fix   `json:"fix,omitempty"`
 	// Cause lets callers match a server's error number. It is never printed,
 	// because servers quote values in their messages.
 	Cause error `json:"-"`
+}
+
+// Fix is what carries out a remedy: a statement for an administrator, or else a line of the server's configuration.
+type Fix struct {
+	// Server is source or target.
+	Server  string `json:"server"`
+	SQL     string `json:"sql,omitempty"`
+	Setting string `json:"setting,omitempty"`
+}
+
+func (f *Fix) String() string {
+	if f.SQL == "" {
+		return fmt.Sprintf("in the %s's configuration: %s", f.Server, f.Setting)
+	}
+	return fmt.Sprintf("on the %s: %s;", f.Server, f.SQL)
+}
+
+// With gives a new fault its fix.
+func (e *Error) With(fix Fix) *Error {
+	e.Fix = &fix
+	return e
 }
 
 // New returns a fault.
@@ -98,6 +138,21 @@ func From(err error) *Error {
 	return &Error{Code: Internal, Message: err.Error(), Remedy: "report this as a bug", Cause: err}
 }
 
+// All returns each of the faults that errors.Join has put together.
+func All(err error) (faults []*Error) {
+	joined, ok := err.(interface{ Unwrap() []error })
+	switch {
+	case err == nil:
+		return nil
+	case !ok:
+		return []*Error{From(err)}
+	}
+	for _, part := range joined.Unwrap() {
+		faults = append(faults, All(part)...)
+	}
+	return faults
+}
+
 // Is reports whether err is a fault with this code.
 func Is(err error, code Code) bool {
 	f, ok := errors.AsType[*Error](err)
@@ -106,20 +161,24 @@ func Is(err error, code Code) bool {
 
 // At says where err happened: a table, a position or a setting.
 func At(where string, err error) error {
-	if err == nil {
-		return nil
+	return each(err, func(f *Error) { f.Message = where + ": " + f.Message })
+}
+
+// each changes a copy of every fault in err.
+func each(err error, change func(*Error)) error {
+	var changed []error
+	for _, original := range All(err) {
+		f := *original
+		change(&f)
+		changed = append(changed, &f)
 	}
-	f := *From(err)
-	f.Message = where + ": " + f.Message
-	return &f
+	if len(changed) == 1 {
+		return changed[0]
+	}
+	return errors.Join(changed...)
 }
 
 // About says which source table err concerns, unless that is known.
 func About(table fmt.Stringer, err error) error {
-	if err == nil {
-		return nil
-	}
-	f := *From(err)
-	f.Table = cmp.Or(f.Table, table.String())
-	return &f
+	return each(err, func(f *Error) { f.Table = cmp.Or(f.Table, table.String()) })
 }

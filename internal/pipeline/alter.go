@@ -67,6 +67,8 @@ func (s *session) alterLive(ctx context.Context, e *edit, d route.DDL, t *table)
 	case tried.why != "":
 	case d.Has("PARTITION") && d.Clause("PARTITION", "BY") == nil && !s.rules.PartitionedAlike(before, t.bound.theirs):
 		tried.why = "the target's table is partitioned otherwise"
+	case t.Plan.Mixed && (d.Clause("TRUNCATE", "PARTITION") != nil || d.Clause("DROP", "PARTITION") != nil):
+		tried.why = "a partition was emptied, and holds rows of others here"
 	case len(t.bound.theirs.ForeignKeys) < len(before.ForeignKeys) && d.Has("FOREIGN", "REFERENCES", "CONSTRAINT"):
 		tried.why = "the target's table lacks some of its foreign keys"
 	default:
@@ -120,7 +122,8 @@ func (s *session) indexParents(ctx context.Context, d route.DDL) error {
 func (s *session) exchange(ctx context.Context, e *edit, d route.DDL) error {
 	name := d.Table(*d.Other)
 	t, other := s.tables[d.Subject()], s.tables[name]
-	replayable := t.live() && other.live() && d.Clause("EXCHANGE") != nil
+	replayable := t.live() && other.live() && d.Clause("EXCHANGE") != nil && t.Plan.Loose == other.Plan.Loose &&
+		!t.Plan.Dirty && !other.Plan.Dirty && !t.Plan.Mixed && !other.Plan.Mixed
 	if replayable {
 		for _, each := range []*table{t, other} {
 			if err := s.ready(ctx, each); err != nil {
@@ -136,7 +139,7 @@ func (s *session) exchange(ctx context.Context, e *edit, d route.DDL) error {
 		s.save(e, other)
 		return nil
 	}
-	const why = "a partition traded rows with a table that is not live here, or is partitioned otherwise"
+	const why = "a partition traded rows with a table that is not live and exact here, or is partitioned otherwise"
 	if t != nil {
 		s.recopy(e, t, why)
 	}

@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"slices"
+
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -31,13 +33,13 @@ func (s *session) blame(err error, more int) error {
 // that gets past it: for a new copy where one mends it, else as the policy says.
 func (s *session) contain(err error) error {
 	f := fault.From(err)
-	if missesParent(f) && s.named(f.Table).live() {
+	if s.hindersCascade(f) {
 		s.culprit = f
 		return errAgain
 	}
 	switch f.Code {
 	case fault.TargetNotEmpty, fault.TargetMismatch, fault.TargetDrift, fault.KeyCollision, fault.SchemaRefused, fault.DefinitionMismatch,
-		fault.Unsupported, fault.WriteRejected, fault.RowTooLarge, fault.BinlogRowImage, fault.ParentNotChosen, fault.ServerError:
+		fault.Unsupported, fault.WriteRejected, fault.RowTooLarge, fault.BinlogRowImage, fault.ParentNotChosen, fault.TableMissing, fault.ServerError:
 		if t := s.named(f.Table); s.Config.Quarantine && s.hasState && t != nil && t.Plan.Quarantine == nil {
 			s.culprit = f
 			return errAgain
@@ -47,8 +49,13 @@ func (s *session) contain(err error) error {
 	return err
 }
 
-// missesParent reports whether a cascade failed for a parent row that is not on the target.
-func missesParent(f *fault.Error) bool { return server.Number(f) == server.ErrNoParent }
+// hindersCascade reports whether a cascade failed for a parent row that is not on
+// the target, or for a child row that a skipped change has left there.
+func (s *session) hindersCascade(f *fault.Error) bool {
+	t := s.named(f.Table)
+	return t.live() && (server.Number(f) == server.ErrNoParent ||
+		server.Number(f) == server.ErrHasChild && slices.ContainsFunc(s.group(t), func(m *table) bool { return m.Plan.Dirty }))
+}
 
 // setAside does what contain has asked for.
 func (s *session) setAside(e *edit) {
@@ -58,7 +65,7 @@ func (s *session) setAside(e *edit) {
 	}
 	switch t := s.named(cause.Table); {
 	case t == nil:
-	case missesParent(cause):
+	case s.hindersCascade(cause):
 		s.recopy(e, t, "a foreign key on the target keeps a cascade from being repeated")
 	default:
 		s.quarantine(e, t, cause)
@@ -79,7 +86,7 @@ func (s *session) quarantine(e *edit, t *table, cause *fault.Error) {
 	for _, member := range s.group(t) {
 		s.restart(e, member, false)
 		s.dropShadow(e, member)
-		member.Phase, member.Plan.Requested, member.Plan.Quarantine = target.Stale, false, cause
+		member.Phase, member.Plan.Requested, member.Plan.First, member.Plan.Quarantine = target.Stale, false, false, cause
 		s.Log.Error("quarantining a table", append(faultFields(cause), zap.Stringer("quarantined", member.Source))...)
 	}
 }

@@ -40,7 +40,7 @@ func (s *session) build(ctx context.Context, blueprints []*blueprint, databases 
 	err := s.leader.Define(ctx, func(d *target.Definer) error {
 		for _, database := range databases {
 			found, err := s.hasDatabase(ctx, d.Conn, database)
-			if !found && err == nil {
+			if !found && err == nil && s.Config.CreateTables {
 				err = d.Run(ctx, s.createDatabaseSQL(database))
 			}
 			// One that no table needs yet is only a courtesy, and needs no grant.

@@ -50,16 +50,31 @@ func (p *Pipeline) SetPaused(ctx context.Context, paused bool) error {
 
 // Reset forgets all of the state but which tables are ours.
 func (p *Pipeline) Reset(ctx context.Context, confirm Confirm) error {
-	return p.withState(ctx, func(store *target.Store, state *target.State) error {
+	store, err := target.Open(ctx, p.state())
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	if _, err := store.Exists(ctx); err != nil { // a newer format is not ours to clear
+		return err
+	}
+	loss := fmt.Sprintf("Pipeline %q will forget its position", p.Config.Name)
+	switch state, err := store.Load(ctx, false); {
+	case fault.Is(err, fault.StateUnreadable):
+		loss += ", which is damaged.\nIts tables keep their rows until the next run has copied them again."
+	case err != nil:
+		return err
+	case state == nil:
+		return p.errNoState()
+	default:
 		owned := slices.DeleteFunc(state.Tables, func(t *target.Table) bool { return t.Phase == target.Detached })
-		loss := fmt.Sprintf("Pipeline %q will forget its position (%s), and any pause, error and request.\n"+
-			"Its %d tables keep their rows until the next run has copied them again, or has started as `start` says.", p.Config.Name, state.Position, len(owned))
+		loss += fmt.Sprintf(" (%s), and any pause, error and request.\nIts %d tables keep their rows until the next run has copied them again.", state.Position, len(owned))
 		if state.Leader != "" || len(state.Standbys) > 0 {
 			loss += "\nAn instance is running, and will begin that at once."
 		}
-		if err := confirm(loss); err != nil {
-			return err
-		}
-		return store.Forget(ctx)
-	})
+	}
+	if err := confirm(loss); err != nil {
+		return err
+	}
+	return store.Forget(ctx)
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"math"
 	"reflect"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
@@ -75,7 +77,7 @@ func (s *session) copyRound(ctx context.Context) error {
 		s.copier = nil
 		return nil
 	}
-	if !s.hasPassed(s.opened) {
+	if !s.hasPassed(s.opened) || !s.throttle.Open() {
 		return nil
 	}
 	seen, err := s.source.Visible(ctx, s.position)
@@ -97,7 +99,7 @@ func (s *session) copyRound(ctx context.Context) error {
 			return err
 		}
 	}
-	r := newRound(lanes, time.Now().Add(roundLength))
+	r := newRound(lanes, time.Now().Add(roundLength), s.throttle)
 	var workers sync.WaitGroup
 	for _, w := range s.copier.workers {
 		workers.Go(func() {
@@ -124,19 +126,23 @@ func (s *session) copyChunk(ctx context.Context, r *round, l *lane, w *worker, a
 		r.failed(l, err, true)
 		return
 	}
+	s.throttle.Spend(len(w.chunk.Rows), w.chunk.Size())
 	to, number := t.bound.writer, r.pass(l, &w.chunk)
 	s.hook("chunk-read")
+	defer s.Meter.Hold(w.chunk.Size())()
 	err := w.loader.Load(ctx, t.Target, to, &w.chunk, func() target.Progress { return r.progress(l, number) })
 	if err != nil {
 		r.failed(l, err, false)
 		return
 	}
 	r.committed(l, number, len(w.chunk.Rows))
+	s.Meter.Rows(t.Source.String(), metrics.Changes{Copies: len(w.chunk.Rows)})
 }
 
 // readChunk runs while the worker has the lane to itself.
 func (s *session) readChunk(ctx context.Context, l *lane, w *worker, await bool) error {
-	t, size := l.table, s.Config.ChunkBytes
+	t := l.table
+	rows, size := s.throttle.Portion(math.MaxInt32, s.Config.ChunkBytes)
 	if t.bound == nil {
 		conn, err := w.loader.Conn(ctx)
 		if err != nil {
@@ -147,13 +153,13 @@ func (s *session) readChunk(ctx context.Context, l *lane, w *worker, await bool)
 		}
 	}
 	if t.Plan.View {
-		return s.view.view.Read(t.Definition, size, &w.chunk)
+		return s.view.view.Read(t.Definition, min(size, rows*typicalRowBytes/4), &w.chunk)
 	}
 	if t.chunkRows == 0 {
 		t.chunkRows = 1 + size/(16*typicalRowBytes)
 	}
 	// The limit in bytes is for rows that are suddenly larger than those before.
-	err := w.reader.Read(snapshot.Range{Table: t.Definition, After: l.next, Rows: t.chunkRows, Bytes: 2 * size, Await: await}, &w.chunk)
+	err := w.reader.Read(snapshot.Range{Table: t.Definition, After: l.next, Rows: min(rows, t.chunkRows), Bytes: 2 * size, Await: await}, &w.chunk)
 	if rows := len(w.chunk.Rows); err == nil && rows > 0 {
 		t.chunkRows = max(1, min(rows*size/w.chunk.Size(), 16*t.chunkRows))
 	}

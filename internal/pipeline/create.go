@@ -40,6 +40,9 @@ func (s *session) create(ctx context.Context, e *edit, d route.DDL, filled bool)
 	if err != nil {
 		return err
 	}
+	if why == "" && s.Config.Quarantine && s.rules.Orphans(t.Definition) != nil {
+		why = "it needs a record to be quarantined"
+	}
 	if why == "" {
 		if why, err = s.vacate(ctx, e, t.Target); err != nil {
 			return err
@@ -65,6 +68,9 @@ func (s *session) create(ctx context.Context, e *edit, d route.DDL, filled bool)
 
 // creation gives a new table its definition, and returns the step that makes it, or why there is none.
 func (s *session) creation(ctx context.Context, d route.DDL, t *table) (step target.Step, why string, err error) {
+	if !s.Config.CreateTables {
+		return step, "create_tables is false", nil
+	}
 	if d.Conditional { // it is logged even when the name was taken
 		if _, err := s.source.Definition(ctx, t.Source); !s.joined || errors.Is(err, schema.ErrNotTable) {
 			return step, "it may have existed before", nil

@@ -40,6 +40,9 @@ func (s *session) database(ctx context.Context, e *edit, d route.DDL) error {
 		return err
 	}
 	s.collations[name], e.Done.Collations = collation, s.collations
+	if !s.Config.CreateTables {
+		return nil
+	}
 	// No table relies on these, so the target may refuse them.
 	sql := s.createDatabaseSQL(name)
 	e.replay(target.Step{SQL: sql, Session: unchecked})
@@ -86,6 +89,9 @@ func (s *session) hasDatabase(ctx context.Context, conn *server.Conn, database s
 func (s *session) needDatabase(ctx context.Context, e *edit, database string) error {
 	return s.leader.Use(func(store *target.Store) error {
 		found, err := s.hasDatabase(ctx, store.Conn, database)
+		if !found && err == nil && !s.Config.CreateTables {
+			return errMissing("the database " + s.rules.Database(database))
+		}
 		if !found {
 			e.repeatable(s.createDatabaseSQL(database))
 		}

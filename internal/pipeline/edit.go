@@ -105,6 +105,7 @@ func (s *session) pursue(ctx context.Context, e *edit) error {
 		return err
 	}
 	s.progressed = true
+	s.meter(e.Done)
 	for t := range e.fallbacks {
 		if e.Failed != "" && s.tables[t.Source] == t {
 			s.Log.Warn("a table must be copied again", t.field(), zap.String("why", e.Failed))

@@ -14,12 +14,12 @@ import (
 // takeOver decides what becomes of a target table that someone else made.
 func (s *session) takeOver(ctx context.Context, store *target.Store, b *blueprint) error {
 	t, p := b.table, &b.plan
-	if p.Owned, p.Previous = true, nil; t.uncopied {
-		return s.adoptable(ctx, store, b)
-	}
-	p.Inactive = nil
+	p.Owned, p.Previous, p.Inactive = true, nil, nil
 	used, unfit := check.Unused(ctx, store.Conn, t.Target), s.adoptable(ctx, store, b)
 	switch hasRows := fault.Is(used, fault.TargetNotEmpty); {
+	case t.uncopied && (hasRows || used == nil):
+		p.Mixed = hasRows && s.Config.OnExisting == config.Upsert
+		return unfit
 	case s.Config.OnExisting == config.Replace && (hasRows || fault.Is(unfit, fault.TargetMismatch)):
 		p.Shadow = true
 		return nil

@@ -27,10 +27,12 @@ func (s *session) continues(ctx context.Context, p position.Position) (located b
 	if err != nil {
 		return false, err
 	}
-	stem := func(file string) string { return strings.TrimRight(file, "0123456789") }
 	if !slices.ContainsFunc(files, func(f source.File) bool { return f.Name == p.File }) {
-		if oldest := (position.Position{Server: p.Server, File: files[0].Name}); stem(p.File) != stem(oldest.File) || oldest.Passed(p) {
-			return false, nil // it is purged, and the GTIDs tell whether that matters
+		if stem(p.File) != stem(files[0].Name) {
+			return false, nil
+		}
+		if purged, err := s.source.Purged(ctx, files[0]); err != nil || purged.Passed(p) && purged.Covers(p) {
+			return false, err // the GTIDs tell whether the purge matters
 		}
 	} else if err = s.findInFile(ctx, p); !fault.Is(err, fault.BinlogUnavailable) && !fault.Is(err, fault.BinlogUnreadable) {
 		return p.Fingerprint.Start != 0, err
@@ -45,3 +47,5 @@ func (s *session) findInFile(ctx context.Context, p position.Position) error {
 	config.From.Fingerprint = p.Fingerprint
 	return s.scan(ctx, config, func(*change.Batch, *route.DDL) error { return nil })
 }
+
+func stem(file string) string { return strings.TrimRight(file, "0123456789") }

@@ -2,6 +2,8 @@ package pipeline
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/throttle"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/position"
 )
@@ -41,6 +44,7 @@ func (p *Pipeline) report(f *fault.Error) *target.Signal {
 	if f.Code == fault.Paused || f.Code == fault.LeaseLost || f.Code == fault.UntilRefused { // the pipeline is sound
 		stored = nil
 	}
+	p.Meter.Fail(f, keep)
 	if p.member != nil && p.hasState {
 		signal, err := p.member.Report(stored, keep)
 		if signal.Paused = signal.Paused || f.Code == fault.Paused; err == nil {
@@ -79,7 +83,7 @@ func (s *session) awaitLease(ctx context.Context, state *target.State) (*target.
 				return nil, err
 			}
 		}
-		got, err := s.member.Acquire(wait)
+		got, err := s.acquire(ctx, state, wait)
 		if err == nil {
 			state, err = s.store.Load(ctx, false)
 		}
@@ -91,7 +95,7 @@ func (s *session) awaitLease(ctx context.Context, state *target.State) (*target.
 		case state != nil && state.Paused:
 			continue
 		case got:
-			return state, nil
+			return state, s.alone(state)
 		case wait > 0:
 			err = s.watchLeader(state)
 		}
@@ -101,10 +105,43 @@ func (s *session) awaitLease(ctx context.Context, state *target.State) (*target.
 		if err != nil {
 			return nil, err
 		}
-		if wait == 0 {
+		if s.Meter.StandBy(); wait == 0 {
 			s.Log.Info("standing by: another instance holds the lease")
 		}
 	}
+}
+
+// acquire tries for the lease, unless this is a verb that must leave the work to the daemons.
+func (s *session) acquire(ctx context.Context, state *target.State, seconds int) (bool, error) {
+	unfit := s.unlike(state)
+	if unfit == nil {
+		return s.member.Acquire(seconds)
+	}
+	if state.Leader != "" || s.leaderSeen.IsZero() {
+		s.leaderSeen = time.Now()
+	}
+	switch {
+	case time.Since(s.leaderSeen) < blockedRetry+longestRetry:
+		return false, server.Explain(sleep(ctx, requestPoll))
+	case state.Error != nil:
+		return false, state.Error
+	}
+	return false, unfit
+}
+
+// unlike fails for a verb that would, as the leader, treat tables otherwise than `run` last did.
+func (p *Pipeline) unlike(state *target.State) error {
+	if !p.guest || state == nil {
+		return nil
+	}
+	ours := p.Config.Conduct()
+	for _, key := range slices.Sorted(maps.Keys(state.Conduct)) {
+		if ours[key] != state.Conduct[key] {
+			return fault.New(fault.ConfigInvalid, fmt.Sprintf("no instance leads, and this command may not: the pipeline runs with %s %q, and it has %q", key, state.Conduct[key], ours[key]),
+				"give it the configuration of `run`, or start that")
+		}
+	}
+	return nil
 }
 
 // origin is the position that a source must continue; nil if any source will do.
@@ -151,19 +188,39 @@ func (s *session) measure(ctx context.Context) error {
 		return nil
 	}
 	s.measured = time.Now()
+	if err := s.source.ReadClock(ctx); err != nil {
+		return fault.At("source", err)
+	}
 	return s.announce(ctx, s.position)
 }
 
 func (s *session) lead(ctx context.Context) (err error) {
-	if s.leader, err = s.member.Lead(ctx, s.store, s.despitePause); err != nil {
+	conduct := s.Config.Conduct()
+	if s.despitePause {
+		conduct = nil
+	}
+	if s.leader, err = s.member.Lead(ctx, s.store, conduct); err != nil {
 		return err
 	}
+	s.Meter.Lead(s.leader.TookOver)
 	s.helpers.Go(func() {
 		if err := s.leader.KeepAlive(ctx); err != nil {
 			s.fail(err)
 		}
 	})
+	s.throttle = throttle.New(s.Config.Limits)
+	host := s.source.Endpoint
+	s.helpers.Go(func() {
+		s.throttle.Watch(ctx, host, func(strain string) {
+			if strain != "" {
+				s.Log.Info("copies and verifications rest", zap.String("why", strain))
+			} else {
+				s.Log.Info("copies and verifications go on")
+			}
+		})
+	})
 	s.committed = time.Now()
 	s.Log.Info("leading", zap.Stringer("source", s.source.Info), zap.Stringer("host", s.source.Endpoint), zap.Stringer("target", s.store.Info))
+	s.logAdvice(ctx)
 	return nil
 }

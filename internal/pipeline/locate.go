@@ -13,7 +13,6 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
-	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -24,7 +23,7 @@ func startRefused(why, remedy string) error { return fault.New(fault.StartRefuse
 const copyInstead = "name a later start, or leave it out to copy the tables"
 
 // beginAt is a first start without a copy. The tables are live from the point on, with whatever rows they have.
-func (s *session) beginAt(ctx context.Context, point source.Point, tables []*table, leftovers []*target.Table) error {
+func (s *session) beginAt(ctx context.Context, point source.Point, tables []*table) error {
 	if err := s.locate(ctx, point); err != nil {
 		return err
 	}
@@ -36,13 +35,8 @@ func (s *session) beginAt(ctx context.Context, point source.Point, tables []*tab
 		return err
 	}
 	tables = slices.DeleteFunc(tables, func(t *table) bool { return created[t.Source] })
-	e := &edit{}
 	for _, t := range tables {
 		t.uncopied = true
-		if at := slices.IndexFunc(leftovers, func(old *target.Table) bool { return old.Target == t.Target }); at >= 0 {
-			t.Plan.Inactive, t.Plan.Recopies, t.Plan.Shadow = leftovers[at].Plan.Inactive, leftovers[at].Plan.Recopies, leftovers[at].Plan.Shadow
-			s.dropShadow(e, t)
-		}
 	}
 	blueprints, err := s.survey(ctx, s.store, tables)
 	if err != nil {
@@ -50,9 +44,6 @@ func (s *session) beginAt(ctx context.Context, point source.Point, tables []*tab
 	}
 	if err := s.lead(ctx); err != nil {
 		return err
-	}
-	for _, step := range e.Steps {
-		blueprints[0].clearing = append(blueprints[0].clearing, step.SQL)
 	}
 	s.Log.Info("starting without a copy", zap.Stringer("position", s.position), zap.Int("tables", len(tables)))
 	// Nothing is reserved first: after a crash, the tables that were made are adopted like any.
@@ -117,6 +108,7 @@ func (s *session) locateTime(ctx context.Context, t time.Time) error {
 	}
 	if !s.source.Info.MySQL(80000) { // it logs whole seconds, and replaying too much is the lesser harm
 		t = t.Truncate(time.Second)
+		s.Log.Warn("this source logs when a statement began, so one that was running at the start time is left out; run `replicatord verify` afterwards")
 	}
 	files, err := s.source.Files(ctx)
 	for i := len(files) - 1; err == nil; i-- {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/binlog"
@@ -32,6 +33,7 @@ import (
 type Pipeline struct {
 	Config config.Config
 	Log    *zap.Logger
+	Meter  *metrics.Meter
 	// Until makes Run return once the target is at that point; nil is never. The
 	// end of the binlog is taken at the start.
 	Until *source.Point
@@ -40,8 +42,12 @@ type Pipeline struct {
 
 	goal     *position.Position
 	hasState bool
+	// guest is set for a verb that leads only for want of a daemon, and advised once advice is logged.
+	guest, advised bool
 	// awaited are the tables whose need of a refresh fails Run; nil is all.
 	awaited []schema.Name
+	// verifying is a verification that must end before Run does; 0 is none.
+	verifying int64
 	// member outlives an attempt, so that a passing fault need not cost the lease.
 	member *target.Member
 	// narrow and culprit are what a failed attempt asks of the next under the same
@@ -68,8 +74,9 @@ func (p *Pipeline) newBackOff() *backoff.ExponentialBackOff {
 }
 
 func (p *Pipeline) state() target.Config {
-	c := p.Config
-	return target.Config{Endpoint: c.Target, StateDatabase: c.StateDatabase, Pipeline: c.Name, LeaseTimeout: c.LeaseTimeout, Hook: p.Hook}
+	c := p.Config.State()
+	c.Hook = p.Hook
+	return c
 }
 
 func (p *Pipeline) hook(point string) {
@@ -100,8 +107,10 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		case f.Code.Transient():
 			p.Log.Warn("retrying", faultFields(f)...)
 			pause = retry.NextBackOff()
-		case p.Until != nil || !p.hasState:
-			return f
+		case !p.hasState && !p.guest:
+			return p.everyFault(ctx, f)
+		case p.Until != nil:
+			return err
 		case f.Code != fault.Paused:
 			p.Log.Error("blocked", faultFields(f)...)
 		case last != fault.Paused:
@@ -115,6 +124,9 @@ func (p *Pipeline) Run(ctx context.Context) error {
 
 func faultFields(f *fault.Error) []zap.Field {
 	fields := []zap.Field{zap.String("code", string(f.Code)), zap.String("cause", f.Message), zap.String("remedy", f.Remedy)}
+	if f.Fix != nil {
+		fields = append(fields, zap.Stringer("fix", f.Fix))
+	}
 	if f.Table != "" {
 		fields = append(fields, zap.String("table", f.Table))
 	}

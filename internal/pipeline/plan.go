@@ -69,13 +69,16 @@ func (s *session) plan(ctx context.Context) error {
 
 // inspect reads the tables' present definitions, and returns those that have one.
 func (s *session) inspect(ctx context.Context, e *edit, tables []*table) (found []*table, err error) {
+	var errs []error
 	for _, t := range tables {
-		t.seen, err = s.source.Definition(ctx, t.Source)
+		t.seen, err = s.definition(ctx, t.Source)
 		switch other := errors.Is(err, schema.ErrNotTable); {
 		case err == nil:
 			found = append(found, t)
+		case fault.From(err).Code.Transient():
+			return nil, err
 		case !other && !server.Absent(err):
-			return nil, fault.About(t.Source, err)
+			errs = append(errs, err)
 		case !t.missing:
 			t.missing, t.mark = true, nil // the binlog will tell what became of it
 		default:
@@ -85,39 +88,50 @@ func (s *session) inspect(ctx context.Context, e *edit, tables []*table) (found 
 			}
 		}
 	}
-	return found, nil
+	return found, errors.Join(errs...)
 }
 
-// survey checks inspected tables on both servers, and changes neither.
-func (s *session) survey(ctx context.Context, store *target.Store, tables []*table) ([]*blueprint, error) {
+func (s *session) definition(ctx context.Context, name schema.Name) (*schema.Table, error) {
+	t, err := s.source.Definition(ctx, name)
+	return t, fault.About(name, check.Denied(ctx, s.source.Conn, err, "SELECT", name.Database))
+}
+
+func errMissing(what string) error {
+	return fault.New(fault.TableMissing, "the target lacks "+what+", and create_tables is false", "run `replicatord prepare`, or hand a DBA what `replicatord plan` prints")
+}
+
+// survey checks inspected tables on both servers, and changes neither. It fails with all that is wrong.
+func (s *session) survey(ctx context.Context, store *target.Store, tables []*table) (blueprints []*blueprint, err error) {
 	claims, err := store.Claims(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var blueprints []*blueprint
+	var errs []error
 	shadowed := map[int]bool{}
 	for _, t := range tables {
-		if other, claimed := claims[t.Target]; claimed {
-			return nil, fault.New(fault.TableClaimed, fmt.Sprintf("pipeline %q already writes %s", other, t.Target),
-				"exclude the table from one of the two pipelines")
-		}
 		b := &blueprint{table: t, plan: t.Plan}
-		if err := s.assess(ctx, store, b); err != nil {
-			return nil, fault.About(b.table.Source, err)
+		if other, claimed := claims[t.Target]; claimed {
+			err = fault.New(fault.TableClaimed, fmt.Sprintf("pipeline %q already writes %s", other, t.Target), "exclude the table from one of the two pipelines")
+		} else if err = s.assess(ctx, store, b); err == nil {
+			blueprints = append(blueprints, b)
 		}
-		if group := s.links.Group[t.Source]; group != 0 && b.plan.Shadow {
+		if fault.Is(err, fault.ConnectionFailed) {
+			return nil, err
+		}
+		if group := s.links.Group[t.Source]; group != 0 && b.plan.Shadow && !s.drafting {
 			shadowed[group] = true
 		}
-		blueprints = append(blueprints, b)
+		errs = append(errs, fault.About(t.Source, err))
 	}
 	for _, b := range blueprints {
 		adopted := b.existing != nil && !b.plan.Shadow && !b.plan.Disposable
-		if b.plan.Shadow = b.plan.Shadow || shadowed[s.links.Group[b.table.Source]]; adopted && !b.plan.Shadow {
+		if b.plan.Shadow = b.plan.Shadow || shadowed[s.links.Group[b.table.Source]]; adopted && !b.plan.Shadow || s.drafting && b.existing != nil {
 			continue
 		}
-		if err := s.draw(ctx, store, b); err != nil {
-			return nil, fault.About(b.table.Source, err)
-		}
+		errs = append(errs, fault.About(b.table.Source, s.draw(ctx, store, b)))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
 	}
 	return blueprints, nil
 }
@@ -133,10 +147,17 @@ func (s *session) assess(ctx context.Context, store *target.Store, b *blueprint)
 			return err
 		}
 	}
-	if err := check.Grants(ctx, store.Conn, t.Target, check.Rows()...); err != nil {
+	if err := s.granted(ctx, store, t.Target, check.Rows()...); err != nil {
 		return err
 	}
 	if b.existing, err = target.Definition(ctx, store.Conn, t.Target); err != nil {
+		return err
+	}
+	if b.existing == nil && !s.Config.CreateTables && !s.drafting {
+		return errMissing(t.Target.String())
+	}
+	size, err := s.source.Size(ctx, t.Source)
+	if p.Estimate = size.Rows; err != nil {
 		return err
 	}
 	p.View = !snapshot.Pageable(t.seen) || s.links.Group[t.Source] != 0 || apply.Collides(t.seen, s.rules.MappedTable(t.seen))
@@ -166,7 +187,7 @@ func (s *session) draw(ctx context.Context, store *target.Store, b *blueprint) e
 		return err
 	}
 	// A server builds the index of a table with cascades only while it keeps writers out.
-	if large && !t.uncopied && (b.plan.View || !slices.ContainsFunc(t.seen.ForeignKeys, schema.ForeignKey.Cascades)) {
+	if large && !t.uncopied && !s.drafting && (b.plan.View || !slices.ContainsFunc(t.seen.ForeignKeys, schema.ForeignKey.Cascades)) {
 		for _, index := range shape.DeferIndexes(s.links.References[t.Source]) {
 			b.plan.Unbuilt = append(b.plan.Unbuilt, target.Index{Name: index.Name, SQL: index.SQL})
 		}
@@ -202,5 +223,12 @@ func (s *session) draw(ctx context.Context, store *target.Store, b *blueprint) e
 	if len(b.plan.Unbuilt) > 0 {
 		needs = append(needs, check.Alter)
 	}
-	return check.Grants(ctx, store.Conn, name, needs...)
+	return s.granted(ctx, store, name, needs...)
+}
+
+func (s *session) granted(ctx context.Context, store *target.Store, name schema.Name, privileges ...check.Privilege) error {
+	if s.drafting { // another account may run the SQL
+		return nil
+	}
+	return check.Grants(ctx, store.Conn, name, privileges...)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // requestPoll is how often the leader looks for requests.
@@ -30,34 +31,45 @@ func (p *Pipeline) Refresh(ctx context.Context, patterns []route.Pattern) error 
 	return fault.New(fault.Timeout, "interrupted before the refresh had ended", "it stays requested, and the leader goes on with it")
 }
 
-func (p *Pipeline) submit(ctx context.Context, patterns []route.Pattern) error {
-	state, err := p.State(ctx)
-	if err != nil {
+func (p *Pipeline) submit(ctx context.Context, patterns []route.Pattern) (err error) {
+	if p.awaited, err = p.choose(ctx, patterns); err != nil {
 		return err
 	}
+	request := target.Request{Refresh: p.awaited, RefreshAll: len(patterns) == 0}
+	return p.withState(ctx, func(store *target.Store, _ *target.State) error { return store.Submit(ctx, request) })
+}
+
+// choose returns the pipeline's tables that match, for a verb that needs the pipeline to work.
+func (p *Pipeline) choose(ctx context.Context, patterns []route.Pattern) (names []schema.Name, err error) {
+	state, err := p.State(ctx)
+	if err != nil {
+		return nil, err
+	}
 	if state.Paused {
-		return target.ErrPaused()
+		return nil, target.ErrPaused()
+	}
+	if p.guest = true; state.Leader == "" && len(state.Standbys) == 0 && p.unlike(state) != nil {
+		return nil, p.unlike(state)
 	}
 	// A wrong password must show before anything is given up.
 	src, err := source.Choose(ctx, p.Config.Sources, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer src.Close()
-	request := target.Request{RefreshAll: len(patterns) == 0}
 	for _, pattern := range patterns {
-		before := len(request.Refresh)
+		before := len(names)
 		for _, t := range state.Tables {
 			if t.Phase != target.Detached && pattern.Matches(t.Source, src.Info.FoldsNames) {
-				request.Refresh = append(request.Refresh, t.Source)
+				names = append(names, t.Source)
 			}
 		}
-		if len(request.Refresh) == before {
-			return fault.New(fault.TableNotFound, fmt.Sprintf("no table of this pipeline matches %s", pattern), "use the source's names, as `replicatord status` lists them")
+		if len(names) == before {
+			return nil, fault.New(fault.TableNotFound, fmt.Sprintf("no table of this pipeline matches %s", pattern), "use the source's names, as `replicatord status` lists them")
 		}
 	}
-	p.awaited = request.Refresh
-	return p.withState(ctx, func(store *target.Store, _ *target.State) error { return store.Submit(ctx, request) })
+	slices.SortFunc(names, schema.Name.Compare)
+	return slices.Compact(names), nil
 }
 
 // poll serves the requests that have come in.
@@ -70,7 +82,10 @@ func (s *session) poll(ctx context.Context) error {
 		requests, err = store.Requests(ctx)
 		return err
 	})
-	if s.polled = time.Now(); len(requests) == 0 {
+	if err == nil {
+		err = s.pollVerifications(ctx)
+	}
+	if s.polled = time.Now(); err != nil || len(requests) == 0 {
 		return err
 	}
 	if err := s.serve(ctx, requests); err != nil {

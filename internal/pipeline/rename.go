@@ -48,6 +48,9 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 			continue
 		}
 		held, err := s.holds(ctx, t)
+		if held && err == nil && s.Config.Quarantine { // if the name is taken, a new record gets the error
+			held, err = s.claimable(ctx, s.rules.Destination(m.to), moves)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -105,6 +108,12 @@ func (s *session) holds(ctx context.Context, t *table) (bool, error) {
 	}
 	existing, err := s.existing(ctx, t.Target)
 	return existing != nil && t.Plan.Owned && !t.Plan.Disposable, err
+}
+
+// claimable reports whether a name on the target is free, or this pipeline's.
+func (s *session) claimable(ctx context.Context, name schema.Name, moves []renaming) (bool, error) {
+	existing, err := s.existing(ctx, name)
+	return existing == nil || s.detached[name] != nil || slices.ContainsFunc(moves, func(m renaming) bool { return s.rules.Destination(m.from) == name }), err
 }
 
 // arrive gives tables their new names, on the target by one RENAME. It goes by

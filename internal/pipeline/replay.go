@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
@@ -58,6 +59,8 @@ type replayState struct {
 	main      feed
 	// written holds the tables of the open transaction, as they were bound.
 	written map[*table]*binding
+	// counts holds its changes.
+	counts map[*schema.Table]*metrics.Changes
 }
 
 // catalog is what the reader's goroutine may know of the tables.
@@ -126,13 +129,13 @@ func (s *session) openStream(ctx context.Context) (err error) {
 // replay applies what is ready. During a copy it keeps on while it is behind,
 // for as long as a round of chunks lasts.
 func (s *session) replay(ctx context.Context) error {
-	wait := idleWait
+	wait := requestPoll
 	switch {
 	case s.ended:
 		return s.linger(ctx)
-	case len(s.lanes()) > 0 || s.view != nil:
+	case (len(s.lanes()) > 0 || s.view != nil || s.verification != nil) && s.throttle.Open():
 		wait = busyWait
-	case !s.idle() || !s.joined:
+	case !s.idle() || !s.joined || len(s.waiting) > 0 || s.verifying != 0:
 		wait = tendingWait
 	}
 	for start := time.Now(); ; {
@@ -189,7 +192,7 @@ func (s *session) apply(ctx context.Context, b *change.Batch) error {
 // renews the lease by writing, which unlike a ping fails on a demoted server.
 func (s *session) checkpoint(ctx context.Context) error {
 	switch since := time.Since(s.committed); {
-	case !s.applied && (since < saving || !s.moved && since < s.Config.LeaseTimeout/3):
+	case !s.applied && (since < saving || !s.moved && since < s.store.Silence()/3):
 		return s.measure(ctx)
 	case !s.joined && s.position.Covers(s.head) && len(s.newcomers) > 0:
 		return s.join(ctx) // in this commit, so that `wait` cannot miss the newcomers
@@ -216,6 +219,10 @@ func (s *session) advance(b *change.Batch) {
 // stamp gives an update the position, which counts as stored from then on.
 func (s *session) stamp(u *target.Update) {
 	u.Position, u.Time, u.Lag, u.Stuck = &s.position, s.time, s.lag, s.stuck
+	u.Transactions = int64(s.uncommitted)
+	for _, n := range s.counts {
+		u.Rows += int64(n.Inserts + n.Updates + n.Deletes)
+	}
 	s.stored, s.uncommitted, s.applied, s.moved, s.committed = s.position, 0, false, false, time.Now()
 }
 
@@ -225,7 +232,22 @@ func (s *session) commit(ctx context.Context, u target.Update) error {
 		return err
 	}
 	s.stamp(&u)
-	return s.leader.Commit(ctx, u)
+	start := time.Now()
+	if err := s.leader.Commit(ctx, u); err != nil {
+		return err
+	}
+	s.Meter.Commit(time.Since(start))
+	s.meter(u)
+	return nil
+}
+
+// meter counts what a stamped update has committed.
+func (s *session) meter(u target.Update) {
+	s.Meter.Transactions(u.Transactions)
+	for definition, n := range s.counts {
+		s.Meter.Rows(definition.Name.String(), *n)
+	}
+	clear(s.counts)
 }
 
 // streamFailed gets past a failure that copying one table mends.
@@ -257,6 +279,7 @@ func (s *session) streamFailed(ctx context.Context, err error) error {
 	// The rows of the transaction that was open come again.
 	s.open, s.applied, s.main.part, s.inFlight = false, false, 0, 0
 	clear(s.written)
+	clear(s.counts)
 	maps.DeleteFunc(s.prepared, func(_ string, p *prepared) bool { return p.open })
 	e := &edit{}
 	if t != nil {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/throttle"
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
@@ -40,11 +41,12 @@ type round struct {
 	freed    sync.Cond
 	lanes    []*lane
 	deadline time.Time
+	throttle *throttle.Throttle
 	started  bool
 }
 
-func newRound(lanes []*lane, deadline time.Time) *round {
-	r := &round{lanes: lanes, deadline: deadline}
+func newRound(lanes []*lane, deadline time.Time, t *throttle.Throttle) *round {
+	r := &round{lanes: lanes, deadline: deadline, throttle: t}
 	r.freed.L = &r.mu
 	return r
 }
@@ -54,7 +56,7 @@ func newRound(lanes []*lane, deadline time.Time) *round {
 func (r *round) claim() *lane {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for !r.started || time.Now().Before(r.deadline) {
+	for !r.started || time.Now().Before(r.deadline) && r.throttle.Open() {
 		var best *lane
 		remain := false
 		for _, l := range r.lanes {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -28,7 +29,7 @@ func (s *session) rangeConfig(from, until position.Position, table func(schema.N
 func (s *session) probe(ctx context.Context, at position.Position) (position.Position, error) {
 	stream, err := binlog.Open(ctx, s.rangeConfig(at, at, noTables))
 	if err != nil {
-		return at, err
+		return at, check.Denied(ctx, s.source.Conn, err, "REPLICATION SLAVE", "")
 	}
 	defer stream.Close()
 	at.Fingerprint.Created = stream.Start().Fingerprint.Created

@@ -15,6 +15,7 @@ import (
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/throttle"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -33,6 +34,8 @@ type session struct {
 	rules        route.Rules
 	sameServer   bool
 	despitePause bool
+	// drafting is set while the SQL for a DBA is drawn up.
+	drafting bool
 
 	// tables holds the chosen tables by source name, detached the others by
 	// target name, and unsettled those of tables that may need work.
@@ -48,6 +51,11 @@ type session struct {
 	stream  *binlog.Reader
 	catalog atomic.Pointer[catalog]
 	replayState
+	throttle *throttle.Throttle
+	// waiting are the verifications that were last seen to wait.
+	waiting      []*target.Verification
+	verification *verification
+
 	copier  *copier
 	builder builder
 
@@ -55,6 +63,8 @@ type session struct {
 	search viewSearch
 	// These are when a copy was last planned, requests were read, and the headroom was measured.
 	planned, polled, measured time.Time
+	// leaderSeen is when a verb that may not lead last saw another do so.
+	leaderSeen time.Time
 
 	links  route.Links
 	groups map[int][]*table
@@ -79,6 +89,9 @@ func (s *session) run(ctx context.Context) error {
 			_, err = target.Ready(records(slices.Collect(maps.Values(s.tables))), s.awaited)
 		}
 	}
+	if err == nil && s.ended {
+		err = s.unjoined(ctx)
+	}
 	if err != nil && !errors.Is(err, errReached) {
 		return s.contain(err)
 	}
@@ -93,7 +106,7 @@ func (s *session) idle() bool {
 
 // tend does what is due between two commits.
 func (s *session) tend(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{s.poll, s.join, s.plan, s.copyRound, s.catchUp, s.relink, s.finish, s.aim} {
+	for _, step := range []func(context.Context) error{s.poll, s.join, s.plan, s.copyRound, s.catchUp, s.relink, s.finish, s.tendVerification, s.aim} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -108,6 +121,7 @@ func (s *session) close() {
 		s.stream.Close()
 	}
 	s.copier.close()
+	s.endVerification()
 	s.closeView()
 	if s.source != nil {
 		s.source.Close()
@@ -158,12 +172,7 @@ func (s *session) connect(ctx context.Context) (state *target.State, err error) 
 	if err := check.Binlog(ctx, s.source); err != nil {
 		return nil, err
 	}
-	if s.sameServer, err = check.SameServer(ctx, s.source.Conn, s.store.Conn); err != nil {
-		return nil, err
-	}
-	s.rules = s.Config.Rules
-	s.rules.Source, s.rules.Target, s.rules.LogsCascades = s.source.Info, s.store.Info, s.source.LogsCascades
-	if s.rules.TargetCollations, err = s.store.Collations(ctx); err != nil {
+	if err := s.pair(ctx); err != nil {
 		return nil, err
 	}
 	if state != nil {
@@ -173,4 +182,19 @@ func (s *session) connect(ctx context.Context) (state *target.State, err error) 
 		}
 	}
 	return state, s.aim(ctx)
+}
+
+// pair completes the rules with what the two servers are.
+func (s *session) pair(ctx context.Context) (err error) {
+	s.rules = s.Config.Rules
+	s.rules.Source, s.rules.Target, s.rules.LogsCascades = s.source.Info, s.source.Info, s.source.LogsCascades
+	if s.store == nil { // only a look at the source
+		return nil
+	}
+	if s.sameServer, err = check.SameServer(ctx, s.source.Conn, s.store.Conn); err != nil {
+		return err
+	}
+	s.rules.Target = s.store.Info
+	s.rules.TargetCollations, err = s.store.Collations(ctx)
+	return err
 }

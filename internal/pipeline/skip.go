@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -156,7 +155,7 @@ func (s *session) readBlocking(ctx context.Context) (*skipped, error) {
 // marred returns the tables that lack a change without the transaction, and
 // those whose definition it may have changed.
 func (s *session) marred(txn *skipped) (dirty, unfit []*table) {
-	for _, name := range slices.SortedFunc(maps.Keys(s.tables), func(a, b schema.Name) int { return cmp.Compare(a.String(), b.String()) }) {
+	for _, name := range slices.SortedFunc(maps.Keys(s.tables), schema.Name.Compare) {
 		t := s.tables[name]
 		rows, definition := slices.ContainsFunc(s.group(t), func(m *table) bool { return txn.rows[m.Source] }), false
 		if t.Definition != nil {

@@ -3,12 +3,16 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/check"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -21,20 +25,18 @@ func (s *session) begin(ctx context.Context) error {
 		return err
 	}
 	databases := slices.Collect(maps.Keys(s.collations))
-	if err := s.rules.Unmatched(databases, s.listed.Tables); err != nil {
-		return err
-	}
-	if err := check.Grants(ctx, s.store.Conn, s.store.StateTable(), append(check.Rows(), check.Create)...); err != nil {
+	if err := cmp.Or(s.matched(ctx), s.stateFits(ctx)); err != nil {
 		return err
 	}
 	leftovers, err := s.store.Leftovers(ctx)
-	if err == nil && s.Config.Start == nil {
+	if err == nil && (s.Config.Start == nil || len(leftovers) > 0) {
 		err = s.reachable()
 	}
 	if err != nil {
 		return err
 	}
-	if len(leftovers) > 0 && s.Config.Start == nil { // all that they lack is a position
+	// After a reset all that they lack is a position. A start that is still configured would double or lose rows.
+	if len(leftovers) > 0 {
 		if err := s.lead(ctx); err != nil {
 			return err
 		}
@@ -52,7 +54,7 @@ func (s *session) begin(ctx context.Context) error {
 		return err
 	}
 	if s.link(); s.Config.Start != nil {
-		return s.beginAt(ctx, *s.Config.Start, found, leftovers)
+		return s.beginAt(ctx, *s.Config.Start, found)
 	}
 	blueprints, err := s.survey(ctx, s.store, s.whole(found))
 	if err != nil {
@@ -61,6 +63,7 @@ func (s *session) begin(ctx context.Context) error {
 	if err := s.lead(ctx); err != nil {
 		return err
 	}
+	s.logCaveats(ctx, found)
 	s.hook("state-created")
 	if err := s.reserve(ctx, blueprints, tables); err != nil {
 		return err
@@ -68,6 +71,34 @@ func (s *session) begin(ctx context.Context) error {
 	s.hasState = true
 	s.Log.Info("starting", zap.Stringer("position", s.position), zap.Int("tables", len(tables)))
 	return s.build(ctx, blueprints, databases...)
+}
+
+// matched fails for each pattern that finds nothing.
+func (s *session) matched(ctx context.Context) error {
+	var errs []error
+	for _, p := range s.rules.Unmatched(slices.Collect(maps.Keys(s.listed.Collations)), s.listed.Tables) {
+		f := fault.New(fault.TableNotFound, fmt.Sprintf("no table on the source matches %s", p), "correct the name and its letter case, or grant the source account SELECT on it")
+		if database, named := p.Database(); named {
+			errs = append(errs, check.Unseen(ctx, s.source.Conn, f, database))
+		} else {
+			errs = append(errs, f)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// stateFits fails unless the state can be kept on the target.
+func (s *session) stateFits(ctx context.Context) error {
+	found, err := s.store.Exists(ctx)
+	needs := check.Rows()
+	switch {
+	case found:
+	case s.Config.CreateTables || err != nil:
+		needs = append(needs, check.Create)
+	default:
+		err = errMissing("the state database " + s.Config.StateDatabase)
+	}
+	return errors.Join(check.Writable(ctx, s.store.Conn, s.store.StateTable()), cmp.Or(check.Grants(ctx, s.store.Conn, s.store.StateTable(), needs...), err))
 }
 
 // anchor takes the end of the binlog as the position, and returns the chosen tables.
@@ -141,6 +172,7 @@ func (s *session) resume(ctx context.Context) error {
 func (s *session) adopt(state *target.State) {
 	s.tables, s.detached, s.unsettled, s.passed = map[schema.Name]*table{}, map[schema.Name]*table{}, nil, map[schema.Name]bool{}
 	s.collations, s.prepared, s.written, s.main = map[string]string{}, map[string]*prepared{}, map[*table]*binding{}, feed{takes: followsMain}
+	s.counts = map[*schema.Table]*metrics.Changes{}
 	s.position, s.stored, s.time, s.lag = state.Position, state.Position, state.Time, state.Lag+state.Age
 	s.stuck = state.Error != nil && state.Error.Position == s.position.String()
 	maps.Copy(s.collations, state.Collations)
@@ -178,19 +210,21 @@ func (s *session) load(ctx context.Context) (*target.State, error) {
 	}
 }
 
-// list notes what the source has now, and returns the chosen tables among that.
-func (s *session) list(ctx context.Context) (chosen []schema.Name, err error) {
-	if s.listed, err = s.source.Catalog(ctx, s.rules.Reaches); err != nil {
+// listChosen notes what the source has now, and returns the chosen tables among that.
+func (s *session) listChosen(ctx context.Context) (chosen []schema.Name, err error) {
+	s.listed, err = s.source.Catalog(ctx, s.rules.Reaches)
+	return slices.DeleteFunc(slices.Clone(s.listed.Tables), func(name schema.Name) bool { return !s.rules.Chooses(name) }), err
+}
+
+// list is listChosen, and fails unless those can all be followed.
+func (s *session) list(ctx context.Context) ([]schema.Name, error) {
+	chosen, err := s.listChosen(ctx)
+	if err != nil {
 		return nil, err
 	}
-	var databases []string
-	for _, name := range s.listed.Tables {
-		if s.rules.Chooses(name) {
-			chosen, databases = append(chosen, name), append(databases, name.Database)
-		}
+	databases := make([]string, len(chosen))
+	for i, name := range chosen {
+		databases[i] = name.Database
 	}
-	if err := s.rules.Conflicts(chosen, s.sameServer); err != nil {
-		return nil, err
-	}
-	return chosen, check.Logged(ctx, s.source, slices.Compact(databases))
+	return chosen, errors.Join(s.rules.Conflicts(chosen, s.sameServer), check.Logged(ctx, s.source, slices.Compact(databases)))
 }

@@ -7,11 +7,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // errReached ends an attempt whose goal another instance has reached.
@@ -42,6 +46,8 @@ func (s *session) reachable() error {
 	case u == nil:
 	case u.Position.GTIDs != "" && u.Position.Mode != s.position.Mode:
 		return untilRefused(fmt.Sprintf("--until is of the kind %s, and the pipeline's position of the kind %s", u.Position.Mode, s.position.Mode), "give a time, or file:offset")
+	case u.Position.Mode == position.File && s.position.File != "" && stem(u.Position.File) != stem(s.position.File):
+		return untilRefused(fmt.Sprintf("--until names the file %s, and this source's are named like %s", u.Position.File, s.position.File), "name a file that SHOW BINARY LOGS lists")
 	case u.Before(s.position, s.time):
 		return untilRefused(fmt.Sprintf("the pipeline would go on from %s, which lies past %s", s.position, u),
 			"name a later point; to stop in the past, restore the target from a backup and give --start")
@@ -58,24 +64,63 @@ func (s *session) limit(config *binlog.Config) {
 		}
 	}
 	if s.Config.Delay > 0 {
-		config.Hold = s.hold
+		config.Hold = s.holder()
 	}
 }
 
-// hold runs in the reader's goroutine.
-func (s *session) hold(committed time.Time) time.Duration {
-	wait := s.Config.Delay - s.source.Age(committed)
-	if wait <= 0 || s.hurry.Load() {
-		s.held.Store(nil)
-		return 0
+// holder returns what keeps the delay, in the reader's goroutine.
+func (s *session) holder() func(committed time.Time) time.Duration {
+	var logged, committed time.Time
+	return func(at time.Time) time.Duration {
+		if !at.Equal(logged) { // some servers log whatever time the session has set
+			logged, committed = at, s.source.Now().Add(-s.source.Age(at))
+		}
+		wait := s.Config.Delay - s.source.Age(committed)
+		if wait <= 0 || s.hurry.Load() {
+			s.held.Store(nil)
+			return 0
+		}
+		s.held.Store(new(committed))
+		return wait
 	}
-	s.held.Store(&committed)
-	return wait
 }
 
 // pace suspends the delay for a first copy, whose chunks are of the present anyway.
 func (s *session) pace() {
 	s.hurry.Store(slices.ContainsFunc(s.unsettled, func(t *table) bool { return t.Plan.First && t.Phase != target.Stale }))
+}
+
+// alone fails if another instance would go on past the point as soon as this one ends.
+func (s *session) alone(state *target.State) error {
+	if s.Until == nil || s.Until.End() || state == nil || len(state.Standbys) == 0 {
+		return nil
+	}
+	return untilRefused(fmt.Sprintf("%s is running too, and would not stop at %s", state.Standbys[0].Name, s.Until), "stop the other instances first")
+}
+
+// unjoined fails for a chosen table that has no record at the point, although the source had it then.
+func (s *session) unjoined(ctx context.Context) error {
+	missing := slices.DeleteFunc(slices.Clone(s.newcomers), func(name schema.Name) bool { return s.tables[name] != nil })
+	if s.joined || len(missing) == 0 {
+		return nil
+	}
+	config := s.streamConfig(s.position, noTables)
+	config.Until, config.PassWrites = &s.head, true
+	err := s.scan(ctx, config, func(_ *change.Batch, d *route.DDL) error {
+		if d != nil && (d.Kind == ddl.CreateTable || d.Kind == ddl.RenameTable || d.RenameTo != nil) {
+			missing = slices.DeleteFunc(missing, d.Changes)
+		}
+		return nil
+	})
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return s.errNotCopied(missing[0])
+}
+
+func (s *session) errNotCopied(name schema.Name) error {
+	return untilRefused(fmt.Sprintf("the target is at %s, but %s is not copied yet, and its copy would show a later moment", s.Until, name),
+		"name a later point, or exclude the table")
 }
 
 // watchLeader is a standby's part in reaching the goal.
@@ -85,8 +130,10 @@ func (s *session) watchLeader(state *target.State) error {
 		return nil
 	case !s.Until.End():
 		return untilRefused(fmt.Sprintf("another instance leads, and would not stop at %s", s.Until), "stop the other instances first")
-	case state == nil || state.Leader == "":
+	case state == nil || state.Leader == "" || awaits(state.Verifying, s.verifying):
 		return nil
+	case s.verifying != 0:
+		return errReached
 	}
 	reached, err := state.Reached(*s.goal, s.awaited)
 	if reached {
@@ -98,6 +145,9 @@ func (s *session) watchLeader(state *target.State) error {
 
 // reached reports whether nothing more can be done towards the goal.
 func (s *session) reached() bool {
+	if s.verifying != 0 {
+		return !s.open && !s.polled.IsZero() && !awaits(s.waiting, s.verifying)
+	}
 	return !s.open && s.idle() && (s.ended || s.goal != nil && s.joined && s.position.Covers(*s.goal))
 }
 
@@ -105,8 +155,7 @@ func (s *session) reached() bool {
 func (s *session) linger(ctx context.Context) error {
 	for _, t := range s.unsettled {
 		if !t.live() && t.Phase != target.Stale && (!t.Copied || t.mark == nil || !s.hasPassed(*t.mark)) {
-			return untilRefused(fmt.Sprintf("the target is at %s, but %s is not copied yet, and its copy would show a later moment", s.Until, t.Source),
-				"name a later point, or exclude the table")
+			return s.errNotCopied(t.Source)
 		}
 	}
 	return server.Explain(sleep(ctx, tendingWait))

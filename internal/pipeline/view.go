@@ -91,7 +91,7 @@ func (s *session) openView(ctx context.Context) (err error) {
 	if v.reader, err = snapshot.NewReader(ctx, s.source.Endpoint.SecretURL(), s.source.Info.Identity); err != nil {
 		return err
 	}
-	if v.view, err = v.reader.NewView(); err != nil {
+	if v.view, err = v.reader.NewView(""); err != nil {
 		return err
 	}
 	if s.search.tries++; s.search.tries == 1 {

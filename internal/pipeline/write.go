@@ -8,6 +8,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/apply"
@@ -82,6 +83,8 @@ func (s *session) write(ctx context.Context, f *feed, b *change.Batch) error {
 		return nil
 	}
 	s.applied = true
+	defer s.count(b)
+	defer s.Meter.Batch(b.Size())()
 	// Tables are chosen now, not when the batch was decoded: one may have changed phase in between.
 	return s.leader.Apply(ctx, b, func(conn *server.Conn) apply.Router {
 		return func(definition *schema.Table) (*apply.Target, error) {
@@ -94,10 +97,27 @@ func (s *session) write(ctx context.Context, f *feed, b *change.Batch) error {
 			}
 			w := t.bound.writer
 			w.Children, w.Group = s.links.Cascades[t.Source], s.links.Group[t.Source]
-			s.written[t] = t.bound
+			if s.written[t] = t.bound; s.counts[definition] == nil {
+				s.counts[definition] = &metrics.Changes{}
+			}
 			return w, nil
 		}
 	})
+}
+
+// count notes the changes of the tables that took them.
+func (s *session) count(b *change.Batch) {
+	for i := range b.Changes {
+		switch c, n := &b.Changes[i], s.counts[b.Changes[i].Table]; {
+		case n == nil:
+		case c.Before == nil:
+			n.Inserts++
+		case c.After == nil:
+			n.Deletes++
+		default:
+			n.Updates++
+		}
+	}
 }
 
 // verify fails if someone has altered a table that the open transaction wrote.

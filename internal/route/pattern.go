@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -55,6 +56,29 @@ func Everything(database string) Pattern {
 }
 
 func (p Pattern) String() string { return p.text }
+
+// Only matches one table.
+func Only(n schema.Name) Pattern {
+	p := Pattern{database: glob{n.Database}, table: glob{n.Table}}
+	p.text = p.Canonical()
+	return p
+}
+
+// Canonical is the one spelling of the pattern that needs no default database.
+func (p Pattern) Canonical() string { return p.database.String() + "." + p.table.String() }
+
+// Database returns the one database that the pattern names, unless it has a star there.
+func (p Pattern) Database() (name string, ok bool) { return p.database[0], len(p.database) == 1 }
+
+// Open reports whether a star stands in the table's name.
+func (p Pattern) Open() bool { return len(p.table) > 1 }
+
+func (g glob) String() string {
+	if len(g) == 1 && (strings.ContainsAny(g[0], ".*`,") || g[0] != strings.TrimSpace(g[0])) {
+		return server.Ident(g[0])
+	}
+	return strings.Join(g, "*")
+}
 
 // Matches reports whether the pattern covers a table; with fold, in any letter case.
 func (p Pattern) Matches(n schema.Name, fold bool) bool {

@@ -51,8 +51,8 @@ func TestChooses(t *testing.T) {
 
 func TestUnmatched(t *testing.T) {
 	for pattern, found := range map[string]bool{"empty.*": true, "a.t": true, "a.u*": false, "absent.*": false} {
-		if err := rules(t, pattern).Unmatched([]string{"a", "empty"}, []schema.Name{name("a", "t")}); (err == nil) != found {
-			t.Errorf("%s: got %v", pattern, err)
+		if left := rules(t, pattern).Unmatched([]string{"a", "empty"}, []schema.Name{name("a", "t")}); (len(left) == 0) != found {
+			t.Errorf("%s: got %v", pattern, left)
 		}
 	}
 }

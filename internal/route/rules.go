@@ -3,6 +3,7 @@
 package route
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -65,36 +66,32 @@ func (r Rules) Destination(n schema.Name) schema.Name {
 	return schema.Name{Database: r.Database(n.Database), Table: folded(n.Table, r.Target.FoldsNames)}
 }
 
-// Unmatched fails for a pattern that finds nothing, unless it names a whole
-// database that exists.
-func (r Rules) Unmatched(databases []string, tables []schema.Name) error {
-	for _, p := range r.Tables {
-		whole := slices.Equal(p.table, glob{"", ""}) && slices.ContainsFunc(databases, func(d string) bool { return r.reaches(p, d) })
-		if !whole && !slices.ContainsFunc(tables, func(n schema.Name) bool { return p.Matches(n, r.Source.FoldsNames) }) {
-			return fault.New(fault.TableNotFound, fmt.Sprintf("no table on the source matches %s", p),
-				"correct the name and its letter case, or grant the source account SELECT on it")
-		}
-	}
-	return nil
+// Unmatched returns the patterns that find nothing, and do not name a whole database that exists.
+func (r Rules) Unmatched(databases []string, tables []schema.Name) []Pattern {
+	return slices.DeleteFunc(slices.Clone(r.Tables), func(p Pattern) bool {
+		return slices.Equal(p.table, glob{"", ""}) && slices.ContainsFunc(databases, func(d string) bool { return r.reaches(p, d) }) ||
+			slices.ContainsFunc(tables, func(n schema.Name) bool { return p.Matches(n, r.Source.FoldsNames) })
+	})
 }
 
-// Conflicts fails if the tables cannot all go where the rules send them.
+// Conflicts fails for each table that cannot go where the rules send it.
 func (r Rules) Conflicts(tables []schema.Name, sameServer bool) error {
-	taken := map[schema.Name]schema.Name{}
+	taken, all := map[schema.Name]schema.Name{}, false
+	var errs []error
 	for _, n := range tables {
 		to := r.Destination(n)
-		if other, ok := taken[to]; ok && other != n {
-			return fault.New(fault.TableClaimed, fmt.Sprintf("%s and %s would both go to %s", other, n, to), "exclude one of them")
+		switch other, ok := taken[to]; {
+		case ok && other != n:
+			errs = append(errs, fault.About(n, fault.New(fault.TableClaimed, fmt.Sprintf("%s and %s would both go to %s", other, n, to), "exclude one of them")))
+		case all: // one such error speaks for all
+		case sameServer && r.Chooses(to):
+			all, errs = true, append(errs, fault.New(fault.SameTables, fmt.Sprintf("source and target are one server, and %s would be written to the source table %s", n, to),
+				"use another server, or name a database in the source URL and another in the target URL"))
+		case server.SystemDatabase(to.Database) || to.Database == folded(r.StateDatabase, r.Target.FoldsNames):
+			all, errs = true, append(errs, fault.New(fault.TableClaimed, fmt.Sprintf("%s would go to %s, which is not a database for copies", n, to.Database),
+				"name another database in the target URL"))
 		}
 		taken[to] = n
-		if sameServer && r.Chooses(to) {
-			return fault.New(fault.SameTables, fmt.Sprintf("source and target are one server, and %s would be written to the source table %s", n, to),
-				"use another server, or name a database in the source URL and another in the target URL")
-		}
-		if server.SystemDatabase(to.Database) || to.Database == folded(r.StateDatabase, r.Target.FoldsNames) {
-			return fault.New(fault.TableClaimed, fmt.Sprintf("%s would go to %s, which is not a database for copies", n, to.Database),
-				"name another database in the target URL")
-		}
 	}
-	return nil
+	return errors.Join(errs...)
 }

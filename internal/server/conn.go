@@ -121,38 +121,47 @@ type Record map[string]string
 
 // Records runs a query with a small result. It suits SHOW statements, whose
 // columns differ between versions.
-func Records(ctx context.Context, conn *sql.Conn, query string) ([]Record, error) {
-	records, err := readRecords(ctx, conn, query)
-	return records, Explain(err)
+func Records(ctx context.Context, conn *sql.Conn, query string) (records []Record, err error) {
+	err = eachRow(ctx, conn, query, func(names []string, cells []sql.RawBytes) {
+		record := make(Record, len(names))
+		for i, name := range names {
+			record[name] = string(cells[i])
+		}
+		records = append(records, record)
+	})
+	if err != nil {
+		return nil, Explain(err)
+	}
+	return records, nil
 }
 
-func readRecords(ctx context.Context, conn *sql.Conn, query string) ([]Record, error) {
+// Rows runs a query that may hold keys. The cells last only until visit returns.
+func Rows(ctx context.Context, conn *sql.Conn, query string, visit func([]sql.RawBytes)) error {
+	return ExplainData(eachRow(ctx, conn, query, func(_ []string, cells []sql.RawBytes) { visit(cells) }))
+}
+
+func eachRow(ctx context.Context, conn *sql.Conn, query string, visit func(names []string, cells []sql.RawBytes)) error {
 	rows, err := conn.QueryContext(ctx, query)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer rows.Close()
 	names, err := rows.Columns()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	cells := make([]sql.NullString, len(names))
+	cells := make([]sql.RawBytes, len(names))
 	pointers := make([]any, len(names))
 	for i := range cells {
 		pointers[i] = &cells[i]
 	}
-	var records []Record
 	for rows.Next() {
 		if err := rows.Scan(pointers...); err != nil {
-			return nil, err
+			return err
 		}
-		record := make(Record, len(names))
-		for i, name := range names {
-			record[name] = cells[i].String
-		}
-		records = append(records, record)
+		visit(names, cells)
 	}
-	return records, rows.Err()
+	return rows.Err()
 }
 
 // Value runs a query for one value. No row and NULL both give the zero value.

@@ -136,20 +136,29 @@ func (e *Endpoint) setParameters(query url.Values) error {
 }
 
 // SecretURL is the inverse of ParseURL. It holds the password.
-func (e Endpoint) SecretURL() string {
+func (e Endpoint) SecretURL() string { return e.url(url.UserPassword(e.User, e.Password)).String() }
+
+// PublicURL is the inverse of ParseURLs, but for the password.
+func PublicURL(hosts ...Endpoint) string {
+	first := hosts[0]
+	u := first.url(url.User(first.User))
+	for _, e := range hosts[1:] {
+		u.Host += "," + net.JoinHostPort(e.Host, e.Port)
+	}
+	return u.String()
+}
+
+func (e Endpoint) url(user *url.Userinfo) *url.URL {
 	query := url.Values{}
 	for key, field := range e.parameters() {
 		if *field != "" {
 			query.Set(key, *field)
 		}
 	}
-	u := url.URL{
-		Scheme: "mysql", User: url.UserPassword(e.User, e.Password), Host: net.JoinHostPort(e.Host, e.Port),
-		RawQuery: query.Encode(),
-		Path:     "/" + e.Database, RawPath: "/" + url.QueryEscape(e.Database),
+	return &url.URL{
+		Scheme: "mysql", User: user, Host: net.JoinHostPort(e.Host, e.Port), RawQuery: query.Encode(),
+		Path: "/" + e.Database, RawPath: "/" + strings.ReplaceAll(url.QueryEscape(e.Database), "+", "%20"),
 	}
-	u.RawPath = strings.ReplaceAll(u.RawPath, "+", "%20")
-	return u.String()
 }
 
 func (e Endpoint) String() string {

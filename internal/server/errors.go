@@ -27,6 +27,8 @@ const (
 	ErrLockWaitTimeout   = 1205
 	ErrDeadlock          = 1213
 	ErrBinlogRead        = 1236
+	ErrReadOnly          = 1290
+	ErrHasChild          = 1451
 	ErrNoParent          = 1452
 	ErrOnlineLogTooBig   = 1799
 	ErrDefinitionChanged = 1412
@@ -129,7 +131,7 @@ func classify(number uint16) (fault.Code, string) {
 		return fault.ServerBusy, retrying + "look at the server's disks and its error log"
 	case 1197:
 		return fault.ServerLimit, "raise max_binlog_cache_size on the target"
-	case 1290, 1792, 1836:
+	case ErrReadOnly, 1792, 1836:
 		return fault.ServerBusy, retrying + "point the target at a server that is not read-only"
 	case 1153, 1301:
 		return fault.RowTooLarge, "raise max_allowed_packet on that server"

@@ -19,11 +19,13 @@ type Info struct {
 	Identity string
 	// FoldsNames is set when table and database names ignore letter case.
 	FoldsNames bool
+	Service    Service
 }
 
 // Describe asks a server what it is.
 func Describe(ctx context.Context, conn *sql.Conn) (Info, error) {
-	v, err := Variables(ctx, conn, "version", "server_uuid", "server_id", "lower_case_table_names")
+	v, err := Variables(ctx, conn, "version", "server_uuid", "server_id", "lower_case_table_names",
+		"basedir", "aurora_version", "aad_auth_only", "cloudsql_iam_authentication")
 	if err != nil {
 		return Info{}, err
 	}
@@ -34,6 +36,7 @@ func Describe(ctx context.Context, conn *sql.Conn) (Info, error) {
 		Version:    major*10000 + minor*100 + patch,
 		Identity:   cmp.Or(v["server_uuid"], "server_id "+v["server_id"]),
 		FoldsNames: v["lower_case_table_names"] != "0",
+		Service:    serviceOf(v),
 	}
 	if err != nil || !info.MySQL(50700) && (!info.MariaDB || info.Version < 100600) {
 		return Info{}, fault.New(fault.Unsupported, fmt.Sprintf("the server's version is %q", v["version"]),

@@ -1,10 +1,15 @@
 package source
 
 import (
+	"cmp"
 	"context"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/position"
 )
@@ -42,6 +47,21 @@ func (s *Source) Headroom(ctx context.Context, p position.Position) (*uint64, er
 	return new(uint64(0)), err
 }
 
+// Behind is how many bytes of binlog lie after p. It is nil if p is in another server's files.
+func (s *Source) Behind(ctx context.Context, p position.Position) (*uint64, error) {
+	files, err := s.Files(ctx)
+	if p.Server != s.Info.Identity || err != nil {
+		return nil, err
+	}
+	var newer uint64
+	for _, f := range slices.Backward(files) {
+		if newer += f.Size; f.Name == p.File {
+			return new(newer - min(p.Offset, f.Size)), nil
+		}
+	}
+	return &newer, nil
+}
+
 // FileStart is the position before a file's first transaction.
 func (s *Source) FileStart(ctx context.Context, file string) (p position.Position, err error) {
 	p = position.Position{Mode: s.Mode(), Server: s.Info.Identity, File: file, Offset: 4}
@@ -56,4 +76,26 @@ func (s *Source) FileStart(ctx context.Context, file string) (p position.Positio
 	case position.File:
 	}
 	return p, err
+}
+
+// Forever is the retention of a source that purges nothing by age.
+const Forever = time.Duration(math.MaxInt64)
+
+// Retention is how long the source is sure to keep its binlog; nil if the account cannot tell.
+func (s *Source) Retention(ctx context.Context) (*time.Duration, error) {
+	if service := s.Info.Service; service == server.RDS || service == server.Aurora {
+		hours, err := server.Value[int64](ctx, s.Conn.Conn, "SELECT value FROM mysql.rds_configuration WHERE name='binlog retention hours'")
+		if fault.Is(err, fault.GrantMissing) || server.Absent(err) {
+			return nil, nil
+		}
+		return new(time.Duration(hours) * time.Hour), fault.At("source", err)
+	}
+	v, err := server.Variables(ctx, s.Conn.Conn, "binlog_expire_logs_seconds", "expire_logs_days", "binlog_expire_logs_auto_purge")
+	seconds, _ := strconv.ParseFloat(v["binlog_expire_logs_seconds"], 64)
+	days, _ := strconv.ParseFloat(v["expire_logs_days"], 64)
+	retention := time.Duration(cmp.Or(seconds, days*24*60*60)) * time.Second
+	if v["binlog_expire_logs_auto_purge"] == "OFF" || retention == 0 && s.Info.Service != server.Azure { // there, 0 purges at once
+		retention = Forever
+	}
+	return &retention, fault.At("source", err)
 }

@@ -15,7 +15,7 @@ import (
 // candidate is one host of a source URL, as it answered.
 type candidate struct {
 	*Source
-	head position.Position
+	past history
 	// primary is set for a writable server that replicates from none.
 	primary bool
 	err     error
@@ -35,26 +35,48 @@ func Choose(ctx context.Context, hosts []server.Endpoint, from *position.Positio
 	}
 	asking.Wait()
 	chosen, err := best(candidates)
-	for _, c := range candidates {
-		// The future is the primary's, even if a replica still has what the target holds.
-		if c.primary && from != nil && from.Mode != position.File && fault.Is(c.err, fault.SourceChanged) &&
-			!slices.ContainsFunc(candidates, func(c candidate) bool { return c.primary && c.err == nil }) {
-			chosen, err = nil, c.err
-		}
+	if from != nil {
+		chosen, err = reconsider(candidates, chosen, err, *from)
 	}
-	for _, c := range candidates {
-		if c.Source != nil && c.Source != chosen {
+	for i := range candidates {
+		if c := &candidates[i]; c.Source != nil && c != chosen {
 			c.Close()
 		}
 	}
+	if err != nil {
+		return nil, err
+	}
+	return chosen.Source, nil
+}
+
+// reconsider weighs the choice against the hosts that lack what the target holds.
+func reconsider(candidates []candidate, chosen *candidate, err error, from position.Position) (*candidate, error) {
+	for i := range candidates {
+		switch c := &candidates[i]; {
+		case from.Mode == position.File:
+			if c.err != nil && fault.Is(err, fault.SourceChanged) && fault.From(c.err).Code.Transient() {
+				err = c.err // only one host can do, and it may be this one
+			}
+		case !c.primary || !fault.Is(c.err, fault.SourceChanged):
+		case chosen == nil || !chosen.primary: // the future is the primary's
+			return nil, c.err
+		case !chosen.past.holds(c.past.head):
+			return nil, errTwoPrimaries(chosen, c)
+		}
+	}
 	return chosen, err
+}
+
+func errTwoPrimaries(a, b *candidate) error {
+	return fault.New(fault.SourceChanged, fmt.Sprintf("%s and %s both take writes, and each has transactions that the other lacks", a.Endpoint, b.Endpoint),
+		"make the wrong one read-only, or take it out of the source URL")
 }
 
 func (c *candidate) ask(ctx context.Context, host server.Endpoint, from *position.Position) (err error) {
 	if c.Source, err = Connect(ctx, host); err != nil {
 		return err
 	}
-	if c.head, err = c.Head(ctx); err != nil {
+	if c.past, err = c.history(ctx); err != nil {
 		return err
 	}
 	channels, err := c.records(ctx, c.Info.ReplicaStatusSQL())
@@ -75,7 +97,7 @@ func (c *candidate) ask(ctx context.Context, host server.Endpoint, from *positio
 	return fault.At(host.String(), err)
 }
 
-func best(candidates []candidate) (*Source, error) {
+func best(candidates []candidate) (*candidate, error) {
 	var chosen *candidate
 	var failure error
 	for i := range candidates {
@@ -86,16 +108,15 @@ func best(candidates []candidate) (*Source, error) {
 			}
 		case chosen == nil, c.primary && !chosen.primary:
 			chosen = c
-		case c.primary != chosen.primary, chosen.head.Covers(c.head):
-		case c.head.Covers(chosen.head):
+		case c.primary != chosen.primary, chosen.past.holds(c.past.head):
+		case c.past.holds(chosen.past.head):
 			chosen = c
 		case c.primary:
-			return nil, fault.New(fault.SourceChanged, fmt.Sprintf("%s and %s both take writes, and each has transactions that the other lacks", chosen.Endpoint, c.Endpoint),
-				"make the wrong one read-only, or take it out of the source URL")
+			return nil, errTwoPrimaries(chosen, c)
 		}
 	}
 	if chosen == nil {
 		return nil, failure
 	}
-	return chosen.Source, nil
+	return chosen, nil
 }

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -55,7 +54,7 @@ func (s *Source) BinlogStatus(ctx context.Context) (server.Record, error) {
 		return nil, err
 	}
 	if len(rows) == 0 {
-		return nil, fault.New(fault.BinlogDisabled, "the source writes no binlog", "restart it with log_bin set, and a server_id")
+		return nil, s.Info.Service.NoBinlog()
 	}
 	return rows[0], nil
 }
@@ -97,7 +96,7 @@ func (s *Source) visible(ctx context.Context, p position.Position) (Visibility, 
 		}
 		return NotYet, err
 	case position.MariaDBGTID:
-		committed, err := s.snapshotPosition(ctx)
+		committed, err := s.SnapshotPosition(ctx)
 		if committed.Passed(p) {
 			return Visible, err
 		}
@@ -123,7 +122,8 @@ func (s *Source) status(ctx context.Context, like string) (server.Record, error)
 	return status, err
 }
 
-func (s *Source) snapshotPosition(ctx context.Context) (position.Position, error) {
+// SnapshotPosition is that of this session's read view, or else of the last visible commit. Only MariaDB tells it.
+func (s *Source) SnapshotPosition(ctx context.Context) (position.Position, error) {
 	status, err := s.status(ctx, "Binlog_snapshot_%")
 	offset, _ := strconv.ParseUint(status["Binlog_snapshot_position"], 10, 64)
 	return position.Position{Mode: position.File, Server: s.Info.Identity, File: status["Binlog_snapshot_file"], Offset: offset}, err
@@ -169,32 +169,4 @@ func (s *Source) Freeze(ctx context.Context, tables []schema.Name, open func() e
 		err = open()
 	}
 	return p, cmp.Or(fault.At("source", s.Exec(ctx, "UNLOCK TABLES", "SET lock_wait_timeout=10, autocommit=1")), err)
-}
-
-// Continues fails unless this source has the history that led to p. Servers
-// stream on without complaint after a lossy failover or a reset.
-func (s *Source) Continues(ctx context.Context, p position.Position) error {
-	changed := func(what string) error {
-		return fault.New(fault.SourceChanged, what,
-			"point the pipeline at its own source, or give this one another --name; after a reset or a lossy failover, run `replicatord refresh --all`")
-	}
-	head, err := s.Head(ctx)
-	switch {
-	case err != nil:
-		return err
-	case p.Server != head.Server && p.GTIDs == "":
-		return changed(fmt.Sprintf("the pipeline follows server %s, and this source is %s", p.Server, head.Server))
-	case p.Mode != position.File && p.Mode != head.Mode:
-		return changed(fmt.Sprintf("the pipeline's position is of the kind %s, and this source's %s", p.Mode, head.Mode))
-	case head.Covers(p):
-		return nil
-	case p.Mode == position.GTID:
-		if head, err = s.withOwned(ctx, head); err != nil {
-			return err
-		}
-		if head.Covers(p) {
-			return nil // logged there, and still committing
-		}
-	}
-	return changed(fmt.Sprintf("the target holds %s, and the source has only %s", p, head))
 }

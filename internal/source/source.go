@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -17,7 +18,7 @@ type Source struct {
 	*server.Conn
 	Endpoint server.Endpoint
 	// skew is the source's clock minus ours.
-	skew time.Duration
+	skew atomic.Int64
 	// gtidMode is MySQL's gtid_mode, as it was on connecting.
 	gtidMode string
 	Defaults
@@ -53,11 +54,14 @@ func (s *Source) learn(ctx context.Context) error {
 	if err := s.Exec(ctx, "SET wait_timeout=31536000, lock_wait_timeout=10"); err != nil {
 		return err
 	}
-	now, err := server.Value[float64](ctx, s.Conn.Conn, "SELECT UNIX_TIMESTAMP(NOW(6))")
-	if err != nil {
+	if s.Info.MySQL(80003) { // else sizes may be a day old
+		if err := s.Exec(ctx, "SET information_schema_stats_expiry=0"); err != nil {
+			return err
+		}
+	}
+	if err := s.ReadClock(ctx); err != nil {
 		return err
 	}
-	s.skew = time.Until(time.UnixMicro(int64(now * 1e6)))
 	v, err := server.Variables(ctx, s.Conn.Conn, "gtid_mode", "default_storage_engine", "system_time_zone",
 		"explicit_defaults_for_timestamp", "innodb_native_foreign_keys")
 	s.Defaults = Defaults{
@@ -68,8 +72,18 @@ func (s *Source) learn(ctx context.Context) error {
 	return err
 }
 
+// ReadClock compares the source's clock with ours, as must be done again while they drift.
+func (s *Source) ReadClock(ctx context.Context) error {
+	asked := time.Now()
+	now, err := server.Value[float64](ctx, s.Conn.Conn, "SELECT UNIX_TIMESTAMP(NOW(6))")
+	if trip := time.Since(asked); err == nil && (trip < time.Second || s.skew.Load() == 0) { // a slow answer tells little
+		s.skew.Store(int64(time.UnixMicro(int64(now * 1e6)).Sub(asked.Add(trip / 2))))
+	}
+	return err
+}
+
 // Now is the time by the source's clock. Any goroutine may ask.
-func (s *Source) Now() time.Time { return time.Now().Add(s.skew) }
+func (s *Source) Now() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
 
 // Age is how long ago the source's clock showed t.
 func (s *Source) Age(t time.Time) time.Duration { return max(s.Now().Sub(t), 0) }
@@ -142,4 +156,18 @@ func (s *Source) Sequence(ctx context.Context, name schema.Name) (string, error)
 		return "", err
 	}
 	return strings.TrimPrefix(rows[0]["Create Table"], "CREATE SEQUENCE "+server.Ident(name.Table)), err
+}
+
+// Size is what the server's statistics say of a table.
+type Size struct{ Rows, Bytes int64 }
+
+// Size estimates a table's.
+func (s *Source) Size(ctx context.Context, name schema.Name) (size Size, err error) {
+	rows, err := s.records(ctx, "SELECT table_rows r, data_length b FROM information_schema.tables WHERE table_schema="+
+		server.String(name.Database)+" AND table_name="+server.String(name.Table))
+	for _, r := range rows {
+		size.Rows, _ = strconv.ParseInt(r["r"], 10, 64)
+		size.Bytes, _ = strconv.ParseInt(r["b"], 10, 64)
+	}
+	return size, err
 }

@@ -44,7 +44,7 @@ func (s *Store) Forget(ctx context.Context) error {
 		if err == nil {
 			err = s.write(ctx, Update{Tables: tables})
 		}
-		for _, table := range []string{pipelinesTable, preparedTable, requestsTable} {
+		for _, table := range []string{pipelinesTable, preparedTable, requestsTable, verificationsTable} {
 			if err == nil {
 				err = s.Exec(ctx, "DELETE FROM "+s.table(table)+s.mine())
 			}
@@ -63,6 +63,9 @@ func (s *Store) owned(ctx context.Context) ([]*Table, error) {
 		return nil, err
 	}
 	state, err := s.loadPipeline(ctx)
+	if fault.Is(err, fault.StateUnreadable) {
+		err = nil
+	}
 	if state != nil && state.Intent != nil { // its DDL may have made or renamed tables
 		for _, t := range state.Intent.Done.Tables {
 			if !slices.ContainsFunc(tables, func(other *Table) bool { return other.Target == t.Target }) {
@@ -80,9 +83,9 @@ func (s *Store) owned(ctx context.Context) ([]*Table, error) {
 
 // Leftovers returns the records that a pipeline without a state has from before a reset.
 func (s *Store) Leftovers(ctx context.Context) ([]*Table, error) {
-	if found, err := s.exists(ctx); !found {
+	if found, err := s.Exists(ctx); !found {
 		return nil, at(err)
 	}
-	tables, err := s.loadTables(ctx, false)
+	tables, err := s.loadTables(ctx, true)
 	return tables, at(err)
 }

@@ -44,29 +44,35 @@ func (d *Definer) prepare(ctx context.Context) error {
 	return d.settle(ctx)
 }
 
-// settle makes CREATE TABLE mean just what it says.
 func (d *Definer) settle(ctx context.Context) error {
-	if err := d.Reset(ctx); err != nil {
-		return err
+	_, err := d.Settle(ctx)
+	return err
+}
+
+// Settle makes CREATE TABLE mean just what it says, and returns the statements that did so.
+func (s *Store) Settle(ctx context.Context) (ran []string, err error) {
+	ran = []string{s.Info.SessionSQL()}
+	v, err := server.Variables(ctx, s.Conn.Conn, "sql_generate_invisible_primary_key")
+	if v["sql_generate_invisible_primary_key"] == "ON" {
+		ran = append(ran, "SET sql_generate_invisible_primary_key=OFF")
 	}
-	v, err := server.Variables(ctx, d.Conn.Conn, "sql_generate_invisible_primary_key")
-	if err == nil && v["sql_generate_invisible_primary_key"] == "ON" {
-		err = d.Exec(ctx, "SET sql_generate_invisible_primary_key=OFF")
-	}
-	if err != nil {
-		return err
-	}
-	if d.Info.MySQL(80400) { // the source has accepted these keys
-		if err := d.Exec(ctx, "SET restrict_fk_on_non_standard_key=OFF"); err != nil && !fault.Is(err, fault.GrantMissing) {
-			return err
-		}
+	if err = cmp.Or(err, s.Exec(ctx, ran...)); err != nil {
+		return nil, err
 	}
 	// MySQL 5.7 may want SUPER for this. Without it, a TIMESTAMP NOT NULL that
 	// has no default gets one; the rows are the same.
-	if err := d.Exec(ctx, "SET explicit_defaults_for_timestamp=ON"); !fault.Is(err, fault.GrantMissing) {
-		return err
+	wishes := []string{"SET explicit_defaults_for_timestamp=ON"}
+	if s.Info.MySQL(80400) { // the source has accepted these keys
+		wishes = append(wishes, "SET restrict_fk_on_non_standard_key=OFF")
 	}
-	return nil
+	for _, wish := range wishes {
+		if err := s.Exec(ctx, wish); err == nil {
+			ran = append(ran, wish)
+		} else if !fault.Is(err, fault.GrantMissing) {
+			return nil, err
+		}
+	}
+	return ran, nil
 }
 
 // Run runs statements in order.

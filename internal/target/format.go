@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
@@ -14,13 +15,14 @@ const format = 1
 
 // The state tables.
 const (
-	formatTable    = "replicatord_format"
-	pipelinesTable = "replicatord_pipelines"
-	instancesTable = "replicatord_instances"
-	leasesTable    = "replicatord_leases"
-	preparedTable  = "replicatord_prepared"
-	requestsTable  = "replicatord_requests"
-	tablesTable    = "replicatord_tables"
+	formatTable        = "replicatord_format"
+	pipelinesTable     = "replicatord_pipelines"
+	instancesTable     = "replicatord_instances"
+	leasesTable        = "replicatord_leases"
+	preparedTable      = "replicatord_prepared"
+	requestsTable      = "replicatord_requests"
+	verificationsTable = "replicatord_verifications"
+	tablesTable        = "replicatord_tables"
 )
 
 func (c Config) table(name string) string {
@@ -32,8 +34,11 @@ func (c Config) StateTable() schema.Name {
 	return schema.Name{Database: c.StateDatabase, Table: pipelinesTable}
 }
 
-// exists reports whether the state tables are there, and refuses a newer format.
-func (s *Store) exists(ctx context.Context) (bool, error) {
+// Exists reports whether the state tables are there, and refuses a newer format.
+func (s *Store) Exists(ctx context.Context) (bool, error) {
+	if s.Blind {
+		return false, nil
+	}
 	version, err := server.Value[int64](ctx, s.Conn.Conn, "SELECT version FROM "+s.table(formatTable))
 	if server.Absent(err) {
 		return false, nil
@@ -46,21 +51,24 @@ func (s *Store) exists(ctx context.Context) (bool, error) {
 	return version > 0, fault.At("state database "+s.StateDatabase, err)
 }
 
-// create makes the state tables. The version goes in last, so that its row
+// CreateSQL makes the state tables. The version goes in last, so that its row
 // proves that they are complete; any number of pipelines may run this at once.
-func (s *Store) create(ctx context.Context) error {
+func (s *Store) CreateSQL() []string {
 	const pipeline = "pipeline VARBINARY(255) NOT NULL"
 	table := func(name, columns string) string {
-		return "CREATE TABLE IF NOT EXISTS " + s.table(name) + " (" + columns + ") ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
+		return "CREATE TABLE IF NOT EXISTS " + s.table(name) + " (" + strings.Join(strings.Fields(columns), " ") + ") ENGINE=InnoDB ROW_FORMAT=DYNAMIC CHARSET=utf8mb4 COLLATE=utf8mb4_bin"
 	}
-	return s.Exec(ctx,
-		"CREATE DATABASE IF NOT EXISTS "+server.Ident(s.StateDatabase),
+	return []string{
+		"CREATE DATABASE IF NOT EXISTS " + server.Ident(s.StateDatabase),
 		table(pipelinesTable, pipeline+` PRIMARY KEY, serial BIGINT NOT NULL, position LONGTEXT NOT NULL, source_micros BIGINT NOT NULL, lag_seconds DOUBLE NOT NULL,
-			measured_at DATETIME(6) NOT NULL, error LONGTEXT, intent LONGTEXT, collations LONGTEXT`),
+			measured_at DATETIME(6) NOT NULL, error LONGTEXT, intent LONGTEXT, collations LONGTEXT,
+			transactions BIGINT NOT NULL DEFAULT 0, changed_rows BIGINT NOT NULL DEFAULT 0`),
 		table(preparedTable, pipeline+", xid VARBINARY(300), part INT, piece INT, data MEDIUMBLOB NOT NULL, PRIMARY KEY (pipeline, xid, part, piece)"),
 		table(requestsTable, "id BIGINT AUTO_INCREMENT PRIMARY KEY, "+pipeline+", request LONGTEXT NOT NULL"),
-		table(leasesTable, pipeline+" PRIMARY KEY, token VARBINARY(64) NOT NULL, paused BOOL NOT NULL"),
+		table(leasesTable, pipeline+" PRIMARY KEY, token VARBINARY(64) NOT NULL, paused BOOL NOT NULL, holder TEXT NOT NULL, conduct LONGTEXT"),
 		table(instancesTable, pipeline+", id VARCHAR(64), name TEXT NOT NULL, error LONGTEXT, headroom BIGINT UNSIGNED, PRIMARY KEY (pipeline, id)"),
+		table(verificationsTable, "id BIGINT AUTO_INCREMENT PRIMARY KEY, "+pipeline+`, whole BOOL NOT NULL, request LONGTEXT NOT NULL,
+			tally LONGTEXT, results LONGTEXT, finished_at DATETIME(6)`),
 		// A table's claim is unique over all pipelines, and NULL once it is detached.
 		table(tablesTable, pipeline+`, target_database VARBINARY(256) NOT NULL, target_table VARBINARY(256) NOT NULL,
 			source_database VARBINARY(256) NOT NULL, source_table VARBINARY(256) NOT NULL, claim BOOL, phase VARCHAR(32) NOT NULL,
@@ -68,5 +76,5 @@ func (s *Store) create(ctx context.Context) error {
 			PRIMARY KEY (pipeline, target_database, target_table), UNIQUE KEY claimed (target_database, target_table, claim)`),
 		table(formatTable, "id TINYINT PRIMARY KEY, version INT NOT NULL"),
 		fmt.Sprintf("INSERT IGNORE INTO %s VALUES (1, %d)", s.table(formatTable), format),
-	)
+	}
 }

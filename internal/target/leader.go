@@ -19,6 +19,9 @@ import (
 // it is spent: close its Store and load the state again, which also settles
 // whether a COMMIT without a reply took effect.
 type Leader struct {
+	// TookOver is set if another instance led before.
+	TookOver bool
+
 	// mu lets KeepAlive share the connection.
 	mu      sync.Mutex
 	session session
@@ -32,21 +35,22 @@ type Leader struct {
 
 // Lead fences off every earlier leader, and makes the Store this one's writer.
 // The Member must hold the lease. Load the state to go on from after this returns.
-func (m *Member) Lead(ctx context.Context, s *Store, despitePause bool) (*Leader, error) {
-	l := &Leader{session: session{Store: s, token: rand.Text(), member: m.lock(), despitePause: despitePause}}
-	return l, at(l.takeOver(ctx, m))
+// A leader that will not replay has no conduct to store, and may write during a pause.
+func (m *Member) Lead(ctx context.Context, s *Store, conduct map[string]string) (*Leader, error) {
+	l := &Leader{session: session{Store: s, token: rand.Text(), member: m.lock(), despitePause: conduct == nil}}
+	return l, at(l.takeOver(ctx, m, conduct))
 }
 
-func (l *Leader) takeOver(ctx context.Context, m *Member) error {
+func (l *Leader) takeOver(ctx context.Context, m *Member, conduct map[string]string) error {
 	s := l.session
-	found, err := s.exists(ctx)
+	found, err := s.Exists(ctx)
 	if err == nil && !found {
-		err = s.create(ctx)
+		err = s.Exec(ctx, s.CreateSQL()...)
 	}
 	if err != nil {
 		return err
 	}
-	if err := m.install(s.token); err != nil {
+	if l.TookOver, err = m.install(s.token, conduct); err != nil {
 		return err
 	}
 	if l.writer, err = apply.NewWriter(ctx, s.Conn.Conn); err != nil {
@@ -157,6 +161,7 @@ func (l *Leader) advance(ctx context.Context, u Update, intent *Intent) error {
 	set := fmt.Sprintf(" SET serial=%d, intent=%s", l.serial+1, encode(intent))
 	if u.Position != nil {
 		set += fmt.Sprintf(", position=%s, source_micros=%d, lag_seconds=%f, measured_at=NOW(6)", encode(u.Position), u.Time.UnixMicro(), u.Lag.Seconds())
+		set += fmt.Sprintf(", transactions=transactions+%d, changed_rows=changed_rows+%d", u.Transactions, u.Rows)
 		if !u.Stuck {
 			set += ", error=NULL"
 		}

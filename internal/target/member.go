@@ -34,14 +34,19 @@ const instanceLock = "CONCAT('replicatord ', id)"
 
 func (m *Member) lock() string { return server.String("replicatord " + m.id) }
 
+// InstanceName is this process's, as status lists it.
+func InstanceName() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s:%d", host, os.Getpid())
+}
+
 // Join connects.
 func Join(ctx context.Context, c Config) (*Member, error) {
 	store, err := Open(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	host, _ := os.Hostname()
-	m := &Member{store: store, id: rand.Text(), note: Instance{Name: fmt.Sprintf("%s:%d", host, os.Getpid())}, done: make(chan struct{})}
+	m := &Member{store: store, id: rand.Text(), note: Instance{Name: InstanceName()}, done: make(chan struct{})}
 	if err = store.limit(ctx, time.Second); err == nil {
 		err = store.await(ctx, m.lock())
 	}
@@ -114,18 +119,26 @@ func (m *Member) acquire(s *Store, seconds int) (err error) {
 	return err
 }
 
-// install stores a new token.
-func (m *Member) install(token string) error {
-	return m.use(func(s *Store) error {
-		err := s.depose(m.ctx, func() error {
-			return s.Exec(m.ctx, fmt.Sprintf("INSERT INTO %s VALUES (%s, %s, FALSE) ON DUPLICATE KEY UPDATE token=%[3]s",
-				s.table(leasesTable), server.String(s.Pipeline), server.String(token)))
+// install stores a new token, and reports whether the last was another instance's.
+func (m *Member) install(token string, conduct map[string]string) (taken bool, err error) {
+	set := fmt.Sprintf("token=%s, holder=%s", server.String(token), server.String(m.note.Name))
+	if conduct != nil {
+		set += ", conduct=" + encode(&conduct)
+	}
+	err = m.use(func(s *Store) error {
+		last, err := server.Value[string](m.ctx, s.Conn.Conn, "SELECT holder FROM "+s.table(leasesTable)+s.mine())
+		if taken = last != "" && last != m.note.Name; err != nil {
+			return err
+		}
+		err = s.depose(m.ctx, func() error {
+			return s.Exec(m.ctx, fmt.Sprintf("INSERT INTO %s SET pipeline=%s, paused=FALSE, %s ON DUPLICATE KEY UPDATE %[3]s", s.table(leasesTable), server.String(s.Pipeline), set))
 		})
 		if m.note.Error = nil; err != nil {
 			return err
 		}
 		return m.list(s)
 	})
+	return taken, err
 }
 
 // Announce lists the instance for status, as sound. The state tables must exist.
@@ -190,13 +203,17 @@ func (s *Store) signal(ctx context.Context) (Signal, error) {
 // unless another leads; nil is no error. It then frees the lease, unless it is to keep it.
 func (m *Member) Report(f *fault.Error, keep bool) (signal Signal, err error) {
 	m.note.Error, keep = f, keep && m.holds
+	where := m.store.mine()
+	if !m.holds { // an error that names the transaction at fault is what `skip` needs
+		where += ` AND (error IS NULL OR NOT LOCATE('"position":', error))`
+	}
 	err = m.use(func(s *Store) error {
 		err := m.list(s)
 		if err == nil && f != nil {
 			err = m.acquire(s, 0)
 		}
 		if err == nil && f != nil && m.holds {
-			err = unlessLocked(s.Exec(m.ctx, "UPDATE "+s.table(pipelinesTable)+" SET error="+encode(f)+s.mine()))
+			err = unlessLocked(s.Exec(m.ctx, "UPDATE "+s.table(pipelinesTable)+" SET error="+encode(f)+where))
 		}
 		if err == nil {
 			signal, err = s.signal(m.ctx)

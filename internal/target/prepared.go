@@ -112,12 +112,12 @@ func (l *Leader) Relabel(ctx context.Context, xid, name string) error {
 	return l.change(ctx, "UPDATE "+s.table(preparedTable)+" SET xid="+server.String(name)+s.mine()+" AND xid="+server.String(xid))
 }
 
-func (l *Leader) change(ctx context.Context, statement string) error {
+func (l *Leader) change(ctx context.Context, statements ...string) error {
 	return l.Use(func(s *Store) error {
 		if err := l.begin(ctx); err != nil {
 			return err
 		}
-		return at(s.Exec(ctx, statement))
+		return at(s.Exec(ctx, statements...))
 	})
 }
 

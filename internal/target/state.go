@@ -68,6 +68,8 @@ type Plan struct {
 	Shadow bool `json:"shadow,omitempty"`
 	// Unbuilt are the indexes that wait for the rows.
 	Unbuilt []Index `json:"unbuilt,omitempty"`
+	// Estimate is about how many rows the copy will have.
+	Estimate int64 `json:"estimate,omitempty"`
 	// Unlinked is set while some foreign keys wait for their parents to be live.
 	Unlinked bool `json:"unlinked,omitempty"`
 	// Displaced is set once another table has taken this one's name, as when a
@@ -160,6 +162,10 @@ type State struct {
 	Time time.Time
 	// Lag is how far the target was behind when it was last measured, Age ago.
 	Lag, Age time.Duration
+	// Transactions and Rows count what has been replayed.
+	Transactions, Rows int64
+	// Conduct holds the last leader's settings.
+	Conduct map[string]string
 	// Leader names the instance that holds the lease, if any does.
 	Leader   string
 	Standbys []Instance
@@ -172,6 +178,9 @@ type State struct {
 	// Collations holds each source database's default, at the position.
 	Collations map[string]string
 	Requests   []Request
+	// Verifying are the verifications that wait, and Verified is the last of all tables.
+	Verifying []*Verification
+	Verified  *Verification
 }
 
 // Reached reports whether every table is settled and holds all before goal. It
@@ -211,6 +220,9 @@ type Update struct {
 	Position *position.Position `json:"position,omitempty"`
 	Lag      time.Duration      `json:"lag,omitempty"`
 	Time     time.Time          `json:"time,omitzero"`
+	// Transactions and Rows are what led to the position from the stored one.
+	Transactions int64 `json:"transactions,omitempty"`
+	Rows         int64 `json:"rows,omitempty"`
 	// Stuck keeps the stored error, because the transaction at fault is still next.
 	Stuck bool `json:"stuck,omitempty"`
 	// Forget goes before Tables.

@@ -24,6 +24,9 @@ type Config struct {
 	Hook func(point string)
 }
 
+// Silence is how long a leader at work may go without a commit.
+func (c Config) Silence() time.Duration { return min(c.LeaseTimeout, 10*time.Second) }
+
 func (c Config) hook(point string) {
 	if c.Hook != nil {
 		c.Hook(point)
@@ -45,6 +48,8 @@ func (c Config) record(target schema.Name) string {
 type Store struct {
 	Config
 	*server.Conn
+	// Blind makes it pass for a store without state tables, so that checks can go on where those are unreadable.
+	Blind bool
 }
 
 // Open connects.
@@ -60,7 +65,7 @@ func at(err error) error { return fault.At("target", err) }
 
 // Load returns the pipeline's state at one moment, or nil if it has none.
 func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
-	if found, err := s.exists(ctx); !found {
+	if found, err := s.Exists(ctx); !found {
 		return nil, at(err)
 	}
 	if err := s.Exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"); err != nil {
@@ -76,6 +81,9 @@ func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
 	if state != nil && err == nil {
 		err = s.loadInstances(ctx, state)
 	}
+	if state != nil && err == nil {
+		state.Verifying, state.Verified, err = s.Verifications(ctx)
+	}
 	if err == nil {
 		err = s.Exec(ctx, "COMMIT")
 	}
@@ -83,7 +91,7 @@ func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
 }
 
 func (s *Store) loadPipeline(ctx context.Context) (*State, error) {
-	records, err := server.Records(ctx, s.Conn.Conn, `SELECT position, source_micros, lag_seconds, error, intent, collations, paused,
+	records, err := server.Records(ctx, s.Conn.Conn, `SELECT position, source_micros, lag_seconds, error, intent, collations, paused, conduct, transactions, changed_rows,
 		TIMESTAMPDIFF(MICROSECOND, measured_at, NOW(6)) age FROM `+s.table(pipelinesTable)+" LEFT JOIN "+s.table(leasesTable)+" USING (pipeline)"+s.mine())
 	if len(records) == 0 {
 		return nil, err
@@ -96,7 +104,7 @@ func (s *Store) loadPipeline(ctx context.Context) (*State, error) {
 		Time: time.UnixMicro(micros), Lag: time.Duration(lag * float64(time.Second)), Age: time.Duration(age) * time.Microsecond, Paused: r["paused"] == "1",
 	}
 	for _, err := range []error{decode(r["position"], &state.Position), decode(r["error"], &state.Error), decode(r["intent"], &state.Intent),
-		decode(r["collations"], &state.Collations)} {
+		decode(r["collations"], &state.Collations), decode(r["conduct"], &state.Conduct), decode(r["transactions"], &state.Transactions), decode(r["changed_rows"], &state.Rows)} {
 		if err != nil {
 			return nil, err
 		}
@@ -171,7 +179,7 @@ func encode[T any](value *T) string {
 
 // Claims returns the target tables that other pipelines write, with their names.
 func (s *Store) Claims(ctx context.Context) (map[schema.Name]string, error) {
-	if found, err := s.exists(ctx); !found {
+	if found, err := s.Exists(ctx); !found {
 		return nil, at(err)
 	}
 	records, err := server.Records(ctx, s.Conn.Conn, "SELECT pipeline p, target_database d, target_table t FROM "+s.table(tablesTable)+

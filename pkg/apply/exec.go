@@ -12,7 +12,7 @@ import (
 
 // exec runs a statement that holds rows, checks its warnings against the number
 // that they must cause, and returns the affected rows. Expected is nil for a
-// DELETE: that stores no value, and its row count tells whether it was right.
+// statement that stores no value for good.
 func (w *Writer) exec(ctx context.Context, t *Target, statement string, expected func() int) (int, error) {
 	if t.computes { // a generated column that rounds leaves a note for each row, as it did on the source
 		if _, err := w.conn.ExecContext(ctx, "SET sql_notes=0"); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -41,6 +42,11 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 	if err != nil {
 		return err
 	}
+	if cascades && t.Loose {
+		if err := w.standIn(ctx, t, c.Before, where); err != nil {
+			return err
+		}
+	}
 	warnings := 0
 	if w.sql = append(w.sql[:0], "DELETE FROM "+t.name.SQL()...); c.After != nil {
 		w.sql = append(w.sql[:0], "UPDATE "+t.name.SQL()+" SET "...)
@@ -72,6 +78,21 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		return drift("the source updated a row that is not here")
 	}
 	return w.checkGenerated(ctx, t, []change.Row{c.After})
+}
+
+// standIn supplies a parent that is not here, so that its children are still
+// followed. The change overwrites or deletes it, so only its keys count.
+func (w *Writer) standIn(ctx context.Context, t *Target, parent change.Row, where string) error {
+	var found int
+	err := w.conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+t.name.SQL()+where).Scan(&found)
+	if err != nil || found > 0 {
+		return server.ExplainData(err)
+	}
+	w.sql = append(w.sql[:0], "INSERT IGNORE"+strings.TrimPrefix(t.replaceSQL, "REPLACE")+"("...)
+	if _, err = w.appendRow(ctx, t, parent, w.stages(parent), false); err == nil {
+		_, err = w.exec(ctx, t, string(w.sql)+")", nil)
+	}
+	return err
 }
 
 func (w *Writer) checkForeignKeys(ctx context.Context, needed bool, value string) error {

@@ -64,7 +64,17 @@ func (p Position) Covers(q Position) bool {
 		return false
 	}
 	want, err := gomysql.ParseGTIDSet(flavor, q.GTIDs)
-	return err == nil && have.Contain(want)
+	if err != nil || !have.Contain(want) {
+		return false
+	}
+	if ours, ok := have.(*gomysql.MariadbGTIDSet); ok { // two servers may give one number to different transactions
+		for domain, theirs := range want.(*gomysql.MariadbGTIDSet).Sets {
+			if last := ours.Sets[domain]; last.SequenceNumber == theirs.SequenceNumber && last.ServerID != theirs.ServerID {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // Passed reports whether p is at or after q in the files of one server.

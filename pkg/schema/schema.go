@@ -6,6 +6,7 @@
 package schema
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -138,4 +139,9 @@ func (t *Table) Keyed() bool { return len(t.Key.Parts) > 0 }
 // Column returns the index of the column with this name, or -1.
 func (t *Table) Column(name string) int {
 	return slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// Compare orders names by database, and then by table.
+func (n Name) Compare(other Name) int {
+	return cmp.Or(strings.Compare(n.Database, other.Database), strings.Compare(n.Table, other.Table))
 }

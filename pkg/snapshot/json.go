@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/jsondoc"
+	"github.com/replicatord/replicatord/internal/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -92,9 +93,9 @@ func (r *Reader) ask(chunk *change.Chunk, after change.Row, q *inquiry) error {
 		return nil
 	}
 	t := chunk.Table
-	span := query{table: t, after: after, upTo: r.key(t, chunk.Rows[q.rows[len(q.rows)-1]])}
+	span := keyrange.Query{Table: t, Where: r.where, After: after, UpTo: r.key(t, chunk.Rows[q.rows[len(q.rows)-1]])}
 	if first := q.rows[0]; first > 0 {
-		span.after = r.key(t, chunk.Rows[first-1])
+		span.After = r.key(t, chunk.Rows[first-1])
 	}
 	answers := make(map[string][]byte, len(q.rows))
 	for _, i := range q.rows {
@@ -102,7 +103,7 @@ func (r *Reader) ask(chunk *change.Chunk, after change.Row, q *inquiry) error {
 	}
 	for start := 0; start < len(q.paths); start += pathsPerQuery {
 		types := typesSQL(t.Columns[q.column], q.paths[start:min(start+pathsPerQuery, len(q.paths))])
-		err := r.each(span.filtered(types+", "+keyList(t), "TRUE"), func(row change.Row) {
+		err := r.each(span.Select(types+", "+keyrange.KeyList(t)), func(row change.Row) {
 			list, key := row.Next()
 			if answer := answers[string(key)]; answer != nil {
 				readTypes(answer[start:], list)

@@ -8,11 +8,25 @@ package snapshot
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
+
+// Pageable reports whether a table can be read in ranges of its key. MariaDB sorts
+// a CHAR with its padding, but under a NOPAD collation compares it without.
+func Pageable(t *schema.Table) bool {
+	return t.Keyed() && !slices.ContainsFunc(t.Key.Parts, func(p schema.Part) bool {
+		return t.Columns[p.Column].Base == "char" && strings.Contains(t.Columns[p.Column].Collation, "nopad")
+	})
+}
+
+func selectList(t *schema.Table) string { return server.List(t.Columns, cell.Selected) }
 
 // Range says which rows to read.
 type Range struct {
@@ -34,6 +48,8 @@ type Reader struct {
 	server   string
 	wire     *server.Wire
 	cells    [][]byte
+	// where is the condition of the View that reads through it.
+	where string
 }
 
 // NewReader returns a reader that connects when it is first used, and closes
@@ -94,13 +110,13 @@ func (r *Reader) read(span Range, chunk *change.Chunk) error {
 	if err := r.connect(); err != nil {
 		return err
 	}
-	q := query{table: span.Table, after: span.After}
+	q := keyrange.Query{Table: span.Table, After: span.After}
 	if span.Await {
 		if err := r.await(&q, span.Rows); err != nil {
 			return err
 		}
 	}
-	if err := r.wire.Query(fmt.Appendf(q.sql(selectList(span.Table)), " LIMIT %d", span.Rows)); err != nil {
+	if err := r.wire.Query(fmt.Appendf(q.Ordered(selectList(span.Table)), " LIMIT %d", span.Rows)); err != nil {
 		return err
 	}
 	for {
@@ -109,7 +125,7 @@ func (r *Reader) read(span Range, chunk *change.Chunk) error {
 			return err
 		}
 		if row == nil {
-			chunk.Final = len(chunk.Rows) < span.Rows && q.upTo == nil
+			chunk.Final = len(chunk.Rows) < span.Rows && q.UpTo == nil
 			break
 		}
 		chunk.Rows = append(chunk.Rows, chunk.Arena.Keep(row))
@@ -127,12 +143,14 @@ func (r *Reader) read(span Range, chunk *change.Chunk) error {
 
 // await bounds the query, and waits for each row's writer within the bounds.
 // Under READ COMMITTED the lock of a row that fails the condition is let go at once.
-func (r *Reader) await(q *query, rows int) error {
-	err := r.each(fmt.Appendf(q.sql(keyList(q.table)), " LIMIT 1 OFFSET %d", rows-1), func(key change.Row) { q.upTo = key })
+func (r *Reader) await(q *keyrange.Query, rows int) error {
+	err := r.each(fmt.Appendf(q.Ordered(keyrange.KeyList(q.Table)), " LIMIT 1 OFFSET %d", rows-1), func(key change.Row) { q.UpTo = key })
 	if err != nil {
 		return err
 	}
-	return r.each(append(q.filtered("1", "RAND()<0"), " LOCK IN SHARE MODE"...), func(change.Row) {})
+	none := *q
+	none.Where = "RAND()<0"
+	return r.each(append(none.Select("1"), " LOCK IN SHARE MODE"...), func(change.Row) {})
 }
 
 func (r *Reader) each(query []byte, visit func(change.Row)) error {

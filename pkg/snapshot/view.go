@@ -6,6 +6,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/jsondoc"
+	"github.com/replicatord/replicatord/internal/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -24,8 +25,10 @@ type View struct {
 	inquiries []inquiry
 }
 
-// NewView connects. The view's moment is that of Begin.
-func (r *Reader) NewView() (*View, error) {
+// NewView connects. The view's moment is that of Begin. It shows the rows that
+// meet an SQL condition, or with "" all. The Reader serves only the view from then on.
+func (r *Reader) NewView(where string) (*View, error) {
+	r.where = where
 	wire, err := r.dial("REPEATABLE READ")
 	return &View{reader: r, wire: wire}, fault.At("source", err)
 }
@@ -61,8 +64,9 @@ const pathsWithoutKey = 250
 
 func (v *View) start(t *schema.Table) error {
 	v.reading, v.after, v.inquiries = t, nil, nil
+	rows := keyrange.Query{Table: t, Where: v.reader.where}
 	if t.Keyed() {
-		return reading(t, v.wire.Query(query{table: t}.sql(selectList(t))))
+		return reading(t, v.wire.Query(rows.Ordered(selectList(t))))
 	}
 	types := ""
 	for i, c := range t.Columns {
@@ -70,7 +74,7 @@ func (v *View) start(t *schema.Table) error {
 			continue
 		}
 		q := inquiry{column: i, index: map[string]int{}}
-		err := each(v.wire, []byte("SELECT "+server.Ident(c.Name)+" FROM "+t.Name.SQL()), func(row change.Row) {
+		err := each(v.wire, rows.Select(server.Ident(c.Name)), func(row change.Row) {
 			document, _ := row.Next()
 			jsondoc.Doubts(document, func(path []byte) {
 				if len(q.paths) < pathsWithoutKey {
@@ -85,7 +89,7 @@ func (v *View) start(t *schema.Table) error {
 			v.inquiries, types = append(v.inquiries, q), types+typesSQL(c, q.paths)+", "
 		}
 	}
-	return reading(t, v.wire.Query([]byte("SELECT "+types+selectList(t)+" FROM "+t.Name.SQL())))
+	return reading(t, v.wire.Query(rows.Select(types+selectList(t))))
 }
 
 // typed takes the types off the front of a row, and puts them into its documents.

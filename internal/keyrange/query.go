@@ -1,9 +1,9 @@
-package snapshot
+// Package keyrange writes the queries that read a table by ranges of its key. It is pure.
+package keyrange
 
 import (
-	"slices"
+	"cmp"
 	"strconv"
-	"strings"
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/server"
@@ -11,45 +11,44 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Pageable reports whether a table can be read in ranges of its key. MariaDB sorts
-// a CHAR with its padding, but under a NOPAD collation compares it without.
-func Pageable(t *schema.Table) bool {
-	return t.Keyed() && !slices.ContainsFunc(t.Key.Parts, func(p schema.Part) bool {
-		return t.Columns[p.Column].Base == "char" && strings.Contains(t.Columns[p.Column].Collation, "nopad")
-	})
-}
-
-func selectList(t *schema.Table) string { return server.List(t.Columns, cell.Selected) }
-
-func keyList(t *schema.Table) string {
+// KeyList selects the cells of a table's key.
+func KeyList(t *schema.Table) string {
 	return server.List(t.Key.Parts, func(p schema.Part) string { return cell.Selected(t.Columns[p.Column]) })
 }
 
-// query selects the keys above after and not above upTo; nil is no bound.
-type query struct {
-	table       *schema.Table
-	after, upTo change.Row
+// Query selects the keys above After and not above UpTo; nil is no bound.
+type Query struct {
+	Table       *schema.Table
+	After, UpTo change.Row
+	// Where, unless it is "", is a condition that the rows must meet too.
+	Where string
 }
 
-func (q query) sql(list string) []byte {
-	order := server.List(q.table.Key.Parts, func(p schema.Part) string {
-		name := cell.Prefixed(p, "t."+server.Ident(q.table.Columns[p.Column].Name))
+// Ordered selects a list in the order of the key.
+func (q Query) Ordered(list string) []byte {
+	order := server.List(q.Table.Key.Parts, func(p schema.Part) string {
+		name := cell.Prefixed(p, "t."+server.Ident(q.Table.Columns[p.Column].Name))
 		if p.Descending {
 			return name + " DESC"
 		}
 		return name
 	})
-	return append(q.filtered(list, "TRUE"), " ORDER BY "+order...)
+	return append(q.Select(list), " ORDER BY "+order...)
 }
 
-func (q query) filtered(list, condition string) []byte {
-	t := q.table
-	sql := []byte("SELECT " + list + " FROM " + t.Name.SQL() + " t FORCE INDEX (" + server.Ident(t.Key.Name) + ") WHERE " + condition)
-	if q.after != nil {
-		sql = appendBound(append(sql, " AND "...), t, t.Key.Parts, q.after, true)
+// Select selects a list in any order.
+func (q Query) Select(list string) []byte {
+	t := q.Table
+	sql := []byte("SELECT " + list + " FROM " + t.Name.SQL() + " t")
+	if t.Key.Name != "" {
+		sql = append(sql, " FORCE INDEX ("+server.Ident(t.Key.Name)+")"...)
 	}
-	if q.upTo != nil {
-		sql = appendBound(append(sql, " AND "...), t, t.Key.Parts, q.upTo, false)
+	sql = append(sql, " WHERE ("+cmp.Or(q.Where, "TRUE")+")"...)
+	if q.After != nil {
+		sql = appendBound(append(sql, " AND "...), t, t.Key.Parts, q.After, true)
+	}
+	if q.UpTo != nil {
+		sql = appendBound(append(sql, " AND "...), t, t.Key.Parts, q.UpTo, false)
 	}
 	return sql
 }

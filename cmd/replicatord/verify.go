@@ -1,0 +1,92 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/target"
+)
+
+type verifyVerb struct {
+	pipelineFlags
+	Table  []string `arg:"" optional:"" sep:"none" help:"Source tables, as database.table; * stands for any text. Default: all."`
+	Repair bool     `help:"Give the rows that differ the source's values."`
+	JSON   bool     `name:"json" help:"Print JSON."`
+}
+
+func (verifyVerb) Help() string {
+	return `Both servers may be busy: a row that is on its way raises no alarm. It exits 3 if a difference remains, and else 1 if anything is left uncompared. The output names rows by their keys.
+
+The running leader does the work. If there is none, this command does, so give it the same configuration as 'run'.
+
+    replicatord verify --config replicatord.yaml --repair shop.orders`
+}
+
+// verdict is the output of verify. Its JSON names are a compatibility promise.
+type verdict struct {
+	Rows        int64           `json:"rows"`
+	Differences int64           `json:"differences"`
+	Repaired    int64           `json:"repaired"`
+	Tables      []target.Result `json:"tables"`
+}
+
+func (v verifyVerb) Run(p *process) error {
+	pipeline, err := v.pipeline(p, config.Input{})
+	if err != nil {
+		return err
+	}
+	patterns, err := patterns(v.Table, pipeline.Config)
+	if err != nil {
+		return err
+	}
+	stop := p.watch(pipeline)
+	results, err := pipeline.Verify(p.ctx, patterns, v.Repair)
+	if stop(); err != nil {
+		return err
+	}
+	all, uncompared := verdict{Tables: results}, []string{}
+	for _, r := range results {
+		all.Rows, all.Differences, all.Repaired = all.Rows+r.Rows, all.Differences+r.Differences, all.Repaired+r.Repaired
+		if r.Uncompared != "" {
+			uncompared = append(uncompared, r.Table)
+		}
+	}
+	switch err := show(p.stdout, all, v.JSON); {
+	case err != nil:
+		return err
+	case all.Differences > all.Repaired:
+		return fault.New(fault.TablesDiffer, fmt.Sprintf("rows that differ from the source's: %d", all.Differences-all.Repaired),
+			"find what else writes to the target, then run `replicatord verify --repair`, or `replicatord refresh` on the tables")
+	case len(uncompared) > 0:
+		return fault.New(fault.NotCompared, "these tables were not compared whole: "+strings.Join(uncompared, ", "), "mend what the output says, and run it again")
+	}
+	return nil
+}
+
+func (v verdict) Print(w io.Writer) {
+	fmt.Fprint(w, "TABLE\tROWS\tDIFFERENCES\tREPAIRED\tVERDICT\n")
+	for _, r := range v.Tables {
+		word := "equal"
+		switch {
+		case r.Uncompared != "":
+			word = "not compared: " + r.Uncompared
+		case r.Differences > r.Repaired:
+			word = "differs"
+		case r.Differences > 0:
+			word = "repaired"
+		}
+		fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%s\n", report.Plain(r.Table), r.Rows, r.Differences, r.Repaired, report.Plain(word))
+	}
+	for _, r := range v.Tables {
+		if len(r.Examples) > 0 {
+			fmt.Fprintf(w, "\n%s, on the target:\n", report.Plain(r.Table))
+		}
+		for _, d := range r.Examples {
+			fmt.Fprintf(w, "  %s\t%s\n", d.Kind, report.Plain(d.Where))
+		}
+	}
+}

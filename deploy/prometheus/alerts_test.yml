@@ -1,0 +1,71 @@
+# promtool test rules alerts_test.yml
+# Each alert is silent at first, then fires for one pipeline and not for the sound ones.
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_build_info{pipeline="gone"}', values: 1 1 stale}
+      - {series: 'replicatord_role{pipeline="gone", role="leader"}', values: 1 1 stale}
+      - {series: 'replicatord_build_info{pipeline="sound"}', values: 1x20}
+      - {series: 'replicatord_role{pipeline="sound", role="leader"}', values: 1x20}
+      - {series: 'replicatord_build_info{pipeline="held"}', values: 1x20}
+      - {series: 'replicatord_role{pipeline="held", role="leader"}', values: 0x20}
+      - {series: 'replicatord_state{pipeline="held", state="paused"}', values: 1x20}
+    promql_expr_test:
+      - expr: &noleader sum by (pipeline) (ALERTS{alertname="ReplicatordNoLeader", alertstate="firing"})
+        eval_time: 3m
+      - {expr: *noleader, eval_time: 5m, exp_samples: [{labels: '{pipeline="gone"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_standbys{pipeline="alone"}', values: 0x20}
+      - {series: 'replicatord_role{pipeline="alone", role="leader"}', values: 1x20}
+      - {series: 'replicatord_standbys{pipeline="sound"}', values: 1x20}
+      - {series: 'replicatord_role{pipeline="sound", role="leader"}', values: 1x20}
+    promql_expr_test:
+      - expr: &nostandby sum by (pipeline) (ALERTS{alertname="ReplicatordNoStandby", alertstate="firing"})
+        eval_time: 14m
+      - {expr: *nostandby, eval_time: 16m, exp_samples: [{labels: '{pipeline="alone"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_lag_seconds{pipeline="late"}', values: 61+10x20}
+      - {series: 'replicatord_lag_seconds{pipeline="sound"}', values: 0 900 300 0x17}
+    promql_expr_test:
+      - expr: &lag sum by (pipeline) (ALERTS{alertname="ReplicatordLag", alertstate="firing"})
+        eval_time: 9m
+      - {expr: *lag, eval_time: 11m, exp_samples: [{labels: '{pipeline="late"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_state{pipeline="stuck", state="blocked"}', values: 0 0 1x18}
+      - {series: 'replicatord_state{pipeline="sound", state="following"}', values: 1x20}
+      - {series: 'replicatord_state{pipeline="sound", state="blocked"}', values: 0x20}
+    promql_expr_test:
+      - expr: &blocked sum by (pipeline) (ALERTS{alertname="ReplicatordBlocked", alertstate="firing"})
+        eval_time: 2m
+      - {expr: *blocked, eval_time: 4m, exp_samples: [{labels: '{pipeline="stuck"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_tables{pipeline="marred", state="quarantined"}', values: 0 0 1x18}
+      - {series: 'replicatord_tables{pipeline="sound", state="live"}', values: 9x20}
+      - {series: 'replicatord_tables{pipeline="sound", state="quarantined"}', values: 0x20}
+    promql_expr_test:
+      - expr: &tablequarantined sum by (pipeline) (ALERTS{alertname="ReplicatordTableQuarantined", alertstate="firing"})
+        eval_time: 2m
+      - {expr: *tablequarantined, eval_time: 4m, exp_samples: [{labels: '{pipeline="marred"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_lag_seconds{pipeline="late"}', values: 1700+60x20}
+      - {series: 'replicatord_binlog_headroom_seconds{pipeline="late"}', values: 1900-60x20}
+      - {series: 'replicatord_lag_seconds{pipeline="sound"}', values: 1700+60x20}
+      - {series: 'replicatord_binlog_headroom_seconds{pipeline="sound"}', values: 600000x20}
+    promql_expr_test:
+      - expr: &retentionrunningout sum by (pipeline) (ALERTS{alertname="ReplicatordRetentionRunningOut", alertstate="firing"})
+        eval_time: 6m
+      - {expr: *retentionrunningout, eval_time: 8m, exp_samples: [{labels: '{pipeline="late"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_verify_differences{pipeline="wrong"}', values: 0 0 3x18}
+      - {series: 'replicatord_verify_differences{pipeline="sound"}', values: 0x20}
+    promql_expr_test:
+      - expr: &drift sum by (pipeline) (ALERTS{alertname="ReplicatordDrift", alertstate="firing"})
+        eval_time: 1m
+      - {expr: *drift, eval_time: 3m, exp_samples: [{labels: '{pipeline="wrong"}', value: 1}]}

@@ -1,0 +1,185 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Privilege is a privilege on a table.
+type Privilege string
+
+// The privileges that can be probed. The last two need a table that does not exist.
+const (
+	Select     Privilege = "SELECT"
+	Insert     Privilege = "INSERT"
+	Update     Privilege = "UPDATE"
+	Delete     Privilege = "DELETE"
+	Create     Privilege = "CREATE"
+	Alter      Privilege = "ALTER"
+	References Privilege = "REFERENCES"
+	index      Privilege = "INDEX"
+	drop       Privilege = "DROP"
+	lockTables Privilege = "LOCK TABLES"
+)
+
+// Rows are the privileges that keeping a table's rows takes.
+func Rows() []Privilege { return []Privilege{Select, Insert, Update, Delete} }
+
+// Each probe names a column that cannot exist, or one column twice, so it fails
+// whether or not the table exists. Servers check privileges first, so the error
+// tells; that covers roles, wildcards and partial revokes with no code of ours.
+func probe(p Privilege, table schema.Name) string {
+	const column = "`no such column `" // a name cannot end in a space
+	t := table.SQL()
+	return map[Privilege]string{
+		Select:     "SELECT " + column + " FROM " + t,
+		Insert:     "INSERT INTO " + t + " (" + column + ") VALUES (0)",
+		Update:     "UPDATE " + t + " SET " + column + "=0",
+		Delete:     "DELETE FROM " + t + " WHERE " + column,
+		Create:     "CREATE TABLE " + t + " (a INT, a INT)",
+		Alter:      "ALTER TABLE " + t + " DROP COLUMN " + column,
+		References: "CREATE TABLE " + t + " (a INT, a INT, FOREIGN KEY (a) REFERENCES " + t + " (a))",
+		index:      "CREATE INDEX i ON " + t + " (" + column + ")",
+		drop:       "TRUNCATE TABLE " + t,
+		lockTables: "LOCK TABLES " + t + " READ",
+	}[p]
+}
+
+// anyTable is a name that no table has, so only a grant on the whole database covers it.
+func anyTable(database string) schema.Name {
+	return schema.Name{Database: database, Table: "replicatord_" + rand.Text()}
+}
+
+// lacks lists the privileges that the account does not have. A read-only server tells of none.
+func lacks(ctx context.Context, conn *server.Conn, table schema.Name, privileges ...Privilege) (string, error) {
+	var missing []string
+	for _, p := range privileges {
+		switch err := conn.Exec(ctx, probe(p, table)); {
+		case fault.Is(err, fault.GrantMissing):
+			missing = append(missing, string(p))
+		case !fault.Is(err, fault.ServerError) && !readOnly(err):
+			return "", err
+		}
+	}
+	return strings.Join(missing, ", "), nil
+}
+
+func readOnly(err error) bool {
+	n := server.Number(err)
+	return n == server.ErrReadOnly || n == 1792 || n == 1836
+}
+
+// granting returns the fault that a grant on a database mends; with "", on all.
+//
+// Of an account's grants that match a database, only the closest counts. So the fix
+// names the database exactly, and must list all that the account needs there.
+func granting(ctx context.Context, conn *server.Conn, side, message, privileges, database string) error {
+	account, err := server.Value[string](ctx, conn.Conn, "SELECT CURRENT_USER()")
+	if err != nil {
+		return fault.At(side, err)
+	}
+	v, err := server.Variables(ctx, conn.Conn, "partial_revokes")
+	if err != nil {
+		return fault.At(side, err)
+	}
+	if v["partial_revokes"] != "ON" {
+		database = strings.NewReplacer(`\`, `\\`, "_", `\_`, "%", `\%`).Replace(database)
+	}
+	on, at := server.Ident(database), strings.LastIndex(account, "@")
+	if database == "" {
+		on = "*"
+	}
+	grant := fmt.Sprintf("GRANT %s ON %s.* TO %s@%s", privileges, on, server.Ident(account[:at]), server.Ident(account[at+1:]))
+	return fault.New(fault.GrantMissing, message, "grant it, directly or through a default role").With(fault.Fix{Server: side, SQL: grant})
+}
+
+const targetPrivileges = "SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX, REFERENCES"
+
+// Grants fails unless the account has these privileges on a table, which need not exist.
+func Grants(ctx context.Context, target *server.Conn, table schema.Name, privileges ...Privilege) error {
+	missing, err := lacks(ctx, target, table, privileges...)
+	if missing == "" {
+		return fault.At("target", err)
+	}
+	return granting(ctx, target, "target", fmt.Sprintf("the target account lacks %s on %s", missing, table), targetPrivileges, table.Database)
+}
+
+// LaterGrants advises those that no table needs today, in a database of copies or of the state.
+func LaterGrants(ctx context.Context, target *server.Conn, database string, state bool) error {
+	privileges := append(Rows(), Create, Alter, drop)
+	if !state {
+		privileges = append(privileges, index, References)
+	}
+	missing, err := lacks(ctx, target, anyTable(database), privileges...)
+	if missing == "" {
+		return fault.At("target", err)
+	}
+	return granting(ctx, target, "target", fmt.Sprintf("the target account lacks %s on %s.*, which a schema change or a refresh will need", missing, database), targetPrivileges, database)
+}
+
+var triggerGrant = regexp.MustCompile("^GRANT [^`]*(?:TRIGGER|ALL PRIVILEGES)[^`]* ON (?:\\*|`(.*?)`)\\.\\* TO ")
+
+// SeesTriggers advises the grant without which the tables that others made in a database may hide triggers.
+// No probe tells of it, since a server asks for SUPER first. MariaDB shows them to any writer.
+func SeesTriggers(ctx context.Context, target *server.Conn, database string) error {
+	covers := []string{strconv.FormatBool(target.Info.MariaDB)}
+	err := server.Rows(ctx, target.Conn, "SHOW GRANTS", func(cells []sql.RawBytes) {
+		if on := triggerGrant.FindStringSubmatch(string(cells[0])); on != nil {
+			covers = append(covers, server.String(database)+" LIKE "+server.String(cmp.Or(strings.ReplaceAll(on[1], "``", "`"), "%")))
+		}
+	})
+	if err != nil {
+		return fault.At("target", err)
+	}
+	if sees, err := server.Value[bool](ctx, target.Conn, "SELECT "+strings.Join(covers, " OR ")); sees || err != nil {
+		return fault.At("target", err)
+	}
+	return granting(ctx, target, "target", fmt.Sprintf("the target account lacks TRIGGER on %s.*, and so cannot see triggers on the tables that are there", database),
+		targetPrivileges+", TRIGGER", database)
+}
+
+// SeesAll fails unless the account may read every table of a source database.
+func SeesAll(ctx context.Context, source *server.Conn, database string) error {
+	missing, err := lacks(ctx, source, anyTable(database), Select)
+	if missing == "" {
+		return fault.At("source", err)
+	}
+	return granting(ctx, source, "source", fmt.Sprintf("the source account lacks SELECT on %s.*, and tables that it cannot see are not copied", database), "SELECT", database)
+}
+
+// Locks advises the grant for finding an exact moment of a table that is never at rest.
+func Locks(ctx context.Context, source *server.Conn, database string) error {
+	missing, err := lacks(ctx, source, anyTable(database), lockTables)
+	if missing == "" || source.Info.MariaDB {
+		return fault.At("source", err)
+	}
+	return granting(ctx, source, "source", fmt.Sprintf("the source account lacks LOCK TABLES on %s.*, which a table without a key or with cascades needs if it is never at rest", database),
+		"SELECT, LOCK TABLES", database)
+}
+
+// Denied gives the source's refusal of a privilege its fix. Any other error passes.
+func Denied(ctx context.Context, source *server.Conn, err error, privilege, database string) error {
+	if !fault.Is(err, fault.GrantMissing) {
+		return err
+	}
+	return granting(ctx, source, "source", fmt.Sprintf("the source account lacks %s: %s", privilege, strings.TrimPrefix(fault.From(err).Message, "source: ")), privilege, database)
+}
+
+// Unseen adds to a pattern's failure to match the grant that may be its cause.
+func Unseen(ctx context.Context, source *server.Conn, unmatched *fault.Error, database string) error {
+	if denied, ok := errors.AsType[*fault.Error](SeesAll(ctx, source, database)); ok {
+		unmatched.Fix = denied.Fix
+	}
+	return unmatched
+}

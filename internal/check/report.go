@@ -1,0 +1,68 @@
+// Package check finds what would stop a pipeline, before anything is written.
+// It changes neither server.
+package check
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+// Report is all that was found. Its JSON names are a compatibility promise.
+type Report struct {
+	// Source and Target describe the servers that answered.
+	Source string `json:"source"`
+	Target string `json:"target"`
+	Tables int    `json:"tables"`
+	// Errors stop a pipeline, and Advice does not.
+	Errors []*fault.Error `json:"errors"`
+	Advice []*fault.Error `json:"advice"`
+}
+
+// Fail notes every fault in err, and reports whether there was one.
+func (r *Report) Fail(err error) bool {
+	r.Errors = append(r.Errors, fault.All(err)...)
+	return err != nil
+}
+
+// Advise notes every fault in err as advice.
+func (r *Report) Advise(err error) { r.Advice = append(r.Advice, fault.All(err)...) }
+
+// Err joins the errors.
+func (r *Report) Err() error {
+	errs := make([]error, len(r.Errors))
+	for i, f := range r.Errors {
+		errs[i] = f
+	}
+	return errors.Join(errs...)
+}
+
+// Tidy leaves one of the findings that say the same, or that one statement mends.
+func (r *Report) Tidy() {
+	r.Errors, r.Advice = merge(r.Errors), merge(r.Advice)
+	r.Advice = slices.DeleteFunc(r.Advice, func(advice *fault.Error) bool {
+		return advice.Fix != nil && slices.ContainsFunc(r.Errors, func(f *fault.Error) bool { return f.Fix != nil && *f.Fix == *advice.Fix })
+	})
+}
+
+func merge(all []*fault.Error) []*fault.Error {
+	merged, said, first, more := []*fault.Error{}, map[string]bool{}, map[fault.Fix]*fault.Error{}, map[*fault.Error]int{}
+	for _, f := range all {
+		switch {
+		case said[f.Message]:
+		case f.Fix == nil:
+			merged = append(merged, f)
+		case first[*f.Fix] == nil:
+			first[*f.Fix], merged = f, append(merged, f)
+		default:
+			more[first[*f.Fix]]++
+		}
+		said[f.Message] = true
+	}
+	for f, n := range more {
+		f.Message += fmt.Sprintf(" (and %d more that the same fix mends)", n)
+	}
+	return merged
+}

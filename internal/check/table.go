@@ -1,0 +1,59 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Caveats is the advice on a source table.
+func Caveats(ctx context.Context, source *server.Conn, rules route.Rules, t *schema.Table) error {
+	var advice []error
+	note := func(code fault.Code, message, remedy string) {
+		advice = append(advice, fault.New(code, t.Name.String()+" "+message, remedy))
+	}
+	switch {
+	case !t.Keyed():
+		note(fault.KeyMissing, "has no key, so its copy needs one read view, and each batch of changes may scan it", "give it a primary key, or a unique one on NOT NULL columns")
+	case slices.ContainsFunc(t.Key.Parts, func(p schema.Part) bool { return p.Prefix > 0 }):
+		note(fault.KeySlow, "has a column prefix in its key, so each chunk of its copy scans it", "if it is large, give it a key on whole columns")
+	}
+	if !rules.LogsCascades && slices.ContainsFunc(t.ForeignKeys, schema.ForeignKey.Cascades) {
+		note(fault.Cascades, "follows a cascade that is not logged, so it is copied and refreshed together with its parents", "nothing is needed: the target repeats the cascade")
+	}
+	if mappings := mappings(rules, t); len(mappings) > 0 {
+		note(fault.TypeMapped, "is defined otherwise on the target: "+strings.Join(mappings, "; "), "no value changes; check that the target's readers do not rely on the difference")
+	}
+	names, err := triggers(ctx, source, t.Name)
+	if len(names) > 0 {
+		note(fault.SourceTriggers, "has triggers, which are not copied: "+strings.Join(names, ", "), "their effects arrive as rows; create them on the target only after a cut-over")
+	}
+	return fault.About(t.Name, errors.Join(append(advice, fault.At("source", err))...))
+}
+
+func mappings(rules route.Rules, t *schema.Table) (list []string) {
+	if t.Engine != "InnoDB" {
+		list = append(list, "InnoDB for "+t.Engine)
+	}
+	if t.Versioned {
+		list = append(list, "without its history")
+	}
+	for _, c := range t.Columns {
+		switch mapped := rules.Mapped(c); {
+		case mapped.Type != c.Type:
+			list = append(list, fmt.Sprintf("column %s is %s for %s", c.Name, mapped.Type, c.Type))
+		case mapped.Collation != "" && server.Collation(mapped.Collation) != server.Collation(c.Collation):
+			list = append(list, fmt.Sprintf("column %s has %s for %s", c.Name, mapped.Collation, c.Collation))
+		case mapped.Generation != c.Generation:
+			list = append(list, fmt.Sprintf("column %s is not generated", c.Name))
+		}
+	}
+	return list
+}

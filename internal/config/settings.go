@@ -1,0 +1,115 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+)
+
+// settings reads typed values. It keeps the first error, so callers check once.
+type settings struct {
+	values map[string][]value
+	err    error
+}
+
+func (s *settings) fail(v value, err error) {
+	if s.err == nil && err != nil {
+		s.err = fault.At(v.origin, err)
+	}
+}
+
+func (s *settings) invalid(v value, key, remedy string) {
+	s.fail(v, fault.New(fault.ConfigInvalid, fmt.Sprintf("%s cannot be %q", key, v.text), remedy))
+}
+
+func (s *settings) one(key string) (value, bool) {
+	if len(s.values[key]) == 0 {
+		return value{}, false
+	}
+	return s.values[key][0], true
+}
+
+func (s *settings) name(key, fallback string) string {
+	v, ok := s.one(key)
+	if !ok {
+		return fallback
+	}
+	if n := utf8.RuneCountInString(v.text); n == 0 || n > 64 || len(v.text) > 255 || !utf8.ValidString(v.text) ||
+		v.text != strings.TrimSpace(v.text) {
+		s.invalid(v, key, "give it 1 to 64 characters, without spaces around them")
+	}
+	return v.text
+}
+
+// choice returns one of the allowed values; the first is the default.
+func (s *settings) choice(key string, allowed ...string) string {
+	v, ok := s.one(key)
+	if !ok {
+		return allowed[0]
+	}
+	return s.among(v, key, allowed)
+}
+
+func (s *settings) among(v value, key string, allowed []string) string {
+	text := strings.ReplaceAll(strings.ToLower(strings.TrimSpace(v.text)), "-", "_")
+	if !slices.Contains(allowed, text) {
+		s.invalid(v, key, "use one of "+strings.Join(allowed, ", "))
+	}
+	return text
+}
+
+func policies() []string {
+	return []string{string(route.Follow), string(route.Keep), string(route.NullableAdd), string(route.Strict)}
+}
+
+func bounded[T cmp.Ordered](s *settings, key string, fallback, least, most T, parse func(string) (T, error), remedy string) T {
+	v, ok := s.one(key)
+	if !ok {
+		return fallback
+	}
+	n, err := parse(strings.TrimSpace(v.text))
+	if err != nil || n < least || n > most {
+		s.invalid(v, key, remedy)
+	}
+	return n
+}
+
+func (s *settings) duration(key string, fallback, least, most time.Duration) time.Duration {
+	parse := func(text string) (time.Duration, error) {
+		return time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	}
+	return bounded(s, key, fallback, least, most, parse, fmt.Sprintf("give a duration with its unit, from %s to %s", least, most))
+}
+
+func (s *settings) size(key string, fallback, least, most uint64) int {
+	return int(bounded(s, key, fallback, least, most, humanize.ParseBytes,
+		fmt.Sprintf("give a size from %s to %s", humanize.IBytes(least), humanize.IBytes(most))))
+}
+
+func (s *settings) number(key string, fallback, least, most int) int {
+	return bounded(s, key, fallback, least, most, strconv.Atoi, fmt.Sprintf("give a whole number from %d to %d", least, most))
+}
+
+func (s *settings) text(key string) string {
+	v, _ := s.one(key)
+	return strings.TrimSpace(v.text)
+}
+
+func (s *settings) address(key string) string {
+	_, port, _ := net.SplitHostPort(s.text(key))
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil && s.text(key) != "" {
+		v, _ := s.one(key)
+		s.invalid(v, key, "write it as 127.0.0.1:9469, or :9469 for every interface")
+	}
+	return s.text(key)
+}

@@ -1,0 +1,79 @@
+package metrics
+
+import (
+	"math"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/source"
+)
+
+// gauges tells the last sample. What is unknown has no series.
+type gauges struct{ *Meter }
+
+// Describe sends nothing, as a collector must whose series come and go.
+func (gauges) Describe(chan<- *prometheus.Desc) {}
+
+func (g gauges) Collect(to chan<- prometheus.Metric) {
+	g.mu.Lock()
+	s, instance := g.sample, g.instance
+	g.mu.Unlock()
+	gauge := func(name, help string, value float64) {
+		to <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, value)
+	}
+	each := func(name, help, label string, counts map[string]float64, values ...string) {
+		description := prometheus.NewDesc(name, help, []string{label}, nil)
+		for _, value := range values {
+			to <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, counts[value], value)
+		}
+	}
+	role := "standby"
+	if instance.Leads {
+		role = "leader"
+	}
+	each("replicatord_role", "1 for this instance's role.", "role", map[string]float64{role: 1}, "leader", "standby")
+	if s == nil {
+		return
+	}
+	state := s.State
+	if state == report.Starting && instance.Error != nil {
+		state = report.Retrying
+	}
+	each("replicatord_state", "1 for the pipeline's state.", "state", map[string]float64{state: 1},
+		report.Starting, report.Copying, report.Following, report.Retrying, report.Blocked, report.Paused, report.Stopped)
+	gauge("replicatord_lag_seconds", "How far the target is behind, by the source's clock.", s.LagSeconds)
+	ready, tables := 0.0, map[string]float64{}
+	for _, standby := range s.Standbys {
+		if standby.Error == nil {
+			ready++
+		}
+	}
+	for _, t := range s.Tables {
+		tables[t.State]++
+	}
+	gauge("replicatord_standbys", "Instances that are ready to take over.", ready)
+	each("replicatord_tables", "Tables in each state.", "state", tables, "pending", "copying", "live", "dirty", "awaiting_refresh", "quarantined", "detached")
+	if copied, estimated := s.Copy(); s.State != report.Starting {
+		gauge("replicatord_copy_progress_ratio", "Share of all tables' rows that is copied, by estimate.", float64(copied+1)/float64(estimated+1))
+	}
+	if s.Behind != nil {
+		gauge("replicatord_binlog_behind_bytes", "Binlog after the position.", float64(*s.Behind))
+	}
+	if s.Headroom != nil {
+		gauge("replicatord_binlog_headroom_bytes", "Binlog before the position.", float64(*s.Headroom))
+	}
+	if s.Retention != nil {
+		left := s.Retention.Seconds() - s.LagSeconds
+		if *s.Retention == source.Forever {
+			left = math.Inf(1)
+		}
+		gauge("replicatord_binlog_headroom_seconds", "Time until the source may purge the binlog at the position.", left)
+	}
+	if v := s.Verified; v != nil {
+		gauge("replicatord_verify_timestamp_seconds", "When the last verification of all tables ended.", float64(v.Finished.Unix()))
+		gauge("replicatord_verify_rows", "Rows that it compared.", float64(v.Rows))
+		gauge("replicatord_verify_differences", "Rows that it found to differ, and did not repair.", float64(v.Differences-v.Repaired))
+		gauge("replicatord_verify_uncompared_tables", "Tables that it did not compare whole.", float64(v.Uncompared))
+	}
+}

@@ -1,0 +1,238 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/verify"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// A suspect is judged by reading it on the source at a moment between the position
+// and a mark. A second reader then rehearses that stretch of the binlog on the
+// target, one transaction at a time, and rolls it back. A sound row passes through
+// the state that the source showed, however often it changes. Replay rests meanwhile.
+
+const (
+	// suspectsAtOnce suits a condition that names each key.
+	suspectsAtOnce = 200
+	// A suspect has no verdict after this many rounds. Every fifth locks a table without a key, if it may.
+	maxRounds, lockingRound = 30, 5
+	// The stretch is about as long as the lag, so nothing is judged while that is above this.
+	judgingLag = 2 * time.Second
+	// Looking after each transaction may cost a scan, so after this long only the last state counts.
+	lookingTime = 2 * time.Second
+)
+
+// verdicts are the suspects that are not cleared.
+type verdicts struct {
+	// wrong ones differ and did not change in the stretch, unless its end was the source's very moment.
+	wrong, open    []verify.ID
+	source, target verify.Marks
+}
+
+// hear takes the first suspects through one round.
+func (s *session) hear(ctx context.Context, v *verification) error {
+	scan := v.scan
+	count := suspectsAtOnce
+	if !scan.table.ByKey { // a round costs scans, however many there are
+		count *= 25
+	}
+	ids := scan.suspects[:min(count, len(scan.suspects))]
+	found, err := s.judge(ctx, v, ids, nil)
+	if found == nil {
+		return err
+	}
+	wrong := slices.DeleteFunc(found.wrong, func(id verify.ID) bool { return scan.t.Plan.Mixed && found.source[id] == "" })
+	for _, id := range wrong {
+		if scan.result.Differences++; v.examples < maxExamples {
+			v.examples++
+			scan.result.Examples = append(scan.result.Examples, target.Difference{Kind: found.kind(id, scan.table), Where: scan.table.Describe(id)})
+		}
+	}
+	if scan.rounds++; len(found.open) > 0 && scan.rounds == maxRounds {
+		scan.result.Uncompared = "some rows changed too fast for a verdict; for a table without a key, grant the source account LOCK TABLES"
+		found.open = nil
+	}
+	if scan.suspects = append(found.open, scan.suspects[len(ids):]...); len(found.open) < len(ids) {
+		scan.rounds = 0
+	}
+	if !v.Repair {
+		return nil
+	}
+	return s.mend(ctx, v, wrong)
+}
+
+func (f *verdicts) kind(id verify.ID, t *verify.Table) string {
+	ours, _ := strconv.Atoi(f.source[id])
+	theirs, _ := strconv.Atoi(f.target[id])
+	switch {
+	case f.target[id] == "" || !t.ByKey && ours > theirs:
+		return "missing"
+	case f.source[id] == "" || !t.ByKey:
+		return "extra"
+	}
+	return "changed"
+}
+
+// judge returns nil if the source cannot be read as of the position yet. It calls
+// meanwhile, unless that is nil, at a moment that lies in the stretch too.
+func (s *session) judge(ctx context.Context, v *verification, ids []verify.ID, meanwhile func() error) (*verdicts, error) {
+	seen, err := s.source.Visible(ctx, s.position)
+	if err != nil || seen == source.NotYet {
+		return nil, err
+	}
+	var exact *position.Position
+	if !v.scan.table.ByKey && v.scan.definition.Engine == "InnoDB" && meanwhile == nil {
+		if exact, err = s.fixMoment(ctx, v); err != nil {
+			return nil, err
+		}
+	}
+	found := &verdicts{}
+	found.source, err = v.scan.table.Look(ctx, v.witness.Conn, verify.Source, ids, seen == source.AskRows && exact == nil)
+	if err = cmp.Or(err, v.witness.Exec(ctx, "COMMIT")); err == nil && meanwhile != nil {
+		err = meanwhile()
+	}
+	if err != nil {
+		return nil, err
+	}
+	mark := exact
+	if exact == nil {
+		head, err := s.source.Head(ctx)
+		if mark = &head; err != nil {
+			return nil, err
+		}
+	}
+	return found, s.weigh(ctx, v.scan, ids, *mark, exact != nil, found)
+}
+
+// fixMoment opens the witness's read view, if it can at a known position.
+func (s *session) fixMoment(ctx context.Context, v *verification) (_ *position.Position, err error) {
+	open := func() error {
+		return v.witness.Exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+	}
+	var moment position.Position
+	switch {
+	case s.source.Info.MariaDB:
+		if err = open(); err == nil {
+			moment, err = v.witness.SnapshotPosition(ctx)
+		}
+	case v.scan.rounds%lockingRound == lockingRound-1:
+		moment, err = s.source.Freeze(ctx, []schema.Name{v.scan.t.Source}, open)
+		if fault.Is(err, fault.GrantMissing) || server.Contended(err) {
+			return nil, nil
+		}
+	default:
+		return nil, nil
+	}
+	return &moment, err
+}
+
+var errUnrehearsable = errors.New("a statement lies in the stretch")
+
+// weigh rehearses the stretch, and sorts the suspects.
+func (s *session) weigh(ctx context.Context, scan *tableScan, ids []verify.ID, mark position.Position, exact bool, found *verdicts) error {
+	cleared, changed := map[verify.ID]bool{}, map[verify.ID]bool{}
+	look := func() error {
+		return s.leader.Use(func(store *target.Store) error {
+			now, err := scan.table.Look(ctx, store.Conn, verify.Target, ids, false)
+			for _, id := range ids {
+				changed[id] = changed[id] || found.target != nil && now[id] != found.target[id]
+				// A count of copies passes through others' values too, so it must match in the end.
+				cleared[id] = scan.table.ByKey && cleared[id] || now[id] == found.source[id]
+			}
+			found.target = now
+			return err
+		})
+	}
+	err := look()
+	if err == nil && (!scan.table.ByKey || slices.ContainsFunc(ids, func(id verify.ID) bool { return !cleared[id] })) {
+		err = s.rehearse(ctx, scan.t, mark, exact, look)
+	}
+	cut := errors.Is(err, errUnrehearsable)
+	for _, id := range ids {
+		switch settled := !cut && (exact || !changed[id]); {
+		case cleared[id] && (settled || scan.table.ByKey):
+		case settled:
+			found.wrong = append(found.wrong, id)
+		default:
+			found.open = append(found.open, id)
+		}
+	}
+	if cut {
+		return nil
+	}
+	return err
+}
+
+// rehearse writes a table's changes up to a mark, calls look after each transaction
+// or only at the end, and undoes it all.
+func (s *session) rehearse(ctx context.Context, t *table, mark position.Position, onlyEnd bool, look func() error) error {
+	if s.position.Passed(mark) {
+		return nil
+	}
+	definitions, writers := map[schema.Name]*schema.Table{}, map[*schema.Table]*apply.Target{}
+	for _, member := range s.group(t) {
+		w, err := s.looseWriter(ctx, member)
+		if definitions[member.Source], writers[member.Definition] = member.Definition, w; err != nil {
+			return err
+		}
+	}
+	config := s.rangeConfig(s.position, mark, func(name schema.Name) (*schema.Table, error) {
+		return definitions[s.rules.Name(name.Database, name.Table)], nil
+	})
+	config.Narrow = binlog.Narrow{Count: math.MaxInt, Each: 1}
+	router := func(*server.Conn) apply.Router {
+		return func(definition *schema.Table) (*apply.Target, error) { return writers[definition], nil }
+	}
+	unseen, start := false, time.Now()
+	err := s.scan(ctx, config, func(b *change.Batch, d *route.DDL) error {
+		switch {
+		case d != nil && (d.Kind == ddl.XACommit || slices.ContainsFunc(s.group(t), func(m *table) bool { return d.Changes(m.Source) })),
+			b.XA != "" && !b.Prepared && len(b.Changes) > 0:
+			return errUnrehearsable
+		case b.XA != "":
+			return nil
+		case len(b.Changes)+len(b.Savepoints) > 0:
+			unseen = true
+			if err := s.leader.Apply(ctx, b, router); err != nil {
+				return err
+			}
+		}
+		if !unseen || b.Open || onlyEnd || !t.Definition.Keyed() && time.Since(start) > lookingTime {
+			return nil
+		}
+		unseen = false
+		return look()
+	})
+	if err == nil && unseen {
+		err = look()
+	}
+	return cmp.Or(s.leader.Rollback(ctx), err)
+}
+
+// looseWriter writes a live table whatever rows it holds.
+func (s *session) looseWriter(ctx context.Context, t *table) (*apply.Target, error) {
+	if err := s.leader.Use(func(store *target.Store) error { return s.bind(ctx, store.Conn, t) }); err != nil {
+		return nil, err
+	}
+	w := apply.NewTarget(t.Definition, t.bound.theirs)
+	w.Children, w.Group = s.links.Cascades[t.Source], s.links.Group[t.Source]
+	w.Loose = true
+	return w, nil
+}

@@ -1,0 +1,66 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/verify"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/pkg/snapshot"
+)
+
+// mend gives wrong rows the source's values. Those are read in a stretch in which
+// the rows did not change, so they are the source's as of the position, and
+// readers see no moment that the source never had.
+func (s *session) mend(ctx context.Context, v *verification, ids []verify.ID) error {
+	scan := v.scan
+	var rows change.Chunk
+	for round := 0; len(ids) > 0 && round < maxRounds; round++ {
+		where := scan.table.Where(ids)
+		found, err := s.judge(ctx, v, ids, func() error { return s.readWhere(ctx, scan.definition, where, &rows) })
+		switch {
+		case err != nil:
+			return err
+		case found == nil:
+			continue
+		case !rows.Final && len(ids) == 1 && !scan.table.ByKey: // it has more copies than fit in memory
+			return nil
+		case !rows.Final && len(ids) > 1:
+			return cmp.Or(s.mend(ctx, v, ids[:len(ids)/2]), s.mend(ctx, v, ids[len(ids)/2:]))
+		case len(found.wrong) < len(ids): // only a new judgement counts as proof, also after our own write
+			scan.result.Repaired += int64(len(ids) - len(found.wrong) - len(found.open))
+			ids, scan.unmended = found.wrong, append(scan.unmended, found.open...)
+			continue
+		}
+		w, err := s.looseWriter(ctx, scan.t)
+		if err == nil {
+			s.written[scan.t] = scan.t.bound
+			err = s.leader.Mend(ctx, scan.t.Target, where, w, &rows)
+		}
+		if err == nil {
+			err = s.commit(ctx, target.Update{})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readWhere reads the source's rows that meet a condition, as far as they fit a chunk.
+func (s *session) readWhere(ctx context.Context, t *schema.Table, where string, rows *change.Chunk) error {
+	reader, err := snapshot.NewReader(ctx, s.source.Endpoint.SecretURL(), s.source.Info.Identity)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	view, err := reader.NewView(where)
+	if err != nil {
+		return err
+	}
+	defer view.Close()
+	const ample = 16 << 20
+	return view.Read(t, ample, rows)
+}

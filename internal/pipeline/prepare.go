@@ -1,0 +1,103 @@
+package pipeline
+
+import (
+	"context"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Plan returns the SQL that makes what the target lacks; none if it is ready.
+func (p *Pipeline) Plan(ctx context.Context) ([]string, error) {
+	s := &session{Pipeline: p}
+	defer s.close()
+	return s.draft(ctx)
+}
+
+// Prepare runs Plan's statements, and tells of each that has run. It needs no
+// lease: it only adds empty tables, as a DBA would, and a leader adopts those.
+func (p *Pipeline) Prepare(ctx context.Context, ran func(statement string)) error {
+	s := &session{Pipeline: p}
+	defer s.close()
+	statements, err := s.draft(ctx)
+	for _, statement := range statements {
+		if err := s.store.Exec(ctx, statement); err != nil {
+			return fault.At("target", err)
+		}
+		ran(statement)
+	}
+	return err
+}
+
+func (s *session) draft(ctx context.Context) (statements []string, err error) {
+	blueprints, err := s.draftTables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if found, err := s.store.Exists(ctx); err != nil {
+		return nil, err
+	} else if !found {
+		statements = s.store.CreateSQL()
+	}
+	var databases []string
+	for _, b := range blueprints {
+		if database := b.table.Source.Database; !slices.Contains(databases, database) {
+			databases = append(databases, database)
+			if found, err := s.hasDatabase(ctx, s.store.Conn, database); err != nil {
+				return nil, err
+			} else if !found {
+				statements = append(statements, s.createDatabaseSQL(database))
+			}
+		}
+		statements = append(statements, b.making...)
+	}
+	if len(statements) == 0 {
+		return nil, nil
+	}
+	settings, err := s.store.Settle(ctx)
+	if err != nil {
+		return nil, fault.At("target", err)
+	}
+	return append(settings, statements...), nil
+}
+
+// draftTables fails for a table that no DDL would make ready.
+func (s *session) draftTables(ctx context.Context) (_ []*blueprint, err error) {
+	s.drafting = true
+	if s.store, err = target.Open(ctx, s.state()); err != nil {
+		return nil, err
+	}
+	state, err := s.store.Load(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := s.look(ctx, state == nil)
+	if err != nil {
+		return nil, err
+	}
+	unplanned, err := s.takeStock(ctx, state, chosen)
+	if err != nil {
+		return nil, err
+	}
+	return s.survey(ctx, s.store, unplanned)
+}
+
+// look connects to the source for its tables alone. With first, each pattern must match.
+func (s *session) look(ctx context.Context, first bool) (chosen []schema.Name, err error) {
+	if s.source, err = source.Choose(ctx, s.Config.Sources, nil); err != nil {
+		return nil, err
+	}
+	if err := s.pair(ctx); err != nil {
+		return nil, err
+	}
+	if chosen, err = s.listChosen(ctx); err == nil && first {
+		err = s.matched(ctx)
+	}
+	if err == nil && s.drafting {
+		err = s.rules.Conflicts(chosen, s.sameServer)
+	}
+	return chosen, err
+}

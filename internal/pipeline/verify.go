@@ -1,0 +1,206 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/verify"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Verify has the leader compare the matching tables, or with no pattern all, and
+// returns its results. If no instance leads, this one does.
+func (p *Pipeline) Verify(ctx context.Context, patterns []route.Pattern, repair bool) (results []target.Result, err error) {
+	state, err := p.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if delay, _ := time.ParseDuration(state.Conduct["delay"]); delay > 0 {
+		return nil, fault.New(fault.Unsupported, "a delayed target never shows the source's present rows", "run without delay while it is verified")
+	}
+	request := &target.Verification{Repair: repair}
+	if request.Tables, err = p.choose(ctx, patterns); err != nil {
+		return nil, err
+	}
+	if err := p.withState(ctx, func(store *target.Store, _ *target.State) error { return store.Ask(ctx, request) }); err != nil {
+		return nil, err
+	}
+	p.Until, p.awaited, p.verifying = &source.Point{}, []schema.Name{}, request.ID
+	failure := p.Run(ctx)
+	ctx = context.WithoutCancel(ctx)
+	err = p.withState(ctx, func(store *target.Store, _ *target.State) error {
+		if results, err = store.Results(ctx, request.ID); results == nil && err == nil {
+			return cmp.Or(store.Withdraw(ctx, request.ID), error(fault.New(fault.NotCompared, "the verification was ended early", "run it again")))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, cmp.Or(failure, err)
+	}
+	return results, nil
+}
+
+func awaits(waiting []*target.Verification, id int64) bool {
+	return slices.ContainsFunc(waiting, func(v *target.Verification) bool { return v.ID == id })
+}
+
+// maxExamples bounds the rows that one verification names.
+const maxExamples = 1000
+
+// verification is the one that the leader is making. A scan finds suspects in a
+// goroutine of its own, one table at a time; replay's goroutine judges them.
+type verification struct {
+	*target.Verification
+	queue    []schema.Name
+	results  []target.Result
+	examples int
+	counted  time.Time
+	scanner  verify.Scanner
+	// witness reads the suspects on the source.
+	witness *source.Source
+	scan    *tableScan
+	// restarts counts the scans of the queue's first table that a schema change has ended,
+	// and rest is when the next may begin.
+	restarts int
+	rest     time.Time
+}
+
+// stop ends the scan. That may close the scanner's connections.
+func (v *verification) stop() {
+	if v.scan != nil {
+		v.scan.cancel()
+		for range v.scan.found { //nolint:revive // until it is closed
+		}
+	}
+	for i, conn := range v.scanner.Conns {
+		if v.scanner.Conns[i] = nil; conn != nil {
+			conn.Close()
+		}
+	}
+	v.scan = nil
+}
+
+func (s *session) endVerification() {
+	if v := s.verification; v != nil {
+		v.stop()
+		v.witness.Close()
+		s.verification = nil
+	}
+}
+
+// pollVerifications takes up the verification that is due. One that a person waits for comes first.
+func (s *session) pollVerifications(ctx context.Context) error {
+	var last *target.Verification
+	err := s.leader.Use(func(store *target.Store) (err error) {
+		s.waiting, last, err = store.Verifications(ctx)
+		if every := s.Config.VerifyEvery; err == nil && every > 0 && len(s.waiting) == 0 && s.Until == nil && s.idle() && (last == nil || last.Age >= every) {
+			err = store.Ask(ctx, &target.Verification{Background: true})
+		}
+		return err
+	})
+	if len(s.waiting) == 0 || err != nil {
+		s.endVerification()
+		return err
+	}
+	next := s.waiting[max(0, slices.IndexFunc(s.waiting, func(v *target.Verification) bool { return !v.Background }))]
+	if s.verification != nil && s.verification.ID == next.ID {
+		return nil
+	}
+	if s.endVerification(); !s.joined || !s.idle() {
+		return nil
+	}
+	return s.beginVerification(ctx, next)
+}
+
+func (s *session) beginVerification(ctx context.Context, request *target.Verification) (err error) {
+	v := &verification{Verification: request, queue: request.Tables, results: []target.Result{}}
+	if v.Tally = (target.Tally{}); v.queue == nil {
+		v.queue = slices.SortedFunc(maps.Keys(s.tables), schema.Name.Compare)
+	}
+	for _, name := range v.queue {
+		size, err := s.source.Size(ctx, name)
+		if v.Tally.EstimatedRows += size.Rows; err != nil {
+			return err
+		}
+	}
+	if v.witness, err = source.Connect(ctx, s.source.Endpoint); err != nil {
+		return err
+	}
+	if s.verification = v; v.witness.Info.Identity != s.source.Info.Identity {
+		return server.ErrMoved()
+	}
+	s.Log.Info("verifying", zap.Int("tables", len(v.queue)))
+	return nil
+}
+
+// tendVerification does one step of it.
+func (s *session) tendVerification(ctx context.Context) (err error) {
+	v := s.verification
+	if v == nil {
+		return nil
+	}
+	switch scan := v.scan; {
+	case scan == nil && len(v.queue) == 0:
+		return s.concludeVerification(ctx)
+	case scan == nil:
+		err = s.beginScan(ctx, v)
+	case s.tables[v.queue[0]] != scan.t || scan.t.Definition != scan.definition:
+		err = fault.New(fault.NotCompared, "its definition kept changing", "")
+	case (len(scan.suspects) > 0 || len(scan.unmended) > 0) && (s.lag > judgingLag || !s.hasPassed(s.opened)):
+	case len(scan.unmended) > 0:
+		ids := scan.unmended
+		if scan.unmended, scan.retries = nil, scan.retries+1; scan.retries < maxRounds {
+			err = s.mend(ctx, v, ids)
+		}
+	case len(scan.suspects) > 0:
+		scan.retries = 0
+		err = s.hear(ctx, v)
+	default:
+		err = s.collect(ctx, v)
+	}
+	if err != nil {
+		err = s.scanFailed(ctx, v, err)
+	}
+	if err != nil || time.Since(v.counted) < time.Second {
+		return err
+	}
+	progress := *v.Verification
+	if v.counted = time.Now(); v.scan != nil {
+		progress.Tally.Rows += v.scan.rows.Load()
+	}
+	if err := s.leader.Count(ctx, &progress); err != nil {
+		return err
+	}
+	return s.commit(ctx, target.Update{})
+}
+
+func (v *verification) record(r target.Result) {
+	v.results, v.queue, v.scan, v.restarts = append(v.results, r), v.queue[1:], nil, 0
+	t := &v.Tally
+	t.Rows, t.Differences, t.Repaired = t.Rows+r.Rows, t.Differences+r.Differences, t.Repaired+r.Repaired
+	if r.Uncompared != "" {
+		t.Uncompared++
+	}
+}
+
+func (s *session) concludeVerification(ctx context.Context) error {
+	v := s.verification
+	if err := s.leader.Conclude(ctx, v.Verification, v.results); err != nil {
+		return err
+	}
+	s.endVerification()
+	s.polled = time.Time{}
+	s.Log.Info("verified", zap.Int64("rows", v.Tally.Rows), zap.Int64("differences", v.Tally.Differences),
+		zap.Int64("repaired", v.Tally.Repaired), zap.Int64("tables_uncompared", v.Tally.Uncompared))
+	return s.commit(ctx, target.Update{})
+}

@@ -1,0 +1,75 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+// Plain keeps text of users' from breaking a line or a column, or steering a terminal.
+func Plain(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		return strconv.QuoteToGraphic(text)
+	}
+	return text
+}
+
+// Print writes for people, with a tab between columns.
+func (r Report) Print(w io.Writer) {
+	fmt.Fprintf(w, "pipeline\t%s\nstate\t%s\nleader\t%s\n", Plain(r.Name), r.State, cmp.Or(r.Leader, "none"))
+	for _, s := range r.Standbys {
+		if s.Error != nil {
+			s.Name += fmt.Sprintf(" (not ready: %s: %s)", s.Error.Code, Plain(s.Error.Message))
+		}
+		fmt.Fprintf(w, "standby\t%s\n", s.Name)
+	}
+	fmt.Fprintf(w, "position\t%s\nlag\t%.1fs\n", r.Position, r.LagSeconds)
+	if r.Headroom != nil {
+		fmt.Fprintf(w, "headroom\t%s of binlog before the position\n", humanize.IBytes(*r.Headroom))
+	}
+	if v := r.Verified; v != nil {
+		fmt.Fprintf(w, "verified\t%s: %d rows, %d differences, %d repaired, %d tables not compared\n", v.Finished.Format(time.RFC3339), v.Rows, v.Differences, v.Repaired, v.Uncompared)
+	}
+	if v := r.Verifying; v != nil {
+		fmt.Fprintf(w, "verifying\t%d of about %d rows\n", v.Rows, v.EstimatedRows)
+	}
+	PrintFault(w, "error", r.Error)
+	for _, t := range r.Tables {
+		PrintFault(w, "quarantined "+Plain(t.Source), t.Error)
+	}
+	fmt.Fprint(w, "\nSOURCE\tTARGET\tSTATE\tROWS COPIED\tINDEXES PENDING\tRECOPIES\tINACTIVE COLUMNS\n")
+	for _, t := range r.Tables {
+		rows := strconv.FormatInt(t.RowsCopied, 10)
+		if t.RowsCopied < t.RowsEstimated {
+			rows += fmt.Sprintf(" (%d%%)", 100*t.RowsCopied/t.RowsEstimated)
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d\t%s\n", Plain(t.Source), Plain(t.Target), t.State, rows, t.IndexesPending, t.Recopies,
+			cmp.Or(Plain(strings.Join(t.InactiveColumns, ", ")), "-"))
+	}
+}
+
+// PrintFault writes a fault, unless it is nil, in two columns.
+func PrintFault(w io.Writer, title string, f *fault.Error) {
+	if f == nil {
+		return
+	}
+	fmt.Fprintf(w, "%s\t%s: %s\n", title, f.Code, Plain(f.Message))
+	if f.Table != "" && !strings.Contains(f.Message, f.Table) {
+		fmt.Fprintf(w, "  table\t%s\n", Plain(f.Table))
+	}
+	if f.Position != "" {
+		fmt.Fprintf(w, "  at fault\tthe transaction after %s\n", f.Position)
+	}
+	fmt.Fprintf(w, "  remedy\t%s\n", Plain(f.Remedy))
+	if f.Fix != nil {
+		fmt.Fprintf(w, "  fix\t%s\n", Plain(f.Fix.String()))
+	}
+}

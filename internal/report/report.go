@@ -1,0 +1,117 @@
+// Package report tells how a pipeline is doing, from what the target holds.
+// So every instance, and any other host, tells the same.
+package report
+
+import (
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/target"
+)
+
+// The states of a pipeline. It is starting until the target has its state.
+const (
+	Starting  = "starting"
+	Copying   = "copying"
+	Following = "following"
+	Retrying  = "retrying"
+	Blocked   = "blocked"
+	Paused    = "paused"
+	Stopped   = "stopped"
+)
+
+// Report is the output of status. Its JSON names are a compatibility promise, as are its parts'.
+type Report struct {
+	Name         string            `json:"name"`
+	State        string            `json:"state"`
+	Leader       string            `json:"leader"`
+	Standbys     []target.Instance `json:"standbys"`
+	Position     string            `json:"position"`
+	LagSeconds   float64           `json:"lag_seconds"`
+	Headroom     *uint64           `json:"binlog_headroom_bytes"`
+	Transactions int64             `json:"transactions"`
+	RowsChanged  int64             `json:"rows_changed"`
+	Error        *fault.Error      `json:"error"`
+	// Verifying is the verification that is under way, and Verified the last of all tables.
+	Verifying *target.Tally `json:"verifying"`
+	Verified  *Verified     `json:"verified"`
+	Tables    []Table       `json:"tables"`
+}
+
+// Verified is a finished verification.
+type Verified struct {
+	target.Tally
+	Finished time.Time `json:"finished"`
+}
+
+// Table is one of a pipeline's.
+type Table struct {
+	Source     string `json:"source"`
+	Target     string `json:"target"`
+	State      string `json:"state"`
+	RowsCopied int64  `json:"rows_copied"`
+	// RowsEstimated equals RowsCopied once all rows are copied, and exceeds it until then.
+	RowsEstimated   int64        `json:"rows_estimated"`
+	IndexesPending  int          `json:"indexes_pending"`
+	Recopies        int          `json:"recopies"`
+	InactiveColumns []string     `json:"inactive_columns"`
+	Error           *fault.Error `json:"error"`
+}
+
+// New reports a state.
+func New(c target.Config, s *target.State) Report {
+	r := Report{
+		Name: c.Pipeline, State: Following, Leader: s.Leader, Standbys: append([]target.Instance{}, s.Standbys...), Position: s.Position.String(),
+		Headroom: s.Headroom, Transactions: s.Transactions, RowsChanged: s.Rows, Error: s.Error, Tables: make([]Table, len(s.Tables)),
+	}
+	for i, t := range s.Tables {
+		r.Tables[i] = Table{
+			Source: t.Source.String(), Target: t.Target.String(), State: t.Condition(), Error: t.Plan.Quarantine, RowsCopied: t.Rows, RowsEstimated: t.Rows,
+			IndexesPending: len(t.Plan.Unbuilt), Recopies: t.Plan.Recopies, InactiveColumns: append([]string{}, t.Plan.Inactive...),
+		}
+		if (t.Phase == target.Pending || t.Phase == target.Copying) && !t.Copied {
+			r.Tables[i].RowsEstimated = max(t.Plan.Estimate, t.Rows+1)
+		}
+		if !t.Settled() && t.Phase != target.Stale {
+			r.State = Copying
+		}
+	}
+	switch {
+	case s.Paused:
+		r.State = Paused
+	case s.Error != nil:
+		r.State = stateOf(s.Error)
+	case s.Leader == "":
+		r.State = Stopped
+	}
+	for _, v := range s.Verifying {
+		if r.Verifying == nil || v.Tally.Rows > r.Verifying.Rows {
+			r.Verifying = &v.Tally
+		}
+	}
+	if v := s.Verified; v != nil {
+		r.Verified = &Verified{Tally: v.Tally, Finished: v.Finished.UTC()}
+	}
+	// A working leader measures the lag again and again. Without one, it grows.
+	lag := s.Lag
+	if s.Leader == "" || s.Error != nil || s.Age > c.Silence() {
+		lag += s.Age
+	}
+	r.LagSeconds = lag.Round(time.Millisecond).Seconds()
+	return r
+}
+
+func stateOf(f *fault.Error) string {
+	if f.Code.Transient() {
+		return Retrying
+	}
+	return Blocked
+}
+
+// Copy sums up the rows of all tables.
+func (r Report) Copy() (copied, estimated int64) {
+	for _, t := range r.Tables {
+		copied, estimated = copied+t.RowsCopied, estimated+t.RowsEstimated
+	}
+	return copied, estimated
+}

@@ -1,0 +1,143 @@
+package report
+
+import (
+	"context"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// Sample is a Report with what only the servers' connections tell.
+type Sample struct {
+	Report
+	// Source and Target describe the servers.
+	Source string `json:"source"`
+	Target string `json:"target"`
+	// Behind and Retention are nil while they are unknown.
+	Behind    *uint64        `json:"binlog_behind_bytes"`
+	Retention *time.Duration `json:"-"`
+}
+
+// Watcher takes samples on connections of its own, so it never waits for the leader's work.
+type Watcher struct {
+	State target.Config
+	// Sources is nil to leave the source alone.
+	Sources []server.Endpoint
+
+	store  *target.Store
+	source *source.Source
+	last   Sample
+	taken  time.Time
+}
+
+// Run shows a sample after each pause, until ctx ends.
+func (w *Watcher) Run(ctx context.Context, pause time.Duration, show func(Sample)) {
+	defer w.Close()
+	for wait := pause; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+		}
+		start := time.Now()
+		if sample := w.Sample(ctx); ctx.Err() == nil {
+			show(sample)
+		}
+		wait = max(pause, min(10*time.Since(start), 5*time.Second)) // thousands of tables must not keep the target busy
+	}
+}
+
+// Close disconnects.
+func (w *Watcher) Close() {
+	w.closeStore()
+	w.closeSource()
+}
+
+func (w *Watcher) closeStore() {
+	if w.store != nil {
+		w.store.Close()
+		w.store = nil
+	}
+}
+
+func (w *Watcher) closeSource() {
+	if w.source != nil {
+		w.source.Close()
+		w.source = nil
+	}
+}
+
+const patience = 3 * time.Second
+
+// Sample asks the servers. Where the target does not answer, all is as it was, and the lag grows.
+func (w *Watcher) Sample(ctx context.Context) Sample {
+	if w.taken.IsZero() {
+		w.last, w.taken = w.Initial(), time.Now()
+	}
+	state, err := w.load(ctx)
+	s := &w.last
+	switch elapsed := time.Since(w.taken).Seconds(); {
+	case err != nil:
+		w.closeStore()
+		s.Error = fault.From(err)
+		s.State, s.LagSeconds, s.Leader, s.Standbys = stateOf(s.Error), s.LagSeconds+elapsed, "", []target.Instance{}
+	case state == nil:
+		lag := s.LagSeconds + elapsed
+		s.Report = w.Initial().Report
+		s.LagSeconds = lag
+	default:
+		s.Report = New(w.State, state)
+	}
+	w.taken, s.Behind = time.Now(), nil
+	if state != nil && err == nil && w.Sources != nil && w.measure(ctx, state.Position) != nil {
+		w.closeSource() // the leader tells of the source's faults
+	}
+	return w.last
+}
+
+// Initial is the sample before any server has answered.
+func (w *Watcher) Initial() Sample {
+	s := Sample{Report: Report{Name: w.State.Pipeline, State: Starting, Standbys: []target.Instance{}, Tables: []Table{}}, Target: w.State.Endpoint.String()}
+	if w.Sources != nil {
+		s.Source = server.List(w.Sources, server.Endpoint.String)
+	}
+	return s
+}
+
+func (w *Watcher) load(ctx context.Context) (_ *target.State, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if w.store == nil {
+		if w.store, err = target.Open(ctx, w.State); err != nil {
+			return nil, err
+		}
+		w.last.Target = w.State.Endpoint.String() + ", " + w.store.Info.String()
+	}
+	return w.store.Load(ctx, false)
+}
+
+func (w *Watcher) measure(ctx context.Context, at position.Position) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if w.source != nil && len(w.Sources) > 1 && w.source.Info.Identity != at.Server {
+		w.closeSource()
+	}
+	if w.source == nil {
+		if w.source, err = source.Choose(ctx, w.Sources, &at); err != nil {
+			return err
+		}
+		w.last.Source = w.source.Endpoint.String() + ", " + w.source.Info.String()
+	}
+	if w.last.Behind, err = w.source.Behind(ctx, at); err != nil {
+		return err
+	}
+	retention, err := w.source.Retention(ctx)
+	if err == nil {
+		w.last.Retention = retention
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+// Package throttle tells when bulk reads must rest. It never blocks replay: those
+// who share a goroutine with that ask, and go on with other work.
+package throttle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+)
+
+// Limits are what a copy or a verification may ask of the source. Zero is no limit.
+type Limits struct {
+	RowsPerSecond, BytesPerSecond int
+	ThreadsRunning                int
+	// ReplicaLag is for each of Replicas.
+	Replicas   []server.Endpoint
+	ReplicaLag time.Duration
+}
+
+// Throttle keeps to some Limits. Any goroutine may use it.
+type Throttle struct {
+	limits Limits
+	mu     sync.Mutex
+	// free is when the work so far is paid for.
+	free time.Time
+	// strain is why the servers need rest; "" if they do not.
+	strain string
+}
+
+// New returns a throttle. If the limits name a load, it holds until Watch has measured that.
+func New(l Limits) *Throttle {
+	t := &Throttle{limits: l}
+	if l.ThreadsRunning > 0 || len(l.Replicas) > 0 {
+		t.strain = "the load is not measured yet"
+	}
+	return t
+}
+
+// Portion cuts the size of one read to what a quarter of a second allows.
+func (t *Throttle) Portion(rows, bytes int) (_, _ int) {
+	cut := func(n, limit int) int { return max(1, min(n, cmp.Or(limit, 4*n)/4)) }
+	return cut(rows, t.limits.RowsPerSecond), cut(bytes, t.limits.BytesPerSecond)
+}
+
+// Spend notes a read.
+func (t *Throttle) Spend(rows, bytes int) {
+	cost := func(n, limit int) time.Duration {
+		if limit == 0 {
+			return 0
+		}
+		return time.Duration(float64(n) / float64(limit) * float64(time.Second))
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if now := time.Now(); t.free.Before(now) {
+		t.free = now
+	}
+	t.free = t.free.Add(max(cost(rows, t.limits.RowsPerSecond), cost(bytes, t.limits.BytesPerSecond)))
+}
+
+// Open reports whether a read may start.
+func (t *Throttle) Open() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.strain == "" && !time.Now().Before(t.free)
+}
+
+// Watch measures the load until ctx ends, and tells each change between strain and none.
+func (t *Throttle) Watch(ctx context.Context, source server.Endpoint, changed func(strain string)) {
+	var gauges []*gauge
+	if t.limits.ThreadsRunning > 0 {
+		gauges = append(gauges, &gauge{endpoint: source, read: t.threads})
+	}
+	for _, replica := range t.limits.Replicas {
+		gauges = append(gauges, &gauge{endpoint: replica, read: t.lag})
+	}
+	tick := time.NewTicker(500 * time.Millisecond)
+	defer tick.Stop()
+	for strained := false; len(gauges) > 0 && ctx.Err() == nil; {
+		strain := ""
+		for _, g := range gauges {
+			strain = cmp.Or(strain, g.strain(ctx))
+		}
+		t.mu.Lock()
+		t.strain = strain
+		t.mu.Unlock()
+		if strained != (strain != "") && ctx.Err() == nil {
+			strained = !strained
+			changed(strain)
+		}
+		select {
+		case <-ctx.Done():
+		case <-tick.C:
+		}
+	}
+	for _, g := range gauges {
+		g.close()
+	}
+}
+
+// gauge reads one server's load.
+type gauge struct {
+	endpoint server.Endpoint
+	conn     *server.Conn
+	read     func(context.Context, *server.Conn) (strain string, err error)
+}
+
+// strain takes a server that cannot be asked for a strained one.
+func (g *gauge) strain(ctx context.Context) (strain string) {
+	var err error
+	if g.conn == nil {
+		g.conn, err = server.Connect(ctx, g.endpoint)
+	}
+	if err == nil {
+		strain, err = g.read(ctx, g.conn)
+	}
+	if err != nil {
+		g.close()
+		return fault.From(err).Message
+	}
+	if strain != "" {
+		strain = g.endpoint.String() + ": " + strain
+	}
+	return strain
+}
+
+func (g *gauge) close() {
+	if g.conn != nil {
+		g.conn.Close()
+		g.conn = nil
+	}
+}
+
+func (t *Throttle) threads(ctx context.Context, conn *server.Conn) (string, error) {
+	records, err := server.Records(ctx, conn.Conn, "SHOW GLOBAL STATUS LIKE 'Threads_running'")
+	for _, r := range records {
+		if n, _ := strconv.Atoi(r["Value"]); n > t.limits.ThreadsRunning {
+			return fmt.Sprintf("Threads_running is %d", n), nil
+		}
+	}
+	return "", err
+}
+
+func (t *Throttle) lag(ctx context.Context, conn *server.Conn) (string, error) {
+	channels, err := server.Records(ctx, conn.Conn, conn.Info.ReplicaStatusSQL())
+	for _, r := range channels {
+		lag, err := time.ParseDuration(cmp.Or(r["Seconds_Behind_Source"], r["Seconds_Behind_Master"]) + "s")
+		if err != nil {
+			return "it is not replicating", nil //nolint:nilerr // the server shows NULL then
+		}
+		if lag > t.limits.ReplicaLag {
+			return fmt.Sprintf("it is %s behind", lag), nil
+		}
+	}
+	return "", err
+}

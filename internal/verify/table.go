@@ -1,0 +1,168 @@
+// Package verify finds the rows in which two tables may differ, by checksums that
+// the servers compute. The tables need not hold still, so what it finds are
+// suspects: only the stream's position can tell a wrong row from one in flight.
+package verify
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/keyrange"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/pkg/snapshot"
+)
+
+// Side is one of the two servers.
+type Side int
+
+// The sides.
+const (
+	Source Side = iota
+	Target
+)
+
+// ID names a row: by the cells of its key or, where ranges of that mean
+// different rows on the two servers or there is none, by digests of all its values.
+type ID string
+
+// Marks tell how the rows with some IDs are: a row's checksum or, where the ID is
+// all of its values, how many copies there are. An ID that has no row is absent.
+type Marks map[ID]string
+
+// Table is one table on both servers.
+type Table struct {
+	// ByKey is set when IDs are keys.
+	ByKey bool
+
+	sides            [2]*schema.Table
+	checksum, digest string
+}
+
+// NewTable pairs a source's definition with its copy's.
+func NewTable(source, target *schema.Table, rules route.Rules) *Table {
+	copied := *source
+	if copied.Name = target.Name; !slices.ContainsFunc(target.Indexes, func(i schema.Index) bool { return i.Name == source.Key.Name && i.Unique }) {
+		copied.Key.Name = ""
+	}
+	return &Table{
+		ByKey: snapshot.Pageable(source) && !apply.Collides(source, target), sides: [2]*schema.Table{source, &copied},
+		checksum: hash("CRC32(%s)", source, rules), digest: hash("SHA2(%s,256)", source, rules),
+	}
+}
+
+// hash applies a function to each string, and then to all values in a row. So no
+// value can pass for its neighbour or for NULL, and nothing outgrows a packet.
+func hash(function string, t *schema.Table, rules route.Rules) string {
+	values := []string{"''"}
+	for _, c := range t.Columns {
+		value := cell.Selected(c)
+		switch {
+		case c.Generation == schema.Virtual:
+			continue
+		case (c.Kind == schema.Float || c.Kind == schema.Double) && rules.Target.MariaDB:
+			value += "+0e0" // it has no negative zero
+		case c.Kind == schema.JSON && isOld(rules.Source) != isOld(rules.Target) && !rules.Target.MariaDB:
+			value = fmt.Sprintf(function, evenJSON(value))
+		case c.Kind == schema.Geometry || c.Base == "vector":
+			value = fmt.Sprintf(function, "CAST("+value+" AS BINARY)")
+		case c.Kind == schema.Text || c.Kind == schema.Bytes || c.Kind == schema.JSON || c.Kind == schema.Packed:
+			value = fmt.Sprintf(function, value)
+		}
+		// CONCAT keeps IFNULL from choosing a type that rounds.
+		values = append(values, "IFNULL(CONCAT("+value+"),'N')")
+	}
+	return fmt.Sprintf(function, "CONCAT_WS(',',"+strings.Join(values, ",")+")")
+}
+
+func isOld(i server.Info) bool { return !i.MariaDB && !i.MySQL(80000) }
+
+// evenJSON hides how MySQL 5.7 prints the same document: 2.0 as 2, and binary
+// strings with another type number and raw line breaks.
+func evenJSON(document string) string {
+	document = "CONCAT(" + document + ",',')"
+	for _, pair := range [][2]string{{".0,", ","}, {".0]", "]"}, {".0}", "}"}, {":type253:", ":type15:"}, {"\n", `\n`}} {
+		document = "REPLACE(" + document + "," + server.List(pair[:], server.String) + ")"
+	}
+	return document
+}
+
+// Where is the condition, on either server, for the rows with these IDs.
+func (t *Table) Where(ids []ID) string {
+	if !t.ByKey {
+		sums := server.List(ids, func(id ID) string { return string(change.Row(id).Cells(nil)[0]) })
+		digests := server.List(ids, func(id ID) string { return server.String(string(change.Row(id).Cells(nil)[1])) })
+		return t.checksum + " IN (" + sums + ") AND " + t.digest + " IN (" + digests + ")" // the cheaper one first
+	}
+	table, terms := t.sides[Source], make([]string, len(ids))
+	for n, id := range ids {
+		var equals []string
+		for i, value := range change.Row(id).Cells(nil) {
+			part := table.Key.Parts[i]
+			equals = append(equals, string(cell.AppendEqual(nil, &table.Columns[part.Column], part, value, false)))
+		}
+		terms[n] = strings.Join(equals, " AND ")
+	}
+	return strings.Join(terms, " OR ")
+}
+
+// Describe is a condition that finds a row, for people to read. It holds row content.
+func (t *Table) Describe(id ID) string {
+	cells := change.Row(id).Cells(nil)
+	if !t.ByKey {
+		return t.checksum + "=" + string(cells[0])
+	}
+	table, terms := t.sides[Source], make([]string, len(cells))
+	for i, value := range cells {
+		c := &table.Columns[table.Key.Parts[i].Column]
+		literal := string(cell.AppendLiteral(nil, c, value))
+		if c.Kind == schema.Text || c.Kind == schema.Bytes || c.Kind == schema.Packed {
+			literal = server.Hex(value)
+			if text := string(value); utf8.Valid(value) && !strings.ContainsFunc(text, unicode.IsControl) {
+				literal = server.String(text)
+			}
+		}
+		terms[i] = server.Ident(c.Name) + "=" + literal
+	}
+	return strings.Join(terms, " AND ")
+}
+
+// Look returns the marks of these IDs. With await, it waits for the rows' writers.
+func (t *Table) Look(ctx context.Context, conn *server.Conn, side Side, ids []ID, await bool) (Marks, error) {
+	suffix := ""
+	if await {
+		suffix = " LOCK IN SHARE MODE"
+	}
+	return t.list(ctx, conn, keyrange.Query{Table: t.sides[side], Where: t.Where(ids)}, suffix)
+}
+
+func (t *Table) list(ctx context.Context, conn *server.Conn, q keyrange.Query, suffix string) (Marks, error) {
+	query := string(q.Select("COUNT(*), "+t.checksum+", "+t.digest)) + " GROUP BY 2, 3"
+	if t.ByKey {
+		query = string(q.Select(t.checksum + ", " + keyList(q.Table)))
+	}
+	marks := Marks{}
+	return marks, server.Rows(ctx, conn.Conn, query+suffix, func(cells []sql.RawBytes) { marks[idOf(cells[1:])] = string(cells[0]) })
+}
+
+// keyList keeps strings from being converted for the client.
+func keyList(t *schema.Table) string {
+	return server.List(t.Key.Parts, func(p schema.Part) string { return "CAST(" + cell.Selected(t.Columns[p.Column]) + " AS BINARY)" })
+}
+
+func idOf(cells []sql.RawBytes) ID {
+	var row change.Row
+	for _, c := range cells {
+		row = row.Append(c)
+	}
+	return ID(row)
+}
