@@ -135,6 +135,10 @@ func settingProblems() []problem {
 			}
 		}},
 		{name: "read-only", arrange: setting(target, "read_only=ON"), code: "server_busy", text: "read-only"},
+		{name: "forced keys", code: "unsupported", text: "no primary key", arrange: func(f *fixture) {
+			f.write("CREATE TABLE bare (n INT)")
+			f.exec(f.target, "/*M! SET GLOBAL innodb_force_primary_key=ON */ /*!80013 SET GLOBAL sql_require_primary_key=ON */")
+		}},
 		{name: "packet", arrange: setting(target, "max_allowed_packet=1048576"), code: "packet_smaller", advice: true},
 		{name: "local_infile", arrange: setting(target, "local_infile=OFF"), code: "local_infile_off", advice: true},
 	}
@@ -142,6 +146,7 @@ func settingProblems() []problem {
 
 func TestCheckFixesGrantsAndSettings(t *testing.T) {
 	versions := []servers.Version{servers.MySQL84, servers.MariaDB}
+	without := map[servers.Version][]string{servers.MariaDB: {"LOCK TABLES", "TRIGGER", "REFERENCES"}, servers.MySQL57: {"forced keys"}}
 	if *matrix {
 		versions = append(versions, servers.MySQL57, servers.MySQL80, servers.MySQL96)
 	}
@@ -150,7 +155,7 @@ func TestCheckFixesGrantsAndSettings(t *testing.T) {
 			t.Parallel()
 			source, target := private(t, servers.Spec{Version: version}), private(t, servers.Spec{Version: version})
 			for _, c := range append(grantProblems(), settingProblems()...) {
-				if version != servers.MariaDB || !slices.Contains([]string{"LOCK TABLES", "TRIGGER", "REFERENCES"}, c.name) { // it does without these
+				if !slices.Contains(without[version], c.name) {
 					t.Run(c.name, func(t *testing.T) { c.run(newFixture(t, source, target)) })
 				}
 			}
@@ -212,6 +217,11 @@ func TestCheckFixesTheRest(t *testing.T) {
 			f.write("CREATE TABLE A LIKE a")
 			f.target = private(f.T, servers.Spec{Version: servers.MariaDB, Flags: []string{"--lower-case-table-names=1"}})
 			direct(f)
+		}},
+		{name: "start", arrange: func(f *fixture) { f.configure("start: binlog.999999:4") }, code: "start_refused", mend: func(f *fixture) { f.configure("start: latest") }},
+		{name: "a key's name", code: "table_claimed", text: "foreign key up", mend: onTarget("DROP TABLE theirs"), arrange: func(f *fixture) {
+			f.write("ALTER TABLE b ADD CONSTRAINT up FOREIGN KEY (v) REFERENCES a (id)")
+			f.meddle("CREATE TABLE theirs (id INT PRIMARY KEY, CONSTRAINT up FOREIGN KEY (id) REFERENCES theirs (id))")
 		}},
 		{name: "foreign rows", arrange: onTarget("CREATE TABLE a (id INT PRIMARY KEY, v INT) SELECT 1 id"), code: "target_not_empty", mend: onTarget("DELETE FROM a")},
 		{name: "an altered copy", code: "target_mismatch", mend: onTarget("ALTER TABLE a MODIFY v INT"), arrange: func(f *fixture) {

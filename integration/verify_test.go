@@ -165,3 +165,57 @@ func TestVerifyDuringSchemaChanges(t *testing.T) {
 		f.verify(0)
 	}
 }
+
+func TestVerifyIsExact(t *testing.T) {
+	for _, target := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+		t.Run(string(target), func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, gtidSource(t, servers.MySQL84), loadingTarget(t, target))
+			f.configure("schema_changes: keep")
+			const long, next = "-1.2345678901234567e-40", "-1.2345678901234567e-40*(1+POW(2,-52))" // too long for a server's strings
+			f.write(`CREATE TABLE bykey (d DOUBLE PRIMARY KEY); INSERT INTO bykey VALUES (` + long + `), (1.2345678901234567e-7);
+				CREATE TABLE bare SELECT * FROM bykey; INSERT INTO bare VALUES (` + next + `), (` + long + `);
+				CREATE TABLE kept (id INT PRIMARY KEY, d DOUBLE, note INT); INSERT INTO kept VALUES (1, ` + long + `, 7);
+				CREATE TABLE swapped (id INT PRIMARY KEY, v INT); INSERT INTO swapped VALUES (546,989043), (267,905137)`) // the sum of their CRCs survives a swap
+			f.catchUp()
+			f.write("ALTER TABLE kept DROP note; DELETE FROM bare WHERE d=" + next)
+			f.verify(0)
+			f.meddle("DELETE FROM bykey WHERE d<0; UPDATE kept SET d=" + next + "; UPDATE swapped SET v=989043+905137-v")
+			if v := f.verify(0, "--repair"); v.Repaired != 4 {
+				t.Fatalf("verify gave %+v", v)
+			}
+			f.expect(f.target, "SELECT note FROM {db}.kept WHERE d="+long, "7")
+		})
+	}
+}
+
+func TestVerifyOutlivesTrouble(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	f.configure("throttle: {rows_per_second: 1000}")
+	f.write(thousands + numbers(2000) + "; CREATE TABLE z (id INT PRIMARY KEY)")
+	user := f.account(f.source, "SELECT, REPLICATION SLAVE, REPLICATION CLIENT ON *.*")
+	f.sourceURL = f.source.URL(user, f.database)
+	p := f.start()
+	f.wait()
+	f.meddle("INSERT INTO z VALUES (1)")
+	begun := func(count int) {
+		f.eventually("a verification begins", func() bool { return strings.Count(p.Stderr.String(), `"verifying"`) == count })
+	}
+	repair := f.launch(nil, "verify", "--repair")
+	begun(1)
+	repair.Kill() // its request must die with it
+	plain := f.launch(nil, "verify")
+	begun(2)
+	f.write("RENAME TABLE z TO y")
+	contains(t, f.exits(plain, 3).Stdout.String(), ".y, on the target")
+
+	// The account may open no more connections than a leader at rest has, and one for its checks.
+	f.stop(p)
+	f.exec(f.source, "ALTER USER "+user+" WITH MAX_USER_CONNECTIONS 3")
+	f.configure("verify_every: 1s")
+	p = f.start()
+	f.await(p, `"tables_uncompared":2`)
+	f.write("DELETE FROM t")
+	f.eventually("replay goes on", func() bool { return f.value(f.target, "SELECT COUNT(*) FROM {db}.t") == "0" })
+}

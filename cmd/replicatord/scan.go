@@ -20,7 +20,7 @@ import (
 type scanVerb struct{ pipelineFlags }
 
 func (scanVerb) Help() string {
-	return `The output is a configuration that runs as it is, with the tables as comments. It excludes those that cannot be copied, and holds no password. The target is optional.
+	return `The output is a configuration that runs as it is, with the tables as comments. It excludes those that cannot be copied, and holds no password, and none of a given file's other settings. The target is optional.
 
     replicatord scan --source mysql://repl@db1/shop --target mysql://apply@db2 > replicatord.yaml`
 }

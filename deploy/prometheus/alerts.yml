@@ -60,3 +60,10 @@ groups:
         annotations:
           summary: The last verification of pipeline {{ $labels.pipeline }} found {{ $value }} wrong rows.
           runbook: docs/runbook.md#replicatorddrift
+      - alert: ReplicatordUnverified
+        expr: >-
+          max by (job, pipeline) (replicatord_verify_uncompared_tables) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The last verification of pipeline {{ $labels.pipeline }} did not compare {{ $value }} tables.
+          runbook: docs/runbook.md#replicatordunverified

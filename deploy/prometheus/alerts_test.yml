@@ -69,3 +69,11 @@ tests:
       - expr: &drift sum by (pipeline) (ALERTS{alertname="ReplicatordDrift", alertstate="firing"})
         eval_time: 1m
       - {expr: *drift, eval_time: 3m, exp_samples: [{labels: '{pipeline="wrong"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_verify_uncompared_tables{pipeline="unseen"}', values: 0 0 3x18}
+      - {series: 'replicatord_verify_uncompared_tables{pipeline="sound"}', values: 0x20}
+    promql_expr_test:
+      - expr: &unverified sum by (pipeline) (ALERTS{alertname="ReplicatordUnverified", alertstate="firing"})
+        eval_time: 1m
+      - {expr: *unverified, eval_time: 3m, exp_samples: [{labels: '{pipeline="unseen"}', value: 1}]}

@@ -110,3 +110,13 @@ func Selected(c schema.Column) string {
 	}
 	return name
 }
+
+// Bits is text that tells a float from every other, on any server. Inside a string
+// function, a server prints only as many digits as fit 22 characters or so.
+// With flat, negative zero is zero, as on MariaDB.
+func Bits(float string, flat bool) string {
+	if flat {
+		float += "+0e0"
+	}
+	return "HEX(POINT(" + float + ",0))"
+}

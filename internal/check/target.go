@@ -72,3 +72,32 @@ func triggers(ctx context.Context, conn *server.Conn, table schema.Name) (names 
 	}
 	return names, err
 }
+
+// Creatable fails for what is known to make the target refuse a new table.
+func Creatable(ctx context.Context, target *server.Conn, t *schema.Table, name schema.Name) error {
+	var errs []error
+	if t.Key.Name != "PRIMARY" {
+		v, err := server.Variables(ctx, target.Conn, "sql_require_primary_key", "innodb_force_primary_key")
+		if err != nil {
+			return fault.At("target", err)
+		}
+		for variable, value := range v {
+			if value == "ON" && (!t.Keyed() || !target.Info.MariaDB) {
+				errs = append(errs, target.Info.Service.Wanting(fault.Unsupported, fmt.Sprintf("%s has no primary key, and the target has %s on", t.Name, variable),
+					server.Setting{Server: "target", Variable: variable, Value: "OFF"}))
+			}
+		}
+	}
+	for _, k := range t.ForeignKeys {
+		other, err := server.Value[string](ctx, target.Conn, "SELECT table_name FROM information_schema.referential_constraints WHERE constraint_schema="+
+			server.String(name.Database)+" AND constraint_name="+server.String(k.Name))
+		if err != nil {
+			return fault.At("target", err)
+		}
+		if other != "" {
+			errs = append(errs, fault.New(fault.TableClaimed, fmt.Sprintf("%s has the foreign key %s, and so has %s.%s on the target", t.Name, k.Name, name.Database, other),
+				"rename one of the two keys, or name another database in the target URL"))
+		}
+	}
+	return errors.Join(errs...)
+}

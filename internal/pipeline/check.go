@@ -27,6 +27,7 @@ func (p *Pipeline) Check(ctx context.Context) *check.Report {
 		return r
 	}
 	r.Advise(s.serverAdvice(ctx))
+	r.Advise(s.Config.Limits.Unmeasured(ctx))
 	chosen, err := s.list(ctx)
 	r.Tables = len(chosen)
 	// Without the grant for that, Binlog has said all that can be said of the filters.
@@ -35,8 +36,10 @@ func (p *Pipeline) Check(ctx context.Context) *check.Report {
 			r.Fail(f)
 		}
 	}
-	if state == nil {
-		r.Fail(s.matched(ctx))
+	if s.hasState = state != nil; state == nil && !r.Fail(s.matched(ctx)) && s.Config.Start != nil && len(r.Errors) == 0 {
+		s.position = s.head
+		_, err := s.locateStart(ctx, *s.Config.Start)
+		r.Fail(err)
 	}
 	if !fault.Is(err, fault.SameTables) {
 		s.checkTables(ctx, r, state, chosen)

@@ -35,7 +35,7 @@ const (
 	maxRounds, lockingRound = 30, 5
 	// The stretch is about as long as the lag, so nothing is judged while that is above this.
 	judgingLag = 2 * time.Second
-	// Looking after each transaction may cost a scan, so after this long only the last state counts.
+	// Looking after each transaction may cost a scan, so after this long the round is given up.
 	lookingTime = 2 * time.Second
 )
 
@@ -134,6 +134,9 @@ func (s *session) fixMoment(ctx context.Context, v *verification) (_ *position.P
 		}
 	case v.scan.rounds%lockingRound == lockingRound-1:
 		moment, err = s.source.Freeze(ctx, []schema.Name{v.scan.t.Source}, open)
+		if fault.Is(err, fault.GrantMissing) { // more rounds would only hold up replay
+			v.scan.rounds = maxRounds - 1
+		}
 		if fault.Is(err, fault.GrantMissing) || server.Contended(err) {
 			return nil, nil
 		}
@@ -143,7 +146,7 @@ func (s *session) fixMoment(ctx context.Context, v *verification) (_ *position.P
 	return &moment, err
 }
 
-var errUnrehearsable = errors.New("a statement lies in the stretch")
+var errUnrehearsable = errors.New("the stretch was not rehearsed to its end")
 
 // weigh rehearses the stretch, and sorts the suspects.
 func (s *session) weigh(ctx context.Context, scan *tableScan, ids []verify.ID, mark position.Position, exact bool, found *verdicts) error {
@@ -162,7 +165,14 @@ func (s *session) weigh(ctx context.Context, scan *tableScan, ids []verify.ID, m
 	}
 	err := look()
 	if err == nil && (!scan.table.ByKey || slices.ContainsFunc(ids, func(id verify.ID) bool { return !cleared[id] })) {
-		err = s.rehearse(ctx, scan.t, mark, exact, look)
+		start := time.Now()
+		err = s.rehearse(ctx, scan.t, mark, exact, func() error {
+			err := look()
+			if err == nil && !exact && (time.Since(start) > lookingTime || scan.table.ByKey && !slices.ContainsFunc(ids, func(id verify.ID) bool { return !cleared[id] })) {
+				return errUnrehearsable
+			}
+			return err
+		})
 	}
 	cut := errors.Is(err, errUnrehearsable)
 	for _, id := range ids {
@@ -200,7 +210,7 @@ func (s *session) rehearse(ctx context.Context, t *table, mark position.Position
 	router := func(*server.Conn) apply.Router {
 		return func(definition *schema.Table) (*apply.Target, error) { return writers[definition], nil }
 	}
-	unseen, start := false, time.Now()
+	unseen := false
 	err := s.scan(ctx, config, func(b *change.Batch, d *route.DDL) error {
 		switch {
 		case d != nil && (d.Kind == ddl.XACommit || slices.ContainsFunc(s.group(t), func(m *table) bool { return d.Changes(m.Source) })),
@@ -214,7 +224,7 @@ func (s *session) rehearse(ctx context.Context, t *table, mark position.Position
 				return err
 			}
 		}
-		if !unseen || b.Open || onlyEnd || !t.Definition.Keyed() && time.Since(start) > lookingTime {
+		if !unseen || b.Open || onlyEnd {
 			return nil
 		}
 		unseen = false

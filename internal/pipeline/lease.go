@@ -213,7 +213,7 @@ func (s *session) lead(ctx context.Context) (err error) {
 	s.helpers.Go(func() {
 		s.throttle.Watch(ctx, host, func(strain string) {
 			if strain != "" {
-				s.Log.Info("copies and verifications rest", zap.String("why", strain))
+				s.Log.Warn("copies and verifications rest", zap.String("why", strain))
 			} else {
 				s.Log.Info("copies and verifications go on")
 			}

@@ -24,13 +24,7 @@ const copyInstead = "name a later start, or leave it out to copy the tables"
 
 // beginAt is a first start without a copy. The tables are live from the point on, with whatever rows they have.
 func (s *session) beginAt(ctx context.Context, point source.Point, tables []*table) error {
-	if err := s.locate(ctx, point); err != nil {
-		return err
-	}
-	created, err := s.createdSince(ctx)
-	if fault.Is(err, fault.BinlogUnavailable) || fault.Is(err, fault.SourceChanged) || fault.Is(err, fault.BinlogUnreadable) {
-		return startRefused(fmt.Sprintf("the binlog does not cover all since %s: %s", point, fault.From(err).Message), copyInstead)
-	}
+	created, err := s.locateStart(ctx, point)
 	if err = cmp.Or(err, s.reachable()); err != nil {
 		return err
 	}
@@ -48,6 +42,18 @@ func (s *session) beginAt(ctx context.Context, point source.Point, tables []*tab
 	s.Log.Info("starting without a copy", zap.Stringer("position", s.position), zap.Int("tables", len(tables)))
 	// Nothing is reserved first: after a crash, the tables that were made are adopted like any.
 	return cmp.Or(s.build(ctx, blueprints), errAgain)
+}
+
+// locateStart is locate, and returns the tables that are created after the point.
+func (s *session) locateStart(ctx context.Context, point source.Point) (map[schema.Name]bool, error) {
+	if err := s.locate(ctx, point); err != nil {
+		return nil, err
+	}
+	created, err := s.createdSince(ctx)
+	if fault.Is(err, fault.BinlogUnavailable) || fault.Is(err, fault.SourceChanged) || fault.Is(err, fault.BinlogUnreadable) {
+		err = startRefused(fmt.Sprintf("the binlog does not cover all since %s: %s", point, fault.From(err).Message), copyInstead)
+	}
+	return created, err
 }
 
 // locate moves the position from the end of the binlog back to a point.

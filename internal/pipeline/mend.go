@@ -3,9 +3,12 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"slices"
 
+	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/verify"
+	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 	"github.com/replicatord/replicatord/pkg/snapshot"
@@ -18,8 +21,7 @@ func (s *session) mend(ctx context.Context, v *verification, ids []verify.ID) er
 	scan := v.scan
 	var rows change.Chunk
 	for round := 0; len(ids) > 0 && round < maxRounds; round++ {
-		where := scan.table.Where(ids)
-		found, err := s.judge(ctx, v, ids, func() error { return s.readWhere(ctx, scan.definition, where, &rows) })
+		found, err := s.judge(ctx, v, ids, func() error { return s.readWhere(ctx, scan.definition, scan.table.Where(ids), &rows) })
 		switch {
 		case err != nil:
 			return err
@@ -34,11 +36,7 @@ func (s *session) mend(ctx context.Context, v *verification, ids []verify.ID) er
 			ids, scan.unmended = found.wrong, append(scan.unmended, found.open...)
 			continue
 		}
-		w, err := s.looseWriter(ctx, scan.t)
-		if err == nil {
-			s.written[scan.t] = scan.t.bound
-			err = s.leader.Mend(ctx, scan.t.Target, where, w, &rows)
-		}
+		err = s.rewrite(ctx, scan, found, &rows)
 		if err == nil {
 			err = s.commit(ctx, target.Update{})
 		}
@@ -47,6 +45,29 @@ func (s *session) mend(ctx context.Context, v *verification, ids []verify.ID) er
 		}
 	}
 	return nil
+}
+
+// rewrite updates the rows that have a key, so that the target's own columns keep their values.
+func (s *session) rewrite(ctx context.Context, scan *tableScan, found *verdicts, rows *change.Chunk) error {
+	w, err := s.looseWriter(ctx, scan.t)
+	if err != nil {
+		return err
+	}
+	b, where := &change.Batch{}, ""
+	for _, row := range rows.Rows {
+		c := change.Change{Table: scan.definition, After: row}
+		if scan.definition.Keyed() {
+			c.Before = row
+		}
+		b.Changes = append(b.Changes, c)
+	}
+	if gone := slices.DeleteFunc(slices.Clone(found.wrong), func(id verify.ID) bool { return scan.table.ByKey && found.source[id] != "" }); len(gone) > 0 {
+		where = scan.table.Where(gone)
+	}
+	s.written[scan.t] = scan.t.bound
+	return s.leader.Mend(ctx, scan.t.Target, where, func() error {
+		return s.leader.Apply(ctx, b, func(*server.Conn) apply.Router { return func(*schema.Table) (*apply.Target, error) { return w, nil } })
+	})
 }
 
 // readWhere reads the source's rows that meet a condition, as far as they fit a chunk.

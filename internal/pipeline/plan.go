@@ -216,6 +216,11 @@ func (s *session) draw(ctx context.Context, store *target.Store, b *blueprint) e
 	} else {
 		b.making = append(b.making, shape.SQL(name.SQL()))
 	}
+	if b.existing == nil && !s.hasState { // later on, an old table of ours may have the names of its keys
+		if err := check.Creatable(ctx, store.Conn, t.seen, name); err != nil {
+			return err
+		}
+	}
 	needs := []check.Privilege{check.Create}
 	if len(t.seen.ForeignKeys) > 0 {
 		needs = append(needs, check.References)

@@ -74,6 +74,7 @@ func (s *session) draftTables(ctx context.Context) (_ []*blueprint, err error) {
 	if err != nil {
 		return nil, err
 	}
+	s.hasState = state != nil
 	chosen, err := s.look(ctx, state == nil)
 	if err != nil {
 		return nil, err

@@ -11,7 +11,6 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
-	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/verify"
@@ -32,7 +31,12 @@ func (p *Pipeline) Verify(ctx context.Context, patterns []route.Pattern, repair 
 	if request.Tables, err = p.choose(ctx, patterns); err != nil {
 		return nil, err
 	}
-	if err := p.withState(ctx, func(store *target.Store, _ *target.State) error { return store.Ask(ctx, request) }); err != nil {
+	asker, err := target.Open(ctx, p.state())
+	if err != nil {
+		return nil, err
+	}
+	defer asker.Close()
+	if err := asker.Ask(ctx, request); err != nil {
 		return nil, err
 	}
 	p.Until, p.awaited, p.verifying = &source.Point{}, []schema.Name{}, request.ID
@@ -40,7 +44,7 @@ func (p *Pipeline) Verify(ctx context.Context, patterns []route.Pattern, repair 
 	ctx = context.WithoutCancel(ctx)
 	err = p.withState(ctx, func(store *target.Store, _ *target.State) error {
 		if results, err = store.Results(ctx, request.ID); results == nil && err == nil {
-			return cmp.Or(store.Withdraw(ctx, request.ID), error(fault.New(fault.NotCompared, "the verification was ended early", "run it again")))
+			return fault.New(fault.NotCompared, "the verification was ended early", "run it again")
 		}
 		return err
 	})
@@ -61,7 +65,9 @@ const maxExamples = 1000
 // goroutine of its own, one table at a time; replay's goroutine judges them.
 type verification struct {
 	*target.Verification
-	queue    []schema.Name
+	// queue holds records, which keep their identity through a rename; queued all that it ever held.
+	queue    []*table
+	queued   map[*table]bool
 	results  []target.Result
 	examples int
 	counted  time.Time
@@ -69,8 +75,8 @@ type verification struct {
 	// witness reads the suspects on the source.
 	witness *source.Source
 	scan    *tableScan
-	// restarts counts the scans of the queue's first table that a schema change has ended,
-	// and rest is when the next may begin.
+	// restarts counts the scans of the queue's first table that have failed,
+	// and rest is when the next step is due.
 	restarts int
 	rest     time.Time
 }
@@ -87,13 +93,15 @@ func (v *verification) stop() {
 			conn.Close()
 		}
 	}
-	v.scan = nil
+	if v.witness != nil {
+		v.witness.Close()
+	}
+	v.scan, v.witness = nil, nil
 }
 
 func (s *session) endVerification() {
 	if v := s.verification; v != nil {
 		v.stop()
-		v.witness.Close()
 		s.verification = nil
 	}
 }
@@ -122,24 +130,32 @@ func (s *session) pollVerifications(ctx context.Context) error {
 	return s.beginVerification(ctx, next)
 }
 
-func (s *session) beginVerification(ctx context.Context, request *target.Verification) (err error) {
-	v := &verification{Verification: request, queue: request.Tables, results: []target.Result{}}
-	if v.Tally = (target.Tally{}); v.queue == nil {
-		v.queue = slices.SortedFunc(maps.Keys(s.tables), schema.Name.Compare)
-	}
-	for _, name := range v.queue {
-		size, err := s.source.Size(ctx, name)
-		if v.Tally.EstimatedRows += size.Rows; err != nil {
-			return err
+func (s *session) beginVerification(ctx context.Context, request *target.Verification) error {
+	v := &verification{Verification: request, queued: map[*table]bool{}, results: []target.Result{}}
+	s.verification, v.Tally = v, target.Tally{}
+	for _, name := range v.Tables {
+		if s.tables[name] == nil {
+			v.queue = append(v.queue, s.fresh(name)) // to be reported
 		}
 	}
-	if v.witness, err = source.Connect(ctx, s.source.Endpoint); err != nil {
-		return err
-	}
-	if s.verification = v; v.witness.Info.Identity != s.source.Info.Identity {
-		return server.ErrMoved()
-	}
+	err := s.enqueue(ctx, v)
 	s.Log.Info("verifying", zap.Int("tables", len(v.queue)))
+	return err
+}
+
+// enqueue adds the wanted tables that have had no turn, also those that have come since the start.
+func (s *session) enqueue(ctx context.Context, v *verification) error {
+	for _, name := range slices.SortedFunc(maps.Keys(s.tables), schema.Name.Compare) {
+		t := s.tables[name]
+		if v.queued[t] || v.Tables != nil && !slices.Contains(v.Tables, name) {
+			continue
+		}
+		size, err := s.source.Size(ctx, name)
+		if err != nil {
+			return err
+		}
+		v.queue, v.queued[t], v.Tally.EstimatedRows = append(v.queue, t), true, v.Tally.EstimatedRows+size.Rows
+	}
 	return nil
 }
 
@@ -149,12 +165,17 @@ func (s *session) tendVerification(ctx context.Context) (err error) {
 	if v == nil {
 		return nil
 	}
+	start := time.Now()
 	switch scan := v.scan; {
 	case scan == nil && len(v.queue) == 0:
+		if err := s.enqueue(ctx, v); err != nil || len(v.queue) > 0 {
+			return err
+		}
 		return s.concludeVerification(ctx)
+	case time.Now().Before(v.rest):
 	case scan == nil:
 		err = s.beginScan(ctx, v)
-	case s.tables[v.queue[0]] != scan.t || scan.t.Definition != scan.definition:
+	case s.tables[scan.t.Source] != scan.t || scan.t.Definition != scan.definition:
 		err = fault.New(fault.NotCompared, "its definition kept changing", "")
 	case (len(scan.suspects) > 0 || len(scan.unmended) > 0) && (s.lag > judgingLag || !s.hasPassed(s.opened)):
 	case len(scan.unmended) > 0:
@@ -167,6 +188,9 @@ func (s *session) tendVerification(ctx context.Context) (err error) {
 		err = s.hear(ctx, v)
 	default:
 		err = s.collect(ctx, v)
+	}
+	if held := time.Since(start); held > roundLength/4 { // replay gets as much time
+		v.rest, s.lag = time.Now().Add(held), max(s.lag, held)
 	}
 	if err != nil {
 		err = s.scanFailed(ctx, v, err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/verify"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -34,13 +35,14 @@ type tableScan struct {
 }
 
 // scanFailed starts a table over, since a schema change that replay has yet to
-// reach looks like any error. A verification never blocks the pipeline.
+// reach looks like any error. A verification never blocks the pipeline: if
+// the leader's own connection has failed, the rollback tells.
 func (s *session) scanFailed(ctx context.Context, v *verification, failure error) error {
 	f := fault.From(failure)
-	if f.Code == fault.Paused || f.Code.Transient() && !server.Contended(f) {
+	if f.Code == fault.Paused || f.Code == fault.LeaseLost || ctx.Err() != nil {
 		return failure
 	}
-	result := target.Result{Table: v.queue[0].String()}
+	result := target.Result{Table: v.queue[0].Source.String()}
 	if v.scan != nil {
 		result = v.scan.result
 	}
@@ -49,18 +51,20 @@ func (s *session) scanFailed(ctx context.Context, v *verification, failure error
 		result.Uncompared = f.Message
 		v.record(result)
 	}
-	v.rest = time.Now().Add(200 * time.Millisecond)
+	v.rest = time.Now().Add(time.Duration(v.restarts) * 100 * time.Millisecond)
+	clear(s.written)
 	return s.leader.Rollback(ctx)
 }
 
 func (s *session) beginScan(ctx context.Context, v *verification) (err error) {
-	name := v.queue[0]
-	t := s.tables[name]
+	t := v.queue[0]
+	name := t.Source
 	switch {
-	case time.Now().Before(v.rest):
-		return nil
-	case t == nil: // it is gone on both servers, or no longer ours
+	case s.tables[name] != t && v.Tables == nil: // it is gone on both servers, or no longer ours
 		v.queue = v.queue[1:]
+		return nil
+	case s.tables[name] != t:
+		v.record(target.Result{Table: name.String(), Uncompared: "it was dropped or replaced meanwhile"})
 		return nil
 	case t.Phase == target.Stale:
 		v.record(target.Result{Table: name.String(), Uncompared: "it is " + t.Condition()})
@@ -70,6 +74,14 @@ func (s *session) beginScan(ctx context.Context, v *verification) (err error) {
 	}
 	if err := s.inspectTarget(ctx, t); err != nil {
 		return err
+	}
+	if v.witness == nil {
+		if v.witness, err = source.Connect(ctx, s.source.Endpoint); err != nil {
+			return err
+		}
+		if v.witness.Info.Identity != s.source.Info.Identity {
+			return server.ErrMoved()
+		}
 	}
 	for side, endpoint := range [2]server.Endpoint{s.source.Endpoint, s.Config.Target} {
 		if v.scanner.Conns[side] == nil {

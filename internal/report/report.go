@@ -92,9 +92,9 @@ func New(c target.Config, s *target.State) Report {
 	if v := s.Verified; v != nil {
 		r.Verified = &Verified{Tally: v.Tally, Finished: v.Finished.UTC()}
 	}
-	// A working leader measures the lag again and again. Without one, it grows.
+	// A working leader measures the lag again and again. Without one, or while a verification holds it, the lag grows.
 	lag := s.Lag
-	if s.Leader == "" || s.Error != nil || s.Age > c.Silence() {
+	if s.Leader == "" || s.Error != nil || s.Age > c.Silence() || r.Verifying != nil && r.Verifying.EstimatedRows > 0 && s.Age > 2*time.Second {
 		lag += s.Age
 	}
 	r.LagSeconds = lag.Round(time.Millisecond).Seconds()

@@ -67,7 +67,7 @@ func (s *Store) CreateSQL() []string {
 		table(requestsTable, "id BIGINT AUTO_INCREMENT PRIMARY KEY, "+pipeline+", request LONGTEXT NOT NULL"),
 		table(leasesTable, pipeline+" PRIMARY KEY, token VARBINARY(64) NOT NULL, paused BOOL NOT NULL, holder TEXT NOT NULL, conduct LONGTEXT"),
 		table(instancesTable, pipeline+", id VARCHAR(64), name TEXT NOT NULL, error LONGTEXT, headroom BIGINT UNSIGNED, PRIMARY KEY (pipeline, id)"),
-		table(verificationsTable, "id BIGINT AUTO_INCREMENT PRIMARY KEY, "+pipeline+`, whole BOOL NOT NULL, request LONGTEXT NOT NULL,
+		table(verificationsTable, "id BIGINT AUTO_INCREMENT PRIMARY KEY, "+pipeline+`, whole BOOL NOT NULL, asker VARCHAR(64), request LONGTEXT NOT NULL,
 			tally LONGTEXT, results LONGTEXT, finished_at DATETIME(6)`),
 		// A table's claim is unique over all pipelines, and NULL once it is detached.
 		table(tablesTable, pipeline+`, target_database VARBINARY(256) NOT NULL, target_table VARBINARY(256) NOT NULL,

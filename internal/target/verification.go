@@ -3,12 +3,12 @@ package target
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/server"
-	"github.com/replicatord/replicatord/pkg/apply"
-	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -56,25 +56,30 @@ type Difference struct {
 	Where string `json:"where"`
 }
 
-// Ask stores a request for a verification, and gives it its ID.
+// Ask stores a request for a verification, and gives it its ID. Unless that is one
+// for the background, it lapses when this Store closes.
 func (s *Store) Ask(ctx context.Context, v *Verification) error {
-	result, err := s.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s (pipeline, whole, request) VALUES (%s, %t, %s)",
-		s.table(verificationsTable), server.String(s.Pipeline), v.Tables == nil, encode(v)))
+	asker := "NULL"
+	if !v.Background {
+		asker = server.String("replicatord " + rand.Text())
+		if err := s.Exec(ctx, "SET wait_timeout=31536000", "DO GET_LOCK("+asker+", 0)"); err != nil {
+			return at(err)
+		}
+	}
+	result, err := s.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s (pipeline, whole, asker, request) VALUES (%s, %t, %s, %s)",
+		s.table(verificationsTable), server.String(s.Pipeline), v.Tables == nil, asker, encode(v)))
 	if err == nil {
 		v.ID, err = result.LastInsertId()
 	}
 	return at(server.Explain(err))
 }
 
-// Withdraw removes a request that has not finished.
-func (s *Store) Withdraw(ctx context.Context, id int64) error {
-	return at(s.Exec(ctx, fmt.Sprintf("DELETE FROM %s WHERE id=%d AND finished_at IS NULL", s.table(verificationsTable), id)))
-}
+const wanted = "IF(asker IS NULL, TRUE, NOT IS_FREE_LOCK(asker))"
 
 // Verifications returns those that wait, oldest first, and the last that covered all tables or nil.
 func (s *Store) Verifications(ctx context.Context) (waiting []*Verification, last *Verification, err error) {
 	records, err := server.Records(ctx, s.Conn.Conn, "SELECT id, request, tally, FLOOR(UNIX_TIMESTAMP(finished_at)) finished, "+
-		"TIMESTAMPDIFF(MICROSECOND, finished_at, NOW(6)) age FROM "+s.table(verificationsTable)+s.mine()+" AND (whole OR finished_at IS NULL) ORDER BY finished_at, id")
+		"TIMESTAMPDIFF(MICROSECOND, finished_at, NOW(6)) age FROM "+s.table(verificationsTable)+s.mine()+" AND IF(finished_at IS NULL, "+wanted+", whole) ORDER BY finished_at, id")
 	for _, r := range records {
 		v, finished := &Verification{}, int64(0)
 		if err := cmp.Or(decode(r["request"], v), decode(r["id"], &v.ID), decode(r["tally"], &v.Tally), decode(r["finished"], &finished), decode(r["age"], &v.Age)); err != nil {
@@ -101,23 +106,29 @@ func (l *Leader) Count(ctx context.Context, v *Verification) error {
 }
 
 // Conclude finishes a verification, in the open transaction. It removes those
-// that this one outdates, once their verbs have had time to read them.
+// that this one outdates, unless their verbs have yet to read them.
 func (l *Leader) Conclude(ctx context.Context, v *Verification, results []Result) error {
 	s := l.session
 	return l.change(ctx,
-		fmt.Sprintf("DELETE FROM %s%s AND finished_at<NOW()-INTERVAL 1 MINUTE AND (%t OR NOT whole)", s.table(verificationsTable), s.mine(), v.Tables == nil),
+		fmt.Sprintf("DELETE FROM %s%s AND id<>%d AND (asker IS NULL AND finished_at IS NOT NULL OR NOT %s) AND (%t OR NOT whole OR finished_at IS NULL)",
+			s.table(verificationsTable), s.mine(), v.ID, wanted, v.Tables == nil),
 		fmt.Sprintf("UPDATE %s SET tally=%s, results=%s, finished_at=NOW(6) WHERE id=%d", s.table(verificationsTable), encode(&v.Tally), encode(&results), v.ID))
 }
 
-// Mend replaces the rows that meet a condition, in the open transaction.
-func (l *Leader) Mend(ctx context.Context, table schema.Name, where string, to *apply.Target, rows *change.Chunk) error {
-	return l.Use(func(s *Store) error {
-		if err := l.begin(ctx); err != nil {
-			return err
+// Mend deletes the rows that meet a condition, unless that is "", and then has
+// write put others into the open transaction. Neither waits long for a lock.
+func (l *Leader) Mend(ctx context.Context, table schema.Name, where string, write func() error) error {
+	if err := l.change(ctx, "SET innodb_lock_wait_timeout=1"); err != nil {
+		return err
+	}
+	err := l.Use(func(s *Store) (err error) {
+		if where != "" {
+			_, err = s.ExecContext(ctx, "DELETE FROM "+table.SQL()+" WHERE "+where)
 		}
-		if _, err := s.ExecContext(ctx, "DELETE FROM "+table.SQL()+" WHERE "+where); err != nil {
-			return at(server.ExplainData(err))
-		}
-		return l.writer.Load(ctx, to, rows)
+		return at(server.ExplainData(err))
 	})
+	if err == nil {
+		err = write()
+	}
+	return errors.Join(err, l.Use(func(s *Store) error { return at(s.limit(ctx, s.LeaseTimeout)) }))
 }

@@ -5,6 +5,7 @@ package throttle
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"sync"
@@ -21,6 +22,20 @@ type Limits struct {
 	// ReplicaLag is for each of Replicas.
 	Replicas   []server.Endpoint
 	ReplicaLag time.Duration
+}
+
+// Unmeasured fails for each replica whose lag cannot be read.
+func (l Limits) Unmeasured(ctx context.Context) error {
+	var errs []error
+	for _, replica := range l.Replicas {
+		conn, err := server.Connect(ctx, replica)
+		if err == nil {
+			_, err = New(l).lag(ctx, conn)
+			conn.Close()
+		}
+		errs = append(errs, fault.At("no copy will run while the lag of "+replica.String()+" is unknown", err))
+	}
+	return errors.Join(errs...)
 }
 
 // Throttle keeps to some Limits. Any goroutine may use it.

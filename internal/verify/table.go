@@ -54,9 +54,13 @@ func NewTable(source, target *schema.Table, rules route.Rules) *Table {
 	if copied.Name = target.Name; !slices.ContainsFunc(target.Indexes, func(i schema.Index) bool { return i.Name == source.Key.Name && i.Unique }) {
 		copied.Key.Name = ""
 	}
+	sortsAlike := !slices.ContainsFunc(source.Key.Parts, func(p schema.Part) bool {
+		return source.Columns[p.Column].Kind == schema.Packed && !rules.Alike()
+	})
 	return &Table{
-		ByKey: snapshot.Pageable(source) && !apply.Collides(source, target), sides: [2]*schema.Table{source, &copied},
-		checksum: hash("CRC32(%s)", source, rules), digest: hash("SHA2(%s,256)", source, rules),
+		ByKey: snapshot.Pageable(source) && sortsAlike && !apply.Collides(source, target), sides: [2]*schema.Table{source, &copied},
+		// A CRC is linear, so two rows that swap values would often keep their sum. That of its digits is not.
+		checksum: "CRC32(" + hash("CRC32(%s)", source, rules) + ")", digest: hash("SHA2(%s,256)", source, rules),
 	}
 }
 
@@ -69,8 +73,8 @@ func hash(function string, t *schema.Table, rules route.Rules) string {
 		switch {
 		case c.Generation == schema.Virtual:
 			continue
-		case (c.Kind == schema.Float || c.Kind == schema.Double) && rules.Target.MariaDB:
-			value += "+0e0" // it has no negative zero
+		case c.Kind == schema.Float || c.Kind == schema.Double:
+			value = cell.Bits(value, rules.Target.MariaDB || rules.Source.MariaDB)
 		case c.Kind == schema.JSON && isOld(rules.Source) != isOld(rules.Target) && !rules.Target.MariaDB:
 			value = fmt.Sprintf(function, evenJSON(value))
 		case c.Kind == schema.Geometry || c.Base == "vector":
@@ -156,7 +160,13 @@ func (t *Table) list(ctx context.Context, conn *server.Conn, q keyrange.Query, s
 
 // keyList keeps strings from being converted for the client.
 func keyList(t *schema.Table) string {
-	return server.List(t.Key.Parts, func(p schema.Part) string { return "CAST(" + cell.Selected(t.Columns[p.Column]) + " AS BINARY)" })
+	return server.List(t.Key.Parts, func(p schema.Part) string {
+		c := t.Columns[p.Column]
+		if c.Kind == schema.Text {
+			return "CAST(" + cell.Selected(c) + " AS BINARY)"
+		}
+		return cell.Selected(c)
+	})
 }
 
 func idOf(cells []sql.RawBytes) ID {

@@ -57,7 +57,7 @@ func (w *Writer) checkGenerated(ctx context.Context, t *Target, rows []change.Ro
 			return err
 		}
 		if where == "" {
-			where = t.witness.among(wanted)
+			where = w.among(t.witness, wanted)
 		}
 		held, err := w.countCopies(ctx, t.witness, where)
 		if err != nil {

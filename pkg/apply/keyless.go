@@ -106,13 +106,13 @@ func (w *Writer) deleteWanted(ctx context.Context, t *Target, wanted []copies) (
 	remove := func(rows []copies, limit string) {
 		if err == nil && len(rows) > 0 {
 			var n int
-			n, err = w.exec(ctx, t, "DELETE FROM "+t.name.SQL()+t.among(rows)+limit, nil)
+			n, err = w.exec(ctx, t, "DELETE FROM "+t.name.SQL()+w.among(t, rows)+limit, nil)
 			deleted += n
 		}
 	}
 	var held map[string]int
 	if len(wanted) > 2 {
-		held, err = w.countCopies(ctx, t, t.among(wanted))
+		held, err = w.countCopies(ctx, t, w.among(t, wanted))
 	}
 	var together []copies
 	var back []change.Row
@@ -132,7 +132,7 @@ func (w *Writer) deleteWanted(ctx context.Context, t *Target, wanted []copies) (
 }
 
 func (w *Writer) countCopies(ctx context.Context, t *Target, where string) (map[string]int, error) {
-	rows, err := w.conn.QueryContext(ctx, "SELECT "+t.hashSQL()+", COUNT(*) FROM "+t.name.SQL()+where+" GROUP BY 1")
+	rows, err := w.conn.QueryContext(ctx, "SELECT "+w.hashSQL(t)+", COUNT(*) FROM "+t.name.SQL()+where+" GROUP BY 1")
 	if err != nil {
 		return nil, server.ExplainData(err)
 	}
@@ -158,7 +158,7 @@ func (c *column) short() bool {
 }
 
 // hashSQL is the hash of a stored row.
-func (t *Target) hashSQL() string {
+func (w *Writer) hashSQL(t *Target) string {
 	return "SHA2(CONCAT_WS(','," + server.List(t.written, func(c column) string {
 		value := cell.Selected(*c.Column)
 		switch {
@@ -168,6 +168,8 @@ func (t *Target) hashSQL() string {
 			value = "SHA2(CAST(" + value + " AS CHAR),256)"
 		case c.stringlike():
 			value = "SHA2(" + value + ",256)"
+		case c.Kind == schema.Float || c.Kind == schema.Double:
+			value = cell.Bits(value, w.server.MariaDB)
 		default:
 			value = "CONCAT(" + value + ")"
 		}
@@ -176,7 +178,7 @@ func (t *Target) hashSQL() string {
 }
 
 // fingerprint fills in the hashes. The server computes them, because only it
-// knows how it prints floats and JSON.
+// knows how it prints JSON.
 func (w *Writer) fingerprint(ctx context.Context, t *Target, wanted []copies) error {
 	for len(wanted) > 0 {
 		var hashes []any
@@ -215,7 +217,7 @@ func (w *Writer) appendHash(ctx context.Context, t *Target, row change.Row) erro
 		case c.stringlike():
 			w.sql = fmt.Appendf(w.sql, "'%x'", sha256.Sum256(value))
 		case c.Kind == schema.Float || c.Kind == schema.Double:
-			w.sql = append(cell.AppendLiteral(w.sql, c.Column, value), "*1e0"...)
+			w.sql = append(w.sql, cell.Bits(string(cell.AppendLiteral(nil, c.Column, value)), w.server.MariaDB)...)
 		default:
 			w.sql = server.AppendQuoted(w.sql, value)
 		}
@@ -226,21 +228,21 @@ func (w *Writer) appendHash(ctx context.Context, t *Target, row change.Row) erro
 
 // among is the WHERE clause for these rows. Plain comparisons come first: they
 // can use an index, and spare most rows the hash.
-func (t *Target) among(wanted []copies) string {
+func (w *Writer) among(t *Target, wanted []copies) string {
 	sql := []byte(" WHERE ")
 	var cells [][]byte
 	for _, c := range t.narrowing() {
 		sql = append(sql, "("+cell.Operand(c.Column)+" IN ("...)
 		ending := ")) AND "
-		for _, w := range wanted {
-			if cells = w.row.Cells(cells); cells[c.index] == nil {
+		for _, each := range wanted {
+			if cells = each.row.Cells(cells); cells[c.index] == nil {
 				ending = ") OR " + cell.Operand(c.Column) + " IS NULL) AND "
 			}
 			sql = append(cell.AppendLiteral(sql, c.Column, cells[c.index]), ',')
 		}
 		sql = append(sql[:len(sql)-1], ending...)
 	}
-	return string(sql) + t.hashSQL() + " IN (" + server.List(wanted, func(c copies) string { return server.String(c.hash) }) + ")"
+	return string(sql) + w.hashSQL(t) + " IN (" + server.List(wanted, func(c copies) string { return server.String(c.hash) }) + ")"
 }
 
 // narrowing picks columns that are cheap and safe to compare, those that lead an index first.

@@ -112,5 +112,5 @@ func (w *Writer) identify(ctx context.Context, t *Target, row change.Row) (strin
 	}
 	wanted := []copies{{row: row}}
 	err := w.fingerprint(ctx, t, wanted)
-	return t.among(wanted), err
+	return w.among(t, wanted), err
 }
