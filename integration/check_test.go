@@ -221,7 +221,7 @@ func TestCheckFixesTheRest(t *testing.T) {
 		{name: "start", arrange: func(f *fixture) { f.configure("start: binlog.999999:4") }, code: "start_refused", mend: func(f *fixture) { f.configure("start: latest") }},
 		{name: "a key's name", code: "table_claimed", text: "foreign key up", mend: onTarget("DROP TABLE theirs"), arrange: func(f *fixture) {
 			f.write("ALTER TABLE b ADD CONSTRAINT up FOREIGN KEY (v) REFERENCES a (id)")
-			f.meddle("CREATE TABLE theirs (id INT PRIMARY KEY, CONSTRAINT up FOREIGN KEY (id) REFERENCES theirs (id))")
+			f.meddle("CREATE TABLE theirs (id INT PRIMARY KEY, v INT, CONSTRAINT up FOREIGN KEY (v) REFERENCES theirs (id))")
 		}},
 		{name: "foreign rows", arrange: onTarget("CREATE TABLE a (id INT PRIMARY KEY, v INT) SELECT 1 id"), code: "target_not_empty", mend: onTarget("DELETE FROM a")},
 		{name: "an altered copy", code: "target_mismatch", mend: onTarget("ALTER TABLE a MODIFY v INT"), arrange: func(f *fixture) {

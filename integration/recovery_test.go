@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/replicatord/replicatord/integration/daemon"
+	"github.com/replicatord/replicatord/integration/proxy"
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
@@ -158,4 +159,18 @@ func (f *fixture) denied() *daemon.Process {
 	p := f.start()
 	f.await(p, "access_denied")
 	return p
+}
+
+func TestRefreshOutwaitsAnOutage(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	f.lease("1s")
+	f.write(twoTables)
+	f.catchUp()
+	n := f.network()
+	n.source.Hold(proxy.Both)
+	p := f.behind(n, func() *daemon.Process { return f.launch(nil, "refresh", "a") })
+	f.await(p, "retrying")
+	n.source.Hold(0)
+	f.exits(p, 0)
 }

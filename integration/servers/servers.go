@@ -118,10 +118,10 @@ func Start(ctx context.Context, spec Spec) (_ *Server, err error) {
 // Stop ends the server and removes its data.
 func (s *Server) Stop() (err error) {
 	if s.Root != nil {
-		err = s.Root.Close()
+		_ = s.Root.Close() // it fails for connections from before a crash
 	}
 	if s.host != nil {
-		err = errors.Join(err, s.host.stop())
+		err = s.host.stop()
 	}
 	return errors.Join(err, os.RemoveAll(s.Dir))
 }

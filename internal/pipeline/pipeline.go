@@ -122,6 +122,20 @@ func (p *Pipeline) Run(ctx context.Context) error {
 	}
 }
 
+// persist tries work again after each passing fault, until ctx ends.
+func (p *Pipeline) persist(ctx context.Context, work func() error) error {
+	for retry := p.newBackOff(); ; {
+		err := work()
+		if err == nil || !fault.From(err).Code.Transient() || ctx.Err() != nil {
+			return err
+		}
+		p.Log.Warn("retrying", faultFields(fault.From(err))...)
+		if sleep(ctx, retry.NextBackOff()) != nil {
+			return err
+		}
+	}
+}
+
 func faultFields(f *fault.Error) []zap.Field {
 	fields := []zap.Field{zap.String("code", string(f.Code)), zap.String("cause", f.Message), zap.String("remedy", f.Remedy)}
 	if f.Fix != nil {

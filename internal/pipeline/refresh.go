@@ -21,7 +21,7 @@ const requestPoll = 250 * time.Millisecond
 // Refresh copies the matching tables again; with no pattern all of them, from a
 // new position. It returns when they are live. If no instance leads, this one does.
 func (p *Pipeline) Refresh(ctx context.Context, patterns []route.Pattern) error {
-	if err := p.submit(ctx, patterns); err != nil {
+	if err := p.persist(ctx, func() error { return p.submit(ctx, patterns) }); err != nil {
 		return err
 	}
 	p.Until = &source.Point{}

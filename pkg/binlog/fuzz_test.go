@@ -126,6 +126,7 @@ func FuzzRows(f *testing.F) {
 	types, metadata, row, _ := everyLayout()
 	f.Add(types, metadata, byte(updateRowsV2), slices.Concat(row, row))
 	f.Add([]byte{245}, []byte{1}, byte(partialUpdateRows), []byte("\x00\x02\x04\x01"+"\x01\x01\x00\x06\x00\x01$\x02\x04\x02"))
+	f.Add([]byte{}, []byte{}, byte(writeRowsV1), []byte{0})
 	f.Add([]byte{3}, []byte{}, byte(packedWriteRowsV1), []byte("\x89\x05\x01\x05\x00\xfa\xff\x00abcd"))
 	f.Fuzz(func(t *testing.T, types, metadata []byte, kind byte, rows []byte) {
 		defer fuzzing.Bounded(t, len(types)+len(metadata)+len(rows))()

@@ -62,7 +62,7 @@ func (d *decoder) tableMap(e event) error {
 	in.bytes(1)
 	types := in.bytes(in.length())
 	metadata := input{rest: in.bytes(in.length())}
-	if in.short {
+	if in.short || len(types) == 0 { // rows without columns would take no bytes, and so never end
 		return cell.ErrMalformed
 	}
 	d.maps[id] = m
