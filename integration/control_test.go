@@ -257,7 +257,7 @@ func TestOnExisting(t *testing.T) {
 		f := usual(t)
 		f.configure("on_existing: replace")
 		f.write(twoTables)
-		f.meddle(theirs + "CREATE TABLE b (other TEXT)")
+		f.meddle(theirs + "CREATE TABLE b (other TEXT NOT NULL)")
 		f.exits(f.hooked("after-chunk-commit", 1, "kill"), -1)
 		f.expect(f.target, rows+"a", "10,30,99")
 		f.catchUp()

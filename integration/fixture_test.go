@@ -72,13 +72,16 @@ func on(t *testing.T, version servers.Version) *fixture {
 	return newFixture(t, gtidSource(t, version), loadingTarget(t, version))
 }
 
-// configure gives the pipeline a file, in which {db} stands for the fixture's database.
-func (f *fixture) configure(yaml string) {
+// file writes a configuration, in which {db} stands for the fixture's database.
+func (f *fixture) file(yaml string) string {
 	f.Helper()
 	path := filepath.Join(f.TempDir(), "replicatord.yaml")
 	must(f.T, os.WriteFile(path, []byte(strings.ReplaceAll(yaml, "{db}", f.database)), 0o600))
-	f.flags = []string{"--config", path}
+	return path
 }
+
+// configure gives the pipeline such a file.
+func (f *fixture) configure(yaml string) { f.flags = []string{"--config", f.file(yaml)} }
 
 func (f *fixture) exec(s *servers.Server, query string) {
 	f.Helper()

@@ -82,7 +82,7 @@ func TestRefusals(t *testing.T) {
 			f.sourceURL = strings.Replace(target.URL("repl", f.database), "127.0.0.1", "localhost", 1)
 		}, "same_tables", "one server"},
 		{"rows that are not ours", func(f *fixture) { f.meddle("CREATE TABLE b (id INT PRIMARY KEY, v INT); INSERT INTO b VALUES (7,7)") }, "target_not_empty", ".b on the target"},
-		{"a table of another shape", func(f *fixture) { f.meddle("CREATE TABLE b (id INT PRIMARY KEY, v TINYINT UNIQUE)") }, "target_mismatch", "column v is tinyint, not int; its unique keys"},
+		{"a table of another shape", func(f *fixture) { f.meddle("CREATE TABLE b (id INT PRIMARY KEY, v FLOAT, w INT NOT NULL)") }, "target_mismatch", "column v is float, not int; its own column w has no default"},
 		{"a MyISAM table", func(f *fixture) { f.meddle("CREATE TABLE b (id INT PRIMARY KEY, v INT) ENGINE=MyISAM") }, "target_mismatch", "not InnoDB"},
 		{"a view in the way", func(f *fixture) { f.meddle("CREATE VIEW b AS SELECT 1 id") }, "", "b"},
 	} {

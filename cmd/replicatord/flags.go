@@ -26,8 +26,7 @@ type pipelineFlags struct {
 	Verbose       bool     `short:"v" help:"Log more."`
 }
 
-// pipeline loads the configuration, with the verb's own flags and needs.
-func (f pipelineFlags) pipeline(p *process, in config.Input) (*pipeline.Pipeline, error) {
+func (f pipelineFlags) input(p *process, in config.Input) config.Input {
 	flags := map[string]string{
 		"source": f.Source, "target": f.Target, "tables": strings.Join(f.Tables, ","), "exclude": strings.Join(f.Exclude, ","),
 		"name": f.Name, "state-database": f.StateDatabase,
@@ -36,11 +35,31 @@ func (f pipelineFlags) pipeline(p *process, in config.Input) (*pipeline.Pipeline
 	if in.File, in.Env, in.Flags = f.Config, p.env, flags; in.File == "" {
 		in.File, _ = p.env("REPLICATORD_CONFIG")
 	}
-	c, err := config.Load(in)
+	return in
+}
+
+// pipeline loads the configuration, with the verb's own flags and needs.
+func (f pipelineFlags) pipeline(p *process, in config.Input) (*pipeline.Pipeline, error) {
+	c, err := config.Load(f.input(p, in))
 	if err != nil {
 		return nil, err
 	}
-	return &pipeline.Pipeline{Config: c, Log: f.logger(p, c.Name), Meter: metrics.New(c.Name, version()), Hook: testHook(p)}, nil
+	return f.wire(p, c)[0], nil
+}
+
+// pipelines is pipeline for a verb that takes all of a file's at once.
+func (f pipelineFlags) pipelines(p *process, in config.Input) ([]*pipeline.Pipeline, error) {
+	configs, err := config.LoadAll(f.input(p, in))
+	return f.wire(p, configs...), err
+}
+
+func (f pipelineFlags) wire(p *process, configs ...config.Config) (pipelines []*pipeline.Pipeline) {
+	hook := testHook(p)
+	p.several = len(configs) > 1
+	for _, c := range configs {
+		pipelines = append(pipelines, &pipeline.Pipeline{Config: c, Log: f.logger(p, c.Name), Meter: metrics.New(c.Name, version()), Hook: hook})
+	}
+	return pipelines
 }
 
 // patterns reads the tables that a verb's arguments name.
@@ -66,5 +85,9 @@ func (f pipelineFlags) logger(p *process, name string) *zap.Logger {
 		return zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(format), zapcore.Lock(zapcore.AddSync(p.stderr)), level)).With(zap.String("pipeline", name))
 	}
 	format.EncodeTime, format.EncodeLevel, format.ConsoleSeparator = zapcore.TimeEncoderOfLayout(time.TimeOnly), zapcore.CapitalLevelEncoder, "  "
-	return zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.AddSync(p.terminal), level))
+	log := zap.New(zapcore.NewCore(zapcore.NewConsoleEncoder(format), zapcore.AddSync(p.terminal), level))
+	if p.several {
+		return log.Named(name)
+	}
+	return log
 }

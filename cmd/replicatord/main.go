@@ -30,6 +30,7 @@ Exit codes: 0 done or stopped by a signal, 1 failed, 2 bad usage or configuratio
 
 type commandLine struct {
 	Run     runVerb     `cmd:"" help:"Create missing tables, copy them, and follow the binlog."`
+	Load    loadVerb    `cmd:"" help:"Copy once, without the binlog: all rows, or those past a watermark."`
 	Check   checkVerb   `cmd:"" help:"Test both servers, the grants and the tables, and list every problem with its fix."`
 	Scan    scanVerb    `cmd:"" help:"List the source's tables, and print a configuration to start from."`
 	Plan    planVerb    `cmd:"" help:"Print the SQL that readies the target."`
@@ -53,6 +54,8 @@ type process struct {
 	env            func(string) (string, bool)
 	// terminal stands for stderr if that is one.
 	terminal *progress.Terminal
+	// several is set when it runs more than one pipeline.
+	several bool
 }
 
 const (

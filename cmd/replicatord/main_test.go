@@ -39,6 +39,7 @@ func TestCommandLine(t *testing.T) {
 func TestDocsNameEveryCodeAndKey(t *testing.T) {
 	for _, c := range []struct{ code, pattern, page string }{
 		{"internal/fault/fault.go", `Code = "(\w+)"`, "docs/errors.md"},
+		{"internal/config/mapping.go", `s\.flag\("(\w+)"`, "docs/mapping.md"},
 		{"internal/config/gather.go", `path: "([\w.]+)"`, "docs/configuration.md"},
 	} {
 		code, err := os.ReadFile("../../" + c.code)

@@ -6,7 +6,8 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/metrics"
+	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/web"
 )
@@ -39,28 +40,33 @@ Examples:
 }
 
 func (v runVerb) Run(p *process) error {
-	pipeline, err := v.pipeline(p, config.Input{Flags: map[string]string{"lease-timeout": v.LeaseTimeout, "start": v.Start, "delay": v.Delay, "listen": v.Listen}})
+	pipelines, err := v.pipelines(p, config.Input{Verb: "run", Flags: map[string]string{"lease-timeout": v.LeaseTimeout, "start": v.Start, "delay": v.Delay, "listen": v.Listen}})
 	if err != nil {
 		return err
 	}
 	if v.Until == "" {
 		v.Until, _ = p.env("REPLICATORD_UNTIL")
 	}
+	var until *source.Point
 	switch point, ok := source.ParsePoint(v.Until); {
 	case ok, strings.EqualFold(strings.ReplaceAll(v.Until, "_", "-"), "caught-up"):
-		pipeline.Until = &point
+		until = &point
 	case v.Until != "":
 		return fault.New(fault.ConfigInvalid, fmt.Sprintf("--until cannot be %q", v.Until), "give caught-up, "+source.PointForms)
 	}
-	var shows []func(report.Sample)
-	if c := pipeline.Config; c.Listen != "" {
-		site, err := web.Listen(c.Listen, c.WebConfigFile, pipeline.Meter, pipeline.Log)
-		if err != nil {
+	var site *web.Site
+	if c := pipelines[0].Config; c.Listen != "" {
+		meters := map[string]*metrics.Meter{}
+		for _, each := range pipelines {
+			meters[each.Config.Name] = each.Meter
+		}
+		if site, err = web.Listen(c.Listen, c.WebConfigFile, meters, pipelines[0].Log); err != nil {
 			return err
 		}
 		defer site.Close()
-		shows = append(shows, pipeline.Meter.Show, site.Show)
 	}
-	defer p.watch(pipeline, shows...)()
-	return pipeline.Run(p.ctx)
+	return p.each(pipelines, site, func(_ int, each *pipeline.Pipeline) error {
+		each.Until, each.Patient = until, p.several && until == nil
+		return each.Run(p.ctx)
+	})
 }

@@ -13,9 +13,10 @@ import (
 
 type verifyVerb struct {
 	pipelineFlags
-	Table  []string `arg:"" optional:"" sep:"none" help:"Source tables, as database.table; * stands for any text. Default: all."`
-	Repair bool     `help:"Give the rows that differ the source's values."`
-	JSON   bool     `name:"json" help:"Print JSON."`
+	Table   []string `arg:"" optional:"" sep:"none" help:"Source tables, as database.table; * stands for any text. Default: all."`
+	Repair  bool     `help:"Give the rows that differ the source's values."`
+	Mirrors bool     `help:"Leave out histories and other tables that are appended to or loaded by a query."`
+	JSON    bool     `name:"json" help:"Print JSON."`
 }
 
 func (verifyVerb) Help() string {
@@ -44,7 +45,7 @@ func (v verifyVerb) Run(p *process) error {
 		return err
 	}
 	stop := p.watch(pipeline)
-	results, err := pipeline.Verify(p.ctx, patterns, v.Repair)
+	results, err := pipeline.Verify(p.ctx, patterns, v.Repair, v.Mirrors)
 	if stop(); err != nil {
 		return err
 	}
@@ -79,14 +80,21 @@ func (v verdict) Print(w io.Writer) {
 		case r.Differences > 0:
 			word = "repaired"
 		}
-		fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%s\n", report.Plain(r.Table), r.Rows, r.Differences, r.Repaired, report.Plain(word))
+		fmt.Fprintf(w, "%s\t%d\t%d\t%d\t%s\n", report.Plain(label(r)), r.Rows, r.Differences, r.Repaired, report.Plain(word))
 	}
 	for _, r := range v.Tables {
 		if len(r.Examples) > 0 {
-			fmt.Fprintf(w, "\n%s, on the target:\n", report.Plain(r.Table))
+			fmt.Fprintf(w, "\n%s, on the target:\n", report.Plain(label(r)))
 		}
 		for _, d := range r.Examples {
 			fmt.Fprintf(w, "  %s\t%s\n", d.Kind, report.Plain(d.Where))
 		}
 	}
+}
+
+func label(r target.Result) string {
+	if r.Target == r.Table {
+		return r.Table
+	}
+	return r.Table + " as " + r.Target
 }

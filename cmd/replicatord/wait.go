@@ -6,6 +6,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/pipeline"
 )
 
 type waitVerb struct {
@@ -20,7 +21,7 @@ func (waitVerb) Help() string {
 }
 
 func (v waitVerb) Run(p *process) error {
-	pipeline, err := v.pipeline(p, config.Input{})
+	pipelines, err := v.pipelines(p, config.Input{})
 	if err != nil {
 		return err
 	}
@@ -33,7 +34,6 @@ func (v waitVerb) Run(p *process) error {
 		ctx, cancel = context.WithTimeout(ctx, v.Timeout)
 		defer cancel()
 	}
-	defer p.watch(pipeline)()
 	// An interrupted wait fails too: 0 would tell a script that it may cut over.
-	return pipeline.Wait(ctx)
+	return p.each(pipelines, nil, func(_ int, each *pipeline.Pipeline) error { return each.Wait(ctx) })
 }

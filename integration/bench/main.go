@@ -70,6 +70,8 @@ type contender struct {
 	target *servers.Server
 	// run does the work. The process is nil unless it is replicatord's.
 	run func(context.Context) (*daemon.Process, error)
+	// check takes the place of a comparison of the tables.
+	check func(ctx context.Context, source, target *servers.Server) error
 	// after follows each run, untimed.
 	after func(context.Context) error
 
@@ -92,7 +94,10 @@ func (b *bench) time(ctx context.Context, source *servers.Server, c *contender) 
 		cpu, peak := p.Usage()
 		c.cpu, c.peak = append(c.cpu, cpu.Seconds()), max(c.peak, peak)
 	}
-	if err := equal(ctx, source, c.target); err != nil || c.after == nil {
+	if c.check == nil {
+		c.check = equal
+	}
+	if err := c.check(ctx, source, c.target); err != nil || c.after == nil {
 		return err
 	}
 	return c.after(ctx)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -83,9 +84,31 @@ func sysbench(ctx context.Context, s *servers.Server, rows int, arguments ...str
 
 // replicatord runs with default settings, and is timed from exec to exit.
 func (b *bench) replicatord(name string, source, target *servers.Server) *contender {
-	return &contender{name: name, target: target, run: func(ctx context.Context) (*daemon.Process, error) {
-		return b.binary.Run(ctx, "run", "--source", source.URL("repl", database), "--target", target.URL("apply", ""), "--until", "caught-up")
-	}}
+	return &contender{name: name, target: target, run: b.verb(source, target, nil, "run", "--until", "caught-up")}
+}
+
+func (b *bench) verb(source, target *servers.Server, env []string, arguments ...string) func(context.Context) (*daemon.Process, error) {
+	return func(ctx context.Context) (*daemon.Process, error) {
+		p, err := b.binary.Start(ctx, env, append(arguments, "--source", source.URL("repl", database), "--target", target.URL("apply", ""))...)
+		if err == nil && p.Wait() != 0 {
+			err = fmt.Errorf("replicatord %s exited with %d:\n%s", arguments[0], p.Wait(), &p.Stderr)
+		}
+		return p, err
+	}
+}
+
+// replays checks that the last row of each key in sysbench's histories is the source's.
+func replays(ctx context.Context, source, target *servers.Server) error {
+	const sum = "SELECT COUNT(*), SUM(CRC32(CONCAT_WS(',', id, k, c, pad))) FROM "
+	for n := 1; n <= 4; n++ {
+		table := fmt.Sprintf("%s.sbtest%d", database, n)
+		want, err := compare.Database{DB: source.Root}.Lines(ctx, sum+table)
+		got, failed := compare.Database{DB: target.Root}.Lines(ctx, sum+table+" JOIN (SELECT MAX(_seq) _seq FROM "+table+" GROUP BY id) l USING (_seq) WHERE _op<>'delete'")
+		if err := cmp.Or(err, failed); err != nil || !slices.Equal(got, want) {
+			return cmp.Or(err, fmt.Errorf("the history of %s gives %v, and the source has %v", table, got, want))
+		}
+	}
+	return nil
 }
 
 // native makes a new server a stopped replica of the source.

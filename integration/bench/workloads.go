@@ -40,6 +40,13 @@ func (b *bench) catchUp(ctx context.Context) error {
 		}
 		contenders = append(contenders, b.replicatord("replicatord, durable, local_infile="+infile, source, target))
 	}
+	target, err := b.start(ctx, "--local-infile=ON")
+	if err != nil {
+		return err
+	}
+	history := b.replicatord("replicatord, durable, as histories", source, target)
+	history.run, history.check = b.verb(source, target, []string{"REPLICATORD_MODE=cdc_append"}, "run", "--until", "caught-up"), replays
+	contenders = append(contenders, history)
 	if err := prime(ctx, contenders...); err != nil {
 		return err
 	}
@@ -52,11 +59,13 @@ func (b *bench) catchUp(ctx context.Context) error {
 		}
 	}
 	report("Catch-up: 50,000 oltp_write_only transactions on 4 tables of 100,000 rows", contenders...)
-	for _, ours := range contenders[2:] {
+	for _, ours := range contenders[2:4] {
 		fmt.Println(" ", ours.name+":")
 		ratio(ours, durable, 4)
 		ratio(ours, fastest, 1.7)
 	}
+	fmt.Println(" ", history.name+":")
+	ratio(history, durable, 2)
 	return nil
 }
 
@@ -95,10 +104,11 @@ func (b *bench) copy(ctx context.Context) error {
 			return c.target.Script(ctx, "", "DROP DATABASE "+database+"; DROP DATABASE IF EXISTS _replicatord")
 		}
 	}
-	verify := &contender{name: "replicatord verify", target: target, run: func(ctx context.Context) (*daemon.Process, error) {
-		return b.binary.Run(ctx, "verify", "--source", source.URL("repl", database), "--target", target.URL("apply", ""))
-	}}
-	verify.after, contenders[1].after = contenders[1].after, func(ctx context.Context) error { return b.time(ctx, source, verify) }
+	// These two find the tables of the contender before them.
+	verify := &contender{name: "replicatord verify", target: target, run: b.verb(source, target, nil, "verify")}
+	verify.after = func(ctx context.Context) error { return target.Script(ctx, "", "DROP DATABASE _replicatord") }
+	replace := &contender{name: "replicatord load, full_replace", target: target, run: b.verb(source, target, nil, "load", "--mode", "full_replace"), after: peer.after}
+	contenders[1].after = func(ctx context.Context) error { return b.round(ctx, 0, source, []*contender{verify, replace}) }
 	for n := range b.rounds {
 		if err := b.round(ctx, n, source, contenders); err != nil {
 			return err
@@ -111,6 +121,8 @@ func (b *bench) copy(ctx context.Context) error {
 	}
 	report("Verify: the same tables", verify)
 	ratio(verify, contenders[1], 2)
+	report("Load: the same tables, over their last copy", replace)
+	ratio(replace, contenders[1], 0.9)
 	return nil
 }
 

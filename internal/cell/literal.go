@@ -120,3 +120,15 @@ func Bits(float string, flat bool) string {
 	}
 	return "HEX(POINT(" + float + ",0))"
 }
+
+// Padding is what a column with more digits after the point prints after another's value.
+func Padding(c, wider schema.Column) string {
+	if c.Kind == schema.Float || c.Kind == schema.Double || wider.Scale <= c.Scale {
+		return ""
+	}
+	zeros := strings.Repeat("0", wider.Scale-c.Scale)
+	if c.Scale == 0 {
+		return "." + zeros
+	}
+	return zeros
+}

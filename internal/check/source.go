@@ -17,6 +17,9 @@ import (
 
 // Binlog fails unless the source logs every change as whole rows.
 func Binlog(ctx context.Context, s *source.Source) error {
+	if s.Unlogged {
+		return nil
+	}
 	v, err := server.Variables(ctx, s.Conn.Conn, "log_bin", "binlog_format", "binlog_row_image", "log_slave_updates", "log_replica_updates")
 	if err != nil {
 		return fault.At("source", err)
@@ -66,6 +69,9 @@ const week = 7 * 24 * time.Hour
 
 // Retention advises keeping the binlog for a week, since that bounds an outage.
 func Retention(ctx context.Context, s *source.Source) error {
+	if s.Unlogged {
+		return nil
+	}
 	retention, err := s.Retention(ctx)
 	if err != nil || retention != nil && *retention >= week {
 		return err
@@ -96,6 +102,9 @@ func Managed(side string, info server.Info) error {
 
 // Logged fails if the source's binlog filters leave out one of these databases.
 func Logged(ctx context.Context, s *source.Source, databases []string) error {
+	if s.Unlogged {
+		return nil
+	}
 	status, err := s.BinlogStatus(ctx)
 	if err != nil {
 		return err

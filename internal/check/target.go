@@ -41,9 +41,9 @@ func Transport(ctx context.Context, source, target *server.Conn) error {
 	return errors.Join(append(advice, fault.At("source", err))...)
 }
 
-// Unused fails if a target table that is not ours holds rows.
-func Unused(ctx context.Context, target *server.Conn, table schema.Name) error {
-	used, err := server.Value[bool](ctx, target.Conn, "SELECT 1 FROM "+table.SQL()+" LIMIT 1")
+// Unused fails if a target table that is not ours holds rows that meet a condition.
+func Unused(ctx context.Context, target *server.Conn, table schema.Name, where string) error {
+	used, err := server.Value[bool](ctx, target.Conn, "SELECT 1 FROM "+table.SQL()+" WHERE "+where+" LIMIT 1")
 	if used {
 		return fault.New(fault.TargetNotEmpty, fmt.Sprintf("%s on the target holds rows that this pipeline did not write", table),
 			"empty, drop or exclude that table, name another database in the target URL, or set on_existing to replace or upsert")
@@ -58,7 +58,7 @@ func NoTriggers(ctx context.Context, target *server.Conn, table schema.Name) err
 	names, err := triggers(ctx, target, table)
 	errs := []error{fault.At("target", err)}
 	for _, name := range names {
-		errs = append(errs, fault.New(fault.TargetMismatch, fmt.Sprintf("%s on the target has the trigger %s", table, name), "drop the trigger").
+		errs = append(errs, fault.New(fault.TargetMismatch, fmt.Sprintf("%s on the target has the trigger %s", table, name), "drop the trigger, or set target_triggers: allow").
 			With(fault.Fix{Server: "target", SQL: "DROP TRIGGER " + schema.Name{Database: table.Database, Table: name}.SQL()}))
 	}
 	return errors.Join(errs...)

@@ -5,6 +5,8 @@
 package config
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -41,6 +43,10 @@ type Config struct {
 	BatchBytes, ChunkBytes, CopyWorkers int
 	Limits                              throttle.Limits
 
+	// Loads and Follows are set if the settings or the verb say which kind the pipeline is.
+	Loads, Follows bool
+	// Retry is how many passing faults a load outlasts.
+	Retry int
 	// CreateTables is off where a DBA makes the tables.
 	CreateTables bool
 	// VerifyEvery is 0 for never.
@@ -56,10 +62,16 @@ func (c Config) State() target.Config {
 
 // Conduct holds the settings by which another leader could lose, add or hasten data. It is stored on the target.
 func (c Config) Conduct() map[string]string {
+	digest := func(m *route.Mapping) string {
+		if text, _ := json.Marshal(m); m != nil && string(text) != "{}" { // plain data cannot fail
+			return fmt.Sprintf(" (settings %.4x)", sha256.Sum256(text))
+		}
+		return ""
+	}
 	list := func(patterns []route.Pattern) string {
 		texts := make([]string, len(patterns))
 		for i, p := range patterns {
-			texts[i] = strings.TrimSpace(p.Canonical() + " " + string(p.Policy))
+			texts[i] = strings.TrimSpace(p.Canonical() + " " + string(p.Policy) + digest(p.Mapping))
 		}
 		slices.Sort(texts)
 		return strings.Join(texts, ",")
@@ -69,7 +81,7 @@ func (c Config) Conduct() map[string]string {
 		databases = r.SourceDatabase + " to " + r.TargetDatabase
 	}
 	return map[string]string{
-		"tables": list(r.Tables), "exclude": list(r.Exclude), "databases": databases, "schema_changes": string(r.DefaultPolicy),
+		"tables": list(r.Tables) + digest(&r.Default), "exclude": list(r.Exclude), "databases": databases, "schema_changes": string(r.DefaultPolicy),
 		"delay": c.Delay.String(), "create_tables": strconv.FormatBool(c.CreateTables),
 	}
 }
@@ -91,6 +103,8 @@ type Input struct {
 	Flags map[string]string
 	// Env looks up an environment variable.
 	Env func(string) (string, bool)
+	// Verb is run or load, if it is either.
+	Verb string
 	// TargetOnly is for verbs that do not use the source.
 	TargetOnly bool
 	// TargetOptional is for verbs that can do without one.
@@ -99,26 +113,48 @@ type Input struct {
 
 const year = 365 * 24 * time.Hour
 
-// Load reads and checks the settings.
+// Load reads and checks the settings of one pipeline.
 func Load(in Input) (Config, error) {
-	s, err := gather(in)
+	all, err := LoadAll(in)
 	if err != nil {
 		return Config{}, err
 	}
+	if len(all) > 1 {
+		return Config{}, fault.New(fault.ConfigInvalid, in.File+" has several pipelines", "pick one with --name: "+server.List(all, func(c Config) string { return c.Name }))
+	}
+	return all[0], nil
+}
+
+// LoadAll is Load for each pipeline of a file, unless a name picks one.
+func LoadAll(in Input) (configs []Config, err error) {
+	all, err := gather(in)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range all {
+		if configs = append(configs, s.config(in)); s.err != nil {
+			return nil, s.err
+		}
+	}
+	return configs, nil
+}
+
+func (s *settings) config(in Input) Config {
+	share := uint64(max(1, s.share)) // of the memory
 	c := Config{
 		Name:          s.name("name", "default"),
 		StateDatabase: s.name("target.state_database", "_replicatord"),
 		LeaseTimeout:  s.duration("lease_timeout", 10*time.Second, time.Second, time.Hour),
 		Ask:           s.choice("recopy", "auto", "ask") == "ask",
-		BatchBytes:    s.size("batch_bytes", 32<<20, 1<<10, 1<<30),
-		ChunkBytes:    s.size("chunk_bytes", 4<<20, 1<<8, 1<<28),
+		BatchBytes:    s.size("batch_bytes", 32<<20/share, 1<<10, 1<<30),
+		ChunkBytes:    s.size("chunk_bytes", 4<<20/share, 1<<8, 1<<28),
 		CopyWorkers:   s.number("copy_workers", 4, 1, target.MaxLoaders),
 		Quarantine:    s.choice("on_table_error", "block", "quarantine") == "quarantine",
 		OnExisting:    Existing(s.choice("on_existing", string(Fail), string(Replace), string(Upsert))),
 		Start:         s.start(),
 		Delay:         s.duration("delay", 0, 0, year),
 	}
-	c.CreateTables = slices.Contains([]string{"true", "yes", "on"}, s.choice("create_tables", "true", "false", "yes", "no", "on", "off"))
+	c.CreateTables, c.Retry = s.flag("create_tables", true), s.number("retry", 10, 0, 1_000_000)
 	c.VerifyEvery = s.duration("verify_every", 0, time.Second, year)
 	if v, _ := s.one("verify_every"); c.VerifyEvery > 0 && c.Delay > 0 {
 		s.fail(v, fault.New(fault.ConfigInvalid, "a delayed target never shows the source's present rows, and cannot be verified", "keep either delay or verify_every"))
@@ -132,9 +168,12 @@ func Load(in Input) (Config, error) {
 	}
 	if !in.TargetOnly {
 		c.Sources = s.endpoints("source", c.LeaseTimeout)
-		c.Rules, c.Limits = s.rules(c), s.limits(c.Sources[0])
+		var k kinds
+		c.Rules, c.Limits = s.rules(c, &k), s.limits(c.Sources[0])
+		c.Loads, c.Follows = k.loads != nil, k.follows != nil || in.Verb == "run"
+		s.fitsVerb(k, in.Verb)
 	}
-	return c, s.err
+	return c
 }
 
 func (s *settings) start() *source.Point {
@@ -197,11 +236,14 @@ func (s *settings) password(side string, url value, e *server.Endpoint) {
 	}
 }
 
-func (s *settings) rules(c Config) route.Rules {
+func (s *settings) rules(c Config, k *kinds) route.Rules {
 	r := route.Rules{
-		Tables: s.patterns("tables", c.Sources[0].Database), Exclude: s.patterns("exclude", c.Sources[0].Database),
+		Tables: s.patterns("tables", c.Sources[0].Database, k), Exclude: s.patterns("exclude", c.Sources[0].Database, k),
 		SourceDatabase: c.Sources[0].Database, TargetDatabase: c.Target.Database, StateDatabase: c.StateDatabase,
 		DefaultPolicy: route.Policy(s.choice("schema_changes", policies()...)), AcceptOrphans: s.choice("orphans", "refuse", "accept") == "accept",
+	}
+	if s.distinct(r.Tables); len(r.Tables) == 0 || slices.ContainsFunc(r.Tables, func(p route.Pattern) bool { return p.Mapping == nil }) {
+		r.Default = s.mapping(k)
 	}
 	if len(r.Tables) == 0 {
 		r.Tables = []route.Pattern{route.Everything(r.SourceDatabase)}
@@ -213,13 +255,11 @@ func (s *settings) rules(c Config) route.Rules {
 	return r
 }
 
-func (s *settings) patterns(key, database string) (patterns []route.Pattern) {
+func (s *settings) patterns(key, database string, k *kinds) (patterns []route.Pattern) {
 	for _, v := range s.values[key] {
 		p, err := route.ParsePattern(v.text, database)
 		s.fail(v, err)
-		if v.policy != nil {
-			p.Policy = route.Policy(s.among(*v.policy, "schema_changes", policies()))
-		}
+		s.entry(&p, v.own, k)
 		patterns = append(patterns, p)
 	}
 	return patterns

@@ -1,7 +1,11 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -30,6 +34,11 @@ var keys = []key{
 	{path: "on_existing", name: "on-existing"},
 	{path: "on_table_error", name: "on-table-error"},
 	{path: "schema_changes", name: "schema-changes"},
+	{path: "mode", name: "mode"},
+	{path: "metadata", name: "metadata"},
+	{path: "collapse", name: "collapse"},
+	{path: "target_triggers", name: "target-triggers"},
+	{path: "retry", name: "retry"},
 	{path: "recopy", name: "recopy"},
 	{path: "orphans", name: "orphans"},
 	{path: "lease_timeout", name: "lease-timeout"},
@@ -63,19 +72,58 @@ const (
 type value struct {
 	text, origin string
 	rank         rank
-	// policy is the schema_changes of an entry in tables.
-	policy *value
+	// own holds the other keys of an entry in tables.
+	own map[string][]value
 }
 
 var listItem = regexp.MustCompile("(?:`[^`]*`|[^,])+")
 
-func gather(in Input) (s *settings, err error) {
-	s = &settings{values: map[string][]value{}}
+// gather returns the settings of each pipeline. Where a file lists several, a name picks one.
+func gather(in Input) (all []*settings, err error) {
+	f := &file{values: map[string][]value{}}
 	if in.File != "" {
-		if s.values, err = readFile(in.File, in.Env); err != nil {
+		if f, err = readFile(in.File, in.Env); err != nil {
 			return nil, err
 		}
 	}
+	if f.pipelines == nil {
+		s := &settings{values: f.values}
+		return []*settings{s}, s.override(in)
+	}
+	wanted, _ := in.Env("REPLICATORD_NAME")
+	wanted = cmp.Or(in.Flags["name"], wanted)
+	var names []string
+	for _, own := range f.pipelines {
+		s := &settings{values: maps.Clone(f.values), share: len(f.pipelines)}
+		for _, side := range []string{"source", "target"} {
+			if own[side+".password"] != nil || own[side+".password_file"] != nil {
+				delete(s.values, side+".password")
+				delete(s.values, side+".password_file")
+			}
+		}
+		maps.Copy(s.values, own)
+		name := own["name"][0]
+		if slices.Contains(names, name.text) {
+			return nil, fault.New(fault.ConfigInvalid, fmt.Sprintf("%s: two pipelines are named %q", name.origin, name.text), "give each its own name")
+		}
+		if names = append(names, name.text); wanted == name.text {
+			s.share = 1
+		} else if wanted != "" {
+			continue
+		}
+		if err := s.override(in); err != nil {
+			return nil, err
+		}
+		all = append(all, s)
+	}
+	if len(all) == 0 {
+		return nil, fault.New(fault.ConfigInvalid, fmt.Sprintf("%s has no pipeline named %q", in.File, wanted), "use one of "+strings.Join(names, ", "))
+	}
+	return all, nil
+}
+
+// override puts variables and flags over the file's values.
+func (s *settings) override(in Input) error {
 	for _, k := range keys {
 		v := value{text: in.Flags[k.name], origin: "--" + k.name, rank: fromFlag}
 		if v.text == "" {
@@ -90,11 +138,11 @@ func gather(in Input) (s *settings, err error) {
 				s.values[k.path] = append(s.values[k.path], v)
 			}
 			if s.values[k.path] == nil {
-				return nil, fault.New(fault.ConfigInvalid, v.origin+" holds no pattern", "write it as a.*,b.c")
+				return fault.New(fault.ConfigInvalid, v.origin+" holds no pattern", "write it as a.*,b.c")
 			}
 		default:
 			s.values[k.path] = []value{v}
 		}
 	}
-	return s, nil
+	return nil
 }

@@ -19,7 +19,9 @@ import (
 // settings reads typed values. It keeps the first error, so callers check once.
 type settings struct {
 	values map[string][]value
-	err    error
+	// share is how many pipelines the process runs; 0 is one.
+	share int
+	err   error
 }
 
 func (s *settings) fail(v value, err error) {
@@ -66,6 +68,13 @@ func (s *settings) among(v value, key string, allowed []string) string {
 		s.invalid(v, key, "use one of "+strings.Join(allowed, ", "))
 	}
 	return text
+}
+
+func (s *settings) flag(key string, fallback bool) bool {
+	if _, given := s.one(key); !given {
+		return fallback
+	}
+	return slices.Contains([]string{"true", "yes", "on"}, s.choice(key, "true", "false", "yes", "no", "on", "off"))
 }
 
 func policies() []string {

@@ -39,6 +39,7 @@ const (
 	TargetNotEmpty     Code = "target_not_empty"
 	TargetMismatch     Code = "target_mismatch"
 	KeyCollision       Code = "key_collision"
+	MappingRefused     Code = "mapping_refused"
 	SchemaRefused      Code = "schema_change_refused"
 	RefreshNeeded      Code = "refresh_needed"
 	ParentNotChosen    Code = "parent_not_chosen"

@@ -22,6 +22,8 @@ type Query struct {
 	After, UpTo change.Row
 	// Where, unless it is "", is a condition that the rows must meet too.
 	Where string
+	// AnyIndex lets the server use the index that suits Where.
+	AnyIndex bool
 }
 
 // Ordered selects a list in the order of the key.
@@ -39,11 +41,15 @@ func (q Query) Ordered(list string) []byte {
 // Select selects a list in any order.
 func (q Query) Select(list string) []byte {
 	t := q.Table
-	sql := []byte("SELECT " + list + " FROM " + t.Name.SQL() + " t")
-	if t.Key.Name != "" {
+	from := t.Name.SQL()
+	if t.Query != "" {
+		from = "(" + t.Query + "\n)" // it may end in a comment
+	}
+	sql := []byte("SELECT " + list + " FROM " + from + " t")
+	if t.Key.Name != "" && !q.AnyIndex {
 		sql = append(sql, " FORCE INDEX ("+server.Ident(t.Key.Name)+")"...)
 	}
-	sql = append(sql, " WHERE ("+cmp.Or(q.Where, "TRUE")+")"...)
+	sql = append(sql, " WHERE ("+cmp.Or(q.Where, "TRUE")+"\n)"...)
 	if q.After != nil {
 		sql = appendBound(append(sql, " AND "...), t, t.Key.Parts, q.After, true)
 	}

@@ -36,10 +36,7 @@ func (g gauges) Collect(to chan<- prometheus.Metric) {
 	if s == nil {
 		return
 	}
-	state := s.State
-	if state == report.Starting && instance.Error != nil {
-		state = report.Retrying
-	}
+	state := g.Completed(*s).State
 	each("replicatord_state", "1 for the pipeline's state.", "state", map[string]float64{state: 1},
 		report.Starting, report.Copying, report.Following, report.Retrying, report.Blocked, report.Paused, report.Stopped)
 	gauge("replicatord_lag_seconds", "How far the target is behind, by the source's clock.", s.LagSeconds)

@@ -86,6 +86,14 @@ func (m *Meter) Instance() Instance {
 	return m.instance
 }
 
+// Completed gives a sample this instance's error while the target has no place for that.
+func (m *Meter) Completed(s report.Sample) report.Sample {
+	if own := m.Instance().Error; s.State == report.Starting && own != nil {
+		s.State, s.Error = report.StateOf(own), own
+	}
+	return s
+}
+
 // Lead notes that this instance has the lease.
 func (m *Meter) Lead(tookOver bool) {
 	if m.set(Instance{Leads: true, Ready: true}); tookOver {

@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"context"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/route"
@@ -12,16 +14,30 @@ import (
 
 // alter follows ALTER TABLE, CREATE INDEX and DROP INDEX.
 func (s *session) alter(ctx context.Context, e *edit, d route.DDL) (err error) {
-	switch t := s.tables[d.Subject()]; {
-	case d.Other != nil:
+	if d.Other != nil {
 		return s.exchange(ctx, e, d)
-	case t.live():
-		err = s.alterLive(ctx, e, d, t)
-	case t != nil:
-		if t.Plan.Previous != nil {
-			t.Plan.Inactive = d.Retired(t.Plan.Previous, t.Plan.Inactive)
+	}
+	before := s.definitionOf(d.Subject())
+	try := sync.OnceValues(func() (trial, error) {
+		if err := s.indexParents(ctx, d); err != nil {
+			return trial{}, err
 		}
-		s.recopy(e, t, "it was altered during its copy")
+		return s.try(ctx, d, before, d.Engine(before.Engine), "")
+	})
+	for _, t := range s.of(d.Subject()) {
+		switch {
+		case err != nil:
+		case t.live() && t.verbatim():
+			err = s.alterLive(ctx, e, d, t, try)
+		case t.live() || t.trails():
+			err = s.alterShaped(ctx, e, d, t, try)
+		default:
+			if t.Plan.Previous != nil && t.verbatim() {
+				t.Plan.Inactive = d.Retired(t.Plan.Previous, t.Plan.Inactive)
+			}
+			s.recopy(e, t, "it was altered during its copy")
+			t.Plan.Viewpoint, t.projected = t.Plan.Viewpoint.Renamed(d), nil
+		}
 	}
 	if renamed := d.RenamedColumns(); err == nil && len(renamed) > 0 {
 		s.repoint(e, func(parent schema.Name, columns []string) (schema.Name, []string) {
@@ -32,7 +48,7 @@ func (s *session) alter(ctx context.Context, e *edit, d route.DDL) (err error) {
 				}
 			}
 			return parent, now
-		}, s.tables[d.Subject()])
+		}, d.Subject())
 	}
 	if err != nil || d.RenameTo == nil {
 		return err
@@ -40,15 +56,12 @@ func (s *session) alter(ctx context.Context, e *edit, d route.DDL) (err error) {
 	return s.rename(ctx, e, d, []ddl.Ref{d.Tables[0], *d.RenameTo})
 }
 
-func (s *session) alterLive(ctx context.Context, e *edit, d route.DDL, t *table) error {
+func (s *session) alterLive(ctx context.Context, e *edit, d route.DDL, t *table, try func() (trial, error)) error {
 	if err := s.ready(ctx, t); err != nil {
 		return err
 	}
-	if err := s.indexParents(ctx, d); err != nil {
-		return err
-	}
 	before, engine := t.Definition, d.Engine(t.Definition.Engine)
-	tried, err := s.try(ctx, d, before, engine, "")
+	tried, err := try()
 	if err != nil {
 		return err
 	}
@@ -122,7 +135,11 @@ func (s *session) indexParents(ctx context.Context, d route.DDL) error {
 func (s *session) exchange(ctx context.Context, e *edit, d route.DDL) error {
 	name := d.Table(*d.Other)
 	t, other := s.tables[d.Subject()], s.tables[name]
-	replayable := t.live() && other.live() && d.Clause("EXCHANGE") != nil && t.Plan.Loose == other.Plan.Loose &&
+	for _, branch := range slices.Concat(s.branches[d.Subject()], s.branches[name]) {
+		s.recopy(e, branch, "a partition traded rows with a table")
+		branch.Break()
+	}
+	replayable := t.live() && other.live() && t.verbatim() && other.verbatim() && d.Clause("EXCHANGE") != nil && t.Plan.Loose == other.Plan.Loose &&
 		!t.Plan.Dirty && !other.Plan.Dirty && !t.Plan.Mixed && !other.Plan.Mixed
 	if replayable {
 		for _, each := range []*table{t, other} {

@@ -39,7 +39,7 @@ func (s *session) contain(err error) error {
 	}
 	switch f.Code {
 	case fault.TargetNotEmpty, fault.TargetMismatch, fault.TargetDrift, fault.KeyCollision, fault.SchemaRefused, fault.DefinitionMismatch,
-		fault.Unsupported, fault.WriteRejected, fault.RowTooLarge, fault.BinlogRowImage, fault.ParentNotChosen, fault.TableMissing, fault.ServerError:
+		fault.Unsupported, fault.WriteRejected, fault.RowTooLarge, fault.BinlogRowImage, fault.ParentNotChosen, fault.TableMissing, fault.MappingRefused, fault.ServerError:
 		if t := s.named(f.Table); s.Config.Quarantine && s.hasState && t != nil && t.Plan.Quarantine == nil {
 			s.culprit = f
 			return errAgain
@@ -73,8 +73,8 @@ func (s *session) setAside(e *edit) {
 }
 
 func (s *session) named(name string) *table {
-	for source, t := range s.tables {
-		if source.String() == name {
+	for _, t := range s.every() {
+		if t.Source.String() == name {
 			return t
 		}
 	}
@@ -83,8 +83,13 @@ func (s *session) named(name string) *table {
 
 // quarantine stops following a table, and those that a cascade joins to it. Their rows stay as they are.
 func (s *session) quarantine(e *edit, t *table, cause *fault.Error) {
-	for _, member := range s.group(t) {
+	members := s.of(t.Source)
+	for _, member := range append(members, s.group(members[0])...) {
+		if member.Plan.Quarantine == cause {
+			continue
+		}
 		s.restart(e, member, false)
+		member.Break()
 		s.dropShadow(e, member)
 		member.Phase, member.Plan.Requested, member.Plan.First, member.Plan.Quarantine = target.Stale, false, false, cause
 		s.Log.Error("quarantining a table", append(faultFields(cause), zap.Stringer("quarantined", member.Source))...)
@@ -94,6 +99,5 @@ func (s *session) quarantine(e *edit, t *table, cause *fault.Error) {
 // shielded reports whether a table is quarantined and its policy would refuse to
 // lose it. Then the source's DROP or RENAME leaves it alone.
 func (s *session) shielded(name schema.Name) bool {
-	t := s.tables[name]
-	return t != nil && t.Plan.Quarantine != nil && s.rules.Policy(name).Refuses()
+	return slices.ContainsFunc(s.of(name), func(t *table) bool { return t.Plan.Quarantine != nil }) && s.rules.Policy(name).Refuses()
 }

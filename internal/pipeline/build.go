@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,7 +17,9 @@ func (s *session) reserve(ctx context.Context, blueprints []*blueprint, others [
 	tables := slices.Clone(others)
 	for _, b := range blueprints {
 		t := b.table
-		if len(b.making) > 0 {
+		if len(b.making) > 0 && b.plan.Staged {
+			t.Plan.Shadow = true
+		} else if len(b.making) > 0 {
 			t.Plan.Owned, t.Plan.Disposable, t.Plan.Shadow = true, b.plan.Disposable, b.plan.Shadow || t.Plan.Shadow
 		}
 		if others == nil {
@@ -28,23 +31,27 @@ func (s *session) reserve(ctx context.Context, blueprints []*blueprint, others [
 
 // build makes the tables, and these source databases even if they have none.
 func (s *session) build(ctx context.Context, blueprints []*blueprint, databases ...string) error {
-	needed := map[string]bool{}
+	// These map databases of the target to the source's whose defaults they get.
+	needed, wanted := map[string]string{}, map[string]string{}
+	for _, database := range databases {
+		if !s.rules.Shapes() {
+			wanted[s.rules.Database(database)] = database
+		}
+	}
 	var clearing []string
 	for _, b := range blueprints {
-		if database := b.table.Source.Database; !needed[database] {
-			needed[database], databases = true, append(databases, database)
-		}
-		clearing = append(clearing, b.clearing...)
+		needed[b.table.Target.Database], clearing = b.table.Source.Database, append(clearing, b.clearing...)
 	}
+	maps.Copy(wanted, needed)
 	unmade := blueprints
 	err := s.leader.Define(ctx, func(d *target.Definer) error {
-		for _, database := range databases {
-			found, err := s.hasDatabase(ctx, d.Conn, database)
+		for _, database := range slices.Sorted(maps.Keys(wanted)) {
+			found, err := hasDatabase(ctx, d.Conn, database)
 			if !found && err == nil && s.Config.CreateTables {
-				err = d.Run(ctx, s.createDatabaseSQL(database))
+				err = d.Run(ctx, s.createDatabaseSQL(database, wanted[database]))
 			}
 			// One that no table needs yet is only a courtesy, and needs no grant.
-			if err != nil && (needed[database] || !fault.Is(err, fault.GrantMissing)) {
+			if err != nil && (needed[database] != "" || !fault.Is(err, fault.GrantMissing)) {
 				return err
 			}
 		}
@@ -52,7 +59,7 @@ func (s *session) build(ctx context.Context, blueprints []*blueprint, databases 
 			return err
 		}
 		for ; len(unmade) > 0; unmade = unmade[1:] {
-			if err := d.Run(ctx, unmade[0].making...); err != nil {
+			if err := d.Run(ctx, unmade[0].statements()...); err != nil {
 				return fault.About(unmade[0].table.Source, fault.At("creating "+unmade[0].table.Target.String(), err))
 			}
 		}
@@ -69,6 +76,8 @@ func (s *session) build(ctx context.Context, blueprints []*blueprint, databases 
 			t.goLive()
 			t.Plan.Loose = true
 		}
+		s.redefine(t.Source, t.Definition)
+		s.unbind(t)
 	}
 	s.planned = time.Now()
 	return s.commit(ctx, target.Update{Tables: records(tables), Collations: s.collations})
@@ -90,4 +99,12 @@ func (s *session) unreserve(ctx context.Context, unmade []*blueprint, refusal er
 		return nil
 	}
 	return s.commit(ctx, target.Update{Tables: records(tables)})
+}
+
+// statements make the table ready. One that gets no copy needs no stage.
+func (b *blueprint) statements() []string {
+	if b.table.uncopied && b.plan.Staged {
+		return b.fitting
+	}
+	return slices.Concat(b.fitting, b.making)
 }

@@ -81,6 +81,7 @@ func (s *session) writeOfView(ctx context.Context, v *viewCopy, b *change.Batch)
 		return err
 	}
 	if b.Statement != nil {
+		s.shaping.commit = b.Statement.Commit
 		d, err := s.parse(ctx, b.Statement)
 		if err == nil && (d.Kind == ddl.XACommit || d.Kind == ddl.XARollback) {
 			err = s.conclude(ctx, &v.feed, d.Name, d.Kind == ddl.XACommit)

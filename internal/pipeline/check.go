@@ -67,8 +67,7 @@ func (s *session) checkTarget(ctx context.Context, r *check.Report) (state *targ
 
 // checkSource reports whether a source has answered.
 func (s *session) checkSource(ctx context.Context, r *check.Report, state *target.State) bool {
-	var err error
-	if s.source, err = source.Choose(ctx, s.Config.Sources, origin(state)); r.Fail(err) {
+	if r.Fail(s.openSource(ctx, state, origin(state))) {
 		return false
 	}
 	r.Source = s.source.Endpoint.String() + ", " + s.source.Info.String()
@@ -83,7 +82,7 @@ func (s *session) checkSource(ctx context.Context, r *check.Report, state *targe
 	if _, err := s.probe(ctx, s.head); !failed || fault.Is(err, fault.GrantMissing) {
 		failed = r.Fail(err) || failed
 	}
-	if from := origin(state); from != nil && !failed {
+	if from := origin(state); from != nil && !failed && !s.source.Unlogged {
 		r.Fail(s.resumable(ctx, *from))
 	}
 	return true
@@ -136,26 +135,40 @@ func (s *session) takeStock(ctx context.Context, state *target.State, chosen []s
 		}
 	}
 	s.adopt(state)
-	recorded := s.tables
-	s.tables, s.collations = map[schema.Name]*table{}, s.listed.Collations
+	isChosen := map[schema.Name]bool{}
+	for _, name := range chosen {
+		isChosen[name] = true
+	}
+	for _, t := range s.every() {
+		if !t.configured() || !isChosen[t.Source] {
+			s.untrack(t)
+			t.Restart(false)
+			s.detached[t.Slot()] = t
+		}
+	}
+	s.collations = s.listed.Collations
 	var errs []error
 	for _, name := range chosen {
-		t := s.fresh(name)
-		if old := recorded[name]; old != nil && old.Target == t.Target {
-			t = old
-		} else if old := s.detached[t.Target]; old != nil {
-			t.Plan, t.Plan.Owned = old.Plan, false
+		for _, t := range s.missing(name) {
+			if old := s.detached[t.Slot()]; old != nil {
+				s.inherit(t, old, nil)
+			}
+			t.uncopied = s.Config.Start != nil && len(state.Tables) == 0
+			s.track(t)
 		}
-		if t.seen, err = s.definition(ctx, name); err != nil {
-			errs = append(errs, err)
-			continue
-		}
-		if s.tables[name], t.uncopied = t, s.Config.Start != nil && len(state.Tables) == 0; t.Definition == nil {
-			unplanned = append(unplanned, t)
+		for _, t := range s.of(name) {
+			if t.seen, err = s.definition(ctx, t); err != nil {
+				errs = append(errs, err)
+				s.untrack(t)
+			} else if t.Definition == nil {
+				unplanned = append(unplanned, t)
+			}
 		}
 	}
 	s.link()
-	return unplanned, errors.Join(errs...)
+	return unplanned, errors.Join(append(errs, s.namesKnown(slices.DeleteFunc(slices.Clone(unplanned), func(t *table) bool {
+		return len(state.Tables) > 0 && !t.newlyMapped(s.rules)
+	})))...)
 }
 
 func (s *session) checkTables(ctx context.Context, r *check.Report, state *target.State, chosen []schema.Name) {
@@ -163,14 +176,10 @@ func (s *session) checkTables(ctx context.Context, r *check.Report, state *targe
 	r.Fail(err)
 	// These hold a database for each piece of advice on grants.
 	copies, adopted, viewed := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, name := range chosen {
-		t := s.tables[name]
-		if t == nil {
-			continue
-		}
+	for _, t := range s.every() {
 		r.Advise(check.Caveats(ctx, s.source.Conn, s.rules, t.seen))
-		if r.Fail(s.rules.Orphans(t.seen)); !t.seen.Keyed() || s.links.Group[name] != 0 {
-			viewed[name.Database] = true
+		if r.Fail(s.rules.Orphans(t.seen)); (!t.seen.Keyed() || s.groupOf(t) != 0) && !s.source.Unlogged {
+			viewed[t.Source.Database] = true
 		}
 		if s.store == nil {
 			continue

@@ -12,6 +12,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/metrics"
+	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
@@ -26,9 +27,9 @@ const roundLength = time.Second
 type copier struct{ workers []*worker }
 
 type worker struct {
-	reader *snapshot.Reader
-	loader *target.Loader
-	chunk  change.Chunk
+	reader        *snapshot.Reader
+	loader        *target.Loader
+	chunk, shaped change.Chunk
 }
 
 func (c *copier) close() {
@@ -130,7 +131,16 @@ func (s *session) copyChunk(ctx context.Context, r *round, l *lane, w *worker, a
 	to, number := t.bound.writer, r.pass(l, &w.chunk)
 	s.hook("chunk-read")
 	defer s.Meter.Hold(w.chunk.Size())()
-	err := w.loader.Load(ctx, t.Target, to, &w.chunk, func() target.Progress { return r.progress(l, number) })
+	rows := &w.chunk
+	if p := t.bound.projection; p.Table != p.Source {
+		rows = &w.shaped
+		rows.Reset()
+		projector, now := route.Projector{Arena: &rows.Arena}, s.present()
+		for _, row := range w.chunk.Rows {
+			rows.Rows = append(rows.Rows, projector.Row(p, row, now))
+		}
+	}
+	err := w.loader.Load(ctx, t.Slot(), to, rows, func() target.Progress { return r.progress(l, number) })
 	if err != nil {
 		r.failed(l, err, false)
 		return
@@ -159,7 +169,7 @@ func (s *session) readChunk(ctx context.Context, l *lane, w *worker, await bool)
 		t.chunkRows = 1 + size/(16*typicalRowBytes)
 	}
 	// The limit in bytes is for rows that are suddenly larger than those before.
-	err := w.reader.Read(snapshot.Range{Table: t.Definition, After: l.next, Rows: min(rows, t.chunkRows), Bytes: 2 * size, Await: await}, &w.chunk)
+	err := w.reader.Read(snapshot.Range{Table: t.Definition, After: l.next, Rows: min(rows, t.chunkRows), Bytes: 2 * size, Where: t.lens().Where, Await: await}, &w.chunk)
 	if rows := len(w.chunk.Rows); err == nil && rows > 0 {
 		t.chunkRows = max(1, min(rows*size/w.chunk.Size(), 16*t.chunkRows))
 	}
@@ -181,7 +191,7 @@ func (s *session) chunkFailed(ctx context.Context, l *lane) error {
 
 // readFailed gets past a failure that came from DDL which replay has yet to reach.
 func (s *session) readFailed(ctx context.Context, failure error, tables ...*table) error {
-	if code := fault.From(failure).Code; code.Transient() || code == fault.Paused || ctx.Err() != nil {
+	if code := fault.From(failure).Code; code.Transient() || code == fault.Paused || ctx.Err() != nil || s.source.Unlogged {
 		return failure
 	}
 	for _, t := range tables {

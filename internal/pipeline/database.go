@@ -19,11 +19,11 @@ func (s *session) database(ctx context.Context, e *edit, d route.DDL) error {
 		return nil
 	}
 	if d.Kind == ddl.DropDatabase || d.Replace {
-		for table := range s.tables {
-			if table.Database != name {
+		for _, t := range s.every() {
+			if t.Source.Database != name || !s.tracks(t) {
 				continue
 			}
-			if err := s.dropLogged(ctx, e, d, table); err != nil {
+			if err := s.dropLogged(ctx, e, d, t.Source); err != nil {
 				return err
 			}
 		}
@@ -40,11 +40,11 @@ func (s *session) database(ctx context.Context, e *edit, d route.DDL) error {
 		return err
 	}
 	s.collations[name], e.Done.Collations = collation, s.collations
-	if !s.Config.CreateTables {
+	if !s.Config.CreateTables || s.rules.Shapes() { // then a table tells which database it needs
 		return nil
 	}
 	// No table relies on these, so the target may refuse them.
-	sql := s.createDatabaseSQL(name)
+	sql := s.createDatabaseSQL(s.rules.Database(name), name)
 	e.replay(target.Step{SQL: sql, Session: unchecked})
 	if mapped := s.rules.Collation(collation); mapped != "" {
 		e.replay(target.Step{SQL: "ALTER DATABASE " + server.Ident(s.rules.Database(name)) + " COLLATE " + server.String(mapped), Session: unchecked})
@@ -70,30 +70,31 @@ func (s *session) defaultCollation(ctx context.Context, d route.DDL) (string, er
 	return c.Name, err
 }
 
-func (s *session) createDatabaseSQL(database string) string {
-	statement := "CREATE DATABASE IF NOT EXISTS " + server.Ident(s.rules.Database(database))
-	if collation := s.rules.Collation(s.collations[database]); collation != "" {
+// createDatabaseSQL makes a database of the target, with the default of one of the source's.
+func (s *session) createDatabaseSQL(database, like string) string {
+	statement := "CREATE DATABASE IF NOT EXISTS " + server.Ident(database)
+	if collation := s.rules.Collation(s.collations[like]); collation != "" {
 		statement += " COLLATE " + server.String(collation)
 	}
 	return statement
 }
 
 // hasDatabase spares the grant that CREATE DATABASE IF NOT EXISTS would need.
-func (s *session) hasDatabase(ctx context.Context, conn *server.Conn, database string) (bool, error) {
-	name := server.String(s.rules.Database(database))
+func hasDatabase(ctx context.Context, conn *server.Conn, database string) (bool, error) {
+	name := server.String(database)
 	found, err := server.Value[bool](ctx, conn.Conn, "SELECT 1 FROM information_schema.schemata WHERE schema_name="+name+" AND HEX(schema_name)=HEX("+name+")")
 	return found, fault.At("target", err)
 }
 
-// needDatabase makes a source database's counterpart if the target lacks it.
-func (s *session) needDatabase(ctx context.Context, e *edit, database string) error {
+// needDatabase makes a table's database if the target lacks it.
+func (s *session) needDatabase(ctx context.Context, e *edit, t *table) error {
 	return s.leader.Use(func(store *target.Store) error {
-		found, err := s.hasDatabase(ctx, store.Conn, database)
+		found, err := hasDatabase(ctx, store.Conn, t.Target.Database)
 		if !found && err == nil && !s.Config.CreateTables {
-			return errMissing("the database " + s.rules.Database(database))
+			return errMissing("the database " + t.Target.Database)
 		}
 		if !found {
-			e.repeatable(s.createDatabaseSQL(database))
+			e.repeatable(s.createDatabaseSQL(t.Target.Database, t.Source.Database))
 		}
 		return err
 	})

@@ -24,9 +24,9 @@ func (s *session) existing(ctx context.Context, name schema.Name) (definition *s
 
 // dropLogged is drop for a statement that may have failed part of the way, which MySQL 5.7 logs whole.
 func (s *session) dropLogged(ctx context.Context, e *edit, d route.DDL, name schema.Name) error {
-	if t := s.tables[name]; t != nil && d.Logged.Failed {
+	if len(s.of(name)) > 0 && d.Logged.Failed {
 		if _, err := s.source.Definition(ctx, name); !server.Absent(err) {
-			s.recopy(e, t, "a DROP that failed may have spared it")
+			s.recopyAll(e, name, "a DROP that failed may have spared it")
 			return nil
 		}
 	}
@@ -35,20 +35,40 @@ func (s *session) dropLogged(ctx context.Context, e *edit, d route.DDL, name sch
 
 // drop follows the end of a source table.
 func (s *session) drop(ctx context.Context, e *edit, name schema.Name) error {
-	switch t, policy := s.tables[name], s.rules.Policy(name); {
-	case t == nil, s.shielded(name):
+	if s.shielded(name) {
 		return nil
-	case policy.Refuses() && t.guarded():
+	}
+	if s.rules.Policy(name).Refuses() && slices.ContainsFunc(s.of(name), (*table).guarded) {
 		return s.rules.Refusal(name, "it is dropped")
-	case policy == route.Keep || t.Plan.Mixed || !t.Plan.Owned:
-		t.Plan.Dropped = policy == route.Keep || t.Plan.Mixed
+	}
+	for _, t := range s.of(name) {
+		if err := s.dropOne(ctx, e, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) dropOne(ctx context.Context, e *edit, t *table) error {
+	keeps, filled := s.rules.Policy(t.Source) == route.Keep || t.Plan.Mixed, t.live() || t.Plan.Previous != nil
+	if filled && (t.history() || t.lens().Merge && !keeps) {
+		if err := s.emptied(ctx, t, route.MarkDrop); err != nil {
+			return err
+		}
+	}
+	switch {
+	case t.lens().Merge && !t.history() && !keeps:
+		s.discard(e, t)
+		return nil
+	case keeps || t.holdsMore() || !t.Plan.Owned:
+		t.Plan.Dropped = keeps || t.holdsMore()
 		return s.detach(ctx, e, t, "it was dropped on the source")
 	default:
 		existing, err := s.existing(ctx, t.Target)
 		if err != nil {
 			return err
 		}
-		if t.live() && existing != nil && s.rules.Fits(t.Definition, existing, t.Plan.Inactive) != nil {
+		if t.live() && existing != nil && !s.leftByUs(target.Plan{Previous: t.Definition, Was: t.Plan.Viewpoint, Inactive: t.Plan.Inactive}, existing) {
 			s.Log.Warn("leaving a table that someone has altered or replaced", t.field())
 			t.Plan.Owned = false
 		} else {
@@ -62,7 +82,7 @@ func (s *session) drop(ctx context.Context, e *edit, name schema.Name) error {
 // discard removes a table's record, and what the target has of it.
 func (s *session) discard(e *edit, t *table) {
 	s.restart(e, t, false)
-	if s.dropShadow(e, t); t.Plan.Owned {
+	if s.dropShadow(e, t); t.Plan.Owned && !t.holdsMore() {
 		e.dropTable(t.Target)
 		e.dropped = append(e.dropped, t.Target)
 	}
@@ -70,9 +90,9 @@ func (s *session) discard(e *edit, t *table) {
 }
 
 func (s *session) dropShadow(e *edit, t *table) {
-	if t.Plan.Shadow {
-		e.dropTable(s.store.Shadow(t.Target))
-		t.Plan.Shadow = false
+	if t.Plan.Shadow || t.Plan.Litter {
+		e.dropTable(s.shadow(t))
+		t.Plan.Shadow, t.Plan.Litter = false, false
 	}
 }
 
@@ -88,7 +108,7 @@ func (s *session) detach(ctx context.Context, e *edit, t *table, why string) err
 	if err != nil {
 		return err
 	}
-	if existing != nil && t.Plan.Owned {
+	if existing != nil && t.Plan.Owned && !t.lens().Accumulates() {
 		e.once(s.rules.Loosen(existing, t.Target), t.Target)
 	}
 	s.Log.Info("detaching a table", t.field(), zap.String("why", why))
@@ -96,6 +116,8 @@ func (s *session) detach(ctx context.Context, e *edit, t *table, why string) err
 	s.restart(e, t, false)
 	s.dropShadow(e, t)
 	s.untrack(t)
+	t.Break()
+	t.Plan.Next = ""
 	t.Phase, t.Plan.Recopies, t.Plan.Requested, t.Plan.Quarantine = target.Detached, recopies, false, nil
 	s.save(e, t)
 	return nil
@@ -112,13 +134,13 @@ type occupant struct {
 
 // occupant forgets a detached table with this name, for the caller to move away.
 func (s *session) occupant(ctx context.Context, e *edit, name schema.Name) (o occupant, err error) {
-	var claims map[schema.Name]string
+	var claims map[schema.Name]target.Claim
 	err = s.leader.Use(func(store *target.Store) error {
 		claims, err = store.Claims(ctx)
 		return err
 	})
 	if other, claimed := claims[name]; claimed || err != nil {
-		return occupant{foreign: fmt.Sprintf("pipeline %q writes %s", other, name)}, err
+		return occupant{foreign: fmt.Sprintf("pipeline %q writes %s", other.Pipeline, name)}, err
 	}
 	existing, err := s.existing(ctx, name)
 	if err != nil {
@@ -133,7 +155,7 @@ func (s *session) occupant(ctx context.Context, e *edit, name schema.Name) (o oc
 		return o, nil
 	case old == nil || !s.leftByUs(old.Plan, existing):
 		return occupant{foreign: fmt.Sprintf("%s on the target is not this pipeline's", name)}, nil
-	case old.Plan.Dropped || old.Plan.Mixed || s.rules.Policy(old.Source) == route.Keep:
+	case old.Plan.Dropped || old.Plan.Mixed || old.holdsMore() || s.rules.Policy(old.Source) == route.Keep:
 		aside, err := s.aside(ctx, name)
 		return occupant{present: true, aside: &aside}, err
 	}
@@ -142,7 +164,11 @@ func (s *session) occupant(ctx context.Context, e *edit, name schema.Name) (o oc
 
 // leftByUs reports whether a target table is still as it was when it was detached.
 func (s *session) leftByUs(p target.Plan, existing *schema.Table) bool {
-	return p.Previous != nil && s.rules.Fits(p.Previous, existing, p.Inactive) == nil
+	was := s.previous(p)
+	if was != nil && (p.Tailored || p.Was.Accumulates()) {
+		return s.rules.Takes(was, existing, p.Tailored) == nil
+	}
+	return was != nil && s.rules.Fits(was.Table, existing, p.Inactive) == nil
 }
 
 // aside finds a free name for a table whose rows must not be lost.

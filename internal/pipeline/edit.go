@@ -46,7 +46,10 @@ func (e *edit) replay(step target.Step, tables ...*table) {
 		e.fallbacks = map[*table]target.Fallback{}
 	}
 	for _, t := range tables {
-		e.fallbacks[t] = target.Fallback{Definition: t.Definition, Inactive: t.Plan.Inactive}
+		if _, noted := e.fallbacks[t]; noted {
+			continue
+		}
+		e.fallbacks[t] = target.Fallback{Definition: t.known(), Viewpoint: t.Plan.Viewpoint, Inactive: t.Plan.Inactive}
 	}
 }
 
@@ -59,7 +62,7 @@ func renameSQL(pairs ...renaming) string {
 
 // save tracks a table under its phase, and stores its record with the edit.
 func (s *session) save(e *edit, t *table) {
-	t.bound = nil
+	s.unbind(t)
 	if s.track(t); !slices.Contains(e.tables, t) {
 		e.tables = append(e.tables, t)
 	}
@@ -69,7 +72,7 @@ func (s *session) save(e *edit, t *table) {
 func (s *session) forget(e *edit, t *table) {
 	s.untrack(t)
 	e.tables = slices.DeleteFunc(e.tables, func(other *table) bool { return other == t })
-	e.Done.Forget = append(e.Done.Forget, t.Target)
+	e.Done.Forget = append(e.Done.Forget, t.Slot())
 }
 
 // carryOut runs an edit and commits it with the position.
@@ -98,7 +101,7 @@ func (s *session) pursue(ctx context.Context, e *edit) error {
 	e.Ask, e.Done.Tables = s.Config.Ask, records(e.tables)
 	s.stamp(&e.Done)
 	for t, fallback := range e.fallbacks {
-		fallback.Target = t.Target
+		fallback.Slot = t.Slot()
 		e.Fallbacks = append(e.Fallbacks, fallback)
 	}
 	if err := s.leader.Pursue(ctx, &e.Intent); err != nil {
@@ -107,7 +110,7 @@ func (s *session) pursue(ctx context.Context, e *edit) error {
 	s.progressed = true
 	s.meter(e.Done)
 	for t := range e.fallbacks {
-		if e.Failed != "" && s.tables[t.Source] == t {
+		if e.Failed != "" && s.tracks(t) {
 			s.Log.Warn("a table must be copied again", t.field(), zap.String("why", e.Failed))
 			s.track(t)
 		}

@@ -8,38 +8,73 @@ import (
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // takeOver decides what becomes of a target table that someone else made.
 func (s *session) takeOver(ctx context.Context, store *target.Store, b *blueprint) error {
-	t, p := b.table, &b.plan
+	t, p, now := b.table, &b.plan, b.table.projected
 	p.Owned, p.Previous, p.Inactive = true, nil, nil
-	used, unfit := check.Unused(ctx, store.Conn, t.Target), s.adoptable(ctx, store, b)
-	switch hasRows := fault.Is(used, fault.TargetNotEmpty); {
+	if t.lens().Accumulates() {
+		return s.joinOthers(ctx, store, b)
+	}
+	used := check.Unused(ctx, store.Conn, t.Target, "TRUE")
+	hasRows, policy := fault.Is(used, fault.TargetNotEmpty), s.Config.OnExisting
+	if t.outlet.Replaces {
+		policy = config.Replace
+	}
+	p.Tailored = t.outlet.Triggers || s.rules.Fits(now.Table, b.existing, nil) != nil
+	_, unfit := s.rules.Extend(route.Reshaping{Now: now, Target: b.existing, Tailored: true})
+	if unfit = cmp.Or(unfit, s.inert(ctx, store.Conn, t, now.Table, b.existing, s.rules.Chooses)); unfit == nil {
+		p.View = p.View || apply.Collides(now.Table, b.existing)
+	}
+	switch {
 	case t.uncopied && (hasRows || used == nil):
-		p.Mixed = hasRows && s.Config.OnExisting == config.Upsert
+		p.Mixed = hasRows && policy == config.Upsert
 		return unfit
-	case s.Config.OnExisting == config.Replace && (hasRows || fault.Is(unfit, fault.TargetMismatch)):
-		p.Shadow = true
+	case policy == config.Replace && (hasRows || fault.Is(unfit, fault.TargetMismatch)):
+		p.Tailored = p.Tailored && unfit == nil
+		p.Shadow, p.Staged = true, p.Tailored
 		return nil
-	case s.Config.OnExisting == config.Upsert && hasRows && !t.seen.Keyed():
+	case policy == config.Upsert && hasRows && !now.Table.Keyed():
 		return fault.New(fault.TargetNotEmpty, fmt.Sprintf("%s on the target holds rows, and has no key to upsert by", t.Target),
 			"empty or exclude that table, or set on_existing: replace")
-	case s.Config.OnExisting == config.Upsert && hasRows:
-		p.Loose, p.Mixed = true, true
+	case policy == config.Upsert && hasRows:
+		p.Loose, p.Mixed, p.Shadow, p.Staged = true, true, p.Tailored, p.Tailored // a chunk would reset the table's own columns
 		return unfit
 	}
 	return cmp.Or(used, unfit)
 }
 
-// adoptable fails unless a table that someone else made can take the rows as it is.
-func (s *session) adoptable(ctx context.Context, store *target.Store, b *blueprint) error {
-	if err := s.rules.Fits(b.table.seen, b.existing, b.plan.Inactive); err != nil {
+// joinOthers is takeOver for a table whose other rows are expected, but for a history's and this very shard's.
+func (s *session) joinOthers(ctx context.Context, store *target.Store, b *blueprint) error {
+	t, p, lens := b.table, &b.plan, b.table.lens()
+	p.Shadow, p.Staged, p.Tailored = true, true, !lens.Merge
+	if err := s.inert(ctx, store.Conn, t, t.projected.Table, b.existing, s.rules.Chooses); err != nil {
 		return err
 	}
-	if err := s.rules.CascadesAlike(b.table.seen, b.existing, s.rules.Chooses); err != nil {
+	if lens.Mode.Loads() || t.outlet.Replaces || t.uncopied {
+		return nil
+	}
+	err := check.Unused(ctx, store.Conn, t.Target, t.projected.Own(""))
+	if server.Number(err) == server.ErrNoSuchColumn { // no row says whose it is
+		err = check.Unused(ctx, store.Conn, t.Target, "TRUE")
+	}
+	if s.Config.OnExisting != config.Fail && fault.Is(err, fault.TargetNotEmpty) {
+		p.Mixed = s.Config.OnExisting == config.Upsert && !t.history()
+		return nil
+	}
+	return err
+}
+
+// inert fails if a target table would change rows that the source's does not.
+func (s *session) inert(ctx context.Context, conn *server.Conn, t *table, ours, theirs *schema.Table, copied func(schema.Name) bool) error {
+	if err := s.rules.CascadesAlike(ours, theirs, copied); err != nil || t.outlet.Triggers {
 		return err
 	}
-	return check.NoTriggers(ctx, store.Conn, b.existing.Name)
+	return check.NoTriggers(ctx, conn, theirs.Name)
 }

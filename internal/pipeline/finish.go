@@ -79,10 +79,14 @@ func (s *session) complete(ctx context.Context, tables []*table) error {
 		return err
 	}
 	e := &edit{}
-	if tables[0].Plan.Shadow {
-		if err := s.swap(ctx, e, tables); err != nil {
-			return err
-		}
+	var err error
+	if tables[0].Plan.Staged {
+		err = s.merge(ctx, tables)
+	} else if tables[0].Plan.Shadow {
+		err = s.swap(ctx, e, tables)
+	}
+	if err != nil {
+		return err
 	}
 	for _, t := range tables {
 		t.goLive()

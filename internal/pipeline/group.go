@@ -29,9 +29,17 @@ func (s *session) link() {
 	}
 }
 
+// groupOf is 0 for a table that is in none.
+func (s *session) groupOf(t *table) int {
+	if t.Plan.Viewpoint.Branch {
+		return 0
+	}
+	return s.links.Group[t.Source]
+}
+
 // group returns the tables that must be copied with this one, and itself.
 func (s *session) group(t *table) []*table {
-	if n := s.links.Group[t.Source]; n != 0 {
+	if n := s.groupOf(t); n != 0 {
 		return s.groups[n]
 	}
 	return []*table{t}
@@ -68,9 +76,9 @@ func (s *session) regroup(e *edit) {
 func (s *session) whole(tables []*table) []*table {
 	present := map[int]int{}
 	for _, t := range tables {
-		present[s.links.Group[t.Source]]++
+		present[s.groupOf(t)]++
 	}
-	return slices.DeleteFunc(tables, func(t *table) bool { return present[s.links.Group[t.Source]] < len(s.group(t)) })
+	return slices.DeleteFunc(tables, func(t *table) bool { return present[s.groupOf(t)] < len(s.group(t)) })
 }
 
 func all(tables []*table, holds func(*table) bool) bool {

@@ -34,7 +34,7 @@ func (p *Pipeline) Inventory(ctx context.Context) (items []*Item, err error) {
 			return nil, err
 		}
 	}
-	chosen, err := s.look(ctx, true)
+	chosen, err := s.look(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func (p *Pipeline) Inventory(ctx context.Context) (items []*Item, err error) {
 	}
 	for _, name := range chosen {
 		item := &Item{Name: name}
-		if item.Definition, item.Refusal = s.definition(ctx, name); item.Refusal == nil {
+		if item.Definition, item.Refusal = s.definition(ctx, s.missing(name)[0]); item.Refusal == nil {
 			_, item.Refusal = s.rules.Shape(item.Definition)
 			item.Refusal, item.Caveats = errors.Join(item.Refusal, clashes[name.String()]), check.Caveats(ctx, s.source.Conn, s.rules, item.Definition)
 		}

@@ -16,7 +16,6 @@ import (
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/verify"
-	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -58,7 +57,9 @@ func (s *session) hear(ctx context.Context, v *verification) error {
 	if found == nil {
 		return err
 	}
-	wrong := slices.DeleteFunc(found.wrong, func(id verify.ID) bool { return scan.t.Plan.Mixed && found.source[id] == "" })
+	wrong := slices.DeleteFunc(found.wrong, func(id verify.ID) bool {
+		return (scan.t.Plan.Mixed || scan.t.lens().Mode.Upserts()) && found.source[id] == ""
+	})
 	for _, id := range wrong {
 		if scan.result.Differences++; v.examples < maxExamples {
 			v.examples++
@@ -98,7 +99,7 @@ func (s *session) judge(ctx context.Context, v *verification, ids []verify.ID, m
 		return nil, err
 	}
 	var exact *position.Position
-	if !v.scan.table.ByKey && v.scan.definition.Engine == "InnoDB" && meanwhile == nil {
+	if !v.scan.table.ByKey && v.scan.definition.Engine == "InnoDB" && meanwhile == nil && !s.source.Unlogged {
 		if exact, err = s.fixMoment(ctx, v); err != nil {
 			return nil, err
 		}
@@ -196,7 +197,7 @@ func (s *session) rehearse(ctx context.Context, t *table, mark position.Position
 	if s.position.Passed(mark) {
 		return nil
 	}
-	definitions, writers := map[schema.Name]*schema.Table{}, map[*schema.Table]*apply.Target{}
+	definitions, writers := map[schema.Name]*schema.Table{}, map[*schema.Table][]*binding{}
 	for _, member := range s.group(t) {
 		w, err := s.looseWriter(ctx, member)
 		if definitions[member.Source], writers[member.Definition] = member.Definition, w; err != nil {
@@ -207,9 +208,7 @@ func (s *session) rehearse(ctx context.Context, t *table, mark position.Position
 		return definitions[s.rules.Name(name.Database, name.Table)], nil
 	})
 	config.Narrow = binlog.Narrow{Count: math.MaxInt, Each: 1}
-	router := func(*server.Conn) apply.Router {
-		return func(definition *schema.Table) (*apply.Target, error) { return writers[definition], nil }
-	}
+	open := func(_ *server.Conn, definition *schema.Table) ([]*binding, error) { return writers[definition], nil }
 	unseen := false
 	err := s.scan(ctx, config, func(b *change.Batch, d *route.DDL) error {
 		switch {
@@ -220,7 +219,7 @@ func (s *session) rehearse(ctx context.Context, t *table, mark position.Position
 			return nil
 		case len(b.Changes)+len(b.Savepoints) > 0:
 			unseen = true
-			if err := s.leader.Apply(ctx, b, router); err != nil {
+			if err := s.deliver(ctx, b, open); err != nil {
 				return err
 			}
 		}
@@ -237,12 +236,12 @@ func (s *session) rehearse(ctx context.Context, t *table, mark position.Position
 }
 
 // looseWriter writes a live table whatever rows it holds.
-func (s *session) looseWriter(ctx context.Context, t *table) (*apply.Target, error) {
+func (s *session) looseWriter(ctx context.Context, t *table) ([]*binding, error) {
 	if err := s.leader.Use(func(store *target.Store) error { return s.bind(ctx, store.Conn, t) }); err != nil {
 		return nil, err
 	}
-	w := apply.NewTarget(t.Definition, t.bound.theirs)
-	w.Children, w.Group = s.links.Cascades[t.Source], s.links.Group[t.Source]
-	w.Loose = true
-	return w, nil
+	b := *t.bound
+	b.writer = new(*b.writer)
+	b.writer.Loose = true
+	return []*binding{s.linked(t, &b)}, nil
 }

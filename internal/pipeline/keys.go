@@ -22,8 +22,12 @@ const unchecked = "foreign_key_checks=0"
 
 // shape is a definition as the target gets it now, and whether keys must follow later.
 // Fit says which parents that are not live may have keys all the same.
-func (s *session) shape(definition *schema.Table, fit func(parent *table) bool) (shape route.Shape, unlinked bool, err error) {
-	if shape, err = s.rules.Shape(definition); err != nil {
+func (s *session) shape(t *table, definition *schema.Table, fit func(parent *table) bool) (shape route.Shape, unlinked bool, err error) {
+	p, err := s.project(t, definition)
+	if err != nil {
+		return shape, false, err
+	}
+	if shape, err = s.rules.Shape(p.Table); err != nil {
 		return shape, false, err
 	}
 	// An update that cascades is repeated with checks on, and would miss the parents that are not here.
@@ -67,7 +71,7 @@ func (s *session) relink(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		shape, _, err := s.shape(t.Definition, func(*table) bool { return true })
+		shape, _, err := s.shape(t, t.Definition, func(*table) bool { return true })
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/verify"
-	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 	"github.com/replicatord/replicatord/pkg/snapshot"
@@ -21,7 +20,7 @@ func (s *session) mend(ctx context.Context, v *verification, ids []verify.ID) er
 	scan := v.scan
 	var rows change.Chunk
 	for round := 0; len(ids) > 0 && round < maxRounds; round++ {
-		found, err := s.judge(ctx, v, ids, func() error { return s.readWhere(ctx, scan.definition, scan.table.Where(ids), &rows) })
+		found, err := s.judge(ctx, v, ids, func() error { return s.readWhere(ctx, scan.definition, scan.table.Where(verify.Source, ids), &rows) })
 		switch {
 		case err != nil:
 			return err
@@ -53,20 +52,20 @@ func (s *session) rewrite(ctx context.Context, scan *tableScan, found *verdicts,
 	if err != nil {
 		return err
 	}
-	b, where := &change.Batch{}, ""
+	b, where, now := &change.Batch{}, "", s.present()
 	for _, row := range rows.Rows {
-		c := change.Change{Table: scan.definition, After: row}
+		c := change.Change{Table: scan.definition, After: row, Commit: now}
 		if scan.definition.Keyed() {
 			c.Before = row
 		}
 		b.Changes = append(b.Changes, c)
 	}
 	if gone := slices.DeleteFunc(slices.Clone(found.wrong), func(id verify.ID) bool { return scan.table.ByKey && found.source[id] != "" }); len(gone) > 0 {
-		where = scan.table.Where(gone)
+		where = scan.table.Where(verify.Target, gone)
 	}
 	s.written[scan.t] = scan.t.bound
 	return s.leader.Mend(ctx, scan.t.Target, where, func() error {
-		return s.leader.Apply(ctx, b, func(*server.Conn) apply.Router { return func(*schema.Table) (*apply.Target, error) { return w, nil } })
+		return s.deliver(ctx, b, func(*server.Conn, *schema.Table) ([]*binding, error) { return w, nil })
 	})
 }
 

@@ -37,6 +37,10 @@ type Pipeline struct {
 	// Until makes Run return once the target is at that point; nil is never. The
 	// end of the binlog is taken at the start.
 	Until *source.Point
+	// Load is set for `load`.
+	Load *Load
+	// Patient keeps a failed first start from ending Run, for a process that has other pipelines.
+	Patient bool
 	// Hook is called at named points, where tests crash or hold the process.
 	Hook func(point string)
 
@@ -104,10 +108,10 @@ func (p *Pipeline) Run(ctx context.Context) error {
 		f, pause := fault.From(err), blockedRetry
 		signal := p.report(f)
 		switch {
-		case f.Code.Transient():
+		case f.Code.Transient() && (p.Load == nil || p.Load.retries(p.Config.Retry)):
 			p.Log.Warn("retrying", faultFields(f)...)
 			pause = retry.NextBackOff()
-		case !p.hasState && !p.guest:
+		case !p.hasState && !p.guest && !p.Patient && !f.Code.Transient():
 			return p.everyFault(ctx, f)
 		case p.Until != nil:
 			return err

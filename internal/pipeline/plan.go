@@ -5,15 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/schema"
-	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 // A table of more than a chunk of rows of about this size builds its indexes afterwards.
@@ -26,6 +25,8 @@ type blueprint struct {
 	plan     target.Plan
 	// Every table's clearing runs before any is made: old foreign keys may not fit new parents.
 	clearing, making []string
+	// fitting makes or extends a table that holds more, and runs first.
+	fitting []string
 }
 
 // plan readies the target for tables that have no definition.
@@ -46,8 +47,12 @@ func (s *session) plan(ctx context.Context) error {
 	if due, err = s.inspect(ctx, e, due); err != nil {
 		return err
 	}
+	due = slices.DeleteFunc(due, func(t *table) bool { return !s.agreed(e, t) })
 	if s.regroup(e); !e.empty() {
 		return s.carryOut(ctx, e)
+	}
+	if err := s.namesKnown(slices.DeleteFunc(slices.Clone(due), func(t *table) bool { return !t.newlyMapped(s.rules) })); err != nil {
+		return err
 	}
 	var blueprints []*blueprint
 	err = s.leader.Use(func(store *target.Store) error {
@@ -70,14 +75,20 @@ func (s *session) plan(ctx context.Context) error {
 // inspect reads the tables' present definitions, and returns those that have one.
 func (s *session) inspect(ctx context.Context, e *edit, tables []*table) (found []*table, err error) {
 	var errs []error
+	var last *table
+	slices.SortStableFunc(tables, func(a, b *table) int { return a.Source.Compare(b.Source) })
 	for _, t := range tables {
-		t.seen, err = s.definition(ctx, t.Source)
+		if t.earlier = t.seen; last != nil && last.Source == t.Source && last.lens().Query == t.lens().Query {
+			t.seen, found = last.seen, append(found, t)
+			continue
+		}
+		t.seen, err = s.definition(ctx, t)
 		switch other := errors.Is(err, schema.ErrNotTable); {
 		case err == nil:
-			found = append(found, t)
+			found, last = append(found, t), t
 		case fault.From(err).Code.Transient():
 			return nil, err
-		case !other && !server.Absent(err):
+		case !other && !server.Absent(err) || t.lens().Query != "":
 			errs = append(errs, err)
 		case !t.missing:
 			t.missing, t.mark = true, nil // the binlog will tell what became of it
@@ -91,149 +102,62 @@ func (s *session) inspect(ctx context.Context, e *edit, tables []*table) (found 
 	return found, errors.Join(errs...)
 }
 
-func (s *session) definition(ctx context.Context, name schema.Name) (*schema.Table, error) {
-	t, err := s.source.Definition(ctx, name)
-	return t, fault.About(name, check.Denied(ctx, s.source.Conn, err, "SELECT", name.Database))
+func (s *session) definition(ctx context.Context, t *table) (definition *schema.Table, err error) {
+	name, query := t.Source, t.lens().Query
+	if query == "" && s.source.Unlogged && slices.Contains(s.listed.Views, name) {
+		query = "SELECT * FROM " + name.SQL()
+	}
+	if query != "" {
+		definition, err = s.source.Describe(ctx, name, query)
+	} else {
+		definition, err = s.source.Definition(ctx, name)
+	}
+	return definition, fault.About(name, check.Denied(ctx, s.source.Conn, err, "SELECT", name.Database))
+}
+
+// agreed reports whether a table's copy can be planned with the definition that was just read.
+//
+// Rows are decoded once for all of a table's records, so those must share one. And
+// a column that is left out must not slip in under a name that replay has yet to
+// see it get. Both doubts end once the definition has outlasted a mark.
+func (s *session) agreed(e *edit, t *table) bool {
+	known := s.definitionOf(t.Source)
+	switch {
+	case s.source.Unlogged, known == nil && len(t.lens().ExcludeColumns) == 0:
+	case known != nil && route.SameColumns(known, t.seen):
+		if slices.ContainsFunc(s.of(t.Source), func(other *table) bool { return other.Definition != nil }) {
+			t.seen = known
+		}
+	case t.earlier == nil || !route.SameColumns(t.earlier, t.seen):
+		t.mark = nil
+		return false
+	case known != nil:
+		s.recopyAll(e, t.Source, "its definition has changed unseen")
+	}
+	return true
+}
+
+// namesKnown fails for a column that an entry names and none of its tables has: a
+// misspelt one would be copied although it is to be left out.
+func (s *session) namesKnown(tables []*table) error {
+	unknown, first := map[*route.Mapping][]string{}, map[*route.Mapping]*table{}
+	for _, t := range tables {
+		m, lacks := t.outlet.Mapping, t.Plan.Viewpoint.Unknown(t.seen)
+		if first[m] == nil {
+			first[m], unknown[m] = t, lacks
+		}
+		unknown[m] = slices.DeleteFunc(unknown[m], func(name string) bool { return !slices.Contains(lacks, name) })
+	}
+	var errs []error
+	for _, t := range tables {
+		if m := t.outlet.Mapping; first[m] == t && len(unknown[m]) > 0 {
+			errs = append(errs, fault.About(t.Source, fault.New(fault.MappingRefused,
+				fmt.Sprintf("%s has no column %s", t.Source, strings.Join(unknown[m], ", ")), "correct the name under columns, exclude_columns or rename")))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func errMissing(what string) error {
 	return fault.New(fault.TableMissing, "the target lacks "+what+", and create_tables is false", "run `replicatord prepare`, or hand a DBA what `replicatord plan` prints")
-}
-
-// survey checks inspected tables on both servers, and changes neither. It fails with all that is wrong.
-func (s *session) survey(ctx context.Context, store *target.Store, tables []*table) (blueprints []*blueprint, err error) {
-	claims, err := store.Claims(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var errs []error
-	shadowed := map[int]bool{}
-	for _, t := range tables {
-		b := &blueprint{table: t, plan: t.Plan}
-		if other, claimed := claims[t.Target]; claimed {
-			err = fault.New(fault.TableClaimed, fmt.Sprintf("pipeline %q already writes %s", other, t.Target), "exclude the table from one of the two pipelines")
-		} else if err = s.assess(ctx, store, b); err == nil {
-			blueprints = append(blueprints, b)
-		}
-		if fault.Is(err, fault.ConnectionFailed) {
-			return nil, err
-		}
-		if group := s.links.Group[t.Source]; group != 0 && b.plan.Shadow && !s.drafting {
-			shadowed[group] = true
-		}
-		errs = append(errs, fault.About(t.Source, err))
-	}
-	for _, b := range blueprints {
-		adopted := b.existing != nil && !b.plan.Shadow && !b.plan.Disposable
-		if b.plan.Shadow = b.plan.Shadow || shadowed[s.links.Group[b.table.Source]]; adopted && !b.plan.Shadow || s.drafting && b.existing != nil {
-			continue
-		}
-		errs = append(errs, fault.About(b.table.Source, s.draw(ctx, store, b)))
-	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
-	}
-	return blueprints, nil
-}
-
-// assess decides what kind of copy a table gets.
-func (s *session) assess(ctx context.Context, store *target.Store, b *blueprint) (err error) {
-	t, p := b.table, &b.plan
-	if err := s.rules.Orphans(t.seen); err != nil {
-		return err
-	}
-	if t.guarded() {
-		if err := s.rules.Admits(t.Source, p.Previous, t.seen); err != nil {
-			return err
-		}
-	}
-	if err := s.granted(ctx, store, t.Target, check.Rows()...); err != nil {
-		return err
-	}
-	if b.existing, err = target.Definition(ctx, store.Conn, t.Target); err != nil {
-		return err
-	}
-	if b.existing == nil && !s.Config.CreateTables && !s.drafting {
-		return errMissing(t.Target.String())
-	}
-	size, err := s.source.Size(ctx, t.Source)
-	if p.Estimate = size.Rows; err != nil {
-		return err
-	}
-	p.View = !snapshot.Pageable(t.seen) || s.links.Group[t.Source] != 0 || apply.Collides(t.seen, s.rules.MappedTable(t.seen))
-	for xid := range s.prepared {
-		p.Missed = append(p.Missed, xid)
-	}
-	if b.existing != nil && !p.Owned && !s.leftByUs(*p, b.existing) {
-		return s.takeOver(ctx, store, b)
-	}
-	p.Owned, p.Disposable = true, b.existing == nil || p.Disposable
-	p.Shadow = !p.Disposable
-	return nil
-}
-
-// draw writes the statements that make a table, or its shadow.
-func (s *session) draw(ctx context.Context, store *target.Store, b *blueprint) error {
-	t, name, shadow := b.table, b.table.Target, store.Shadow(b.table.Target)
-	// A shadow gets its keys at the swap. A parent is fit that is made with this table, or not before.
-	shape, unlinked, err := s.shape(t.seen, func(parent *table) bool {
-		return b.plan.Shadow || !parent.Plan.Owned && parent.Plan.Previous == nil || parent.Plan.Disposable || slices.Contains(s.group(t), parent)
-	})
-	if b.plan.Unlinked = unlinked; err != nil {
-		return err
-	}
-	large, err := s.source.Exceeds(ctx, t.Source, s.Config.ChunkBytes/typicalRowBytes)
-	if err != nil && !server.Absent(err) {
-		return err
-	}
-	// A server builds the index of a table with cascades only while it keeps writers out.
-	if large && !t.uncopied && !s.drafting && (b.plan.View || !slices.ContainsFunc(t.seen.ForeignKeys, schema.ForeignKey.Cascades)) {
-		for _, index := range shape.DeferIndexes(s.links.References[t.Source]) {
-			b.plan.Unbuilt = append(b.plan.Unbuilt, target.Index{Name: index.Name, SQL: index.SQL})
-		}
-	}
-	for _, sequence := range shape.Sequences {
-		options, err := s.source.Sequence(ctx, sequence)
-		if err != nil {
-			return err
-		}
-		b.making = append(b.making, s.createDatabaseSQL(sequence.Database), "CREATE SEQUENCE IF NOT EXISTS "+s.rules.Destination(sequence).SQL()+options)
-	}
-	if t.Plan.Shadow || b.plan.Shadow {
-		b.clearing = append(b.clearing, "DROP TABLE IF EXISTS "+shadow.SQL())
-	}
-	if b.existing != nil && b.plan.Disposable {
-		b.clearing = append(b.clearing, "DROP TABLE "+name.SQL())
-	} else if b.existing != nil && s.rules.Loosen(b.existing, name) != "" {
-		b.clearing = append(b.clearing, s.rules.Loosen(b.existing, name))
-	}
-	if b.plan.Shadow {
-		constraints := shape.DeferConstraints()
-		shape.Items = append(shape.Items, route.StandIns(constraints, shadow, func(parent schema.Name) (schema.Name, bool) {
-			return store.Shadow(parent), s.links.Group[t.Source] != 0 && slices.ContainsFunc(s.group(t), func(m *table) bool { return m.Target == parent })
-		})...)
-		b.making = append(b.making, shape.SQL(shadow.SQL()))
-	} else {
-		b.making = append(b.making, shape.SQL(name.SQL()))
-	}
-	if b.existing == nil && !s.hasState { // later on, an old table of ours may have the names of its keys
-		if err := check.Creatable(ctx, store.Conn, t.seen, name); err != nil {
-			return err
-		}
-	}
-	needs := []check.Privilege{check.Create}
-	if len(t.seen.ForeignKeys) > 0 {
-		needs = append(needs, check.References)
-	}
-	if len(b.plan.Unbuilt) > 0 {
-		needs = append(needs, check.Alter)
-	}
-	return s.granted(ctx, store, name, needs...)
-}
-
-func (s *session) granted(ctx context.Context, store *target.Store, name schema.Name, privileges ...check.Privilege) error {
-	if s.drafting { // another account may run the SQL
-		return nil
-	}
-	return check.Grants(ctx, store.Conn, name, privileges...)
 }

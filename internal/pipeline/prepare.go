@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -44,15 +43,15 @@ func (s *session) draft(ctx context.Context) (statements []string, err error) {
 	}
 	var databases []string
 	for _, b := range blueprints {
-		if database := b.table.Source.Database; !slices.Contains(databases, database) {
+		if database := b.table.Target.Database; !slices.Contains(databases, database) {
 			databases = append(databases, database)
-			if found, err := s.hasDatabase(ctx, s.store.Conn, database); err != nil {
+			if found, err := hasDatabase(ctx, s.store.Conn, database); err != nil {
 				return nil, err
 			} else if !found {
-				statements = append(statements, s.createDatabaseSQL(database))
+				statements = append(statements, s.createDatabaseSQL(database, b.table.Source.Database))
 			}
 		}
-		statements = append(statements, b.making...)
+		statements = append(statements, b.statements()...)
 	}
 	if len(statements) == 0 {
 		return nil, nil
@@ -75,7 +74,7 @@ func (s *session) draftTables(ctx context.Context) (_ []*blueprint, err error) {
 		return nil, err
 	}
 	s.hasState = state != nil
-	chosen, err := s.look(ctx, state == nil)
+	chosen, err := s.look(ctx, state)
 	if err != nil {
 		return nil, err
 	}
@@ -86,15 +85,15 @@ func (s *session) draftTables(ctx context.Context) (_ []*blueprint, err error) {
 	return s.survey(ctx, s.store, unplanned)
 }
 
-// look connects to the source for its tables alone. With first, each pattern must match.
-func (s *session) look(ctx context.Context, first bool) (chosen []schema.Name, err error) {
-	if s.source, err = source.Choose(ctx, s.Config.Sources, nil); err != nil {
+// look connects to the source for its tables alone. Without a state, each pattern must match.
+func (s *session) look(ctx context.Context, state *target.State) (chosen []schema.Name, err error) {
+	if err := s.openSource(ctx, state, nil); err != nil {
 		return nil, err
 	}
 	if err := s.pair(ctx); err != nil {
 		return nil, err
 	}
-	if chosen, err = s.listChosen(ctx); err == nil && first {
+	if chosen, err = s.listChosen(ctx); err == nil && state == nil {
 		err = s.matched(ctx)
 	}
 	if err == nil && s.drafting {

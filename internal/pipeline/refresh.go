@@ -52,7 +52,7 @@ func (p *Pipeline) choose(ctx context.Context, patterns []route.Pattern) (names 
 		return nil, p.unlike(state)
 	}
 	// A wrong password must show before anything is given up.
-	src, err := source.Choose(ctx, p.Config.Sources, nil)
+	src, err := p.chooseSource(ctx, state, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -103,10 +103,13 @@ func (s *session) serve(ctx context.Context, requests []target.Request) error {
 				return err
 			}
 		}
-		for name, t := range s.tables {
-			if r.RefreshAll || slices.Contains(r.Refresh, name) {
+		for _, t := range s.every() {
+			if r.RefreshAll || slices.Contains(r.Refresh, t.Source) {
 				s.restart(e, t, false)
-				t.Refresh()
+				if t.Refresh(); r.RefreshAll {
+					t.Break()
+				}
+				t.Plan.Watermark, t.Plan.Next = "", ""
 				t.Plan.First = t.Plan.First || r.RefreshAll
 				s.Log.Info("refreshing a table", t.field())
 			}

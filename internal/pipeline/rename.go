@@ -39,7 +39,10 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 		return parent, columns
 	}
 	children := s.children(moves)
-	s.repoint(e, repoint, nil)
+	s.repoint(e, repoint, schema.Name{})
+	if err := s.leaveBranches(ctx, e, moves); err != nil {
+		return err
+	}
 	// All leave their names before any takes a new one.
 	movers := make([]*table, len(moves))
 	for i, m := range moves {
@@ -54,7 +57,7 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 		switch {
 		case err != nil:
 			return err
-		case !held || !s.rules.Chooses(m.to) || s.shielded(m.to):
+		case !held || !s.movesAlike(t, m.to) || s.shielded(m.to):
 			if err := s.detach(ctx, e, t, "it was renamed"); err != nil {
 				return err
 			}
@@ -86,6 +89,30 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 		}
 	}
 	return s.arrive(ctx, e, d, moves, movers)
+}
+
+// movesAlike reports whether a table would be mirrored under a new name as it is now.
+func (s *session) movesAlike(t *table, name schema.Name) bool {
+	o, linked := s.rules.Linked(name)
+	return linked && o.Equal(t.lens()) && !t.lens().Metadata // that holds the old name
+}
+
+// leaveBranches ends the branches of names that are given up. They are made anew for
+// the new names. A shard's rows go unless another table takes its name and replaces them.
+func (s *session) leaveBranches(ctx context.Context, e *edit, moves []renaming) (err error) {
+	for _, m := range moves {
+		inherited := slices.ContainsFunc(moves, func(other renaming) bool { return other.to == m.from })
+		for _, t := range slices.Clone(s.branches[m.from]) {
+			switch {
+			case err != nil || s.shielded(m.from):
+			case t.lens().Accumulates() && !inherited:
+				err = s.dropOne(ctx, e, t)
+			default:
+				err = s.detach(ctx, e, t, "it was renamed")
+			}
+		}
+	}
+	return err
 }
 
 // children returns the tables whose targets may have a foreign key to one that is renamed.
@@ -147,13 +174,16 @@ func (s *session) arrive(ctx context.Context, e *edit, d route.DDL, moves []rena
 				out = append(out, renaming{to, *o.aside})
 			}
 		}
-		if err := s.needDatabase(ctx, e, name.Database); err != nil {
-			return err
-		}
 		s.Log.Info("renaming a table", t.field(), zap.Stringer("to", name))
 		in = append(in, renaming{s.store.Moving(t.Target), to})
 		if t.Source, t.Target = name, to; t.Definition != nil {
 			t.Definition = route.Moved(t.Definition, name, nil)
+		}
+		if t.outlet, _ = s.rules.Linked(name); t.Plan.Previous != nil {
+			t.Plan.Previous = route.Moved(t.Plan.Previous, name, nil)
+		}
+		if err := s.needDatabase(ctx, e, t); err != nil {
+			return err
 		}
 		s.save(e, t)
 	}
@@ -168,10 +198,14 @@ func (s *session) arrive(ctx context.Context, e *edit, d route.DDL, moves []rena
 		}
 	}
 	for i, m := range moves {
-		if movers[i] == nil && s.rules.Chooses(m.to) {
-			if t := s.tables[m.to]; t != nil { // only MariaDB's IF EXISTS logs a rename that did not happen
+		for _, t := range s.of(m.to) {
+			if t != movers[i] { // only MariaDB's IF EXISTS logs a rename that did not happen
 				s.recopy(e, t, "a "+d.Verb+" may have replaced it")
-			} else if err := s.admit(ctx, e, m.to); err != nil {
+				t.Break()
+			}
+		}
+		if !s.recorded(m.to) {
+			if err := s.admit(ctx, e, m.to); err != nil {
 				return err
 			}
 		}
@@ -187,7 +221,7 @@ func (s *session) admitsRenames(moves []renaming) error {
 		return slices.ContainsFunc(moves, func(other renaming) bool { return other.from == m.to })
 	}
 	for _, m := range moves {
-		t := s.tables[m.from]
+		t := s.first(m.from)
 		if t == nil || !t.guarded() || s.shielded(m.from) || !s.rules.Policy(m.from).Refuses() {
 			continue
 		}
@@ -198,7 +232,7 @@ func (s *session) admitsRenames(moves []renaming) error {
 		case at < 0:
 			return s.rules.Refusal(m.from, "it is renamed to "+m.to.String())
 		}
-		if heir := s.tables[moves[at].from]; heir.live() && t.live() {
+		if heir := s.tables[moves[at].from]; heir.live() && t.live() && t.verbatim() {
 			if err := s.rules.Admits(m.from, t.Definition, heir.Definition); err != nil {
 				return err
 			}
@@ -214,19 +248,22 @@ func (s *session) admitsRenames(moves []renaming) error {
 }
 
 // repoint updates the foreign keys that follow a parent's new name or columns, in all tables but one.
-func (s *session) repoint(e *edit, to route.Repoint, except *table) {
-	for _, t := range s.tables {
-		if t == except || t.Definition == nil || !slices.ContainsFunc(t.Definition.ForeignKeys, func(k schema.ForeignKey) bool {
+func (s *session) repoint(e *edit, to route.Repoint, except schema.Name) {
+	var done schema.Name
+	for _, t := range s.every() {
+		if t.Source == except || t.Source == done || t.known() == nil || !slices.ContainsFunc(t.known().ForeignKeys, func(k schema.ForeignKey) bool {
 			parent, columns := to(k.Parent, k.ParentColumns)
 			return parent != k.Parent || !slices.Equal(columns, k.ParentColumns)
 		}) {
 			continue
 		}
-		if !t.live() {
-			s.recopy(e, t, "its parent changed during its copy")
-			continue
+		moved := route.Moved(t.known(), t.Source, to)
+		for _, each := range s.of(t.Source) {
+			if s.save(e, each); !each.live() && each.Definition != nil {
+				s.recopy(e, each, "its parent changed during its copy")
+			}
 		}
-		t.Definition = route.Moved(t.Definition, t.Source, to)
-		s.save(e, t)
+		s.redefine(t.Source, moved)
+		done = t.Source
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -77,16 +78,21 @@ var errStranger = errors.New("a chosen table has no record")
 // the reader waits at a statement.
 func (s *session) publish() {
 	c := &catalog{definitions: make(map[schema.Name]*schema.Table, len(s.tables)), complete: s.joined, orphaned: map[schema.Name]schema.Name{}}
-	for name, t := range s.tables {
-		c.definitions[name] = t.Definition
-		if t.Definition != nil {
-			for _, parent := range s.rules.UnchosenParents(t.Definition) {
+	note := func(name schema.Name) {
+		if c.definitions[name] = s.definitionOf(name); c.definitions[name] != nil {
+			for _, parent := range s.rules.UnchosenParents(c.definitions[name]) {
 				c.orphaned[parent] = name
 			}
 		}
 	}
+	for name := range s.tables {
+		note(name)
+	}
+	for name := range s.branches {
+		note(name)
+	}
 	for name, passed := range s.passed {
-		if passed && s.tables[name] == nil {
+		if passed && len(s.of(name)) == 0 {
 			c.definitions[name] = nil
 		}
 	}
@@ -110,6 +116,9 @@ func (s *session) lookUp(name schema.Name) (*schema.Table, error) {
 func (s *session) openStream(ctx context.Context) (err error) {
 	if s.stream != nil {
 		s.stream.Close()
+	}
+	if s.streamed = s.source.Unlogged; s.streamed {
+		return nil
 	}
 	s.publish()
 	s.pace()
@@ -137,6 +146,9 @@ func (s *session) replay(ctx context.Context) error {
 		wait = busyWait
 	case !s.idle() || !s.joined || len(s.waiting) > 0 || s.verifying != 0:
 		wait = tendingWait
+	}
+	if s.source.Unlogged {
+		return server.Explain(sleep(ctx, min(wait, tendingWait)))
 	}
 	for start := time.Now(); ; {
 		b, err := s.stream.Next(wait)
@@ -260,14 +272,16 @@ func (s *session) streamFailed(ctx context.Context, err error) error {
 		return err
 	}
 	name := s.rules.Name(failure.Table.Database, failure.Table.Table)
-	t := s.tables[name]
-	mends := errors.Is(err, binlog.ErrNewLabel) || errors.Is(err, errStranger) || !t.live()
+	records := s.of(name)
+	mends := errors.Is(err, binlog.ErrNewLabel) || errors.Is(err, errStranger) || !slices.ContainsFunc(records, (*table).live)
 	switch f := fault.From(err); f.Code {
 	case fault.BinlogRowImage:
-		mends = t != nil && t.Definition == nil
+		mends = len(records) > 0 && all(records, func(t *table) bool { return t.Definition == nil })
 	case fault.ParentNotChosen: // the parent may have been out of the selection only for a while
-		t = s.named(f.Table)
-		mends = t != nil && s.parentsChosen(ctx, t)
+		t := s.named(f.Table)
+		if mends = t != nil && s.parentsChosen(ctx, t); mends {
+			name = t.Source
+		}
 	default:
 	}
 	if !mends {
@@ -282,8 +296,8 @@ func (s *session) streamFailed(ctx context.Context, err error) error {
 	clear(s.counts)
 	maps.DeleteFunc(s.prepared, func(_ string, p *prepared) bool { return p.open })
 	e := &edit{}
-	if t != nil {
-		s.recopy(e, t, fault.From(err).Message)
+	if len(s.of(name)) > 0 {
+		s.recopyAll(e, name, fault.From(err).Message)
 	} else if err := s.admit(ctx, e, name); err != nil {
 		return err
 	}

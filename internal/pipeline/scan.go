@@ -13,7 +13,7 @@ import (
 )
 
 func (s *session) streamConfig(from position.Position, table func(schema.Name) (*schema.Table, error)) binlog.Config {
-	return binlog.Config{URL: s.source.Endpoint.SecretURL(), From: from, Table: table, BatchBytes: s.Config.BatchBytes}
+	return binlog.Config{URL: s.source.Endpoint.SecretURL(), From: from, Table: table, BatchBytes: s.Config.BatchBytes, Details: s.rules.Detailed()}
 }
 
 func noTables(schema.Name) (*schema.Table, error) { return nil, nil }
@@ -27,6 +27,9 @@ func (s *session) rangeConfig(from, until position.Position, table func(schema.N
 
 // probe proves the grant for reading the binlog, and returns a position with its file's fingerprint.
 func (s *session) probe(ctx context.Context, at position.Position) (position.Position, error) {
+	if s.source.Unlogged {
+		return at, nil
+	}
 	stream, err := binlog.Open(ctx, s.rangeConfig(at, at, noTables))
 	if err != nil {
 		return at, check.Denied(ctx, s.source.Conn, err, "REPLICATION SLAVE", "")

@@ -3,8 +3,6 @@ package pipeline
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,20 +35,24 @@ type session struct {
 	// drafting is set while the SQL for a DBA is drawn up.
 	drafting bool
 
-	// tables holds the chosen tables by source name, detached the others by
-	// target name, and unsettled those of tables that may need work.
+	// tables holds the linked records by source name, and branches the others that
+	// are chosen. Detached holds the rest by slot, and unsettled those that may need work.
 	tables, detached map[schema.Name]*table
+	branches         map[schema.Name][]*table
 	unsettled        []*table
 	// newcomers are chosen tables without a record. They join once replay
 	// reaches head, since the binlog before it may create or rename them.
 	newcomers []schema.Name
 	joined    bool
+	// resumed is set unless this session made the records.
+	resumed bool
 	// head is the end of the binlog when the session began.
 	head position.Position
 
 	stream  *binlog.Reader
 	catalog atomic.Pointer[catalog]
 	replayState
+	shaping  shaping
 	throttle *throttle.Throttle
 	// waiting are the verifications that were last seen to wait.
 	waiting      []*target.Verification
@@ -86,7 +88,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 	if err == nil {
 		if err = s.commit(ctx, target.Update{}); err == nil {
-			_, err = target.Ready(records(slices.Collect(maps.Values(s.tables))), s.awaited)
+			_, err = target.Ready(records(s.every()), s.awaited)
 		}
 	}
 	if err == nil && s.ended {
@@ -94,6 +96,9 @@ func (s *session) run(ctx context.Context) error {
 	}
 	if err != nil && !errors.Is(err, errReached) {
 		return s.contain(err)
+	}
+	if s.Load != nil {
+		s.Load.summarize(s.every())
 	}
 	s.Log.Info("caught up", zap.Stringer("position", s.position))
 	return nil
@@ -106,7 +111,7 @@ func (s *session) idle() bool {
 
 // tend does what is due between two commits.
 func (s *session) tend(ctx context.Context) error {
-	for _, step := range []func(context.Context) error{s.poll, s.join, s.plan, s.copyRound, s.catchUp, s.relink, s.finish, s.tendVerification, s.aim} {
+	for _, step := range []func(context.Context) error{s.poll, s.join, s.plan, s.copyRound, s.catchUp, s.relink, s.finish, s.tidy, s.tendVerification, s.aim} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -136,7 +141,7 @@ func (s *session) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if host := s.source.Endpoint; len(s.Config.Sources) > 1 && s.source.Mode() != position.File {
+	if host := s.source.Endpoint; len(s.Config.Sources) > 1 && s.source.Mode() != position.File && !s.source.Unlogged {
 		s.helpers.Go(func() { s.watchHosts(ctx, host) })
 	}
 	if state, err = s.awaitLease(ctx, state); err != nil {
@@ -146,6 +151,9 @@ func (s *session) start(ctx context.Context) error {
 		err = s.begin(ctx)
 	} else {
 		err = s.resume(ctx)
+	}
+	if err == nil && s.Load != nil {
+		err = s.beginLoad(ctx)
 	}
 	if err != nil {
 		return err
@@ -166,7 +174,7 @@ func (s *session) connect(ctx context.Context) (state *target.State, err error) 
 		return nil, err
 	}
 	s.hasState = state != nil
-	if s.source, err = source.Choose(ctx, s.Config.Sources, origin(state)); err != nil {
+	if err := s.openSource(ctx, state, origin(state)); err != nil {
 		return nil, err
 	}
 	if err := check.Binlog(ctx, s.source); err != nil {
@@ -187,7 +195,7 @@ func (s *session) connect(ctx context.Context) (state *target.State, err error) 
 // pair completes the rules with what the two servers are.
 func (s *session) pair(ctx context.Context) (err error) {
 	s.rules = s.Config.Rules
-	s.rules.Source, s.rules.Target, s.rules.LogsCascades = s.source.Info, s.source.Info, s.source.LogsCascades
+	s.rules.Source, s.rules.Target, s.rules.LogsCascades = s.source.Info, s.source.Info, s.source.LogsCascades || s.source.Unlogged
 	if s.store == nil { // only a look at the source
 		return nil
 	}

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -155,8 +154,8 @@ func (s *session) readBlocking(ctx context.Context) (*skipped, error) {
 // marred returns the tables that lack a change without the transaction, and
 // those whose definition it may have changed.
 func (s *session) marred(txn *skipped) (dirty, unfit []*table) {
-	for _, name := range slices.SortedFunc(maps.Keys(s.tables), schema.Name.Compare) {
-		t := s.tables[name]
+	for _, t := range s.every() {
+		name := t.Source
 		rows, definition := slices.ContainsFunc(s.group(t), func(m *table) bool { return txn.rows[m.Source] }), false
 		if t.Definition != nil {
 			rows = rows || slices.ContainsFunc(s.rules.UnchosenParents(t.Definition), func(parent schema.Name) bool { return txn.rows[parent] })

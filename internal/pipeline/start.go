@@ -43,14 +43,16 @@ func (s *session) begin(ctx context.Context) error {
 		return cmp.Or(s.commit(ctx, target.Update{Collations: s.collations}), errAgain)
 	}
 	s.joined = true
-	tables := make([]*table, len(chosen))
-	for i, name := range chosen {
-		tables[i] = s.fresh(name)
-		s.tables[name], tables[i].Plan.First = tables[i], true
+	var tables []*table
+	for _, name := range chosen {
+		tables = append(tables, s.missing(name)...)
 	}
-	s.unsettled = slices.Clone(tables)
+	for _, t := range tables {
+		t.Plan.First = true
+		s.track(t)
+	}
 	found, err := s.inspect(ctx, &edit{}, tables)
-	if err != nil {
+	if err = cmp.Or(err, s.namesKnown(found)); err != nil {
 		return err
 	}
 	if s.link(); s.Config.Start != nil {
@@ -124,6 +126,7 @@ func (s *session) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.resumed = true
 	if s.adopt(state); origin(state) != nil {
 		if s.located, err = s.continues(ctx, s.position); err != nil {
 			return err
@@ -140,22 +143,22 @@ func (s *session) resume(ctx context.Context) error {
 	}
 	e := &edit{}
 	s.setAside(e)
-	for _, t := range s.tables {
+	for _, t := range s.every() {
 		switch {
-		case !s.rules.Chooses(t.Source) || s.rules.Destination(t.Source) != t.Target:
-			if err := s.detach(ctx, e, t, "it is no longer chosen"); err != nil {
+		case !t.configured():
+			if err := s.detach(ctx, e, t, "it is no longer chosen, or not in this shape"); err != nil {
 				return err
 			}
 		case t.Plan.View && t.Phase == target.Copying: // its read view is gone
 			s.restart(e, t, false)
-		case t.Definition != nil && !t.live() && s.position.Server != s.source.Info.Identity:
+		case t.Definition != nil && !t.live() && s.position.Server != s.head.Server:
 			s.restart(e, t, false) // its chunks may hold commits that this server never got
 		case t.Phase == target.Stale && !s.Config.Ask && t.Plan.Quarantine == nil:
 			t.Phase = target.Pending
 			s.save(e, t)
 		}
 	}
-	s.newcomers = slices.DeleteFunc(s.newcomers, func(name schema.Name) bool { return s.tables[name] != nil })
+	s.newcomers = slices.DeleteFunc(s.newcomers, s.recorded)
 	s.Log.Info("resuming", zap.Stringer("position", s.position))
 	if s.regroup(e); !e.empty() {
 		if err := s.carryOut(ctx, e); err != nil {
@@ -172,12 +175,16 @@ func (s *session) resume(ctx context.Context) error {
 func (s *session) adopt(state *target.State) {
 	s.tables, s.detached, s.unsettled, s.passed = map[schema.Name]*table{}, map[schema.Name]*table{}, nil, map[schema.Name]bool{}
 	s.collations, s.prepared, s.written, s.main = map[string]string{}, map[string]*prepared{}, map[*table]*binding{}, feed{takes: followsMain}
+	s.branches = map[schema.Name][]*table{}
 	s.counts = map[*schema.Table]*metrics.Changes{}
 	s.position, s.stored, s.time, s.lag = state.Position, state.Position, state.Time, state.Lag+state.Age
 	s.stuck = state.Error != nil && state.Error.Position == s.position.String()
 	maps.Copy(s.collations, state.Collations)
 	for _, record := range state.Tables {
 		s.track(&table{Table: *record})
+	}
+	for name := range s.branches {
+		s.redefine(name, s.definitionOf(name))
 	}
 	s.link()
 }
@@ -212,7 +219,9 @@ func (s *session) load(ctx context.Context) (*target.State, error) {
 
 // listChosen notes what the source has now, and returns the chosen tables among that.
 func (s *session) listChosen(ctx context.Context) (chosen []schema.Name, err error) {
-	s.listed, err = s.source.Catalog(ctx, s.rules.Reaches)
+	if s.listed, err = s.source.Catalog(ctx, s.rules.Reaches); s.source.Unlogged {
+		s.listed.Tables = append(s.listed.Tables, s.standIns()...)
+	}
 	return slices.DeleteFunc(slices.Clone(s.listed.Tables), func(name schema.Name) bool { return !s.rules.Chooses(name) }), err
 }
 

@@ -27,6 +27,7 @@ func (s *session) parse(ctx context.Context, st *change.Statement) (route.DDL, e
 // statement works out what a statement does to the target. It changes no table
 // there, so a refusal leaves all as it was.
 func (s *session) statement(ctx context.Context, e *edit, b *change.Batch) error {
+	s.shaping.commit = b.Statement.Commit
 	d, err := s.parse(ctx, b.Statement)
 	if err != nil || b.Statement.Session.Provisional {
 		return err
@@ -79,19 +80,25 @@ func (s *session) unknown(d route.DDL) error {
 	return nil
 }
 
-func (s *session) truncate(ctx context.Context, e *edit, d route.DDL) error {
-	switch t := s.tables[d.Subject()]; {
-	case t == nil:
-	case !t.live():
-		s.recopy(e, t, "it was truncated during its copy")
-	case t.Plan.Mixed:
-		s.recopy(e, t, "it was truncated, and holds rows of others here")
-	default:
-		if err := s.inspectTarget(ctx, t); err != nil {
-			return err
+func (s *session) truncate(ctx context.Context, e *edit, d route.DDL) (err error) {
+	for _, t := range s.of(d.Subject()) {
+		if t.trails() || t.live() && t.lens().Merge && !t.Plan.Mixed {
+			err = s.emptied(ctx, t, route.MarkTruncate)
 		}
-		e.replay(target.Step{SQL: "TRUNCATE TABLE " + t.Target.SQL(), Session: unchecked}, t)
-		s.save(e, t)
+		switch {
+		case err != nil:
+			return err
+		case !t.live():
+			s.recopy(e, t, "it was truncated during its copy")
+		case t.Plan.Mixed:
+			s.recopy(e, t, "it was truncated, and holds rows of others here")
+		case !t.lens().Accumulates():
+			if err := s.inspectTarget(ctx, t); err != nil {
+				return err
+			}
+			e.replay(target.Step{SQL: "TRUNCATE TABLE " + t.Target.SQL(), Session: unchecked}, t)
+			s.save(e, t)
+		}
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ func (s *session) swap(ctx context.Context, e *edit, tables []*table) error {
 			constrain.Steps = slices.Insert(constrain.Steps, 0, collect)
 		}
 		tidy.once(standIns, name)
-		shape, unlinked, err := s.shape(t.Definition, func(parent *table) bool { return slices.Contains(tables, parent) })
+		shape, unlinked, err := s.shape(t, t.Definition, func(parent *table) bool { return slices.Contains(tables, parent) })
 		if t.Plan.Unlinked = unlinked; err != nil {
 			return err
 		}
@@ -63,7 +63,11 @@ func (s *session) swap(ctx context.Context, e *edit, tables []*table) error {
 // whether nothing is lost with the old table then.
 func (s *session) carry(ctx context.Context, t *table, existing *schema.Table) (complete bool, err error) {
 	shadow := s.store.Shadow(t.Target)
-	c := s.rules.Carry(existing, t.Plan.Previous, t.Definition, t.Plan.Inactive)
+	now, was := t.bound.projection.Table, (*schema.Table)(nil)
+	if previous := s.previous(t.Plan); previous != nil {
+		was = previous.Table
+	}
+	c := s.rules.Carry(existing, was, now, t.Plan.Inactive)
 	if len(c.Clauses) == 0 {
 		t.Plan.Inactive = nil
 		return true, nil
@@ -80,7 +84,7 @@ func (s *session) carry(ctx context.Context, t *table, existing *schema.Table) (
 			return err
 		}
 		t.Plan.Inactive = c.Inactive
-		fill, possible := c.FillSQL(shadow, existing, t.Definition)
+		fill, possible := c.FillSQL(shadow, existing, now)
 		if complete = possible; fill == "" {
 			return nil
 		}

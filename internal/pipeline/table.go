@@ -1,11 +1,13 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -14,15 +16,21 @@ import (
 // table is a record, with what the session knows beyond it.
 type table struct {
 	target.Table
-	// bound is nil until the table is first written.
-	bound *binding
+	// outlet is the configuration's; its Mapping is nil if that has none for the record.
+	outlet route.Outlet
+	// projected is the last projection that was asked for.
+	projected *route.Projection
+	// bound is nil until the table is first written. Trail is a history's while that is copied again.
+	bound, trail *binding
+	// window is what a load reads.
+	window window
 	// mark is what replay must reach before the table's next step: planning its
 	// copy, or going live. It is nil until it is noted.
 	mark *position.Position
-	// seen is the source's definition at the last try to plan the copy, and
+	// seen is the source's definition at the last try to plan the copy, earlier at the one before, and
 	// missing is set if the source had no such table then.
-	seen    *schema.Table
-	missing bool
+	seen, earlier *schema.Table
+	missing       bool
 	// retried is set once a read has failed although the definition seemed unchanged.
 	retried bool
 	// uncopied is set for a table that goes live without a copy.
@@ -31,7 +39,12 @@ type table struct {
 	chunkRows int
 }
 
-func (t *table) field() zap.Field { return zap.Stringer("table", t.Source) }
+func (t *table) field() zap.Field {
+	if t.Target == t.Source {
+		return zap.Stringer("table", t.Source)
+	}
+	return zap.Inline(zap.DictObject(zap.Stringer("table", t.Source), zap.Stringer("as", t.Target)))
+}
 
 func (t *table) live() bool { return t != nil && t.Phase == target.Live }
 
@@ -43,8 +56,47 @@ func (t *table) guarded() bool {
 func (t *table) goLive() {
 	t.Phase, t.Cursor, t.mark, t.bound = target.Live, nil, nil, nil
 	p := &t.Plan
-	p.Disposable, p.Shadow, p.View, p.Requested, p.First, p.Previous = false, false, false, false, false, nil
+	p.Disposable, p.Shadow, p.Staged, p.View, p.Requested, p.First, p.Previous = false, false, false, false, false, false, nil
+	p.Unbroken, p.Followed, p.Was = t.history(), nil, route.Viewpoint{}
+	p.Loaded += t.Rows
 }
+
+func (t *table) lens() route.Lens { return t.Plan.Viewpoint.Lens }
+
+func (t *table) history() bool { return t.lens().Mode == route.CDCAppend }
+
+// holdsMore reports whether the target table has more than we could make again, and so is never replaced or dropped.
+func (t *table) holdsMore() bool { return t.lens().Accumulates() || t.Plan.Tailored }
+
+// verbatim reports whether the source's statements can be replayed on the table.
+func (t *table) verbatim() bool {
+	return !t.lens().Reshapes() && !t.Plan.Viewpoint.Branch && !t.Plan.Tailored
+}
+
+// known is the definition with which the record takes rows; nil if it takes none.
+func (t *table) known() *schema.Table { return cmp.Or(t.Definition, t.Plan.Followed) }
+
+// trails reports whether a history takes every change.
+func (t *table) trails() bool { return t.Plan.Unbroken && t.known() != nil }
+
+// project returns one of the source's definitions as the table holds it.
+func (s *session) project(t *table, definition *schema.Table) (_ *route.Projection, err error) {
+	if t.projected == nil || t.projected.Source != definition {
+		t.projected, err = route.Project(definition, t.Plan.Viewpoint, s.Config.Name)
+	}
+	return t.projected, err
+}
+
+// previous is the projection that a table was last live with, or nil.
+func (s *session) previous(p target.Plan) *route.Projection {
+	if p.Previous == nil {
+		return nil
+	}
+	was, _ := route.Project(p.Previous, p.Was, s.Config.Name) // it passed then
+	return was
+}
+
+func (s *session) shadow(t *table) schema.Name { return s.store.Shadow(t.Slot()) }
 
 func records(tables []*table) []*target.Table {
 	list := make([]*target.Table, len(tables))
@@ -52,96 +104,6 @@ func records(tables []*table) []*target.Table {
 		list[i] = &t.Table
 	}
 	return list
-}
-
-// track files a table under its phase.
-func (s *session) track(t *table) {
-	if t.Phase == target.Detached {
-		s.detached[t.Target] = t
-		return
-	}
-	s.tables[t.Source] = t
-	if !t.Settled() && !slices.Contains(s.unsettled, t) {
-		s.unsettled = append(s.unsettled, t)
-	}
-}
-
-func (s *session) untrack(t *table) {
-	if s.tables[t.Source] == t {
-		delete(s.tables, t.Source)
-	}
-	if s.detached[t.Target] == t {
-		delete(s.detached, t.Target)
-	}
-	s.unsettled = slices.DeleteFunc(s.unsettled, func(other *table) bool { return other == t })
-}
-
-// fresh returns the record of a table that has none.
-func (s *session) fresh(name schema.Name) *table {
-	return &table{Table: target.Table{Source: name, Target: s.rules.Destination(name), Phase: target.Pending}}
-}
-
-// free fails if a new name would share its target table with another.
-func (s *session) free(name schema.Name) error {
-	names := []schema.Name{name}
-	for _, t := range s.tables {
-		if t.Target == s.rules.Destination(name) {
-			names = append(names, t.Source)
-		}
-	}
-	return s.rules.Conflicts(names, s.sameServer)
-}
-
-// admit has a chosen table copied. If it was detached, the old rows stay readable meanwhile.
-func (s *session) admit(ctx context.Context, e *edit, name schema.Name) error {
-	if err := s.free(name); err != nil {
-		return err
-	}
-	t := s.fresh(name)
-	if old := s.detached[t.Target]; old != nil && old.Plan.Dropped {
-		if _, err := s.vacate(ctx, e, t.Target); err != nil {
-			return err
-		}
-	} else if old != nil {
-		existing, err := s.existing(ctx, t.Target)
-		if err != nil {
-			return err
-		}
-		s.forget(e, old)
-		t.Plan = old.Plan
-		t.Plan.Owned = existing != nil && (old.Plan.Previous == nil || s.leftByUs(old.Plan, existing))
-		t.Plan.Recopies++
-	}
-	delete(s.passed, name)
-	s.Log.Info("adding a table", t.field())
-	s.save(e, t)
-	return nil
-}
-
-// join admits the newcomers when their time has come.
-func (s *session) join(ctx context.Context) error {
-	if s.joined || !s.position.Covers(s.head) {
-		return nil
-	}
-	e := &edit{}
-	for _, name := range s.newcomers {
-		if s.tables[name] == nil {
-			if err := s.admit(ctx, e, name); err != nil {
-				return err
-			}
-			s.tables[name].mark = &s.head
-		}
-	}
-	for database, collation := range s.listed.Collations {
-		if s.collations[database] == "" {
-			s.collations[database], e.Done.Collations = collation, s.collations
-		}
-	}
-	s.joined, s.newcomers = true, nil
-	if s.publish(); e.empty() && !s.applied {
-		return nil
-	}
-	return s.carryOut(ctx, e)
 }
 
 // restart forgets a table's copy, and that of the tables which share its read view.
@@ -166,9 +128,28 @@ func (s *session) recopy(e *edit, t *table, why string) {
 	s.restart(e, t, s.Config.Ask)
 }
 
+// recopyAll is for when a table's rows can no longer be read with its definition.
+func (s *session) recopyAll(e *edit, name schema.Name, why string) {
+	for _, t := range s.of(name) {
+		s.recopy(e, t, why)
+		t.Break()
+	}
+}
+
 // recopyNow is recopy outside a statement.
 func (s *session) recopyNow(ctx context.Context, t *table, why string) error {
 	e := &edit{}
 	s.recopy(e, t, why)
 	return s.carryOut(ctx, e)
+}
+
+// configured reports whether the configuration has the record's outlet as it is stored.
+func (t *table) configured() bool {
+	return t.outlet.Mapping != nil && t.outlet.Equal(t.lens()) && t.outlet.Linked != t.Plan.Viewpoint.Branch
+}
+
+// newlyMapped reports whether an entry that names the table has never been applied to it.
+func (t *table) newlyMapped(rules route.Rules) bool {
+	return (t.Plan.Previous == nil && !t.Plan.Owned || t.Plan.Previous != nil && !t.Plan.Was.Equal(t.lens())) &&
+		slices.ContainsFunc(rules.Tables, func(p route.Pattern) bool { return p.Mapping == t.outlet.Mapping && p.Literal() })
 }

@@ -100,7 +100,7 @@ func (s *session) alone(state *target.State) error {
 
 // unjoined fails for a chosen table that has no record at the point, although the source had it then.
 func (s *session) unjoined(ctx context.Context) error {
-	missing := slices.DeleteFunc(slices.Clone(s.newcomers), func(name schema.Name) bool { return s.tables[name] != nil })
+	missing := slices.DeleteFunc(slices.Clone(s.newcomers), s.recorded)
 	if s.joined || len(missing) == 0 {
 		return nil
 	}
@@ -126,7 +126,7 @@ func (s *session) errNotCopied(name schema.Name) error {
 // watchLeader is a standby's part in reaching the goal.
 func (s *session) watchLeader(state *target.State) error {
 	switch {
-	case s.Until == nil:
+	case s.Until == nil || s.Load != nil:
 		return nil
 	case !s.Until.End():
 		return untilRefused(fmt.Sprintf("another instance leads, and would not stop at %s", s.Until), "stop the other instances first")

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -19,7 +18,7 @@ import (
 
 // Verify has the leader compare the matching tables, or with no pattern all, and
 // returns its results. If no instance leads, this one does.
-func (p *Pipeline) Verify(ctx context.Context, patterns []route.Pattern, repair bool) (results []target.Result, err error) {
+func (p *Pipeline) Verify(ctx context.Context, patterns []route.Pattern, repair, mirrors bool) (results []target.Result, err error) {
 	state, err := p.State(ctx)
 	if err != nil {
 		return nil, err
@@ -27,7 +26,7 @@ func (p *Pipeline) Verify(ctx context.Context, patterns []route.Pattern, repair 
 	if delay, _ := time.ParseDuration(state.Conduct["delay"]); delay > 0 {
 		return nil, fault.New(fault.Unsupported, "a delayed target never shows the source's present rows", "run without delay while it is verified")
 	}
-	request := &target.Verification{Repair: repair}
+	request := &target.Verification{Repair: repair, Mirrors: mirrors}
 	if request.Tables, err = p.choose(ctx, patterns); err != nil {
 		return nil, err
 	}
@@ -134,8 +133,8 @@ func (s *session) beginVerification(ctx context.Context, request *target.Verific
 	v := &verification{Verification: request, queued: map[*table]bool{}, results: []target.Result{}}
 	s.verification, v.Tally = v, target.Tally{}
 	for _, name := range v.Tables {
-		if s.tables[name] == nil {
-			v.queue = append(v.queue, s.fresh(name)) // to be reported
+		if s.first(name) == nil {
+			v.queue = append(v.queue, &table{Table: target.Table{Source: name}}) // to be reported
 		}
 	}
 	err := s.enqueue(ctx, v)
@@ -145,9 +144,9 @@ func (s *session) beginVerification(ctx context.Context, request *target.Verific
 
 // enqueue adds the wanted tables that have had no turn, also those that have come since the start.
 func (s *session) enqueue(ctx context.Context, v *verification) error {
-	for _, name := range slices.SortedFunc(maps.Keys(s.tables), schema.Name.Compare) {
-		t := s.tables[name]
-		if v.queued[t] || v.Tables != nil && !slices.Contains(v.Tables, name) {
+	for _, t := range s.every() {
+		name := t.Source
+		if v.queued[t] || (v.Mirrors || v.Background) && !t.comparable() || v.Tables != nil && !slices.Contains(v.Tables, name) {
 			continue
 		}
 		size, err := s.source.Size(ctx, name)
@@ -175,7 +174,7 @@ func (s *session) tendVerification(ctx context.Context) (err error) {
 	case time.Now().Before(v.rest):
 	case scan == nil:
 		err = s.beginScan(ctx, v)
-	case s.tables[scan.t.Source] != scan.t || scan.t.Definition != scan.definition:
+	case !s.tracks(scan.t) || scan.t.Definition != scan.definition:
 		err = fault.New(fault.NotCompared, "its definition kept changing", "")
 	case (len(scan.suspects) > 0 || len(scan.unmended) > 0) && (s.lag > judgingLag || !s.hasPassed(s.opened)):
 	case len(scan.unmended) > 0:
@@ -208,7 +207,13 @@ func (s *session) tendVerification(ctx context.Context) (err error) {
 	return s.commit(ctx, target.Update{})
 }
 
+// comparable reports whether a table shows the present rows of one on the source.
+func (t *table) comparable() bool {
+	return !t.lens().Mode.Appends() && (t.Definition == nil || t.Definition.Query == "")
+}
+
 func (v *verification) record(r target.Result) {
+	r.Target = v.queue[0].Target.String()
 	v.results, v.queue, v.scan, v.restarts = append(v.results, r), v.queue[1:], nil, 0
 	t := &v.Tally
 	t.Rows, t.Differences, t.Repaired = t.Rows+r.Rows, t.Differences+r.Differences, t.Repaired+r.Repaired

@@ -60,11 +60,14 @@ func (s *session) beginScan(ctx context.Context, v *verification) (err error) {
 	t := v.queue[0]
 	name := t.Source
 	switch {
-	case s.tables[name] != t && v.Tables == nil: // it is gone on both servers, or no longer ours
+	case !s.tracks(t) && v.Tables == nil: // it is gone on both servers, or no longer ours
 		v.queue = v.queue[1:]
 		return nil
-	case s.tables[name] != t:
+	case !s.tracks(t):
 		v.record(target.Result{Table: name.String(), Uncompared: "it was dropped or replaced meanwhile"})
+		return nil
+	case !t.comparable():
+		v.record(target.Result{Table: name.String(), Uncompared: "it is appended to, or loaded by a query; --mirrors leaves such tables out"})
 		return nil
 	case t.Phase == target.Stale:
 		v.record(target.Result{Table: name.String(), Uncompared: "it is " + t.Condition()})
@@ -94,7 +97,7 @@ func (s *session) beginScan(ctx context.Context, v *verification) (err error) {
 	if err != nil {
 		return err
 	}
-	scan := &tableScan{t: t, definition: t.Definition, table: verify.NewTable(t.Definition, t.bound.theirs, s.rules), found: make(chan []verify.ID)}
+	scan := &tableScan{t: t, definition: t.Definition, table: verify.NewTable(t.bound.projection, t.lens().Where, t.bound.theirs, s.rules), found: make(chan []verify.ID)}
 	scan.result.Table = name.String()
 	ctx, scan.cancel = context.WithCancel(ctx)
 	v.scan = scan

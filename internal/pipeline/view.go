@@ -91,7 +91,7 @@ func (s *session) openView(ctx context.Context) (err error) {
 	if v.reader, err = snapshot.NewReader(ctx, s.source.Endpoint.SecretURL(), s.source.Info.Identity); err != nil {
 		return err
 	}
-	if v.view, err = v.reader.NewView(""); err != nil {
+	if v.view, err = v.reader.NewView(v.tables[0].window.where); err != nil {
 		return err
 	}
 	if s.search.tries++; s.search.tries == 1 {
@@ -131,6 +131,9 @@ func (s *session) beginView(ctx context.Context, v *viewCopy) (exact bool, err e
 	begin := func() (err error) {
 		told, err = v.view.Begin(v.tables[0].Definition)
 		return err
+	}
+	if s.source.Unlogged {
+		return true, begin()
 	}
 	names := make([]schema.Name, len(v.tables))
 	for i, t := range v.tables {

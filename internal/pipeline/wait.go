@@ -8,7 +8,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 )
 
@@ -38,7 +37,7 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 }
 
 func (p *Pipeline) poll(ctx context.Context, report func(missing string)) error {
-	src, err := source.Choose(ctx, p.Config.Sources, nil)
+	src, err := p.chooseSource(ctx, nil, nil)
 	if err != nil {
 		return err
 	}

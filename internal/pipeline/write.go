@@ -6,9 +6,9 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/metrics"
+	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/apply"
@@ -19,6 +19,7 @@ import (
 // binding is a target table that was found fit for a table's rows.
 type binding struct {
 	writer      *apply.Target
+	projection  *route.Projection
 	theirs      *schema.Table
 	fingerprint string
 }
@@ -26,41 +27,68 @@ type binding struct {
 // destination is the table that rows are written to.
 func (s *session) destination(t *table) schema.Name {
 	if t.Plan.Shadow {
-		return s.store.Shadow(t.Target)
+		return s.shadow(t)
 	}
 	return t.Target
 }
 
 // bind checks the target table before the first write to it.
 func (s *session) bind(ctx context.Context, conn *server.Conn, t *table) (err error) {
-	if t.bound != nil {
-		return nil
+	if t.bound == nil {
+		t.bound, err = s.binding(ctx, conn, t, t.Plan.Shadow)
 	}
-	defer func() { err = fault.About(t.Source, err) }()
-	b, name := &binding{}, s.destination(t)
+	return fault.About(t.Source, err)
+}
+
+func (s *session) binding(ctx context.Context, conn *server.Conn, t *table, shadow bool) (_ *binding, err error) {
+	b, name := &binding{}, t.Target
+	if b.projection, err = s.project(t, t.known()); err != nil {
+		return nil, err
+	}
+	ours := b.projection.Final()
+	if shadow {
+		name, ours = s.shadow(t), b.projection.Table
+	}
 	// In this order, a change in between shows as a stale fingerprint.
 	if b.fingerprint, err = target.Fingerprint(ctx, conn, name); err != nil {
-		return err
+		return nil, err
 	}
-	if b.theirs, err = target.Definition(ctx, conn, name); err != nil {
-		return err
+	switch b.theirs, err = target.Definition(ctx, conn, name); {
+	case err != nil:
+	case b.theirs == nil:
+		err = fault.New(fault.TargetMismatch, fmt.Sprintf("%s is gone from the target", name), "copy it again with `replicatord refresh`")
+	case !shadow && (t.holdsMore() || t.Plan.Staged):
+		err = s.rules.Takes(b.projection, b.theirs, t.Plan.Tailored)
+	default:
+		err = s.rules.Fits(ours, b.theirs, t.Plan.Inactive)
 	}
-	if b.theirs == nil {
-		return fault.New(fault.TargetMismatch, fmt.Sprintf("%s is gone from the target", name), "copy it again with `replicatord refresh`")
+	if err == nil {
+		err = s.inert(ctx, conn, t, ours, b.theirs, func(parent schema.Name) bool { return s.tables[parent] != nil })
 	}
-	if err := s.rules.Fits(t.Definition, b.theirs, t.Plan.Inactive); err != nil {
-		return err
+	if err != nil {
+		return nil, err
 	}
-	if err := s.rules.CascadesAlike(t.Definition, b.theirs, func(parent schema.Name) bool { return s.tables[parent] != nil }); err != nil {
-		return err
+	w := apply.NewTarget(ours, b.theirs)
+	w.Exact, w.Loose = t.live() || t.Plan.View, (t.Plan.Loose || t.Plan.Dirty) && !shadow
+	w.Append, w.Stamped, w.Ordered = ours == b.projection.Log, b.projection.Stamped(), !shadow && (t.outlet.Ordered || t.outlet.Triggers)
+	b.writer = w
+	return b, nil
+}
+
+// unbind forgets what was found of a table, also by the other shards of it.
+func (s *session) unbind(t *table) {
+	if t.bound, t.trail = nil, nil; !t.lens().Merge {
+		return
 	}
-	if err := check.NoTriggers(ctx, conn, name); err != nil {
-		return err
+	for _, branches := range s.branches {
+		for _, other := range branches {
+			if other.Target == t.Target && (other.live() || other.trail != nil) {
+				if other.trail = nil; other.live() {
+					other.bound = nil
+				}
+			}
+		}
 	}
-	b.writer = apply.NewTarget(t.Definition, b.theirs)
-	b.writer.Exact, b.writer.Loose = t.live() || t.Plan.View, t.Plan.Loose || t.Plan.Dirty
-	t.bound = b
-	return nil
 }
 
 // feed is one reader's way to the target.
@@ -86,23 +114,36 @@ func (s *session) write(ctx context.Context, f *feed, b *change.Batch) error {
 	defer s.count(b)
 	defer s.Meter.Batch(b.Size())()
 	// Tables are chosen now, not when the batch was decoded: one may have changed phase in between.
-	return s.leader.Apply(ctx, b, func(conn *server.Conn) apply.Router {
-		return func(definition *schema.Table) (*apply.Target, error) {
-			t := s.tables[definition.Name]
-			if t == nil || t.Definition != definition || !f.takes(t) {
-				return nil, nil
+	return s.deliver(ctx, b, func(conn *server.Conn, definition *schema.Table) (sinks []*binding, err error) {
+		for _, t := range s.of(definition.Name) {
+			if t.Definition == definition && f.takes(t) {
+				if err := s.bind(ctx, conn, t); err != nil {
+					return nil, err
+				}
+				s.written[t], sinks = t.bound, append(sinks, s.linked(t, t.bound))
 			}
-			if err := s.bind(ctx, conn, t); err != nil {
-				return nil, err
+			if f == &s.main && t.trails() && !t.live() && t.known() == definition {
+				if t.trail == nil {
+					if t.trail, err = s.binding(ctx, conn, t, false); err != nil {
+						return nil, fault.About(t.Source, err)
+					}
+				}
+				sinks = append(sinks, t.trail)
 			}
-			w := t.bound.writer
-			w.Children, w.Group = s.links.Cascades[t.Source], s.links.Group[t.Source]
-			if s.written[t] = t.bound; s.counts[definition] == nil {
-				s.counts[definition] = &metrics.Changes{}
-			}
-			return w, nil
 		}
+		if len(sinks) > 0 && s.counts[definition] == nil {
+			s.counts[definition] = &metrics.Changes{}
+		}
+		return sinks, nil
 	})
+}
+
+// linked tells a binding's writer of the cascades that it must repeat.
+func (s *session) linked(t *table, b *binding) *binding {
+	if !t.Plan.Viewpoint.Branch {
+		b.writer.Children, b.writer.Group = s.links.Cascades[t.Source], s.links.Group[t.Source]
+	}
+	return b
 }
 
 // count notes the changes of the tables that took them.

@@ -41,7 +41,7 @@ func (s *session) loadPrepared(ctx context.Context) error {
 
 func (s *session) eachKept(ctx context.Context, xid string, definition func(schema.Name) *schema.Table, f *feed) error {
 	for n := 0; ; n++ {
-		b, err := s.leader.Kept(ctx, xid, n, definition)
+		b, err := s.leader.Kept(ctx, xid, n, definition, s.shaping.commit)
 		if b != nil && f != nil {
 			err = s.write(ctx, f, b)
 		}
@@ -54,7 +54,12 @@ func (s *session) eachKept(ctx context.Context, xid string, definition func(sche
 // keep stores a batch of an XA transaction. One without chosen rows is stored
 // too, so that its commit is known to be harmless.
 func (s *session) keep(ctx context.Context, f *feed, b *change.Batch) error {
-	s.applied = true
+	if s.applied = true; len(b.Changes) > 0 {
+		s.shaping.commit = b.Changes[0].Commit // for one that commits in one phase
+	}
+	if err := s.blank(b); err != nil {
+		return err
+	}
 	if err := s.leader.Keep(ctx, f.label+b.XA, f.part, b); err != nil {
 		return err
 	}
@@ -78,12 +83,7 @@ func (s *session) keep(ctx context.Context, f *feed, b *change.Batch) error {
 }
 
 func (s *session) release(ctx context.Context, f *feed, xid string) error {
-	return s.eachKept(ctx, f.label+xid, func(name schema.Name) *schema.Table {
-		if t := s.tables[name]; t != nil {
-			return t.Definition
-		}
-		return nil
-	}, f)
+	return s.eachKept(ctx, f.label+xid, s.definitionOf, f)
 }
 
 func (s *session) conclude(ctx context.Context, f *feed, xid string, commit bool) error {
@@ -99,7 +99,7 @@ func (s *session) conclude(ctx context.Context, f *feed, xid string, commit bool
 func (s *session) outcome(ctx context.Context, e *edit, xid string, commit bool, end position.Position) error {
 	p := s.prepared[xid]
 	delete(s.prepared, xid)
-	for _, t := range s.tables {
+	for _, t := range s.every() {
 		at := slices.Index(t.Plan.Missed, xid)
 		if at >= 0 {
 			t.Plan.Missed = slices.Delete(t.Plan.Missed, at, at+1)

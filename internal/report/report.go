@@ -80,7 +80,7 @@ func New(c target.Config, s *target.State) Report {
 	case s.Paused:
 		r.State = Paused
 	case s.Error != nil:
-		r.State = stateOf(s.Error)
+		r.State = StateOf(s.Error)
 	case s.Leader == "":
 		r.State = Stopped
 	}
@@ -101,7 +101,8 @@ func New(c target.Config, s *target.State) Report {
 	return r
 }
 
-func stateOf(f *fault.Error) string {
+// StateOf is that of a pipeline with this error.
+func StateOf(f *fault.Error) string {
 	if f.Code.Transient() {
 		return Retrying
 	}

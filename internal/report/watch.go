@@ -84,7 +84,7 @@ func (w *Watcher) Sample(ctx context.Context) Sample {
 	case err != nil:
 		w.closeStore()
 		s.Error = fault.From(err)
-		s.State, s.LagSeconds, s.Leader, s.Standbys = stateOf(s.Error), s.LagSeconds+elapsed, "", []target.Instance{}
+		s.State, s.LagSeconds, s.Leader, s.Standbys = StateOf(s.Error), s.LagSeconds+elapsed, "", []target.Instance{}
 	case state == nil:
 		lag := s.LagSeconds + elapsed
 		s.Report = w.Initial().Report
@@ -93,7 +93,7 @@ func (w *Watcher) Sample(ctx context.Context) Sample {
 		s.Report = New(w.State, state)
 	}
 	w.taken, s.Behind = time.Now(), nil
-	if state != nil && err == nil && w.Sources != nil && w.measure(ctx, state.Position) != nil {
+	if state != nil && err == nil && w.Sources != nil && s.Position != "" && w.measure(ctx, state.Position) != nil {
 		w.closeSource() // the leader tells of the source's faults
 	}
 	return w.last

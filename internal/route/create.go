@@ -43,6 +43,7 @@ func (r Rules) Shape(t *schema.Table) (Shape, error) {
 			}
 		}
 	}
+	s.Withhold(func(k schema.ForeignKey) bool { return r.Chooses(k.Parent) && !r.Carries(k) })
 	s.Options = ddl.Rewrite(s.Options, PortableOptions(ddl.Tokens(s.Options, ddl.Dialect{MariaDB: true}), t.Engine))
 	if t.Versioned {
 		s.unversion()

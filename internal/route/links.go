@@ -61,11 +61,28 @@ func (r Rules) Link(tables []*schema.Table) Links {
 // UnchosenParents lists the tables that can change this one's rows unseen, unless the user accepts that.
 func (r Rules) UnchosenParents(t *schema.Table) (parents []schema.Name) {
 	for _, k := range t.ForeignKeys {
-		if k.Cascades() && !r.LogsCascades && !r.AcceptOrphans && !r.Chooses(k.Parent) {
+		if k.Cascades() && !r.LogsCascades && !r.acceptsOrphans(t.Name) && !r.Carries(k) {
 			parents = append(parents, k.Parent)
 		}
 	}
 	return parents
+}
+
+func (r Rules) acceptsOrphans(n schema.Name) bool {
+	return r.AcceptOrphans || !slices.ContainsFunc(r.Outlets(n), func(o Outlet) bool { return !o.AcceptOrphans })
+}
+
+// Incomplete fails for an outlet that lacks a cascading foreign key of its table's, and so would miss changes.
+func (r Rules) Incomplete(p *Projection, o Outlet) error {
+	for _, k := range p.Source.ForeignKeys {
+		if k.Cascades() && !r.LogsCascades && !r.AcceptOrphans && !o.AcceptOrphans &&
+			!slices.ContainsFunc(p.Table.ForeignKeys, func(kept schema.ForeignKey) bool { return kept.Name == k.Name }) {
+			return fault.About(p.Source.Name, fault.New(fault.ParentNotChosen,
+				fmt.Sprintf("changes to %s cascade to %s without being logged, and %s would miss them", k.Parent, p.Source.Name, o.Target),
+				"only a table's first mirror, with the key's columns, can repeat a cascade; give the entry orphans: accept to do without"))
+		}
+	}
+	return nil
 }
 
 // Orphans fails for a table that has UnchosenParents.
@@ -78,8 +95,8 @@ func (r Rules) Orphans(t *schema.Table) error {
 
 // ParentNotChosen is the fault of Orphans.
 func ParentNotChosen(child, parent schema.Name) error {
-	return fault.About(child, fault.New(fault.ParentNotChosen, fmt.Sprintf("changes to %s, which is not chosen, cascade to %s without being logged", parent, child),
-		"choose the parent too, or set orphans: accept"))
+	return fault.About(child, fault.New(fault.ParentNotChosen, fmt.Sprintf("changes to %s, which is not mirrored with its key, cascade to %s without being logged", parent, child),
+		"choose the parent too, with the key's columns under their names, or set orphans: accept"))
 }
 
 // Repoint changes what a foreign key refers to.
@@ -156,9 +173,12 @@ func (r Rules) CascadesAlike(source, target *schema.Table, copied func(parent sc
 	}
 	var differences []string
 	for _, k := range source.ForeignKeys {
-		if k.Cascades() && copied(k.Parent) && !has(target, k) {
+		if !k.Cascades() || !copied(k.Parent) || !r.Carries(k) {
+			continue
+		}
+		if !has(target, k) {
 			differences = append(differences, "it lacks the foreign key "+describe(k))
-		} else if k.Cascades() && copied(k.Parent) && target.Name == r.Destination(source.Name) &&
+		} else if target.Name == r.Destination(source.Name) &&
 			!slices.ContainsFunc(target.ForeignKeys, func(other schema.ForeignKey) bool {
 				return describe(other) == describe(k) && other.Parent == r.Destination(k.Parent)
 			}) {

@@ -15,6 +15,8 @@ import (
 type Pattern struct {
 	// Policy is that of the tables which match; "" leaves it to others.
 	Policy Policy
+	// Mapping is nil for a bare pattern.
+	Mapping *Mapping
 
 	text            string
 	database, table glob
@@ -69,6 +71,19 @@ func (p Pattern) Canonical() string { return p.database.String() + "." + p.table
 
 // Database returns the one database that the pattern names, unless it has a star there.
 func (p Pattern) Database() (name string, ok bool) { return p.database[0], len(p.database) == 1 }
+
+// Literal reports whether the pattern has no star.
+func (p Pattern) Literal() bool { return len(p.database) == 1 && len(p.table) == 1 }
+
+// Name is the table of a Literal pattern.
+func (p Pattern) Name() schema.Name { return schema.Name{Database: p.database[0], Table: p.table[0]} }
+
+// ParseTo reads an entry's `to`, whose database may be left out.
+func ParseTo(text string) (database, table string, err error) {
+	const none = "\x00"
+	p, err := ParsePattern(text, none)
+	return strings.TrimPrefix(strings.Join(p.database, "*"), none), strings.Join(p.table, "*"), err
+}
 
 // Open reports whether a star stands in the table's name.
 func (p Pattern) Open() bool { return len(p.table) > 1 }

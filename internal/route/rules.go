@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
@@ -19,6 +20,8 @@ type Rules struct {
 	SourceDatabase, TargetDatabase string
 	StateDatabase                  string
 	DefaultPolicy                  Policy
+	// Default is the mapping of a bare pattern.
+	Default Mapping
 	// AcceptOrphans allows a table whose cascading parent is not chosen.
 	AcceptOrphans bool
 
@@ -34,12 +37,6 @@ type Rules struct {
 // Name is how the source stores a name that a statement spells.
 func (r Rules) Name(database, table string) schema.Name {
 	return schema.Name{Database: folded(database, r.Source.FoldsNames), Table: folded(table, r.Source.FoldsNames)}
-}
-
-// Chooses reports whether a source table is copied.
-func (r Rules) Chooses(n schema.Name) bool {
-	return slices.ContainsFunc(r.Tables, func(p Pattern) bool { return r.reaches(p, n.Database) && p.Matches(n, r.Source.FoldsNames) }) &&
-		!slices.ContainsFunc(r.Exclude, func(p Pattern) bool { return p.Matches(n, r.Source.FoldsNames) })
 }
 
 // Reaches reports whether a database can hold chosen tables.
@@ -61,11 +58,6 @@ func (r Rules) Database(source string) string {
 	return folded(source, r.Target.FoldsNames)
 }
 
-// Destination is where a source table goes.
-func (r Rules) Destination(n schema.Name) schema.Name {
-	return schema.Name{Database: r.Database(n.Database), Table: folded(n.Table, r.Target.FoldsNames)}
-}
-
 // Unmatched returns the patterns that find nothing, and do not name a whole database that exists.
 func (r Rules) Unmatched(databases []string, tables []schema.Name) []Pattern {
 	return slices.DeleteFunc(slices.Clone(r.Tables), func(p Pattern) bool {
@@ -76,22 +68,30 @@ func (r Rules) Unmatched(databases []string, tables []schema.Name) []Pattern {
 
 // Conflicts fails for each table that cannot go where the rules send it.
 func (r Rules) Conflicts(tables []schema.Name, sameServer bool) error {
-	taken, all := map[schema.Name]schema.Name{}, false
+	type claim struct {
+		by schema.Name
+		Outlet
+	}
+	taken := map[schema.Name]claim{}
 	var errs []error
 	for _, n := range tables {
-		to := r.Destination(n)
-		switch other, ok := taken[to]; {
-		case ok && other != n:
-			errs = append(errs, fault.About(n, fault.New(fault.TableClaimed, fmt.Sprintf("%s and %s would both go to %s", other, n, to), "exclude one of them")))
-		case all: // one such error speaks for all
-		case sameServer && r.Chooses(to):
-			all, errs = true, append(errs, fault.New(fault.SameTables, fmt.Sprintf("source and target are one server, and %s would be written to the source table %s", n, to),
-				"use another server, or name a database in the source URL and another in the target URL"))
-		case server.SystemDatabase(to.Database) || to.Database == folded(r.StateDatabase, r.Target.FoldsNames):
-			all, errs = true, append(errs, fault.New(fault.TableClaimed, fmt.Sprintf("%s would go to %s, which is not a database for copies", n, to.Database),
-				"name another database in the target URL"))
+		for _, o := range r.Outlets(n) {
+			to := o.Target
+			switch other, ok := taken[to]; {
+			case ok && other.by != n && (!o.Merge || !other.Merge || o.Mode != other.Mode):
+				errs = append(errs, fault.About(n, fault.New(fault.TableClaimed, fmt.Sprintf("%s and %s would both go to %s", other.by, n, to),
+					"exclude or rename one of them; or, if they are shards, give both merge: true and one mode")))
+			case utf8.RuneCountInString(to.Database) > 64 || utf8.RuneCountInString(to.Table) > 64:
+				errs = append(errs, fault.About(n, fault.New(fault.Unsupported, fmt.Sprintf("%s would go to %s, and a name has at most 64 characters", n, to), "give it a shorter `to`")))
+			case sameServer && r.Chooses(to): // one such error speaks for all
+				return fault.New(fault.SameTables, fmt.Sprintf("source and target are one server, and %s would be written to the source table %s", n, to),
+					"use another server, or name a database in the source URL and another in the target URL")
+			case server.SystemDatabase(to.Database) || to.Database == folded(r.StateDatabase, r.Target.FoldsNames):
+				return fault.New(fault.TableClaimed, fmt.Sprintf("%s would go to %s, which is not a database for copies", n, to.Database),
+					"name another database in the target URL")
+			}
+			taken[to] = claim{n, o}
 		}
-		taken[to] = n
 	}
 	return errors.Join(errs...)
 }

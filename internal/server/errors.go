@@ -22,6 +22,7 @@ const (
 	ErrAccessDenied      = 1045
 	ErrNoSuchDatabase    = 1049
 	ErrNoSuchColumn      = 1054
+	ErrDuplicateKey      = 1062
 	ErrNoSuchTable       = 1146
 	ErrNoSuchKey         = 1176
 	ErrLockWaitTimeout   = 1205

@@ -128,6 +128,15 @@ func (w *Wire) Exec(statement string) error {
 	return Explain(err)
 }
 
+// Fields runs a query with a small result, and describes its columns.
+func (w *Wire) Fields(query string) ([]*gomysql.Field, error) {
+	result, err := w.conn.Execute(query)
+	if err != nil {
+		return nil, Explain(err)
+	}
+	return result.Fields, nil
+}
+
 // Command sends one protocol command.
 func (w *Wire) Command(payload []byte) error {
 	w.conn.ResetSequence()

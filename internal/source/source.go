@@ -17,6 +17,8 @@ import (
 type Source struct {
 	*server.Conn
 	Endpoint server.Endpoint
+	// Unlogged is set for a load, which knows no binlog: it always ends at the zero position.
+	Unlogged bool
 	// skew is the source's clock minus ours.
 	skew atomic.Int64
 	// gtidMode is MySQL's gtid_mode, as it was on connecting.
@@ -101,8 +103,8 @@ func (s *Source) text(ctx context.Context, query string) (string, error) {
 // Catalog is what the account can see.
 type Catalog struct {
 	// Collations holds each database's default.
-	Collations map[string]string
-	Tables     []schema.Name
+	Collations    map[string]string
+	Tables, Views []schema.Name
 }
 
 // Catalog lists the base tables of the databases that reach accepts.
@@ -117,13 +119,17 @@ func (s *Source) Catalog(ctx context.Context, reach func(database string) bool) 
 			continue
 		}
 		c.Collations[d["n"]] = d["c"]
-		tables, err := s.records(ctx, "SELECT table_name n FROM information_schema.tables WHERE table_schema="+server.String(d["n"])+
-			" AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') ORDER BY 1")
+		tables, err := s.records(ctx, "SELECT table_name n, table_type='VIEW' v FROM information_schema.tables WHERE table_schema="+server.String(d["n"])+
+			" AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED', 'VIEW') ORDER BY 1")
 		if err != nil {
 			return Catalog{}, err
 		}
 		for _, t := range tables {
-			c.Tables = append(c.Tables, schema.Name{Database: d["n"], Table: t["n"]})
+			if name := (schema.Name{Database: d["n"], Table: t["n"]}); t["v"] == "1" {
+				c.Views = append(c.Views, name)
+			} else {
+				c.Tables = append(c.Tables, name)
+			}
 		}
 	}
 	return c, nil

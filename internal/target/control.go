@@ -68,7 +68,7 @@ func (s *Store) owned(ctx context.Context) ([]*Table, error) {
 	}
 	if state != nil && state.Intent != nil { // its DDL may have made or renamed tables
 		for _, t := range state.Intent.Done.Tables {
-			if !slices.ContainsFunc(tables, func(other *Table) bool { return other.Target == t.Target }) {
+			if !slices.ContainsFunc(tables, func(other *Table) bool { return other.Slot() == t.Slot() }) {
 				tables = append(tables, t)
 			}
 		}
@@ -76,7 +76,8 @@ func (s *Store) owned(ctx context.Context) ([]*Table, error) {
 	tables = slices.DeleteFunc(tables, func(t *Table) bool { return t.Phase == Detached })
 	for _, t := range tables {
 		t.Refresh()
-		t.Plan.First = true
+		t.Break()
+		t.Plan.First, t.Plan.Watermark, t.Plan.Next = true, "", ""
 	}
 	return tables, err
 }

@@ -69,7 +69,7 @@ func (s *Store) CreateSQL() []string {
 		table(instancesTable, pipeline+", id VARCHAR(64), name TEXT NOT NULL, error LONGTEXT, headroom BIGINT UNSIGNED, PRIMARY KEY (pipeline, id)"),
 		table(verificationsTable, "id BIGINT AUTO_INCREMENT PRIMARY KEY, "+pipeline+`, whole BOOL NOT NULL, asker VARCHAR(64), request LONGTEXT NOT NULL,
 			tally LONGTEXT, results LONGTEXT, finished_at DATETIME(6)`),
-		// A table's claim is unique over all pipelines, and NULL once it is detached.
+		// A table's claim is unique over all pipelines, and NULL for a shard or once it is detached.
 		table(tablesTable, pipeline+`, target_database VARBINARY(256) NOT NULL, target_table VARBINARY(256) NOT NULL,
 			source_database VARBINARY(256) NOT NULL, source_table VARBINARY(256) NOT NULL, claim BOOL, phase VARCHAR(32) NOT NULL,
 			copy_cursor LONGBLOB, copied_rows BIGINT NOT NULL, copied BOOL NOT NULL, plan LONGTEXT NOT NULL, definition LONGTEXT,

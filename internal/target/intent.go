@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -30,9 +31,10 @@ type Intent struct {
 
 // Fallback is what a target table is if a replayed statement did not change it.
 type Fallback struct {
-	Target     schema.Name   `json:"target"`
-	Definition *schema.Table `json:"definition"`
-	Inactive   []string      `json:"inactive,omitempty"`
+	Slot       schema.Name     `json:"slot"`
+	Viewpoint  route.Viewpoint `json:"viewpoint,omitzero"`
+	Definition *schema.Table   `json:"definition"`
+	Inactive   []string        `json:"inactive,omitempty"`
 }
 
 // Step is one statement.
@@ -58,10 +60,18 @@ func (l *Leader) Pursue(ctx context.Context, intent *Intent) error {
 		l.session.hook("before-intent-done")
 	}
 	for _, t := range intent.Done.Tables {
-		if at := slices.IndexFunc(intent.Fallbacks, func(f Fallback) bool { return f.Target == t.Target }); intent.Failed != "" && at >= 0 && t.Phase == Live {
-			t.Definition, t.Plan.Inactive = intent.Fallbacks[at].Definition, intent.Fallbacks[at].Inactive
-			t.Restart(intent.Ask)
+		at := slices.IndexFunc(intent.Fallbacks, func(f Fallback) bool { return f.Slot == t.Slot() })
+		if intent.Failed == "" || at < 0 {
+			continue
 		}
+		if f := intent.Fallbacks[at]; f.Definition != nil && t.Phase != Detached {
+			t.Restart(intent.Ask)
+			t.Plan.Previous, t.Plan.Was, t.Plan.Inactive = f.Definition, f.Viewpoint, f.Inactive
+		} else if t.Phase == Live {
+			t.Restart(intent.Ask)
+			t.Plan.Previous = nil
+		}
+		t.Break()
 	}
 	return l.Commit(ctx, intent.Done)
 }

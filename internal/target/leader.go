@@ -192,7 +192,7 @@ func (s *Store) write(ctx context.Context, u Update) error {
 	}
 	forget := slices.Clone(u.Forget)
 	for _, t := range u.Tables {
-		forget = append(forget, t.Target)
+		forget = append(forget, t.Slot())
 	}
 	for _, name := range forget {
 		statements = append(statements, "DELETE FROM "+s.table(tablesTable)+s.record(name))
@@ -210,16 +210,37 @@ func (s *Store) write(ctx context.Context, u Update) error {
 
 func (s *Store) insert(ctx context.Context, t *Table) error {
 	claim := "TRUE"
-	if t.Phase == Detached {
+	if t.Phase == Detached || t.Plan.Viewpoint.Merge {
 		claim = "NULL"
 	}
 	_, err := s.ExecContext(ctx, "INSERT INTO "+s.table(tablesTable)+" VALUES ("+strings.Join([]string{
-		server.List([]string{s.Pipeline, t.Target.Database, t.Target.Table, t.Source.Database, t.Source.Table}, server.String),
+		server.List([]string{s.Pipeline, t.Target.Database, t.Slot().Table, t.Source.Database, t.Source.Table}, server.String),
 		claim, server.String(string(t.Phase)), server.Hex(t.Cursor), fmt.Sprintf("%d, %t", t.Rows, t.Copied), encode(&t.Plan), encode(t.Definition),
 	}, ", ")+")")
-	const duplicateKey = 1062
-	if server.Number(err) == duplicateKey {
+	if server.Number(err) == server.ErrDuplicateKey {
 		return fault.New(fault.TableClaimed, fmt.Sprintf("another pipeline writes %s", t.Target), "exclude it from one of the two")
 	}
 	return server.ExplainData(err)
+}
+
+// Write runs statements that move or delete rows, in the open transaction. It fails if one changes a value.
+func (l *Leader) Write(ctx context.Context, statements ...string) error {
+	return l.Use(func(s *Store) error {
+		if err := l.begin(ctx); err != nil {
+			return err
+		}
+		for _, statement := range statements {
+			if _, err := s.ExecContext(ctx, statement); server.Number(err) == server.ErrDuplicateKey {
+				return fault.New(fault.KeyCollision, "rows that differ on the source are equal in a unique index of the target's", "nothing was merged; drop that index, or change the rows")
+			} else if err != nil {
+				return at(server.ExplainData(err))
+			}
+			if warnings, err := server.Value[int64](ctx, s.Conn.Conn, "SHOW COUNT(*) WARNINGS"); err != nil {
+				return at(err)
+			} else if warnings > 0 && !strings.HasPrefix(statement, "DELETE") {
+				return fault.New(fault.WriteRejected, fmt.Sprintf("the target gave %d warnings as it took staged rows", warnings), "nothing was committed; compare the table's definition on both servers")
+			}
+		}
+		return nil
+	})
 }

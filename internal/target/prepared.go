@@ -64,7 +64,7 @@ func (l *Leader) Keep(ctx context.Context, xid string, n int, b *change.Batch) e
 
 // Kept returns the nth batch of an XA transaction, or nil after the last. It
 // leaves out the rows of tables for which definition gives nil.
-func (l *Leader) Kept(ctx context.Context, xid string, n int, definition func(schema.Name) *schema.Table) (*change.Batch, error) {
+func (l *Leader) Kept(ctx context.Context, xid string, n int, definition func(schema.Name) *schema.Table, commit *change.Commit) (*change.Batch, error) {
 	var data bytes.Buffer
 	err := l.Use(func(s *Store) error {
 		pieces, err := server.Records(ctx, s.Conn.Conn, fmt.Sprintf("SELECT data FROM %s AND part=%d ORDER BY piece", s.ofXA(xid), n))
@@ -91,7 +91,7 @@ func (l *Leader) Kept(ctx context.Context, xid string, n int, definition func(sc
 		}
 		c := part.Changes[i]
 		if t := definition(c.Table); t != nil {
-			b.Changes = append(b.Changes, change.Change{Table: t, Before: c.Before, After: c.After, Cascades: c.Cascades})
+			b.Changes = append(b.Changes, change.Change{Table: t, Before: c.Before, After: c.After, Cascades: c.Cascades, Commit: commit})
 		}
 	}
 }

@@ -10,12 +10,14 @@
 package target
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -60,6 +62,23 @@ type Progress struct {
 
 // Plan is what else a table's record holds.
 type Plan struct {
+	// Viewpoint is how the table sees its source, and Was how it did when it was Previous.
+	Viewpoint route.Viewpoint `json:"viewpoint,omitzero"`
+	Was       route.Viewpoint `json:"was,omitzero"`
+	// Tailored is set for a table that a DBA made otherwise than we would. It is never replaced or dropped.
+	Tailored bool `json:"tailored,omitempty"`
+	// Staged is set while the shadow is to be merged into the table, and Litter from then until it is dropped.
+	Staged bool `json:"staged,omitempty"`
+	Litter bool `json:"litter,omitempty"`
+	// Unbroken is set while a history gets every change, also during a new copy.
+	// Followed is the source's definition for that while the record has none.
+	Unbroken bool          `json:"unbroken,omitempty"`
+	Followed *schema.Table `json:"followed,omitempty"`
+	// Watermark is the highest cursor that a load has covered, and Next where its next window starts.
+	Watermark string `json:"watermark,omitempty"`
+	Next      string `json:"next,omitempty"`
+	// Loaded counts the rows that the present load has finished with.
+	Loaded int64 `json:"loaded,omitempty"`
 	// Owned is set once the target table is this pipeline's to write.
 	Owned bool `json:"owned,omitempty"`
 	// Disposable is set while a table that we created has never been live.
@@ -113,16 +132,34 @@ type Index struct {
 func (t *Table) Restart(ask bool) {
 	wait := t.Phase == Stale || ask && t.Phase == Live
 	if t.Phase == Live {
-		t.Plan.Previous = t.Definition
+		t.Plan.Previous, t.Plan.Was = t.Definition, t.Plan.Viewpoint
 		t.Plan.Recopies++
 	}
-	t.Phase, t.Definition, t.Progress = Pending, nil, Progress{}
 	p := &t.Plan
+	if p.Unbroken && t.Definition != nil {
+		p.Followed = t.Definition
+	}
+	t.Phase, t.Definition, t.Progress = Pending, nil, Progress{}
+	p.Shadow, p.Litter = p.Shadow || p.Litter, false
 	p.Unbuilt, p.Missed, p.View, p.Unlinked, p.Loose, p.Dirty = nil, nil, false, false, false, false
 	if wait {
 		t.Phase = Stale
 	}
 }
+
+// Break notes that a history misses changes from here until its next copy.
+func (t *Table) Break() { t.Plan.Unbroken, t.Plan.Followed = false, nil }
+
+// Slot names the record: by its target, and a shard's also by its source.
+func (t *Table) Slot() schema.Name {
+	if !t.Plan.Viewpoint.Merge {
+		return t.Target
+	}
+	return schema.Name{Database: t.Target.Database, Table: fmt.Sprintf("%s%s%.8x", t.Target.Table, shardMark, sha256.Sum256([]byte(t.Source.SQL())))}
+}
+
+// No name holds this.
+const shardMark = "\x00"
 
 // Refresh is Restart on a person's request.
 func (t *Table) Refresh() {
@@ -152,7 +189,7 @@ type Instance struct {
 
 // Settled reports whether nothing remains to be done for a table but to follow it.
 func (t *Table) Settled() bool {
-	return t.Phase == Detached || t.Phase == Live && len(t.Plan.Unbuilt) == 0 && !t.Plan.Unlinked
+	return t.Phase == Detached || t.Phase == Live && len(t.Plan.Unbuilt) == 0 && !t.Plan.Unlinked && !t.Plan.Litter && t.Plan.Next == ""
 }
 
 // State is all that the target holds about a pipeline.
@@ -225,7 +262,7 @@ type Update struct {
 	Rows         int64 `json:"rows,omitempty"`
 	// Stuck keeps the stored error, because the transaction at fault is still next.
 	Stuck bool `json:"stuck,omitempty"`
-	// Forget goes before Tables.
+	// Forget holds slots, and goes before Tables.
 	Forget []schema.Name `json:"forget,omitempty"`
 	Tables []*Table      `json:"tables,omitempty"`
 	// Collations is nil when they stay.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -145,6 +146,7 @@ func (s *Store) loadTables(ctx context.Context, definitions bool) ([]*Table, err
 			Target: schema.Name{Database: r["target_database"], Table: r["target_table"]},
 			Phase:  Phase(r["phase"]),
 		}
+		t.Target.Table, _, _ = strings.Cut(t.Target.Table, shardMark)
 		t.Copied = r["copied"] == "1"
 		t.Rows, _ = strconv.ParseInt(r["copied_rows"], 10, 64)
 		if r["copy_cursor"] != "" {
@@ -177,16 +179,24 @@ func encode[T any](value *T) string {
 	return server.String(string(text))
 }
 
-// Claims returns the target tables that other pipelines write, with their names.
-func (s *Store) Claims(ctx context.Context) (map[schema.Name]string, error) {
+// Claim is another pipeline's on a target table.
+type Claim struct {
+	Pipeline string
+	// Shared is set if that writes only shards of it.
+	Shared bool
+}
+
+// Claims returns the target tables that other pipelines write.
+func (s *Store) Claims(ctx context.Context) (map[schema.Name]Claim, error) {
 	if found, err := s.Exists(ctx); !found {
 		return nil, at(err)
 	}
 	records, err := server.Records(ctx, s.Conn.Conn, "SELECT pipeline p, target_database d, target_table t FROM "+s.table(tablesTable)+
-		" WHERE claim AND pipeline<>"+server.String(s.Pipeline))
-	claims := map[schema.Name]string{}
+		" WHERE phase<>'"+string(Detached)+"' AND pipeline<>"+server.String(s.Pipeline))
+	claims := map[schema.Name]Claim{}
 	for _, r := range records {
-		claims[schema.Name{Database: r["d"], Table: r["t"]}] = r["p"]
+		table, _, shared := strings.Cut(r["t"], shardMark)
+		claims[schema.Name{Database: r["d"], Table: table}] = Claim{Pipeline: r["p"], Shared: shared}
 	}
 	return claims, at(err)
 }

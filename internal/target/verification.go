@@ -18,6 +18,8 @@ type Verification struct {
 	// Tables is nil for all.
 	Tables []schema.Name `json:"tables,omitempty"`
 	Repair bool          `json:"repair,omitempty"`
+	// Mirrors leaves out the tables that cannot be compared by their nature.
+	Mirrors bool `json:"mirrors,omitempty"`
 	// Background is set when no one waits for it.
 	Background bool `json:"background,omitempty"`
 
@@ -40,6 +42,7 @@ type Tally struct {
 // Result is a verification's for one table.
 type Result struct {
 	Table       string `json:"table"`
+	Target      string `json:"target"`
 	Rows        int64  `json:"rows"`
 	Differences int64  `json:"differences"`
 	Repaired    int64  `json:"repaired"`

@@ -53,14 +53,13 @@ type sum struct {
 	total string
 }
 
-// sums returns one for each value of an expression that groups the rows, or for all under "".
-func (s *Scanner) sums(ctx context.Context, t *Table, q keyrange.Query, group string) ([2]map[string]sum, error) {
+// sums returns one for each bucket, or without those one for all under "".
+func (s *Scanner) sums(ctx context.Context, t *Table, q keyrange.Query, bucketed bool) ([2]map[string]sum, error) {
 	return both(func(side Side) (map[string]sum, error) {
-		q := q
-		q.Table = t.sides[side]
-		query := string(q.Select("'', COUNT(*), SUM(" + t.checksum + ")"))
-		if group != "" {
-			query = string(q.Select(group+", COUNT(*), SUM("+t.checksum+")")) + " GROUP BY 1"
+		q, totals := t.query(side, q), ", COUNT(*), SUM("+t.sides[side].checksum+")"
+		query := string(q.Select("''" + totals))
+		if bucketed {
+			query = string(q.Select(t.bucket(side)+totals)) + " GROUP BY 1"
 		}
 		sums := map[string]sum{}
 		return sums, server.Rows(ctx, s.Conns[side].Conn, query, func(cells []sql.RawBytes) {
@@ -70,12 +69,16 @@ func (s *Scanner) sums(ctx context.Context, t *Table, q keyrange.Query, group st
 	})
 }
 
+func (t *Table) bucket(on Side) string { return fmt.Sprint(t.sides[on].checksum, "%", buckets) }
+
 // narrow lists some rows on both servers, and passes on those that differ.
-func (s *Scanner) narrow(ctx context.Context, t *Table, q keyrange.Query) error {
+func (s *Scanner) narrow(ctx context.Context, t *Table, q keyrange.Query, inBuckets ...string) error {
 	marks, err := both(func(side Side) (Marks, error) {
 		q := q
-		q.Table = t.sides[side]
-		return t.list(ctx, s.Conns[side], q, "")
+		if len(inBuckets) > 0 {
+			q.Where = t.bucket(side) + " IN (" + strings.Join(inBuckets, ",") + ")"
+		}
+		return t.list(ctx, s.Conns[side], side, q, "")
 	})
 	var ids []ID
 	for side, mine := range marks {
@@ -103,10 +106,10 @@ func (s *Scanner) Scan(ctx context.Context, t *Table) (err error) {
 		if q.UpTo, err = s.bound(ctx, t, Source, q.After, size); err != nil {
 			return err
 		}
-		sums, err := s.sums(ctx, t, q, "")
+		sums, err := s.sums(ctx, t, q, false)
 		if err == nil && sums[Target][""].rows > 2*maxRange { // too many to list: the target must say where the range ends
 			if q.UpTo, err = s.bound(ctx, t, Target, q.After, maxRange); err == nil {
-				sums, err = s.sums(ctx, t, q, "")
+				sums, err = s.sums(ctx, t, q, false)
 			}
 		}
 		if took := time.Since(start); took < rangeTime/2 {
@@ -128,14 +131,14 @@ func (s *Scanner) Scan(ctx context.Context, t *Table) (err error) {
 
 // bound returns the key that ends a range of this many rows; nil if there are fewer.
 func (s *Scanner) bound(ctx context.Context, t *Table, side Side, after change.Row, rows int) (key change.Row, err error) {
-	query := fmt.Appendf(keyrange.Query{Table: t.sides[side], After: after}.Ordered(keyList(t.sides[side])), " LIMIT 1 OFFSET %d", rows-1)
+	query := fmt.Appendf(t.query(side, keyrange.Query{After: after}).Ordered(keyList(t.sides[side].table)), " LIMIT 1 OFFSET %d", rows-1)
 	err = server.Rows(ctx, s.Conns[side].Conn, string(query), func(cells []sql.RawBytes) { key = change.Row(idOf(cells)) })
 	return key, err
 }
 
 func (s *Scanner) scanBuckets(ctx context.Context, t *Table) error {
-	start, bucket := time.Now(), fmt.Sprint(t.checksum, "%", buckets)
-	sums, err := s.sums(ctx, t, keyrange.Query{}, bucket)
+	start := time.Now()
+	sums, err := s.sums(ctx, t, keyrange.Query{}, true)
 	var differing []string
 	compared, listed := 0, 0
 	for n := 0; n < buckets && err == nil; n++ {
@@ -145,7 +148,7 @@ func (s *Scanner) scanBuckets(ctx context.Context, t *Table) error {
 			differing, listed = append(differing, name), listed+max(ours.rows, theirs.rows)
 		}
 		if listed >= listedRows || n == buckets-1 && listed > 0 {
-			err = s.narrow(ctx, t, keyrange.Query{Where: bucket + " IN (" + strings.Join(differing, ",") + ")"})
+			err = s.narrow(ctx, t, keyrange.Query{}, differing...)
 			differing, listed = nil, 0
 		}
 	}

@@ -4,6 +4,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -44,31 +45,55 @@ type Table struct {
 	// ByKey is set when IDs are keys.
 	ByKey bool
 
-	sides            [2]*schema.Table
+	sides [2]side
+}
+
+// side is the table on one server. Both have the source's columns, each under that server's name.
+type side struct {
+	table            *schema.Table
+	where            string
 	checksum, digest string
 }
 
-// NewTable pairs a source's definition with its copy's.
-func NewTable(source, target *schema.Table, rules route.Rules) *Table {
+// NewTable pairs a source's rows that meet a condition, unless that is "", with their copy.
+func NewTable(p *route.Projection, where string, target *schema.Table, rules route.Rules) *Table {
+	source := p.Source
 	copied := *source
-	if copied.Name = target.Name; !slices.ContainsFunc(target.Indexes, func(i schema.Index) bool { return i.Name == source.Key.Name && i.Unique }) {
+	copied.Name, copied.Columns = target.Name, slices.Clone(source.Columns)
+	if p.Table != source || !slices.ContainsFunc(target.Indexes, func(i schema.Index) bool { return i.Name == source.Key.Name && i.Unique }) ||
+		len(target.Columns) != len(source.Columns) {
 		copied.Key.Name = ""
 	}
+	paddings := make([]string, len(source.Columns))
+	for at, i := range p.Picks {
+		copied.Columns[i].Name = p.Table.Columns[at].Name
+		paddings[i] = cell.Padding(source.Columns[i], target.Columns[target.Column(copied.Columns[i].Name)])
+	}
+	newSide := func(t *schema.Table, where string, paddings []string) side {
+		// A CRC is linear, so two rows that swap values would often keep their sum. That of its digits is not.
+		return side{t, cmp.Or(where, "TRUE"), "CRC32(" + hash("CRC32(%s)", t, p.Picks, paddings, rules) + ")", hash("SHA2(%s,256)", t, p.Picks, paddings, rules)}
+	}
 	sortsAlike := !slices.ContainsFunc(source.Key.Parts, func(p schema.Part) bool {
-		return source.Columns[p.Column].Kind == schema.Packed && !rules.Alike()
+		return source.Columns[p.Column].Kind == schema.Packed && !rules.Alike() || paddings[p.Column] != ""
 	})
 	return &Table{
-		ByKey: snapshot.Pageable(source) && sortsAlike && !apply.Collides(source, target), sides: [2]*schema.Table{source, &copied},
-		// A CRC is linear, so two rows that swap values would often keep their sum. That of its digits is not.
-		checksum: "CRC32(" + hash("CRC32(%s)", source, rules) + ")", digest: hash("SHA2(%s,256)", source, rules),
+		ByKey: snapshot.Pageable(source) && sortsAlike && !apply.Recollates(p.Table, target),
+		sides: [2]side{newSide(source, where, paddings), newSide(&copied, p.Own(""), make([]string, len(paddings)))},
 	}
+}
+
+// query narrows a query to one server's rows.
+func (t *Table) query(on Side, q keyrange.Query) keyrange.Query {
+	q.Table, q.Where = t.sides[on].table, "("+t.sides[on].where+"\n) AND ("+cmp.Or(q.Where, "TRUE")+")"
+	return q
 }
 
 // hash applies a function to each string, and then to all values in a row. So no
 // value can pass for its neighbour or for NULL, and nothing outgrows a packet.
-func hash(function string, t *schema.Table, rules route.Rules) string {
+func hash(function string, t *schema.Table, picks []int, paddings []string, rules route.Rules) string {
 	values := []string{"''"}
-	for _, c := range t.Columns {
+	for _, i := range picks {
+		c := t.Columns[i]
 		value := cell.Selected(c)
 		switch {
 		case c.Generation == schema.Virtual:
@@ -83,7 +108,7 @@ func hash(function string, t *schema.Table, rules route.Rules) string {
 			value = fmt.Sprintf(function, value)
 		}
 		// CONCAT keeps IFNULL from choosing a type that rounds.
-		values = append(values, "IFNULL(CONCAT("+value+"),'N')")
+		values = append(values, "IFNULL(CONCAT("+value+",'"+paddings[i]+"'),'N')")
 	}
 	return fmt.Sprintf(function, "CONCAT_WS(',',"+strings.Join(values, ",")+")")
 }
@@ -100,14 +125,17 @@ func evenJSON(document string) string {
 	return document
 }
 
-// Where is the condition, on either server, for the rows with these IDs.
-func (t *Table) Where(ids []ID) string {
+// Where is the condition, on one server, for the rows with these IDs.
+func (t *Table) Where(on Side, ids []ID) string { return t.query(on, t.among(on, ids)).Where }
+
+func (t *Table) among(on Side, ids []ID) keyrange.Query {
+	s := t.sides[on]
 	if !t.ByKey {
 		sums := server.List(ids, func(id ID) string { return string(change.Row(id).Cells(nil)[0]) })
 		digests := server.List(ids, func(id ID) string { return server.String(string(change.Row(id).Cells(nil)[1])) })
-		return t.checksum + " IN (" + sums + ") AND " + t.digest + " IN (" + digests + ")" // the cheaper one first
+		return keyrange.Query{Where: s.checksum + " IN (" + sums + ") AND " + s.digest + " IN (" + digests + ")"} // the cheaper one first
 	}
-	table, terms := t.sides[Source], make([]string, len(ids))
+	table, terms := s.table, make([]string, len(ids))
 	for n, id := range ids {
 		var equals []string
 		for i, value := range change.Row(id).Cells(nil) {
@@ -116,16 +144,16 @@ func (t *Table) Where(ids []ID) string {
 		}
 		terms[n] = strings.Join(equals, " AND ")
 	}
-	return strings.Join(terms, " OR ")
+	return keyrange.Query{Where: strings.Join(terms, " OR ")}
 }
 
 // Describe is a condition that finds a row, for people to read. It holds row content.
 func (t *Table) Describe(id ID) string {
 	cells := change.Row(id).Cells(nil)
 	if !t.ByKey {
-		return t.checksum + "=" + string(cells[0])
+		return t.sides[Target].checksum + "=" + string(cells[0])
 	}
-	table, terms := t.sides[Source], make([]string, len(cells))
+	table, terms := t.sides[Target].table, make([]string, len(cells))
 	for i, value := range cells {
 		c := &table.Columns[table.Key.Parts[i].Column]
 		literal := string(cell.AppendLiteral(nil, c, value))
@@ -146,13 +174,14 @@ func (t *Table) Look(ctx context.Context, conn *server.Conn, side Side, ids []ID
 	if await {
 		suffix = " LOCK IN SHARE MODE"
 	}
-	return t.list(ctx, conn, keyrange.Query{Table: t.sides[side], Where: t.Where(ids)}, suffix)
+	return t.list(ctx, conn, side, t.among(side, ids), suffix)
 }
 
-func (t *Table) list(ctx context.Context, conn *server.Conn, q keyrange.Query, suffix string) (Marks, error) {
-	query := string(q.Select("COUNT(*), "+t.checksum+", "+t.digest)) + " GROUP BY 2, 3"
+func (t *Table) list(ctx context.Context, conn *server.Conn, on Side, q keyrange.Query, suffix string) (Marks, error) {
+	s, q := t.sides[on], t.query(on, q)
+	query := string(q.Select("COUNT(*), "+s.checksum+", "+s.digest)) + " GROUP BY 2, 3"
 	if t.ByKey {
-		query = string(q.Select(t.checksum + ", " + keyList(q.Table)))
+		query = string(q.Select(s.checksum + ", " + keyList(q.Table)))
 	}
 	marks := Marks{}
 	return marks, server.Rows(ctx, conn.Conn, query+suffix, func(cells []sql.RawBytes) { marks[idOf(cells[1:])] = string(cells[0]) })

@@ -1,4 +1,4 @@
-// Package web serves one pipeline's metrics, probes and status page. Nothing here changes anything.
+// Package web serves the pipelines' metrics, probes and status page. Nothing here changes anything.
 package web
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -35,13 +36,14 @@ const history = 10 * time.Minute
 
 // Site is a listener.
 type Site struct {
-	meter  *metrics.Meter
+	meters map[string]*metrics.Meter
+	names  []string
 	server *http.Server
 	done   chan struct{}
 
-	mu     sync.Mutex
-	sample report.Sample
-	points []point
+	mu      sync.Mutex
+	samples map[string]report.Sample
+	points  map[string][]point
 }
 
 // point is one moment of the charts.
@@ -54,7 +56,7 @@ type point struct {
 }
 
 // Listen serves until Close. The file, unless it is "", holds TLS and users in exporter-toolkit's form.
-func Listen(address, file string, meter *metrics.Meter, log *zap.Logger) (*Site, error) {
+func Listen(address, file string, meters map[string]*metrics.Meter, log *zap.Logger) (*Site, error) {
 	if err := toolkit.Validate(file); err != nil {
 		return nil, fault.New(fault.ConfigInvalid, "web_config_file: "+err.Error(), "write it as Prometheus's exporter-toolkit takes it")
 	}
@@ -63,7 +65,7 @@ func Listen(address, file string, meter *metrics.Meter, log *zap.Logger) (*Site,
 		return nil, fault.New(fault.ListenFailed, err.Error(), "give listen an address of this host whose port is free")
 	}
 	logger := slog.New(zapslog.NewHandler(log.Core()))
-	s := &Site{meter: meter, done: make(chan struct{})}
+	s := &Site{meters: meters, names: slices.Sorted(maps.Keys(meters)), done: make(chan struct{}), samples: map[string]report.Sample{}, points: map[string][]point{}}
 	s.server = &http.Server{
 		Handler: s.routes(), ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug), MaxHeaderBytes: 64 << 10,
 		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
@@ -89,18 +91,23 @@ func (s *Site) Show(sample report.Sample) {
 	defer s.mu.Unlock()
 	now := time.Now()
 	copied, _ := sample.Copy()
-	s.points = slices.DeleteFunc(slices.Clone(s.points), func(p point) bool { return now.Sub(time.UnixMilli(p.Time)) > history })
-	if s.sample = sample; sample.State != report.Starting {
-		s.points = append(s.points, point{Time: now.UnixMilli(), Lag: sample.LagSeconds, Changed: sample.RowsChanged, Copied: copied})
+	points := slices.DeleteFunc(slices.Clone(s.points[sample.Name]), func(p point) bool { return now.Sub(time.UnixMilli(p.Time)) > history })
+	if sample.State != report.Starting {
+		points = append(points, point{Time: now.UnixMilli(), Lag: sample.LagSeconds, Changed: sample.RowsChanged, Copied: copied})
 	}
+	s.samples[sample.Name], s.points[sample.Name] = sample, points
 }
 
 func (s *Site) routes() http.Handler {
 	process := prometheus.NewRegistry()
 	process.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	gatherers := prometheus.Gatherers{process}
+	for _, meter := range s.meters {
+		gatherers = append(gatherers, meter.Registry)
+	}
 	page, _ := fs.Sub(files, "page") // the name is valid
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{s.meter.Registry, process}, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(gatherers, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", s.ready)
 	mux.HandleFunc("GET /status.json", s.status)
@@ -113,28 +120,37 @@ func (s *Site) routes() http.Handler {
 	})
 }
 
+// ready is content with one pipeline, since the process is of use then.
 func (s *Site) ready(w http.ResponseWriter, _ *http.Request) {
-	switch instance := s.meter.Instance(); {
-	case instance.Ready:
-		fmt.Fprintln(w, "ready")
-	case instance.Error != nil:
-		http.Error(w, string(instance.Error.Code), http.StatusServiceUnavailable)
-	default:
-		http.Error(w, report.Starting, http.StatusServiceUnavailable)
+	why := report.Starting
+	for _, name := range s.names {
+		if instance := s.meters[name].Instance(); instance.Ready {
+			fmt.Fprintln(w, "ready")
+			return
+		} else if instance.Error != nil {
+			why = string(instance.Error.Code)
+		}
 	}
+	http.Error(w, why, http.StatusServiceUnavailable)
 }
 
-func (s *Site) status(w http.ResponseWriter, _ *http.Request) {
+func (s *Site) status(w http.ResponseWriter, r *http.Request) {
+	name := r.URL.Query().Get("pipeline")
+	if s.meters[name] == nil {
+		name = s.names[0]
+	}
+	states := map[string]string{}
 	s.mu.Lock()
+	for other, sample := range s.samples {
+		states[other] = s.meters[other].Completed(sample).State
+	}
 	status := struct {
 		report.Sample
-		Instance string  `json:"instance"`
-		History  []point `json:"history"`
-	}{s.sample, target.InstanceName(), s.points}
+		Instance  string            `json:"instance"`
+		History   []point           `json:"history"`
+		Pipelines map[string]string `json:"pipelines"`
+	}{s.meters[name].Completed(s.samples[name]), target.InstanceName(), s.points[name], states}
 	s.mu.Unlock()
-	if own := s.meter.Instance().Error; status.State == report.Starting && own != nil { // the target has no place for it yet
-		status.State, status.Error = report.Retrying, own
-	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(status) // fails only when the client has gone
 }

@@ -68,8 +68,8 @@ func (n *net) collapse(changes []change.Change, indexes []uint32, t *Target) {
 		switch {
 		case last.has:
 			n.upserts = append(n.upserts, changes[last.order].After)
-			if first.had && t.collides { // so that any row which an upsert replaces is a collision
-				n.deletes = append(n.deletes, changes[first.order].Before)
+			if (first.had || t.Loose) && t.collides { // so that any row which an upsert replaces is a collision
+				n.deletes = append(n.deletes, changes[last.order].After)
 			} else if first.had {
 				n.replaced++
 			}

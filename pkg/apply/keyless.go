@@ -159,7 +159,7 @@ func (c *column) short() bool {
 
 // hashSQL is the hash of a stored row.
 func (w *Writer) hashSQL(t *Target) string {
-	return "SHA2(CONCAT_WS(','," + server.List(t.written, func(c column) string {
+	return "SHA2(CONCAT_WS(','," + server.List(t.matched(), func(c column) string {
 		value := cell.Selected(*c.Column)
 		switch {
 		case c.short():
@@ -198,7 +198,7 @@ func (w *Writer) fingerprint(ctx context.Context, t *Target, wanted []copies) er
 func (w *Writer) appendHash(ctx context.Context, t *Target, row change.Row) error {
 	w.cells = row.Cells(w.cells)
 	w.sql = append(w.sql, "SHA2(CONCAT_WS(','"...)
-	for i := range t.written {
+	for i := range t.matched() {
 		c := &t.written[i]
 		w.sql = append(w.sql, ',')
 		switch value := w.cells[c.index]; {
@@ -219,7 +219,7 @@ func (w *Writer) appendHash(ctx context.Context, t *Target, row change.Row) erro
 		case c.Kind == schema.Float || c.Kind == schema.Double:
 			w.sql = append(w.sql, cell.Bits(string(cell.AppendLiteral(nil, c.Column, value)), w.server.MariaDB)...)
 		default:
-			w.sql = server.AppendQuoted(w.sql, value)
+			w.sql = server.AppendQuoted(w.sql, append(value, c.padding...))
 		}
 	}
 	w.sql = append(w.sql, "),256) h,"...)

@@ -62,6 +62,8 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		err = w.checkForeignKeys(ctx, cascades, "0")
 	}
 	switch {
+	case server.Number(err) == server.ErrDuplicateKey && t.collides:
+		return errCollision(1)
 	case err != nil:
 		return err
 	case c.After == nil:

@@ -19,6 +19,12 @@ type Target struct {
 	// Loose is set for a table that may lack rows, or hold others. Then an update
 	// upserts, and neither an absent row nor one in the way is an error.
 	Loose bool
+	// Ordered has an Exact table get every change, in source order with other such tables'.
+	Ordered bool
+	// Append is set for a table that only gets inserts, which must keep their order.
+	Append bool
+	// Stamped is set if the last column tells when a row was written, and so does not identify it.
+	Stamped bool
 	// Children are the cascading foreign keys that point at the table, where the
 	// source does not log what they do. The target must have them too.
 	Children []schema.ForeignKey
@@ -38,7 +44,7 @@ type Target struct {
 	computes bool
 	// inPlace is set when the target has columns of its own, which REPLACE would reset.
 	inPlace bool
-	// collides is set when a unique key has another collation than on the source.
+	// collides is set when the target may find keys equal that the source does not.
 	collides bool
 
 	replaceSQL, loadSQL string
@@ -52,6 +58,8 @@ type column struct {
 	document bool
 	// limit is the largest value of a FLOAT(M,D) or DOUBLE(M,D).
 	limit []byte
+	// padding is what the target prints after the source's digits.
+	padding string
 }
 
 // NewTarget pairs the columns of two definitions by name. The target must have
@@ -69,7 +77,7 @@ func NewTarget(source, target *schema.Table) *Target {
 			}
 			continue
 		}
-		c.limit = cell.Limit(c.Column)
+		c.limit, c.padding = cell.Limit(c.Column), cell.Padding(*c.Column, theirs)
 		t.written = append(t.written, c)
 	}
 	for _, index := range target.Indexes {
@@ -84,22 +92,53 @@ func NewTarget(source, target *schema.Table) *Target {
 	return t
 }
 
-// Collides reports whether keys that differ on the source may be equal on the
-// target. Only an Exact target notices that.
+// Collides reports whether rows that differ on the source may have one key on the
+// target, by its collation or by a unique index of its own. Only an Exact target notices that.
 func Collides(source, target *schema.Table) bool {
+	within := func(index, theirs schema.Index) bool { // then rows that differ in the one differ in the other
+		return index.Unique && !slices.ContainsFunc(index.Parts, func(p schema.Part) bool {
+			return !slices.ContainsFunc(theirs.Parts, func(q schema.Part) bool {
+				return p.Column < 0 && q.Column < 0 || p.Column >= 0 && q.Column >= 0 && source.Column(target.Columns[q.Column].Name) == p.Column && p.Prefix == q.Prefix
+			})
+		})
+	}
+	for _, theirs := range target.Indexes {
+		counts := slices.ContainsFunc(theirs.Parts, func(p schema.Part) bool {
+			return p.Column >= 0 && target.Columns[p.Column].AutoIncrement && source.Column(target.Columns[p.Column].Name) < 0
+		})
+		if theirs.Unique && !counts && !slices.ContainsFunc(source.Indexes, func(index schema.Index) bool { return within(index, theirs) }) {
+			return true
+		}
+	}
+	return Recollates(source, target)
+}
+
+// Recollates reports whether a unique key has another collation on the target.
+func Recollates(source, target *schema.Table) bool {
 	for _, index := range source.Indexes {
 		for _, part := range index.Parts {
 			if !index.Unique || part.Column < 0 {
 				continue
 			}
 			c := source.Columns[part.Column]
-			if server.Collation(c.Collation) != server.Collation(target.Columns[target.Column(c.Name)].Collation) {
+			if at := target.Column(c.Name); at >= 0 && server.Collation(c.Collation) != server.Collation(target.Columns[at].Collation) {
 				return true
 			}
 		}
 	}
 	return false
 }
+
+// matched are the columns that identify a row without a key.
+func (t *Target) matched() []column {
+	if t.Stamped {
+		return t.written[:len(t.written)-1]
+	}
+	return t.written
+}
+
+// ordered reports whether changes must not be collapsed.
+func (t *Target) ordered() bool { return t.Ordered && t.Exact || t.Stamped && !t.source.Keyed() }
 
 // fit lowers a value that lies past the declared digits only because the
 // largest allowed one rounded up. The server rounds it up again, but would warn.

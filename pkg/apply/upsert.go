@@ -82,6 +82,9 @@ func (w *Writer) partition(t *Target, rows []change.Row) (loadable, built []chan
 			loadable = append(loadable, row)
 		}
 	}
+	if len(built) > 0 && (t.Append || t.ordered()) {
+		return nil, rows
+	}
 	return loadable, built
 }
 

@@ -99,6 +99,7 @@ func (w *Writer) applyRun(ctx context.Context, changes []change.Change, route Ro
 		}
 		return nil
 	}
+	var last *run // of the ordered tables, only this one has changes waiting
 	for i := range changes {
 		c := &changes[i]
 		r := byTable[c.Table]
@@ -114,7 +115,14 @@ func (w *Writer) applyRun(ctx context.Context, changes []change.Change, route Ro
 			continue
 		}
 		cascades := c.Cascades && w.setsOffCascade(r.target, c)
-		if !cascades && (!r.target.inPlace || c.Before == nil || c.After == nil) {
+		ordered := r.target.ordered()
+		if ordered && last != r {
+			if err := flush(func(other *run) bool { return other == last }); err != nil {
+				return err
+			}
+			last = r
+		}
+		if !cascades && (c.Before == nil || !ordered && (!r.target.inPlace || !r.target.Exact || c.After == nil)) {
 			r.indexes = append(r.indexes, uint32(i))
 			continue
 		}
@@ -134,10 +142,16 @@ func (w *Writer) writeRun(ctx context.Context, r *run, changes []change.Change) 
 	t, n := r.target, &w.net
 	defer n.release()
 	var deleted int
-	if t.source.Keyed() {
+	switch {
+	case t.Append || t.ordered(): // only inserts wait
+		n.deletes, n.upserts, n.replaced = n.deletes[:0], n.upserts[:0], 0
+		for _, i := range r.indexes {
+			n.upserts = append(n.upserts, changes[i].After)
+		}
+	case t.source.Keyed():
 		n.collapse(changes, r.indexes, t)
 		deleted, err = w.delete(ctx, t, n.deletes)
-	} else {
+	default:
 		n.cancel(changes, r.indexes)
 		deleted, err = w.deleteCopies(ctx, t, n.deletes)
 	}
@@ -167,8 +181,7 @@ func (w *Writer) upsertOver(ctx context.Context, t *Target, rows []change.Row, r
 	case err != nil || !t.Exact || evicted <= replaced:
 		return err
 	case t.collides:
-		return fault.New(fault.KeyCollision, fmt.Sprintf("%d keys that differ on the source are equal in the target's collation", evicted),
-			"nothing was merged; make the keys differ by more, or use a target that has the source's collation")
+		return errCollision(evicted)
 	case t.Loose:
 		return nil
 	}
@@ -187,4 +200,9 @@ func (t *Target) at(err error) error {
 func drift(what string) error {
 	return fault.New(fault.TargetDrift, what,
 		"something else wrote to this table, or the source changed it without logging; stop that, then run `replicatord refresh` on the table")
+}
+
+func errCollision(rows int) error {
+	return fault.New(fault.KeyCollision, fmt.Sprintf("%d keys that differ on the source are equal in the target's collation, or in a unique index of its own", rows),
+		"nothing was merged; make the keys differ by more, drop that index, or use a target that has the source's collation")
 }

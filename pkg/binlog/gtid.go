@@ -3,6 +3,7 @@ package binlog
 import (
 	"encoding/binary"
 	"fmt"
+	"strings"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -68,4 +69,16 @@ func (s gtidSet) String() string {
 
 func (s gtidSet) contains(other gtidSet) bool {
 	return s.mysql != nil && s.mysql.Contain(other.mysql) || s.maria != nil && s.maria.Contain(other.maria)
+}
+
+// text names the transaction that an event of this kind begins at a position.
+func (id gtid) text(kind byte, at position.Position) string {
+	le, o := binary.LittleEndian, id.origin
+	switch kind {
+	case anonymousEvent:
+		return fmt.Sprintf("%s:%d", at.File, at.Offset)
+	case mariaGTIDEvent:
+		return fmt.Sprintf("%d-%d-%d", le.Uint32(o[:]), le.Uint32(o[4:]), id.number)
+	}
+	return fmt.Sprintf("%x-%x-%x-%x-%x%s:%d", o[:4], o[4:6], o[6:8], o[8:10], o[10:], strings.TrimSuffix(":"+id.tag, ":"), id.number)
 }

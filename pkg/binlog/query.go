@@ -30,7 +30,7 @@ func (d *decoder) query(e event) error {
 		d.txn.explicit = true
 		return nil
 	}
-	s := &change.Statement{SQL: string(text), Database: string(database), At: d.place(), Failed: errorCode != 0}
+	s := &change.Statement{SQL: string(text), Database: string(database), At: d.place(), Failed: errorCode != 0, Commit: d.txn.commit}
 	s.Time = time.Unix(int64(e.time), 0).Add(readSession(status, &s.Session, d.source.MariaDB))
 	s.Session.Provisional = d.txn.provisional
 	return d.statement(s)

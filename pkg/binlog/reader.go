@@ -45,6 +45,8 @@ type Config struct {
 	// Table returns a table's definition at this point of the binlog, or nil to
 	// pass over its rows. It is called from another goroutine.
 	Table func(schema.Name) (*schema.Table, error)
+	// Details gives each change its Commit, and a Before with every column.
+	Details bool
 	// BatchBytes is the size at which a batch is full. A batch can exceed it by
 	// half, plus one event.
 	BatchBytes int

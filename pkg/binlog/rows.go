@@ -88,9 +88,9 @@ func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input
 	p := d.parcel
 	before, after := &d.images[0], &d.images[1]
 	for len(in.rest) > 0 {
-		c := change.Change{Table: m.table, Cascades: cascades}
+		c := change.Change{Table: m.table, Cascades: cascades, Commit: d.txn.commit}
 		if form.before {
-			if c.Before, err = m.read(&p.Arena, in, before, m.table.Keyed(), nil, nil); err != nil {
+			if c.Before, err = m.read(&p.Arena, in, before, m.table.Keyed() && !d.config.Details, nil, nil); err != nil {
 				return err
 			}
 		}

@@ -26,6 +26,7 @@ type transaction struct {
 	id       gtid
 	time     time.Time
 	xa       string
+	commit   *change.Commit
 	// provisional marks a group of MariaDB's two-phase ALTER that changes nothing.
 	provisional bool
 	// What the parcel held before it.
@@ -59,6 +60,9 @@ func (d *decoder) begin(e event) error {
 	}
 	if err := d.admit(t.time); err != nil {
 		return err
+	}
+	if d.config.Details {
+		t.commit = &change.Commit{Time: t.time, ID: t.id.text(e.kind, d.boundary)}
 	}
 	d.txn = t
 	if err := d.open(); err != nil || t.xa == "" {

@@ -16,6 +16,15 @@ type Change struct {
 	// Cascades is set when the source followed foreign keys from this change
 	// and did not log what that did to the children.
 	Cascades bool
+	// Commit is nil unless the reader was asked for it.
+	Commit *Commit
+}
+
+// Commit tells of a source transaction.
+type Commit struct {
+	Time time.Time
+	// ID is its GTID, or else the file and offset at which it begins.
+	ID string
 }
 
 // Savepoint is a SAVEPOINT or a ROLLBACK TO that a writer must repeat, because
@@ -38,6 +47,8 @@ type Statement struct {
 	// Failed is set when the statement ended in an error on the source.
 	Failed  bool
 	Session Session
+	// Commit is as for a Change.
+	Commit *Commit
 }
 
 // Session holds the settings that a statement's event carries. Collations are

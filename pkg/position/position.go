@@ -44,6 +44,9 @@ type Fingerprint struct {
 }
 
 func (p Position) String() string {
+	if p == (Position{}) {
+		return ""
+	}
 	if p.Mode == File || p.GTIDs == "" {
 		return fmt.Sprintf("%s:%d", p.File, p.Offset)
 	}

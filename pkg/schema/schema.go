@@ -128,6 +128,8 @@ type Table struct {
 	// Versioned is set for MariaDB's system-versioned tables. Only their current
 	// rows are copied, and the columns of the period count as written ones.
 	Versioned bool `json:"versioned,omitempty"`
+	// Query is set where a SELECT stands in for the table.
+	Query string `json:"query,omitempty"`
 	// Create is SHOW CREATE TABLE, with what that misprints put right and with
 	// every collation spelled out.
 	Create string `json:"create"`

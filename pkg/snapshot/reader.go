@@ -36,6 +36,8 @@ type Range struct {
 	// A chunk ends at Rows rows or at Bytes bytes. Ending at Bytes costs a new
 	// connection, so Rows should usually come first.
 	Rows, Bytes int
+	// Where, unless it is "", is an SQL condition that the rows must meet.
+	Where string
 	// Await makes the read wait for transactions that have changed these rows
 	// and not finished committing. It holds a row's lock only to pass over it.
 	Await bool
@@ -48,7 +50,7 @@ type Reader struct {
 	server   string
 	wire     *server.Wire
 	cells    [][]byte
-	// where is the condition of the View that reads through it.
+	// where is the condition of the View that reads through it, or of the last Range.
 	where string
 }
 
@@ -83,7 +85,7 @@ func (r *Reader) dial(isolation string) (*server.Wire, error) {
 	err = wire.Exec("SET character_set_results=NULL, innodb_lock_wait_timeout=1, lock_wait_timeout=5," +
 		" max_sort_length=65536, sort_buffer_size=16777216")
 	if err == nil {
-		err = wire.Exec("SET SESSION TRANSACTION ISOLATION LEVEL " + isolation)
+		err = wire.Exec("SET SESSION TRANSACTION ISOLATION LEVEL " + isolation + ", READ ONLY")
 	}
 	if err == nil && wire.Info.Identity != r.server {
 		err = server.ErrMoved()
@@ -110,7 +112,8 @@ func (r *Reader) read(span Range, chunk *change.Chunk) error {
 	if err := r.connect(); err != nil {
 		return err
 	}
-	q := keyrange.Query{Table: span.Table, After: span.After}
+	r.where = span.Where
+	q := keyrange.Query{Table: span.Table, After: span.After, Where: span.Where}
 	if span.Await {
 		if err := r.await(&q, span.Rows); err != nil {
 			return err

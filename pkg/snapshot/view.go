@@ -64,7 +64,12 @@ const pathsWithoutKey = 250
 
 func (v *View) start(t *schema.Table) error {
 	v.reading, v.after, v.inquiries = t, nil, nil
-	rows := keyrange.Query{Table: t, Where: v.reader.where}
+	rows := keyrange.Query{Table: t, Where: v.reader.where, AnyIndex: v.reader.where != ""}
+	if t.Query != "" {
+		if err := v.wire.Exec("USE " + server.Ident(t.Name.Database)); err != nil {
+			return reading(t, err)
+		}
+	}
 	if t.Keyed() {
 		return reading(t, v.wire.Query(rows.Ordered(selectList(t))))
 	}

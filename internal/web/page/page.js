@@ -105,6 +105,10 @@ function show(s) {
     $("errors").dataset.shown = JSON.stringify(faults);
     $("errors").replaceChildren(...faults.map(([title, f]) => faultCard(title, f)));
   }
+  const pipelines = Object.entries(s.pipelines);
+  $("pipelines").hidden = pipelines.length < 2;
+  $("pipelines").replaceChildren(...pipelines.map(([name, state]) =>
+    Object.assign(element("a", `badge ${state}`, `${name}: ${state}`), { href: `?${new URLSearchParams({ pipeline: name })}` })));
   showCharts(s.history ?? []);
   tables = s.tables.sort((a, b) => urgency.indexOf(a.state) - urgency.indexOf(b.state));
   $("counts").textContent = Object.entries(Object.groupBy(tables, (t) => t.state)).map(([state, list]) => `${count(list.length)} ${state}`).join(", ");
@@ -114,7 +118,7 @@ function show(s) {
 async function poll() {
   try {
     // The address may hold the user and password, which fetch refuses.
-    const response = await fetch(new URL("status.json", location.origin + location.pathname), { signal: AbortSignal.timeout(10000) });
+    const response = await fetch(new URL(`status.json${location.search}`, location.origin + location.pathname), { signal: AbortSignal.timeout(10000) });
     show(await response.json());
     $("stale").hidden = true;
   } catch {

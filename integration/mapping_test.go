@@ -1,0 +1,232 @@
+package integration
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/replicatord/replicatord/integration/compare"
+	"github.com/replicatord/replicatord/integration/servers"
+)
+
+// lines runs a query in which {db} stands for the fixture's database, and sorts its rows.
+func (f *fixture) lines(s *servers.Server, query string) []string {
+	f.Helper()
+	lines, err := compare.Database{DB: s.Root}.Lines(f.Context(), strings.ReplaceAll(query, "{db}", f.database))
+	must(f.T, err)
+	slices.Sort(lines)
+	return lines
+}
+
+// same demands that a query on the source and one on the target give the same rows.
+func (f *fixture) same(onSource, onTarget string) {
+	f.Helper()
+	if want, got := f.lines(f.source, onSource), f.lines(f.target, onTarget); !slices.Equal(want, got) {
+		f.Fatalf("%s gives %d rows\n%.600q\nwant %d\n%.600q", onTarget, len(got), got, len(want), want)
+	}
+}
+
+func (f *fixture) columns(table, want string) {
+	f.Helper()
+	f.expect(f.target, "SELECT GROUP_CONCAT(column_name ORDER BY ordinal_position) FROM information_schema.columns WHERE table_schema='{db}' AND table_name='"+table+"'", want)
+}
+
+func TestRenamedDatabasesAndTables(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	f.configure("tables: [{from: '{db}.*', to: '{db}_archive.old_*'}]")
+	f.write(shop)
+	f.catchUp()
+	f.write(`CREATE TABLE c (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES a (id) ON DELETE CASCADE); INSERT INTO a VALUES (2,2); INSERT INTO c VALUES (1),(2);
+		ALTER TABLE a ADD w INT DEFAULT 5; RENAME TABLE b TO d; DELETE FROM a WHERE id=1; DROP TABLE bare`)
+	f.catchUp()
+	f.expect(f.target, "SELECT GROUP_CONCAT(table_name ORDER BY table_name) FROM information_schema.tables WHERE table_schema IN ('{db}', '{db}_archive')", "old_a,old_c,old_d")
+	for _, table := range []string{"a", "c", "d"} {
+		f.same("SELECT * FROM {db}."+table, "SELECT * FROM {db}_archive.old_"+table)
+	}
+	f.noRecopies()
+	f.verify(0)
+}
+
+func TestExcludedValuesNeverArrive(t *testing.T) {
+	const secret = "classified"
+	t.Parallel()
+	f := newFixture(t, private(t, servers.Spec{Version: servers.MySQL84}), private(t, servers.Spec{Version: servers.MySQL84, Flags: []string{"--secure-file-priv="}}))
+	f.configure("tables: ['{db}.*', {from: people, exclude_columns: [SSN], rename: {name: full_name}, schema_changes: nullable_add}]")
+	f.write(`CREATE TABLE people (id INT PRIMARY KEY, name VARCHAR(20), ssn VARCHAR(20), v CHAR(20) AS (UPPER(ssn)), UNIQUE pair (name, ssn), KEY (ssn), CHECK (ssn<>''));
+		CREATE TABLE pets (owner INT, FOREIGN KEY (owner) REFERENCES people (id) ON DELETE CASCADE);
+		INSERT INTO people (id, name, ssn) VALUES (1,'a','` + secret + `1'), (2,'a','` + secret + `2'), (3,'b',NULL); INSERT INTO pets VALUES (1),(3)`)
+	p := f.start()
+	f.wait()
+	f.columns("people", "id,full_name")
+	f.write(`XA START 'x'; UPDATE people SET name='c', ssn='` + secret + `3' WHERE id=1; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'; DELETE FROM people WHERE id=3;
+		ALTER TABLE people DROP CHECK people_chk_1, DROP v; ALTER TABLE people CHANGE ssn tax_id VARCHAR(40); ALTER TABLE people ADD age INT DEFAULT 7;
+		CREATE TABLE _people_gho LIKE people; INSERT INTO _people_gho SELECT * FROM people; DROP TABLE _people_gho; UPDATE people SET age=8 WHERE id=2`)
+	f.wait()
+	f.noRecopies()
+	f.meddle("UPDATE people SET full_name='x' WHERE id=1")
+	f.verify(0, "--repair")
+	f.verb(0, "refresh", "people")
+	f.columns("people", "id,full_name,age")
+	f.same("SELECT id, name, age FROM {db}.people", "SELECT * FROM {db}.people")
+	f.equalTables("pets")
+	f.expect(f.target, "SELECT GROUP_CONCAT(DISTINCT index_name, non_unique ORDER BY index_name) FROM information_schema.statistics WHERE table_schema='{db}' AND table_name='people'", "pair1,PRIMARY0")
+
+	// The target's own binlog has all that was ever written there.
+	for _, file := range f.lines(f.target, "SHOW BINARY LOGS") {
+		name := regexp.MustCompile(`binlog\.\d+`).FindString(file)
+		f.expect(f.target, "SELECT LOCATE('"+secret+"', LOAD_FILE(CONCAT(@@datadir, '"+name+"')))", "0")
+	}
+	if strings.Contains(p.Stderr.String(), secret) {
+		t.Error("the value is in the log")
+	}
+}
+
+func TestMappingsThatAreRefused(t *testing.T) {
+	for _, c := range []struct{ tables, code, text string }{
+		{"{from: a, exclude_columns: [id]}", "mapping_refused", "column of its key"},
+		{"{from: a, exclude_columns: [vv]}", "mapping_refused", "no column vv"},
+		{"{from: a, rename: {v: ID}}", "mapping_refused", "two columns named"},
+		{"{from: bare, key: [m]}", "mapping_refused", "for its key"},
+		{"{from: '*', to: one}", "table_claimed", "would both go to"},
+		{"a, {from: b, mode: cdc_append}", "parent_not_chosen", "would miss them"},
+		{"{from: a, rename: {id: n}}, b", "parent_not_chosen", "under their names"},
+		{"{from: a, to: one, merge: true}, {from: odd, to: one, merge: true}", "target_mismatch", "v is int in the one and bigint in the other"},
+	} {
+		t.Run(c.text, func(t *testing.T) {
+			t.Parallel()
+			f := usual(t)
+			f.configure("tables: [" + c.tables + "]")
+			f.write(shop + "CREATE TABLE odd (id INT PRIMARY KEY, v BIGINT)")
+			f.refused(c.code, c.text)
+			f.expect(f.target, "SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name='{db}'", "0")
+		})
+	}
+}
+
+func TestKeyAndMetadata(t *testing.T) {
+	eachPosition(t, func(f *fixture) {
+		f.configure("metadata: yes\ntables: [a, bare, {from: named, key: n}]")
+		f.write(shop + "CREATE TABLE named (n INT, v INT); INSERT INTO named VALUES (1,1)")
+		f.catchUp()
+		before := f.value(f.source, "SELECT UTC_TIMESTAMP()")
+		f.write("INSERT INTO a VALUES (2,2); INSERT INTO bare (n) VALUES (2),(3); DELETE FROM bare WHERE n<3 ORDER BY n DESC LIMIT 2; UPDATE named SET n=2")
+		f.catchUp()
+		f.same("SELECT n FROM {db}.bare", "SELECT n FROM {db}.bare")
+		f.expect(f.target, "SELECT CONCAT_WS(' ', _source_database='{db}', _source_table, _source_time BETWEEN '"+before+"' AND UTC_TIMESTAMP(6)) FROM {db}.a WHERE id=2", "1 a 1")
+		f.verify(0)
+		f.write("INSERT INTO named VALUES (2,5)")
+		f.refused("target_drift", "keys that were free")
+	})
+}
+
+func TestShardsMerge(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	const config = "tables: [{from: 'part_*', to: '{db}.whole', merge: true}]"
+	const part = "CREATE TABLE part_%d (id INT AUTO_INCREMENT PRIMARY KEY, u INT UNIQUE, v INT NOT NULL); INSERT INTO part_%[1]d VALUES (1,1,%[1]d),(2,2,%[1]d);"
+	other := newFixture(t, stockSource(t), f.target)
+	other.configure(strings.ReplaceAll(config, "{db}", f.database))
+	f.configure(config)
+	other.write(fmt.Sprintf(part, 1))
+	f.write(fmt.Sprintf(part, 1) + fmt.Sprintf(part, 2))
+	f.start()
+	other.start()
+	agree := func(columns string, parts ...int) {
+		t.Helper()
+		f.wait()
+		other.wait()
+		for _, n := range parts {
+			f.same(fmt.Sprintf("SELECT %s FROM {db}.part_%d", columns, n), fmt.Sprintf("SELECT %s FROM {db}.whole WHERE _pipeline='{db}' AND _source_table='part_%d'", columns, n))
+		}
+		f.expect(f.target, "SELECT GROUP_CONCAT(id, u, v ORDER BY id) FROM {db}.whole WHERE _pipeline<>'{db}'", "111,221")
+	}
+	agree("id, u, v", 1, 2)
+	f.write(fmt.Sprintf(part, 3) + "ALTER TABLE part_1 ADD w INT NOT NULL DEFAULT 4; UPDATE part_1 SET w=id; INSERT INTO part_2 VALUES (3,3,3); ALTER TABLE part_2 ADD w INT NOT NULL DEFAULT 4; TRUNCATE part_3")
+	agree("id, u, v, w", 1, 2)
+	f.noRecopies()
+	f.write("ALTER TABLE part_1 ADD x CHAR(2) NOT NULL, MODIFY v BIGINT NOT NULL; INSERT INTO part_2 VALUES (4,4,4,4); ALTER TABLE part_2 ADD x CHAR(2) NOT NULL; DROP TABLE part_3")
+	agree("id, u, v, w, x", 1, 2)
+	f.meddle("UPDATE whole SET v=0 WHERE _source_table='part_2'; DELETE FROM whole WHERE _pipeline=DATABASE() AND id=1")
+	f.verb(0, "refresh", "part_2")
+	f.verify(0, "--repair")
+	agree("id, u, v, w, x", 1, 2)
+	f.write("DROP TABLE part_2; ALTER TABLE part_1 DROP w")
+	agree("id, u, v, x", 1)
+	f.expect(f.target, "SELECT COUNT(*) FROM {db}.whole", "4")
+
+	other.write("ALTER TABLE part_1 ADD x DATE")
+	contains(t, other.blocked("target_mismatch").Message, "column x is char(2)", "not date")
+}
+
+func TestSeveralDestinations(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	f.configure("tables: [a, {from: a, to: twin}, {from: a, to: ids, columns: [id]}]")
+	f.write(twoTables)
+	f.catchUp()
+	for _, write := range []string{
+		"INSERT INTO a VALUES (2,2); ALTER TABLE a ADD w TEXT FIRST, CHANGE v x BIGINT, ADD UNIQUE (x); UPDATE a SET w='w', id=id+5",
+		"ALTER TABLE a DROP w, ADD n INT AUTO_INCREMENT UNIQUE; INSERT INTO a (id) VALUES (1)", "TRUNCATE a; INSERT INTO a (id) VALUES (3)",
+		"RENAME TABLE a TO gone, b TO a", "DROP TABLE a; CREATE TABLE a (id CHAR(1) PRIMARY KEY) SELECT 'x' id",
+	} {
+		f.write(write)
+		f.catchUp()
+		f.equalTables("a")
+		f.same("SELECT * FROM {db}.a", "SELECT * FROM {db}.twin")
+		f.same("SELECT id FROM {db}.a", "SELECT * FROM {db}.ids")
+	}
+	f.verify(0)
+}
+
+func TestEveryChangeInOrder(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	f.configure("target_triggers: allow")
+	f.write(twoTables)
+	script := "CREATE TABLE a (id INT PRIMARY KEY, v INT); CREATE TABLE b LIKE a; CREATE TABLE seen (n SERIAL, what CHAR(9));"
+	for i, event := range []string{"INSERT ON a", "UPDATE ON a", "DELETE ON a", "INSERT ON b"} {
+		script += fmt.Sprintf("CREATE TRIGGER t%d AFTER %s FOR EACH ROW INSERT INTO seen (what) VALUES ('%.1[2]s%s');", i, event, event[len(event)-1:])
+	}
+	f.meddle(script)
+	f.catchUp()
+	f.meddle("TRUNCATE seen")
+	f.write("INSERT INTO a VALUES (3,3); INSERT INTO b VALUES (2,2); INSERT INTO a VALUES (2,2); UPDATE a SET v=4 WHERE id=3; UPDATE a SET v=3 WHERE id=3; DELETE FROM a WHERE id=3")
+	f.catchUp()
+	f.expect(f.target, "SELECT GROUP_CONCAT(what ORDER BY n) FROM {db}.seen", "Ia,Ib,Ia,Ua,Ua,Da")
+	f.equalTables("a", "b")
+}
+
+func TestTablesThatADBAMade(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	long := strings.Repeat("k", 60)
+	f.write(`CREATE TABLE t (` + long + ` INT PRIMARY KEY, s VARCHAR(9), d DECIMAL(4,1), at DATETIME, small INT, late INT); INSERT INTO t VALUES (1,'a',1.5,NOW(),1,1), (2,'b',NULL,NULL,2,2);
+		CREATE TABLE bare (d DECIMAL(4,1)); INSERT INTO bare VALUES (1.5),(2.5); CREATE TABLE u (id INT PRIMARY KEY, v INT); INSERT INTO u VALUES (1,1)`)
+	f.meddle(`CREATE TABLE t (own SERIAL PRIMARY KEY, mine INT DEFAULT 7, small TINYINT, at DATETIME(3), d DECIMAL(9,3), s TEXT, ` + long + ` BIGINT NOT NULL);
+		CREATE TABLE bare (d DECIMAL(9,3)); CREATE TABLE u (id INT NOT NULL, v INT UNIQUE)`)
+	f.configure("schema_changes: strict")
+	f.refused("target_mismatch", "lacks column late")
+	f.configure("")
+	contains(t, f.verb(0, "prepare").Stdout.String(), "ADD `late`", "ADD UNIQUE KEY `ux_t_kkk", "ADD PRIMARY KEY (`id`)")
+	f.catchUp()
+	f.meddle("UPDATE t SET mine=8 WHERE small=1")
+	f.write("UPDATE t SET s='c'; INSERT INTO t VALUES (3,'d',0,NULL,3,3); DELETE FROM bare WHERE d=1.5; ALTER TABLE t ADD more INT DEFAULT 1, DROP late")
+	f.catchUp()
+	f.meddle("UPDATE t SET d=1.501 WHERE small=1; DELETE FROM t WHERE small=2")
+	if v := f.verify(0, "--repair"); v.Repaired != 2 {
+		t.Fatalf("verify gave %+v", v)
+	}
+	f.meddle("UPDATE t SET s='x'")
+	f.verb(0, "refresh", "t")
+	f.expect(f.target, "SELECT GROUP_CONCAT(s, mine, more ORDER BY small) FROM {db}.t", "c81,c71,d71")
+	f.verify(0)
+
+	f.write("INSERT INTO u VALUES (2,1)")
+	f.refused("key_collision")
+	f.meddle("ALTER TABLE u DROP KEY v")
+	f.write("UPDATE t SET small=300 WHERE small=3")
+	f.refused("write_rejected", "column small")
+}

@@ -1,0 +1,184 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+)
+
+var (
+	columnLists = []string{"columns", "exclude_columns", "key"}
+	// inherited are the keys that an entry takes from the pipeline unless it has its own.
+	inherited = []string{"mode", "metadata", "collapse", "target_triggers"}
+	entryKeys = slices.Concat([]string{"from", "to", "schema_changes"}, columnLists, []string{"rename", "merge", "orphans"}, inherited,
+		[]string{"where", "query", "cursor", "lookback", "window"})
+	modes = []string{
+		string(route.CDCMerge), string(route.CDCAppend), string(route.FullReplace), string(route.FullAppend), string(route.FullUpsert),
+		string(route.IncrementalUpsert), string(route.IncrementalAppend),
+	}
+)
+
+const maxColumns = 2 * 4096
+
+// kinds holds the first value that asks for `run`, and the first that asks for `load`.
+type kinds struct{ follows, loads *value }
+
+func (s *settings) contradict(key, what, remedy string) {
+	v, _ := s.one(key)
+	s.fail(v, fault.New(fault.ConfigInvalid, what, remedy))
+}
+
+func (s *settings) has(key string) bool { return len(s.values[key]) > 0 }
+
+// entry gives a pattern the settings of its long form.
+func (s *settings) entry(p *route.Pattern, own map[string][]value, k *kinds) {
+	e := &settings{values: maps.Clone(own)}
+	defer func() { s.err = cmp.Or(s.err, e.err) }()
+	if e.has("schema_changes") {
+		p.Policy = route.Policy(e.choice("schema_changes", policies()...))
+		delete(e.values, "schema_changes")
+	}
+	if len(e.values) <= 1 {
+		return
+	}
+	for _, key := range inherited {
+		if !e.has(key) {
+			e.values[key] = s.values[key]
+		}
+	}
+	p.Mapping = new(e.mapping(k))
+	p.Mapping.AcceptOrphans = e.choice("orphans", "refuse", "accept") == "accept"
+	if p.Mapping.Query != "" && !p.Literal() {
+		e.contradict("query", "a query stands in for one table, and from has a star", "name it, as in `from: shop.daily_totals`")
+	}
+}
+
+func (s *settings) mapping(k *kinds) (m route.Mapping) {
+	m.Lens = route.Lens{
+		Columns: s.columns("columns"), ExcludeColumns: s.columns("exclude_columns"), Key: s.columns("key"), Rename: s.renames(),
+		Cursor: strings.ToLower(s.text("cursor")), Metadata: s.flag("metadata", false), Merge: s.flag("merge", false),
+		Where: s.text("where"), Query: strings.TrimRight(s.text("query"), "; \t\r\n"),
+	}
+	m.Lookback, m.Window = s.amount("lookback"), s.amount("window")
+	m.Ordered, m.Triggers = !s.flag("collapse", true), s.choice("target_triggers", "refuse", "allow") == "allow"
+	if to, given := s.one("to"); given {
+		var err error
+		m.ToDatabase, m.ToTable, err = route.ParseTo(to.text)
+		s.fail(to, err)
+	}
+	mode := route.Mode(s.choice("mode", modes...))
+	if m.Replaces = mode == route.FullReplace; mode != route.CDCMerge && mode != route.FullReplace {
+		m.Mode = mode
+	}
+	for _, key := range []string{"mode", "where", "query"} {
+		if v, given := s.one(key); given && (key != "mode" || mode.Loads()) {
+			k.loads = cmp.Or(k.loads, &v)
+		} else if given {
+			k.follows = cmp.Or(k.follows, &v)
+		}
+	}
+	s.consistent(m)
+	return m
+}
+
+func (s *settings) consistent(m route.Mapping) {
+	if m.Columns != nil && m.ExcludeColumns != nil {
+		s.contradict("exclude_columns", "an entry has both columns and exclude_columns", "keep one")
+	}
+	for key, names := range map[string][]string{"key": m.Key, "rename": slices.Sorted(maps.Keys(m.Rename)), "cursor": s.columns("cursor")} {
+		for _, name := range names {
+			if !m.Takes(name) {
+				s.contradict(key, fmt.Sprintf("%s names the column %s, which is left out", key, name), "keep that column")
+			}
+		}
+	}
+	for _, key := range []string{"cursor", "lookback", "window"} {
+		if s.has(key) && !m.Mode.Incremental() {
+			s.contradict(key, key+" needs an incremental mode", "set mode to incremental_upsert or incremental_append, or remove it")
+		}
+	}
+	if m.Mode.Incremental() && m.Cursor == "" {
+		s.contradict("mode", string(m.Mode)+" needs a cursor", "give the entry `cursor:` and a column that grows with each change")
+	}
+	if s.has("collapse") && !m.Ordered && (m.Triggers || m.Mode == route.CDCAppend) {
+		s.contradict("collapse", "a history, and a table whose triggers are allowed, is never collapsed", "remove collapse")
+	}
+}
+
+func (s *settings) columns(key string) (names []string) {
+	for _, v := range s.values[key] {
+		name := strings.ToLower(strings.TrimSpace(v.text))
+		if name == "" || slices.Contains(names, name) {
+			s.invalid(v, key, "list each column once, as [a, b]")
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+func (s *settings) renames() (renames map[string]string) {
+	for pair := range slices.Chunk(s.values["rename"], 2) {
+		if renames == nil {
+			renames = map[string]string{}
+		}
+		from, to := strings.ToLower(strings.TrimSpace(pair[0].text)), strings.TrimSpace(pair[1].text)
+		if to == "" || utf8.RuneCountInString(to) > 64 || renames[from] != "" ||
+			slices.ContainsFunc(slices.Collect(maps.Values(renames)), func(other string) bool { return strings.EqualFold(other, to) }) {
+			s.invalid(pair[1], "a new name", "give each column one name of its own, of 1 to 64 characters")
+		}
+		renames[from] = to
+	}
+	return renames
+}
+
+var plainNumber = regexp.MustCompile(`^\d{1,30}(\.\d{1,30})?$`)
+
+// amount is a duration or a number; which of them fits depends on the cursor.
+func (s *settings) amount(key string) string {
+	text := strings.ToLower(strings.ReplaceAll(s.text(key), " ", ""))
+	if d, err := time.ParseDuration(text); text != "" && !plainNumber.MatchString(text) && (err != nil || d < 0) {
+		v, _ := s.one(key)
+		s.invalid(v, key, "give a duration such as 24h, or a number for a cursor that is one")
+	}
+	return text
+}
+
+// distinct fails for two entries that name one table and send it to one place.
+func (s *settings) distinct(patterns []route.Pattern) {
+	seen := map[string]bool{}
+	for i, p := range patterns {
+		if m := p.Mapping; m != nil && p.Literal() {
+			way := fmt.Sprintf("%s\x00%s\x00%s", p.Canonical(), m.ToDatabase, m.ToTable)
+			if seen[way] {
+				s.fail(s.values["tables"][i], fault.New(fault.ConfigInvalid, "an earlier entry sends "+p.String()+" to the same table", "join the two, or give one a `to`"))
+			}
+			seen[way] = true
+		}
+	}
+}
+
+// fitsVerb fails for a pipeline that asks for both `run` and `load`, or for the other one.
+func (s *settings) fitsVerb(k kinds, verb string) {
+	switch {
+	case k.loads != nil && k.follows != nil:
+		s.fail(*k.loads, fault.New(fault.ConfigInvalid, "this is for `load`, and "+k.follows.origin+" follows the binlog", "put the two into different pipelines"))
+	case k.loads != nil && verb == "run":
+		s.fail(*k.loads, fault.New(fault.ConfigInvalid, "this is for a bounded load", "use `replicatord load`"))
+	case k.follows != nil && verb == "load":
+		s.fail(*k.follows, fault.New(fault.ConfigInvalid, "this mode follows the binlog", "use `replicatord run`"))
+	case k.loads != nil || verb == "load":
+		for _, key := range []string{"start", "delay", "verify_every"} {
+			if s.has(key) && !strings.EqualFold(s.text(key), "initial") {
+				s.contradict(key, key+" is for `run`, and this pipeline loads", "remove it")
+			}
+		}
+	}
+}

@@ -1,0 +1,162 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// A load is a run whose source has no binlog: every mark is reached at once, so a
+// table is live when its copy ends. Each load copies the tables again.
+
+// Load is one run of `load`.
+type Load struct {
+	// From and To bound the cursor for a backfill, which leaves the watermark alone.
+	From, To string
+	// Tables is set once it has ended.
+	Tables []Loaded
+
+	begun    bool
+	failures int
+	// ends holds each incremental table's upper bound, by slot.
+	ends map[schema.Name]string
+}
+
+// Loaded is what a load did to one target table. Its JSON names are a compatibility promise.
+type Loaded struct {
+	Source string     `json:"source"`
+	Target string     `json:"target"`
+	Mode   route.Mode `json:"mode"`
+	// Rows counts those that were read.
+	Rows      int64  `json:"rows"`
+	Watermark string `json:"watermark,omitempty"`
+}
+
+func (l *Load) retries(limit int) bool {
+	l.failures++
+	return l.failures <= limit
+}
+
+func (l *Load) summarize(tables []*table) {
+	l.Tables = make([]Loaded, len(tables))
+	for i, t := range tables {
+		l.Tables[i] = Loaded{Source: t.Source.String(), Target: t.Target.String(), Mode: cmp.Or(t.lens().Mode, route.FullReplace), Rows: t.Plan.Loaded, Watermark: t.Plan.Watermark}
+	}
+}
+
+// RunLoad returns once every table is loaded.
+func (p *Pipeline) RunLoad(ctx context.Context, l *Load) error {
+	p.Load, p.Until = l, &source.Point{}
+	if err := p.Run(ctx); err != nil || l.Tables != nil {
+		return err
+	}
+	return fault.New(fault.Timeout, "interrupted before the load had ended", "run it again")
+}
+
+// chooseSource connects for a pipeline that follows the binlog from a position, or for one that loads.
+func (p *Pipeline) chooseSource(ctx context.Context, state *target.State, from *position.Position) (*source.Source, error) {
+	loaded := state != nil && state.Position == position.Position{}
+	loads := p.Load != nil || p.Config.Loads || loaded && !p.Config.Follows
+	if state != nil && loads != loaded {
+		p.hasState = false // that is not this pipeline's, and waiting will not help
+		return nil, fault.New(fault.ConfigInvalid, fmt.Sprintf("pipeline %q has been used with the other of `run` and `load`", p.Config.Name), "give this one another --name, or `reset` that one")
+	}
+	if !loads {
+		return source.Choose(ctx, p.Config.Sources, from)
+	}
+	var failure error
+	for _, host := range p.Config.Sources {
+		src, err := source.Connect(ctx, host)
+		if failure = cmp.Or(failure, err); err == nil {
+			src.Unlogged = true
+			return src, nil
+		}
+	}
+	return nil, failure
+}
+
+func (s *session) openSource(ctx context.Context, state *target.State, from *position.Position) (err error) {
+	s.source, err = s.chooseSource(ctx, state, from)
+	return err
+}
+
+// standIns lists the views and the queries that entries name.
+func (s *session) standIns() (names []schema.Name) {
+	for _, p := range s.rules.Tables {
+		name := s.rules.Name(p.Name().Database, p.Name().Table)
+		if p.Literal() && !slices.Contains(s.listed.Tables, name) && !slices.Contains(names, name) &&
+			(slices.Contains(s.listed.Views, name) || p.Mapping != nil && p.Mapping.Query != "") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// beginLoad has every table copied again. After a run that failed, full_append goes on with that run's copy.
+func (s *session) beginLoad(ctx context.Context) error {
+	if s.Load.begun || !s.resumed {
+		s.Load.begun = true
+		return nil
+	}
+	e, finished := &edit{}, all(s.every(), func(t *table) bool { return t.Settled() })
+	for _, t := range s.every() {
+		if finished || t.lens().Mode != route.FullAppend {
+			s.restart(e, t, false)
+			t.Plan.Loaded, t.Plan.Next, t.Plan.Recopies = 0, "", 0
+		}
+	}
+	err := s.carryOut(ctx, e)
+	s.Load.begun = err == nil
+	return err
+}
+
+// window is the part of a table that a load reads at once.
+type window struct {
+	where string
+	// watermark and next are what the record holds once the window is written; "" keeps the watermark.
+	watermark, next string
+}
+
+// frame gives a load's table its window.
+func (s *session) frame(ctx context.Context, b *blueprint) error {
+	t, lens := b.table, b.table.lens()
+	// Chunks of different moments could hold one unique value twice, and no replay would mend that.
+	uniques := slices.DeleteFunc(slices.Clone(t.seen.Indexes), func(i schema.Index) bool { return !i.Unique })
+	b.plan.View = b.plan.View || lens.Mode.Incremental() || len(uniques) > 1 && lens.Mode == ""
+	if t.window = (window{where: lens.Where}); !lens.Mode.Incremental() {
+		return nil
+	}
+	if t.seen.Column(lens.Cursor) < 0 || t.projected.Name(lens.Cursor) == "" {
+		return fault.New(fault.MappingRefused, fmt.Sprintf("%s has no column %s, or leaves it out", t.Source, lens.Cursor), "correct cursor")
+	}
+	cursor, err := s.source.Cursor(ctx, t.seen, lens.Cursor, lens.Where)
+	if err != nil {
+		return err
+	}
+	load := cmp.Or(s.Load, &Load{})
+	if load.ends == nil {
+		load.ends = map[schema.Name]string{}
+	}
+	end, fixed := load.ends[t.Slot()]
+	if !fixed {
+		if end, err = cursor.Highest(ctx, load.To); err != nil {
+			return err
+		}
+		load.ends[t.Slot()] = end
+	}
+	span, err := cursor.Span(ctx, source.Bounds{
+		Watermark: b.plan.Watermark, Lookback: t.outlet.Lookback, Size: t.outlet.Window, Start: cmp.Or(b.plan.Next, load.From), End: end,
+	})
+	if t.window = (window{where: span.Where, next: span.Next}); load.From == "" && load.To == "" {
+		t.window.watermark = span.Watermark
+	}
+	return err
+}

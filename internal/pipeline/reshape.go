@@ -1,0 +1,95 @@
+package pipeline
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/target"
+)
+
+// alterShaped follows ALTER TABLE where it cannot be replayed: on a table that is live, or a history that trails.
+func (s *session) alterShaped(ctx context.Context, e *edit, d route.DDL, t *table, try func() (trial, error)) error {
+	if t.live() {
+		if err := s.indexNow(ctx, t); err != nil {
+			return err
+		}
+	}
+	var b *binding
+	err := s.leader.Use(func(store *target.Store) (err error) {
+		b, err = s.binding(ctx, store.Conn, t, false)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	view := t.Plan.Viewpoint.Renamed(d)
+	tried, err := try()
+	if err != nil {
+		return err
+	}
+	if tried.why != "" {
+		s.recopy(e, t, tried.why)
+		t.Break()
+		t.Plan.Viewpoint, t.projected = view, nil
+		return nil
+	}
+	now, err := route.Project(tried.after, view, s.Config.Name)
+	if err != nil {
+		return err
+	}
+	needed, err := s.reshaping(d, t, route.Reshaping{Was: b.projection, Now: now, Target: b.theirs, Inactive: t.Plan.Inactive, Statement: &d, Tailored: t.Plan.Tailored})
+	if err != nil {
+		return err
+	}
+	// Our statements quote with backslashes, whatever the source's session did.
+	settings := strings.Replace(tried.settings, ",NO_BACKSLASH_ESCAPES", "", 1)
+	for _, sql := range needed.Statements {
+		e.replay(target.Step{SQL: sql, Session: settings, Watch: new(t.Target), Opaque: d.RenamesColumns()}, t)
+	}
+	s.unsettle(t)
+	if t.Plan.Inactive = needed.Inactive; needed.Why != "" && !t.holdsMore() { // the table stays as it was
+		s.recopy(e, t, needed.Why)
+		t.Plan.Viewpoint, t.projected = view, nil
+		return nil
+	}
+	if t.Plan.Viewpoint, t.projected = view, now; t.live() {
+		t.Definition = tried.after
+	} else {
+		s.recopy(e, t, "it was altered during its copy")
+		t.Plan.Followed, t.Plan.Previous, t.Plan.Was = tried.after, tried.after, view
+	}
+	if s.save(e, t); needed.Why != "" {
+		s.recopy(e, t, needed.Why)
+	}
+	return nil
+}
+
+// reshaping judges a change, and works out what it takes.
+func (s *session) reshaping(d route.DDL, t *table, x route.Reshaping) (needed route.Reshaped, err error) {
+	if t.guarded() {
+		err = s.rules.Admits(t.Source, x.Was.Table, x.Now.Table)
+	}
+	if len(d.Parents) > 0 {
+		err = cmp.Or(err, s.rules.Orphans(x.Now.Source), s.rules.Incomplete(x.Now, t.outlet))
+	}
+	if err != nil {
+		return needed, err
+	}
+	if t.holdsMore() {
+		needed, err = s.rules.Extend(x)
+	} else {
+		needed, err = s.rules.Alter(x)
+	}
+	if d.MovesRows() {
+		needed.Why = "the statement may have removed rows"
+	} else if !route.SameColumns(x.Was.Table, x.Now.Table) || len(needed.Statements) > 0 {
+		needed.Why = cmp.Or(needed.Why, d.Unrepeatable(x.Was.Source, x.Now.Source))
+	}
+	if needed.Why != "" && !t.holdsMore() {
+		needed.Statements = nil
+	}
+	return needed, fault.About(t.Source, err)
+}

@@ -1,0 +1,90 @@
+package route
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// MarkerSQL adds a marker to a history.
+func (p *Projection) MarkerSQL(to schema.Name, marker string, commit *change.Commit) string {
+	names, values := historyFields(marker, commit)
+	for i, value := range p.constants {
+		names, values = append(names, p.Table.Columns[len(p.Picks)+i].Name), append(values, server.String(value))
+	}
+	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", to.SQL(), server.List(names, server.Ident), strings.Join(values, ", "))
+}
+
+func historyFields(op string, commit *change.Commit) (names, values []string) {
+	return []string{opColumn, timeColumn, positionColumn},
+		[]string{server.String(op), server.String(commit.Time.UTC().Format(timeWithMicros)), server.String(commit.ID)}
+}
+
+// EraseSQL deletes this shard's rows.
+func (p *Projection) EraseSQL(from schema.Name) string {
+	return "DELETE FROM " + from.SQL() + " WHERE " + p.Own("")
+}
+
+// Merging takes a staged copy into a table that holds more, in one transaction.
+type Merging struct {
+	// Collision, unless it is "", finds staged keys that the target would take for one.
+	Collision  string
+	Statements []string
+}
+
+// Merge writes the statements. With keeps, rows stay that the stage lacks.
+func (p *Projection) Merge(stage, target *schema.Table, keeps bool, commit *change.Commit) (m Merging) {
+	var names, values, assignments, keys, joins []string
+	for _, c := range p.Table.Columns {
+		if target.Columns[target.Column(c.Name)].Generation == schema.Written {
+			name := server.Ident(c.Name)
+			names, values, assignments = append(names, c.Name), append(values, "s."+name), append(assignments, "t."+name+"=s."+name)
+		}
+	}
+	for _, part := range p.Table.Key.Parts {
+		name := p.Table.Columns[part.Column].Name
+		key, theirs := "s."+server.Ident(name), target.Columns[target.Column(name)]
+		if theirs.Collation != stage.Columns[stage.Column(name)].Collation {
+			key = fmt.Sprintf("CONVERT(%s USING %s) COLLATE %s", key, theirs.Charset, theirs.Collation)
+			m.Collision = "SELECT 1 FROM " + stage.Name.SQL() + " s GROUP BY "
+		}
+		keys, joins = append(keys, key), append(joins, "t."+server.Ident(name)+"="+key)
+	}
+	if p.Log != nil {
+		m.Collision = ""
+	} else if m.Collision != "" {
+		m.Collision += strings.Join(keys, ", ") + " HAVING COUNT(*)>1 LIMIT 1"
+	}
+	t, s, on := target.Name.SQL(), stage.Name.SQL(), strings.Join(joins, " AND ")
+	insert := func(where string) string {
+		return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s s%s", t, server.List(names, server.Ident), strings.Join(values, ", "), s, where)
+	}
+	absent := func() string { return " WHERE NOT EXISTS (SELECT 1 FROM " + t + " t WHERE " + on + ")" }
+	switch mode := p.view.Mode; {
+	case mode == CDCAppend:
+		moreNames, moreValues := historyFields(opCopy, commit)
+		names, values = append(names, moreNames...), append(values, moreValues...)
+		m.Statements = []string{insert("")}
+	case mode == IncrementalAppend:
+		cursor := server.Ident(p.Name(p.view.Cursor))
+		on += " AND t." + cursor + "<=>s." + cursor
+		m.Statements = []string{insert(absent())}
+	case mode == FullAppend:
+		m.Statements = []string{insert("")}
+	case !keeps && (on == "" || !slices.ContainsFunc(target.Columns, func(c schema.Column) bool { return p.Table.Column(c.Name) < 0 })):
+		m.Statements = []string{p.EraseSQL(target.Name), insert("")}
+	default: // in place, for the sake of the target's own columns
+		if !keeps {
+			for i := range joins { // not every server's DELETE takes an alias
+				joins[i] = t + strings.TrimPrefix(joins[i], "t")
+			}
+			m.Statements = []string{fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s s WHERE %s)", p.EraseSQL(target.Name), s, strings.Join(joins, " AND "))}
+		}
+		m.Statements = append(m.Statements, fmt.Sprintf("UPDATE %s s JOIN %s t ON %s SET %s", s, t, on, strings.Join(assignments, ", ")), insert(absent()))
+	}
+	return m
+}

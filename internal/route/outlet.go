@@ -1,0 +1,207 @@
+package route
+
+import (
+	"cmp"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Mode is how a table's rows are written.
+type Mode string
+
+// The modes. The first two need the binlog, and the others are loads.
+const (
+	CDCMerge          Mode = "cdc_merge"
+	CDCAppend         Mode = "cdc_append"
+	FullReplace       Mode = "full_replace"
+	FullAppend        Mode = "full_append"
+	FullUpsert        Mode = "full_upsert"
+	IncrementalUpsert Mode = "incremental_upsert"
+	IncrementalAppend Mode = "incremental_append"
+)
+
+// Loads reports whether the mode is one of `load`.
+func (m Mode) Loads() bool { return m != "" && m != CDCMerge && m != CDCAppend }
+
+// Appends reports whether the target's rows never change.
+func (m Mode) Appends() bool { return m == CDCAppend || m == FullAppend || m == IncrementalAppend }
+
+// Upserts reports whether rows stay that the source no longer has.
+func (m Mode) Upserts() bool { return m == FullUpsert || m == IncrementalUpsert }
+
+// Incremental reports whether the mode reads from a watermark.
+func (m Mode) Incremental() bool { return m == IncrementalUpsert || m == IncrementalAppend }
+
+// Lens is what decides a target table's columns and rows. The zero one gives a
+// mirror. It is stored with the table, which is copied again when it changes.
+type Lens struct {
+	// Mode is "" for cdc_merge and full_replace.
+	Mode Mode `json:"mode,omitempty"`
+	// These name the source's columns, in lower case.
+	Columns        []string          `json:"columns,omitempty"`
+	ExcludeColumns []string          `json:"exclude_columns,omitempty"`
+	Key            []string          `json:"key,omitempty"`
+	Rename         map[string]string `json:"rename,omitempty"`
+	Cursor         string            `json:"cursor,omitempty"`
+	Metadata       bool              `json:"metadata,omitempty"`
+	// Merge makes the table one shard of its target.
+	Merge bool   `json:"merge,omitempty"`
+	Where string `json:"where,omitempty"`
+	Query string `json:"query,omitempty"`
+}
+
+// Equal reports whether two lenses give the same table.
+func (l Lens) Equal(other Lens) bool { return reflect.DeepEqual(l, other) }
+
+// Reshapes reports whether the target's definition is not the source's.
+func (l Lens) Reshapes() bool {
+	l.Where, l.Query = "", ""
+	return !l.Equal(Lens{})
+}
+
+// Accumulates reports whether the target holds more than one source table's present rows.
+func (l Lens) Accumulates() bool { return l.Merge || l.Mode != "" }
+
+// Hides reports whether some columns are left out.
+func (l Lens) Hides() bool { return len(l.Columns)+len(l.ExcludeColumns) > 0 }
+
+// Mapping is an entry's settings.
+type Mapping struct {
+	Lens
+	// ToDatabase and ToTable name the target; * stands for the source's name, and "" is the default.
+	ToDatabase, ToTable string `json:",omitempty"`
+	// Ordered writes every change in source order. Triggers allows the target's, and implies it.
+	Ordered, Triggers bool `json:",omitempty"`
+	AcceptOrphans     bool `json:",omitempty"`
+	// Replaces is set when the mode says to replace whatever rows the target has.
+	Replaces bool `json:",omitempty"`
+	// Lookback and Window are durations for a cursor that is a time, and else numbers.
+	Lookback, Window string `json:",omitempty"`
+}
+
+// Outlet is one of a source table's destinations.
+type Outlet struct {
+	Target schema.Name
+	*Mapping
+	// Linked is set for the one that foreign keys join to other tables. The others are branches.
+	Linked bool
+}
+
+// Shapes reports whether any table may have other rows on the target than on the source, or several outlets.
+func (r Rules) Shapes() bool {
+	return r.Default.Reshapes() || slices.ContainsFunc(r.Tables, func(p Pattern) bool { return p.Mapping != nil })
+}
+
+// Detailed reports whether any table needs to know when a change was made.
+func (r Rules) Detailed() bool {
+	needs := func(m *Mapping) bool { return m != nil && (m.Metadata || m.Mode == CDCAppend) }
+	return needs(&r.Default) || slices.ContainsFunc(r.Tables, func(p Pattern) bool { return needs(p.Mapping) })
+}
+
+// Outlets lists where a source table goes; none if it is not chosen.
+//
+// Each entry with settings that matches gives one. Of history entries, and of the
+// others, those that name the table displace those with a star. A bare pattern adds
+// the default unless it has a star and another entry has placed the table.
+func (r Rules) Outlets(n schema.Name) (outlets []Outlet) {
+	if slices.ContainsFunc(r.Exclude, func(p Pattern) bool { return p.Matches(n, r.Source.FoldsNames) }) || r.helpsToAlter(n) {
+		return nil
+	}
+	var mapped []Pattern
+	bare, named := false, false
+	for _, p := range r.Tables {
+		switch {
+		case !r.reaches(p, n.Database) || !p.Matches(n, r.Source.FoldsNames):
+		case p.Mapping != nil:
+			mapped = append(mapped, p)
+		default:
+			bare, named = true, named || p.Literal()
+		}
+	}
+	at := func(target schema.Name) int {
+		return slices.IndexFunc(outlets, func(o Outlet) bool { return o.Target == target })
+	}
+	for _, p := range mapped {
+		if !p.Literal() && slices.ContainsFunc(mapped, func(other Pattern) bool {
+			return other.Literal() && (other.Mapping.Mode == CDCAppend) == (p.Mapping.Mode == CDCAppend)
+		}) {
+			continue
+		}
+		o := Outlet{Target: r.place(n, p.Mapping), Mapping: p.Mapping}
+		if i := at(o.Target); i >= 0 {
+			outlets[i] = o
+		} else {
+			outlets = append(outlets, o)
+		}
+	}
+	placed := slices.ContainsFunc(outlets, func(o Outlet) bool { return o.Mode != CDCAppend })
+	if usual := r.place(n, &r.Default); bare && (named || !placed) && at(usual) < 0 {
+		outlets = slices.Insert(outlets, 0, Outlet{Target: usual, Mapping: new(r.Default)})
+	}
+	if i := slices.IndexFunc(outlets, func(o Outlet) bool { return !o.Accumulates() }); i >= 0 {
+		outlets[i].Linked = true
+	}
+	return outlets
+}
+
+func (r Rules) place(n schema.Name, m *Mapping) schema.Name {
+	to := schema.Name{Database: r.Database(n.Database), Table: strings.ReplaceAll(cmp.Or(m.ToTable, "*"), "*", n.Table)}
+	if m.ToDatabase != "" {
+		to.Database = strings.ReplaceAll(m.ToDatabase, "*", n.Database)
+	}
+	return schema.Name{Database: folded(to.Database, r.Target.FoldsNames), Table: folded(to.Table, r.Target.FoldsNames)}
+}
+
+// The names that gh-ost and pt-online-schema-change give a table's copies.
+var helperName = regexp.MustCompile(`^_(.+?)(_\d{14})?_(gho|del|new|old)$`)
+
+// helpsToAlter reports whether a table is a tool's copy of one that has settings
+// of its own. A bare pattern would take it whole, with the columns that are left out.
+func (r Rules) helpsToAlter(n schema.Name) bool {
+	if !strings.HasPrefix(n.Table, "_") {
+		return false
+	}
+	parts := helperName.FindStringSubmatch(n.Table)
+	return parts != nil && slices.ContainsFunc(r.Tables, func(p Pattern) bool {
+		return p.Mapping != nil && (p.Mapping.Hides() || p.Mapping.Accumulates()) && p.Matches(schema.Name{Database: n.Database, Table: parts[1]}, r.Source.FoldsNames)
+	})
+}
+
+// Chooses reports whether a source table is copied.
+func (r Rules) Chooses(n schema.Name) bool { return len(r.Outlets(n)) > 0 }
+
+// Linked returns a table's linked outlet, if it has one.
+func (r Rules) Linked(n schema.Name) (Outlet, bool) {
+	for _, o := range r.Outlets(n) {
+		if o.Linked {
+			return o, true
+		}
+	}
+	return Outlet{}, false
+}
+
+// Destination is where foreign keys and statements find a source table.
+func (r Rules) Destination(n schema.Name) schema.Name {
+	if o, ok := r.Linked(n); ok {
+		return o.Target
+	}
+	return r.place(n, &r.Default)
+}
+
+// Carries reports whether a foreign key's parent is on the target, with the key's columns under their names.
+func (r Rules) Carries(k schema.ForeignKey) bool {
+	o, ok := r.Linked(k.Parent)
+	return ok && !slices.ContainsFunc(k.ParentColumns, func(column string) bool {
+		column = strings.ToLower(column)
+		return !o.Takes(column) || o.Rename[column] != ""
+	})
+}
+
+// Takes reports whether a column, in lower case, is kept.
+func (l Lens) Takes(column string) bool {
+	return (l.Columns == nil || slices.Contains(l.Columns, column)) && !slices.Contains(l.ExcludeColumns, column)
+}

@@ -1,0 +1,116 @@
+package route
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+)
+
+// The operations of a history. A marker has no values, and says that the table
+// was empty then: copied rows follow a refresh.
+const (
+	opInsert       = "insert"
+	opUpdate       = "update"
+	opDelete       = "delete"
+	opCopy         = "copy"
+	MarkRefresh    = "refresh"
+	MarkTruncate   = "truncate"
+	MarkDrop       = "drop"
+	timeWithMicros = "2006-01-02 15:04:05.000000"
+)
+
+// Projector builds projected rows in an arena.
+type Projector struct {
+	Arena *change.Arena
+	cells [][]byte
+	// time is the text of commit's.
+	commit *change.Commit
+	time   []byte
+}
+
+func (w *Projector) timeOf(commit *change.Commit) []byte {
+	if commit != w.commit {
+		w.commit, w.time = commit, commit.Time.UTC().AppendFormat(w.time[:0], timeWithMicros)
+	}
+	return w.time
+}
+
+func (w *Projector) start(p *Projection, row change.Row) change.Row {
+	w.cells = row.Cells(w.cells)
+	out := w.Arena.Tail()
+	for _, i := range p.Picks {
+		out = out.Append(w.cells[i])
+	}
+	for _, value := range p.constants {
+		out = out.Append([]byte(value))
+	}
+	return out
+}
+
+// Row is a source row, or nil, as Table holds it.
+func (w *Projector) Row(p *Projection, row change.Row, commit *change.Commit) change.Row {
+	if row == nil || !p.view.Reshapes() {
+		return row
+	}
+	out := w.start(p, row)
+	if p.stamped {
+		out = out.Append(w.timeOf(commit))
+	}
+	return w.Arena.Keep(out)
+}
+
+// Change is a change of the source's as one of Table.
+func (w *Projector) Change(p *Projection, c change.Change) change.Change {
+	c.Table, c.Before, c.After = p.Table, w.Row(p, c.Before, c.Commit), w.Row(p, c.After, c.Commit)
+	return c
+}
+
+// Entry is a change of the source's as an insert into a history.
+func (w *Projector) Entry(p *Projection, c change.Change) change.Change {
+	op, values := opUpdate, c.After
+	if c.Before == nil {
+		op = opInsert
+	} else if c.After == nil {
+		op, values = opDelete, c.Before
+	}
+	out := w.start(p, values)
+	if op == opUpdate {
+		w.cells = c.Before.Cells(w.cells)
+	}
+	for _, i := range p.old {
+		if op == opUpdate {
+			out = out.Append(w.cells[i])
+		} else {
+			out = out.AppendNull()
+		}
+	}
+	out = out.Append([]byte(op)).Append(w.timeOf(c.Commit)).Append([]byte(c.Commit.ID)).AppendNull()
+	return change.Change{Table: p.Log, After: w.Arena.Keep(out)}
+}
+
+// Blank is a source row, or nil, without the values that none of these takes.
+func (w *Projector) Blank(row change.Row, all []*Projection) change.Row {
+	if row == nil {
+		return nil
+	}
+	w.cells = row.Cells(w.cells)
+	out := w.Arena.Tail()
+	for i, cell := range w.cells {
+		if !slices.ContainsFunc(all, func(p *Projection) bool { return slices.Contains(p.Picks, i) }) {
+			cell = nil
+		}
+		out = out.Append(cell)
+	}
+	return w.Arena.Keep(out)
+}
+
+// Own is the condition for this shard's rows, with a prefix before each column.
+func (p *Projection) Own(prefix string) string {
+	terms := []string{"TRUE"}
+	for i, value := range p.constants[:p.shard] {
+		terms = append(terms, prefix+server.Ident(p.Table.Columns[len(p.Picks)+i].Name)+"="+server.String(value))
+	}
+	return strings.Join(terms, " AND ")
+}
