@@ -128,9 +128,10 @@ func TestSeededCrashesWithEveryMapping(t *testing.T) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			f := usual(t)
-			if seed%3 == 0 {
+			switch seed % 3 {
+			case 0:
 				f = on(t, servers.MariaDB)
-			} else if seed%3 == 2 {
+			case 2:
 				f = newFixture(t, stockSource(t), stockTarget(t, servers.MySQL84))
 			}
 			f.configure(`tables:

@@ -156,3 +156,38 @@ tables:
 		})
 	}
 }
+
+// The window of a copy that was planned and has no chunk yet is not stored.
+func TestLoadKeepsItsFilterThroughARetry(t *testing.T) {
+	t.Parallel()
+	f := loader(t, servers.MySQL84)
+	f.configure("tables: [{from: t, where: n=1}]")
+	f.write("CREATE TABLE t (n INT); INSERT INTO t VALUES (1),(2)")
+	n := f.network()
+	f.targetURL = servers.URLThrough(n.target.Address, "apply", "")
+	p := f.launch([]string{"REPLICATORD_HOOK=view-opened 1 hold"}, "load")
+	f.await(p, "hook view-opened")
+	n.target.Redirect(f.target.Address())
+	fmt.Fprintln(p.Stdin)
+	contains(t, f.exits(p, 0).Stderr.String(), "retrying")
+	f.expect(f.target, "SELECT GROUP_CONCAT(n) FROM {db}.t", "1")
+}
+
+func TestWatermarkGoesWithItsRows(t *testing.T) {
+	t.Parallel()
+	f := loader(t, servers.MySQL84)
+	const entry = "tables: [{from: %s, to: x, mode: incremental_upsert, cursor: id}]"
+	f.configure(fmt.Sprintf(entry, "a"))
+	f.write(twoTables + "INSERT INTO a VALUES (2,2),(3,3)")
+	f.loads(3)
+	f.meddle("DROP TABLE x")
+	f.loads(3)
+	f.write("ALTER TABLE a RENAME COLUMN v TO w")
+	f.loads(3)
+	f.configure(fmt.Sprintf(entry, "b"))
+	f.loads(1)
+	f.configure("tables: [{from: b, to: x}]") // not every row there is b's
+	contains(t, f.verb(1, "load").Stderr.String(), "target_not_empty")
+	f.write("DROP TABLE b")
+	contains(t, f.verb(1, "load").Stderr.String(), "table_not_found")
+}

@@ -230,3 +230,61 @@ func TestTablesThatADBAMade(t *testing.T) {
 	f.write("UPDATE t SET small=300 WHERE small=3")
 	f.refused("write_rejected", "column small")
 }
+
+// Each case starts with its source's tables copied, and must end with a query giving the same on both servers.
+func TestSchemaChangesOfShapedTables(t *testing.T) {
+	const shards = "{from: '*', to: m, merge: true}"
+	const own = "CREATE TABLE a (sid SERIAL PRIMARY KEY, id INT NOT NULL, v INT, mine INT DEFAULT 7)"
+	const swap = "CREATE TABLE _a_gho LIKE a; %s INSERT INTO _a_gho SELECT * FROM a; RENAME TABLE a TO _a_del, _a_gho TO a; DROP TABLE _a_del;"
+	for _, c := range []struct{ name, tables, target, write, source, copy, refused string }{
+		{name: "a computed column", tables: "{from: a, exclude_columns: v}", write: "ALTER TABLE a ADD g INT AS (v*2) STORED, ADD d INT DEFAULT (v+1)", source: "id, g, d", copy: "* FROM {db}.a"},
+		{name: "a new expression", tables: shards, write: "ALTER TABLE a ADD g INT AS (v*2) STORED; ALTER TABLE a MODIFY g INT AS (v*3) STORED", source: "g", copy: "g FROM {db}.m WHERE _source_table='a'"},
+		{name: "a name that returns", tables: shards, write: "ALTER TABLE a DROP v, ADD V INT; ALTER TABLE b ADD w INT NOT NULL; ALTER TABLE a ADD w INT", source: "v, w", copy: "v, w FROM {db}.m WHERE _source_table='a'"},
+		{name: "keys shard by shard", tables: shards, write: "ALTER TABLE a ADD UNIQUE (v); INSERT INTO b VALUES (2,1); ALTER TABLE a DROP PRIMARY KEY, ADD PRIMARY KEY (id, v); " +
+			"ALTER TABLE b DROP PRIMARY KEY, ADD PRIMARY KEY (id, v); INSERT INTO a VALUES (1,5)", source: "id, v", copy: "id, v FROM {db}.m WHERE _source_table='a'"},
+		{name: "shards in a DBA's table", tables: shards, target: "CREATE TABLE m (id INT NOT NULL, v INT)", write: "UPDATE a SET v=2", source: "id, v", copy: "id, v FROM {db}.m WHERE _source_table='a'"},
+		{name: "a column that takes a chosen name", tables: "{from: a, columns: [id, v]}", write: "ALTER TABLE a ADD n INT DEFAULT 8; ALTER TABLE a DROP v; ALTER TABLE a RENAME COLUMN n TO v", source: "id, v", copy: "* FROM {db}.a"},
+		{name: "a DBA's primary key", tables: "a", target: own, write: "ALTER TABLE a DROP PRIMARY KEY, ADD PRIMARY KEY (id, v); INSERT INTO a VALUES (1,2)", source: "id, v, 7", copy: "id, v, mine FROM {db}.a"},
+		{name: "a DBA's table through a swap", tables: "'*'", target: own, write: fmt.Sprintf(swap, "") + "UPDATE a SET v=2", source: "v, 7", copy: "v, mine FROM {db}.a"},
+		{name: "a DBA's column", tables: "a", target: own, write: "ALTER TABLE a ADD mine INT", refused: "target_mismatch"},
+		{name: "an unseen rename", tables: "{from: a, exclude_columns: v}", write: fmt.Sprintf(swap, "ALTER TABLE _a_gho RENAME COLUMN v TO w;"), refused: "mapping_refused"},
+		{name: "a rename of both", tables: "{from: '*', exclude_columns: v, merge: true, to: m}", write: "ALTER TABLE a RENAME COLUMN v TO w; RENAME TABLE a TO c; CREATE TABLE a (id INT PRIMARY KEY) SELECT 0 id",
+			source: "id", copy: "COUNT(*) FROM information_schema.columns WHERE table_schema='{db}' AND column_name='w'"},
+		{name: "a declared key", tables: "{from: '*', key: id}", write: "CREATE TABLE c (id INT, v INT); INSERT INTO c VALUES (2,1),(2,2)", refused: "target_drift"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			f := usual(t)
+			f.configure("tables: [" + c.tables + "]")
+			f.write(twoTables)
+			f.meddle(c.target)
+			f.catchUp()
+			if f.write(c.write); c.refused != "" {
+				f.refused(c.refused)
+				return
+			}
+			f.catchUp()
+			f.same("SELECT "+c.source+" FROM {db}.a", "SELECT "+c.copy)
+		})
+	}
+}
+
+func TestShapedTablesThatGo(t *testing.T) {
+	t.Parallel()
+	f := usual(t)
+	f.configure("tables: [{from: '*', to: m, merge: true, exclude_columns: v}, {from: a, to: log, mode: cdc_append}]")
+	f.write(twoTables)
+	f.catchUp()
+	f.meddle("DROP TABLE m, log")
+	f.write("INSERT INTO a VALUES (2,2)")
+	f.refused("target_mismatch")
+	f.verb(0, "refresh", "a")
+	const rows = "SELECT GROUP_CONCAT(_source_table, id ORDER BY _source_table, id) FROM {db}.m"
+	f.expect(f.target, rows, "a1,a2,b1")
+	f.replays("log", "a", "id", "v")
+	f.write("DROP TABLE b")
+	f.verb(0, "refresh", "--all")
+	f.expect(f.target, rows, "a1,a2")
+	f.configure("tables: [{from: '*', to: m, merge: true, exclude_columns: vv}]")
+	f.refused("mapping_refused", "no column vv")
+}

@@ -74,16 +74,16 @@ func (s *session) admit(ctx context.Context, e *edit, name schema.Name) error {
 // inherit gives a new record the past of a detached one, unless that kept another kind of rows.
 func (s *session) inherit(t, old *table, existing *schema.Table) {
 	view := t.Plan.Viewpoint
-	if old.lens().Mode.Appends() != view.Mode.Appends() || old.history() != t.history() {
+	if old.lens().Mode.Appends() != view.Mode.Appends() || old.lens().Mode.Upserts() != view.Mode.Upserts() || old.history() != t.history() {
 		return
 	}
 	t.Plan, view.Aliases = old.Plan, old.Plan.Viewpoint.Aliases
 	p := &t.Plan
 	p.Owned, p.Dropped = existing != nil && (p.Previous == nil || s.leftByUs(old.Plan, existing)), false
 	if p.Recopies++; !view.Equal(old.lens()) { // the user has asked for another shape
-		p.Requested, p.Watermark = true, ""
+		p.Requested = true
 	}
-	p.Viewpoint = view
+	p.Viewpoint, p.Watermark, p.Loaded = view, "", 0
 }
 
 // join admits the newcomers when their time has come.

@@ -166,9 +166,7 @@ func (s *session) takeStock(ctx context.Context, state *target.State, chosen []s
 		}
 	}
 	s.link()
-	return unplanned, errors.Join(append(errs, s.namesKnown(slices.DeleteFunc(slices.Clone(unplanned), func(t *table) bool {
-		return len(state.Tables) > 0 && !t.newlyMapped(s.rules)
-	})))...)
+	return unplanned, errors.Join(append(errs, s.namesKnown(unplanned))...)
 }
 
 func (s *session) checkTables(ctx context.Context, r *check.Report, state *target.State, chosen []schema.Name) {

@@ -108,7 +108,7 @@ func (s *session) detach(ctx context.Context, e *edit, t *table, why string) err
 	if err != nil {
 		return err
 	}
-	if existing != nil && t.Plan.Owned && !t.lens().Accumulates() {
+	if existing != nil && t.Plan.Owned && (!t.holdsMore() || slices.ContainsFunc(existing.ForeignKeys, schema.ForeignKey.Cascades) && !t.Plan.Viewpoint.Branch) {
 		e.once(s.rules.Loosen(existing, t.Target), t.Target)
 	}
 	s.Log.Info("detaching a table", t.field(), zap.String("why", why))

@@ -24,13 +24,13 @@ func (s *session) takeOver(ctx context.Context, store *target.Store, b *blueprin
 	}
 	used := check.Unused(ctx, store.Conn, t.Target, "TRUE")
 	hasRows, policy := fault.Is(used, fault.TargetNotEmpty), s.Config.OnExisting
-	if t.outlet.Replaces {
-		policy = config.Replace
-	}
 	p.Tailored = t.outlet.Triggers || s.rules.Fits(now.Table, b.existing, nil) != nil
 	_, unfit := s.rules.Extend(route.Reshaping{Now: now, Target: b.existing, Tailored: true})
 	if unfit = cmp.Or(unfit, s.inert(ctx, store.Conn, t, now.Table, b.existing, s.rules.Chooses)); unfit == nil {
 		p.View = p.View || apply.Collides(now.Table, b.existing)
+	}
+	if t.outlet.Replaces && unfit == nil { // the mode gives up the rows, and not the table
+		policy = config.Replace
 	}
 	switch {
 	case t.uncopied && (hasRows || used == nil):
@@ -57,13 +57,17 @@ func (s *session) joinOthers(ctx context.Context, store *target.Store, b *bluepr
 	if err := s.inert(ctx, store.Conn, t, t.projected.Table, b.existing, s.rules.Chooses); err != nil {
 		return err
 	}
+	if lens.Merge && !route.Sharded(b.existing) {
+		err := check.Unused(ctx, store.Conn, t.Target, "TRUE")
+		if fault.Is(err, fault.TargetNotEmpty) {
+			err = fault.New(fault.TargetNotEmpty, fmt.Sprintf("%s on the target holds rows that belong to no shard", t.Target), "empty or drop that table, or merge into another")
+		}
+		return err
+	}
 	if lens.Mode.Loads() || t.outlet.Replaces || t.uncopied {
 		return nil
 	}
 	err := check.Unused(ctx, store.Conn, t.Target, t.projected.Own(""))
-	if server.Number(err) == server.ErrNoSuchColumn { // no row says whose it is
-		err = check.Unused(ctx, store.Conn, t.Target, "TRUE")
-	}
 	if s.Config.OnExisting != config.Fail && fault.Is(err, fault.TargetNotEmpty) {
 		p.Mixed = s.Config.OnExisting == config.Upsert && !t.history()
 		return nil

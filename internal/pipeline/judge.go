@@ -208,7 +208,6 @@ func (s *session) rehearse(ctx context.Context, t *table, mark position.Position
 		return definitions[s.rules.Name(name.Database, name.Table)], nil
 	})
 	config.Narrow = binlog.Narrow{Count: math.MaxInt, Each: 1}
-	open := func(_ *server.Conn, definition *schema.Table) ([]*binding, error) { return writers[definition], nil }
 	unseen := false
 	err := s.scan(ctx, config, func(b *change.Batch, d *route.DDL) error {
 		switch {
@@ -219,7 +218,7 @@ func (s *session) rehearse(ctx context.Context, t *table, mark position.Position
 			return nil
 		case len(b.Changes)+len(b.Savepoints) > 0:
 			unseen = true
-			if err := s.deliver(ctx, b, open); err != nil {
+			if err := s.deliver(ctx, b, func(_ *server.Conn, of *schema.Table) ([]*binding, error) { return writers[of], nil }); err != nil {
 				return err
 			}
 		}

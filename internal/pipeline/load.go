@@ -106,12 +106,20 @@ func (s *session) beginLoad(ctx context.Context) error {
 		s.Load.begun = true
 		return nil
 	}
-	e, finished := &edit{}, all(s.every(), func(t *table) bool { return t.Settled() })
+	if err := s.matched(ctx); err != nil { // a table that is gone would else be left out in silence
+		return err
+	}
+	e, backfill := &edit{}, s.Load.From+s.Load.To != ""
+	finished := all(s.every(), func(t *table) bool { return t.Settled() || t.Phase == target.Stale })
 	for _, t := range s.every() {
-		if finished || t.lens().Mode != route.FullAppend {
+		switch mode := t.lens().Mode; {
+		case mode == route.FullAppend && !finished:
+			continue
+		case mode.Incremental() || !backfill:
 			s.restart(e, t, false)
-			t.Plan.Loaded, t.Plan.Next, t.Plan.Recopies = 0, "", 0
 		}
+		t.Plan.Loaded, t.Plan.Next, t.Plan.Recopies = 0, "", 0
+		s.save(e, t)
 	}
 	err := s.carryOut(ctx, e)
 	s.Load.begun = err == nil
@@ -153,7 +161,7 @@ func (s *session) frame(ctx context.Context, b *blueprint) error {
 		load.ends[t.Slot()] = end
 	}
 	span, err := cursor.Span(ctx, source.Bounds{
-		Watermark: b.plan.Watermark, Lookback: t.outlet.Lookback, Size: t.outlet.Window, Start: cmp.Or(b.plan.Next, load.From), End: end,
+		Watermark: b.plan.Watermark, Lookback: t.outlet.Lookback, Size: t.outlet.Window, Start: load.From, Next: b.plan.Next, End: end,
 	})
 	if t.window = (window{where: span.Where, next: span.Next}); load.From == "" && load.To == "" {
 		t.window.watermark = span.Watermark

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,10 +49,13 @@ func (s *session) plan(ctx context.Context) error {
 		return err
 	}
 	due = slices.DeleteFunc(due, func(t *table) bool { return !s.agreed(e, t) })
+	if err := s.lostShards(ctx, e, due); err != nil {
+		return err
+	}
 	if s.regroup(e); !e.empty() {
 		return s.carryOut(ctx, e)
 	}
-	if err := s.namesKnown(slices.DeleteFunc(slices.Clone(due), func(t *table) bool { return !t.newlyMapped(s.rules) })); err != nil {
+	if err := s.namesKnown(due); err != nil {
 		return err
 	}
 	var blueprints []*blueprint
@@ -94,7 +98,12 @@ func (s *session) inspect(ctx context.Context, e *edit, tables []*table) (found 
 			t.missing, t.mark = true, nil // the binlog will tell what became of it
 		default:
 			s.passed[t.Source] = other
-			if err := s.detach(ctx, e, t, "the source has no such table"); err != nil {
+			if s.shaping.commit = s.present(); t.lens().Accumulates() && !s.source.Unlogged {
+				err = s.dropOne(ctx, e, t)
+			} else {
+				err = s.detach(ctx, e, t, "the source has no such table")
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -137,22 +146,47 @@ func (s *session) agreed(e *edit, t *table) bool {
 	return true
 }
 
-// namesKnown fails for a column that an entry names and none of its tables has: a
-// misspelt one would be copied although it is to be left out.
-func (s *session) namesKnown(tables []*table) error {
-	unknown, first := map[*route.Mapping][]string{}, map[*route.Mapping]*table{}
-	for _, t := range tables {
-		m, lacks := t.outlet.Mapping, t.Plan.Viewpoint.Unknown(t.seen)
-		if first[m] == nil {
-			first[m], unknown[m] = t, lacks
+// lostShards has all shards copied again of a merged table that is gone.
+func (s *session) lostShards(ctx context.Context, e *edit, due []*table) error {
+	asked := map[schema.Name]bool{}
+	for _, t := range due {
+		if !t.lens().Merge || asked[t.Target] {
+			continue
 		}
-		unknown[m] = slices.DeleteFunc(unknown[m], func(name string) bool { return !slices.Contains(lacks, name) })
+		existing, err := s.existing(ctx, t.Target)
+		if asked[t.Target] = true; err != nil {
+			return err
+		}
+		for _, other := range s.every() {
+			if existing == nil && other.Target == t.Target && other.known() != nil {
+				s.recopy(e, other, "the merged table is gone")
+				other.Break()
+			}
+		}
 	}
+	return nil
+}
+
+// namesKnown fails for a column that a new or changed entry names and none of its
+// tables has: a misspelt one would be copied although it is to be left out.
+func (s *session) namesKnown(due []*table) error {
 	var errs []error
-	for _, t := range tables {
-		if m := t.outlet.Mapping; first[m] == t && len(unknown[m]) > 0 {
+	asked := map[*route.Mapping]bool{}
+	for _, t := range due {
+		m, unknown := t.outlet.Mapping, t.Plan.Viewpoint.Unknown(t.seen)
+		if asked[m] || len(unknown) == 0 || t.Plan.Previous != nil && t.Plan.Was.Equal(t.lens()) {
+			continue
+		}
+		asked[m] = true
+		for _, other := range s.every() {
+			if definition := cmp.Or(other.seen, other.known(), other.Plan.Previous); other.outlet.Mapping == m && definition != nil {
+				lacks := other.Plan.Viewpoint.Unknown(definition)
+				unknown = slices.DeleteFunc(unknown, func(name string) bool { return !slices.Contains(lacks, name) })
+			}
+		}
+		if len(unknown) > 0 {
 			errs = append(errs, fault.About(t.Source, fault.New(fault.MappingRefused,
-				fmt.Sprintf("%s has no column %s", t.Source, strings.Join(unknown[m], ", ")), "correct the name under columns, exclude_columns or rename")))
+				fmt.Sprintf("%s has no column %s", t.Source, strings.Join(unknown, ", ")), "correct the name under columns, exclude_columns or rename")))
 		}
 	}
 	return errors.Join(errs...)

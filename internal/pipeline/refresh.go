@@ -106,7 +106,7 @@ func (s *session) serve(ctx context.Context, requests []target.Request) error {
 		for _, t := range s.every() {
 			if r.RefreshAll || slices.Contains(r.Refresh, t.Source) {
 				s.restart(e, t, false)
-				if t.Refresh(); r.RefreshAll {
+				if t.Refresh(); r.RefreshAll || t.trails() && s.cannotTrail(ctx, t) {
 					t.Break()
 				}
 				t.Plan.Watermark, t.Plan.Next = "", ""
@@ -128,4 +128,12 @@ func (s *session) startOver(ctx context.Context, e *edit) (err error) {
 	clear(s.prepared)
 	s.Log.Info("starting from a new position", zap.Stringer("position", s.position))
 	return s.leader.DiscardAll(ctx, "")
+}
+
+// cannotTrail reports whether a history is gone or altered, which only its new copy will mend.
+func (s *session) cannotTrail(ctx context.Context, t *table) bool {
+	return fault.Is(s.leader.Use(func(store *target.Store) error {
+		_, err := s.binding(ctx, store.Conn, t, false)
+		return err
+	}), fault.TargetMismatch)
 }

@@ -39,6 +39,7 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 		return parent, columns
 	}
 	children := s.children(moves)
+	aliases, pinned := s.beforeRenames(moves)
 	s.repoint(e, repoint, schema.Name{})
 	if err := s.leaveBranches(ctx, e, moves); err != nil {
 		return err
@@ -57,7 +58,7 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 		switch {
 		case err != nil:
 			return err
-		case !held || !s.movesAlike(t, m.to) || s.shielded(m.to):
+		case !held || pinned[m.from] || pinned[m.to] || !s.movesAlike(t, m.to) || s.shielded(m.to):
 			if err := s.detach(ctx, e, t, "it was renamed"); err != nil {
 				return err
 			}
@@ -88,7 +89,30 @@ func (s *session) rename(ctx context.Context, e *edit, d route.DDL, pairs []ddl.
 			s.save(e, t)
 		}
 	}
-	return s.arrive(ctx, e, d, moves, movers)
+	err := s.arrive(ctx, e, d, moves, movers)
+	for name, known := range aliases {
+		for _, t := range s.of(name) {
+			if t.known() == nil && t.lens().Reshapes() {
+				t.Plan.Viewpoint.Aliases = known
+			}
+		}
+	}
+	return err
+}
+
+// beforeRenames returns the aliases that go with each table to its new name, and
+// the names of a DBA's tables that another source table takes. Those stay, and get its rows.
+func (s *session) beforeRenames(moves []renaming) (aliases map[schema.Name]map[string]string, pinned map[schema.Name]bool) {
+	aliases, pinned = map[schema.Name]map[string]string{}, map[schema.Name]bool{}
+	for _, m := range moves {
+		for _, t := range s.of(m.from) {
+			if t.Plan.Viewpoint.Aliases != nil {
+				aliases[m.to] = t.Plan.Viewpoint.Aliases
+			}
+		}
+		pinned[m.to] = s.tables[m.to] != nil && s.tables[m.to].Plan.Tailored
+	}
+	return aliases, pinned
 }
 
 // movesAlike reports whether a table would be mirrored under a new name as it is now.

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -17,11 +18,17 @@ func (s *session) alterShaped(ctx context.Context, e *edit, d route.DDL, t *tabl
 			return err
 		}
 	}
-	var b *binding
-	err := s.leader.Use(func(store *target.Store) (err error) {
-		b, err = s.binding(ctx, store.Conn, t, false)
+	was, err := s.project(t, t.known())
+	if err != nil {
 		return err
-	})
+	}
+	theirs, err := s.existing(ctx, t.Target)
+	if err == nil && (theirs == nil || !t.lens().Merge) { // another shard may have had this change already
+		err = s.leader.Use(func(store *target.Store) error {
+			_, err := s.binding(ctx, store.Conn, t, false)
+			return err
+		})
+	}
 	if err != nil {
 		return err
 	}
@@ -40,7 +47,7 @@ func (s *session) alterShaped(ctx context.Context, e *edit, d route.DDL, t *tabl
 	if err != nil {
 		return err
 	}
-	needed, err := s.reshaping(d, t, route.Reshaping{Was: b.projection, Now: now, Target: b.theirs, Inactive: t.Plan.Inactive, Statement: &d, Tailored: t.Plan.Tailored})
+	needed, err := s.reshaping(d, t, route.Reshaping{Was: was, Now: now, Target: theirs, Inactive: t.Plan.Inactive, Statement: &d, Tailored: t.Plan.Tailored})
 	if err != nil {
 		return err
 	}
@@ -83,7 +90,8 @@ func (s *session) reshaping(d route.DDL, t *table, x route.Reshaping) (needed ro
 	} else {
 		needed, err = s.rules.Alter(x)
 	}
-	if d.MovesRows() {
+	if needed.Why = cmp.Or(needed.Why, x.Underived()); d.MovesRows() {
+		err = cmp.Or(err, t.inseparable())
 		needed.Why = "the statement may have removed rows"
 	} else if !route.SameColumns(x.Was.Table, x.Now.Table) || len(needed.Statements) > 0 {
 		needed.Why = cmp.Or(needed.Why, d.Unrepeatable(x.Was.Source, x.Now.Source))
@@ -92,4 +100,13 @@ func (s *session) reshaping(d route.DDL, t *table, x route.Reshaping) (needed ro
 		needed.Statements = nil
 	}
 	return needed, fault.About(t.Source, err)
+}
+
+// inseparable fails for a table that cannot lose the source's rows, since it stays in place and has others among them.
+func (t *table) inseparable() error {
+	if !t.Plan.Mixed || !t.holdsMore() {
+		return nil
+	}
+	return fault.About(t.Source, fault.New(fault.TargetMismatch, fmt.Sprintf("the source has emptied all or a part of %s, and its rows in %s cannot be told from others'", t.Source, t.Target),
+		"delete those rows on the target, and run `replicatord refresh` on the table"))
 }

@@ -149,7 +149,7 @@ func (s *session) resume(ctx context.Context) error {
 			if err := s.detach(ctx, e, t, "it is no longer chosen, or not in this shape"); err != nil {
 				return err
 			}
-		case t.Plan.View && t.Phase == target.Copying: // its read view is gone
+		case t.Plan.View && (t.Phase == target.Copying || s.source.Unlogged): // its read view is gone, and a load's window
 			s.restart(e, t, false)
 		case t.Definition != nil && !t.live() && s.position.Server != s.head.Server:
 			s.restart(e, t, false) // its chunks may hold commits that this server never got

@@ -90,6 +90,8 @@ func (s *session) truncate(ctx context.Context, e *edit, d route.DDL) (err error
 			return err
 		case !t.live():
 			s.recopy(e, t, "it was truncated during its copy")
+		case t.inseparable() != nil:
+			return t.inseparable()
 		case t.Plan.Mixed:
 			s.recopy(e, t, "it was truncated, and holds rows of others here")
 		case !t.lens().Accumulates():

@@ -31,7 +31,9 @@ func (s *session) survey(ctx context.Context, store *target.Store, tables []*tab
 		if claim, claimed := claims[t.Target]; claimed && (!claim.Shared || !t.lens().Merge) {
 			err = fault.New(fault.TableClaimed, fmt.Sprintf("pipeline %q already writes %s", claim.Pipeline, t.Target),
 				"exclude the table from one of the two pipelines, or give it merge: true in both")
-		} else if err = s.assess(ctx, store, b); err == nil {
+		} else if err = s.assess(ctx, store, b); err == nil && b.existing == nil && claim.Live {
+			err = fault.New(fault.TargetMismatch, fmt.Sprintf("%s is gone from the target, with the shards of pipeline %q", t.Target, claim.Pipeline), "refresh those too")
+		} else if err == nil {
 			blueprints = append(blueprints, b)
 		}
 		if fault.Is(err, fault.ConnectionFailed) {
@@ -71,10 +73,15 @@ func (s *session) assess(ctx context.Context, store *target.Store, b *blueprint)
 	if err := cmp.Or(s.rules.Orphans(t.seen), s.rules.Incomplete(now, t.outlet)); err != nil {
 		return err
 	}
+	was := s.previous(*p)
 	if t.guarded() {
-		if err := s.rules.Admits(t.Source, s.previous(*p).Table, now.Table); err != nil {
-			return err
-		}
+		err = s.rules.Admits(t.Source, was.Table, now.Table)
+	}
+	if was != nil {
+		err = cmp.Or(now.Leaks(was), err)
+	}
+	if err != nil {
+		return err
 	}
 	if err := s.granted(ctx, store, t.Target, check.Rows()...); err != nil {
 		return err
@@ -92,6 +99,9 @@ func (s *session) assess(ctx context.Context, store *target.Store, b *blueprint)
 	p.View = !snapshot.Pageable(t.seen) || s.groupOf(t) != 0 || apply.Collides(now.Table, s.rules.MappedTable(now.Table))
 	for xid := range s.prepared {
 		p.Missed = append(p.Missed, xid)
+	}
+	if b.existing == nil || was != nil && !route.SameColumns(was.Table, now.Table) { // the rows below it are gone, or lack values
+		p.Watermark, p.Next = "", ""
 	}
 	if s.source.Unlogged {
 		if err := s.frame(ctx, b); err != nil {
@@ -139,7 +149,7 @@ func (s *session) fit(ctx context.Context, store *target.Store, b *blueprint, fi
 	switch b.fitting, b.plan.Inactive = needed.Statements, needed.Inactive; {
 	case err != nil || len(b.fitting) == 0:
 		return err
-	case b.plan.Tailored && x.Was == nil && s.rules.Adds(now, f.table) != nil:
+	case b.existing != nil && x.Was == nil && s.rules.Adds(now, f.table) != nil:
 		return s.rules.Adds(now, f.table)
 	case !s.Config.CreateTables && !s.drafting:
 		return errMissing("what " + b.fitting[0] + " makes")

@@ -3,7 +3,6 @@ package pipeline
 import (
 	"cmp"
 	"context"
-	"slices"
 
 	"go.uber.org/zap"
 
@@ -146,10 +145,4 @@ func (s *session) recopyNow(ctx context.Context, t *table, why string) error {
 // configured reports whether the configuration has the record's outlet as it is stored.
 func (t *table) configured() bool {
 	return t.outlet.Mapping != nil && t.outlet.Equal(t.lens()) && t.outlet.Linked != t.Plan.Viewpoint.Branch
-}
-
-// newlyMapped reports whether an entry that names the table has never been applied to it.
-func (t *table) newlyMapped(rules route.Rules) bool {
-	return (t.Plan.Previous == nil && !t.Plan.Owned || t.Plan.Previous != nil && !t.Plan.Was.Equal(t.lens())) &&
-		slices.ContainsFunc(rules.Tables, func(p route.Pattern) bool { return p.Mapping == t.outlet.Mapping && p.Literal() })
 }

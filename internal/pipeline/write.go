@@ -71,6 +71,7 @@ func (s *session) binding(ctx context.Context, conn *server.Conn, t *table, shad
 	w := apply.NewTarget(ours, b.theirs)
 	w.Exact, w.Loose = t.live() || t.Plan.View, (t.Plan.Loose || t.Plan.Dirty) && !shadow
 	w.Append, w.Stamped, w.Ordered = ours == b.projection.Log, b.projection.Stamped(), !shadow && (t.outlet.Ordered || t.outlet.Triggers)
+	w.Ordered = w.Ordered || !w.Append && b.projection.Declared() // collapsing would hide a duplicate
 	b.writer = w
 	return b, nil
 }

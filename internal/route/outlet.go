@@ -157,7 +157,7 @@ func (r Rules) place(n schema.Name, m *Mapping) schema.Name {
 }
 
 // The names that gh-ost and pt-online-schema-change give a table's copies.
-var helperName = regexp.MustCompile(`^_(.+?)(_\d{14})?_(gho|del|new|old)$`)
+var helperName = regexp.MustCompile(`^_+(.+?)(_\d{14})?_(gho|del|new|old)$`)
 
 // helpsToAlter reports whether a table is a tool's copy of one that has settings
 // of its own. A bare pattern would take it whole, with the columns that are left out.

@@ -45,7 +45,7 @@ func (v Viewpoint) Renamed(d DDL) Viewpoint {
 		}
 	}
 	for from, to := range renamed {
-		if known := v.known(from); known != strings.ToLower(to) {
+		if known := cmp.Or(v.Aliases[from], from); known != strings.ToLower(to) {
 			aliases[strings.ToLower(to)] = known
 		}
 	}
@@ -55,9 +55,18 @@ func (v Viewpoint) Renamed(d DDL) Viewpoint {
 	return v
 }
 
+// known is the name by which the lens knows a column: its own if the lens has that.
 func (v Viewpoint) known(column string) string {
 	column = strings.ToLower(column)
+	if slices.Contains(v.Columns, column) || slices.Contains(v.ExcludeColumns, column) || slices.Contains(v.Key, column) || v.Rename[column] != "" {
+		return column
+	}
 	return cmp.Or(v.Aliases[column], column)
+}
+
+func (v Viewpoint) excludes(column string) bool {
+	column = strings.ToLower(column)
+	return slices.Contains(v.ExcludeColumns, column) || slices.Contains(v.ExcludeColumns, v.Aliases[column])
 }
 
 // Unknown lists the columns that the lens names and the table lacks.
@@ -142,14 +151,35 @@ func Project(source *schema.Table, v Viewpoint, pipeline string) (*Projection, e
 	return p, nil
 }
 
+// Leaks fails if a column that was left out may have come back under another name, by a rename that was not seen.
+func (p *Projection) Leaks(was *Projection) error {
+	gone := slices.IndexFunc(was.Source.Columns, func(c schema.Column) bool {
+		name := was.view.known(c.Name)
+		return slices.Contains(p.view.ExcludeColumns, name) && p.view.find(p.Source, name) < 0
+	})
+	come := slices.IndexFunc(p.Picks, func(i int) bool {
+		return was.view.find(was.Source, p.view.known(p.Source.Columns[i].Name)) < 0 && was.Source.Column(p.Source.Columns[i].Name) < 0
+	})
+	if gone < 0 || come < 0 {
+		return nil
+	}
+	old, now := was.Source.Columns[gone].Name, p.Source.Columns[p.Picks[come]].Name
+	return p.refuse(fmt.Sprintf("has lost the excluded column %s and gained %s, which may be the same", old, now),
+		fmt.Sprintf("take %s out of exclude_columns, and put %s there if it is", old, now))
+}
+
+// Declared reports whether the key is the lens's, which the source does not enforce.
+func (p *Projection) Declared() bool { return p.Table.Keyed() && !p.Source.Keyed() }
+
+// Sharded reports whether a table has the columns that tell whose its rows are.
+func Sharded(t *schema.Table) bool { return t.Column(pipelineColumn) >= 0 }
+
 // pick leaves out a virtual column that cannot be computed, since no row has its value.
 func (p *Projection) pick(create ddl.Create) {
 	for i, c := range p.Source.Columns {
-		known := p.view.known(c.Name)
-		if !p.view.Takes(known) || slices.Contains(p.view.ExcludeColumns, strings.ToLower(c.Name)) {
-			continue
+		if p.view.Takes(p.view.known(c.Name)) && !p.view.excludes(c.Name) {
+			p.Picks = append(p.Picks, i)
 		}
-		p.Picks = append(p.Picks, i)
 	}
 	for dropped := p.view.Reshapes(); dropped; {
 		at := slices.IndexFunc(p.Picks, func(i int) bool {
@@ -249,113 +279,6 @@ func timeOfChange() schema.Column {
 func (p *Projection) constant(made *ddl.Create, name, value string) {
 	addColumn(p.Table, made, textColumn(name, 64))
 	p.constants = append(p.constants, value)
-}
-
-// shardParts are the key parts that tell one shard's rows from another's.
-func (p *Projection) shardParts() (parts []schema.Part) {
-	for i := range p.shard {
-		parts = append(parts, schema.Part{Column: len(p.Picks) + i})
-	}
-	return parts
-}
-
-func (p *Projection) projectIndexes(create ddl.Create, made *ddl.Create) error {
-	t := p.Table
-	key, err := p.key()
-	if err != nil {
-		return err
-	}
-	indexes := p.Source.Indexes
-	if !p.Source.Keyed() && key.Name != "" {
-		indexes = append([]schema.Index{key}, indexes...)
-	}
-	for _, index := range indexes {
-		if slices.ContainsFunc(index.Parts, func(part schema.Part) bool { return part.Column < 0 }) {
-			continue // of an expression
-		}
-		kept := schema.Index{Name: index.Name, Type: index.Type}
-		for _, part := range index.Parts {
-			if part.Column = slices.Index(p.Picks, part.Column); part.Column >= 0 {
-				kept.Parts = append(kept.Parts, part)
-			}
-		}
-		whole := len(kept.Parts) == len(index.Parts)
-		switch {
-		case index.Name == key.Name && !whole:
-			return p.refuse("would lose a column of its key "+key.Name, "keep every column of the key")
-		case len(kept.Parts) == 0:
-			continue
-		}
-		// Rows that the source has deleted stay in an upserted table, and may share any value but the key.
-		if kept.Unique = index.Unique && whole && (index.Name == key.Name || p.view.Mode == "" || p.view.Mode == CDCAppend); kept.Unique {
-			kept.Parts = append(p.shardParts(), kept.Parts...)
-		}
-		if addIndex(t, made, kept); index.Name == key.Name {
-			t.Key = kept
-		}
-	}
-	for _, item := range create.Items {
-		at := slices.IndexFunc(p.Source.Indexes, func(i schema.Index) bool {
-			return i.Name == item.Name && slices.ContainsFunc(i.Parts, func(part schema.Part) bool { return part.Column < 0 })
-		})
-		if item.Kind == ddl.IndexItem && at >= 0 && !p.view.Accumulates() && !p.needsHidden(item) {
-			index := p.Source.Indexes[at]
-			index.Parts = slices.Clone(index.Parts)
-			for i := range index.Parts {
-				index.Parts[i].Column = slices.Index(p.Picks, index.Parts[i].Column)
-			}
-			t.Indexes, made.Items = append(t.Indexes, index), append(made.Items, p.renamed(item))
-		}
-	}
-	if !t.Keyed() && p.shard > 0 {
-		addIndex(t, made, schema.Index{Name: "_shard", Type: "BTREE", Parts: p.shardParts()})
-	}
-	if !t.Keyed() && (p.view.Mode.Upserts() || p.view.Mode == IncrementalAppend) {
-		return p.refuse("has no key, and "+string(p.view.Mode)+" needs one", "name its columns under key")
-	}
-	return nil
-}
-
-// key returns the source's, or the one that the lens names for a table that has none.
-func (p *Projection) key() (schema.Index, error) {
-	if p.Source.Keyed() || p.view.Key == nil {
-		return p.Source.Key, nil
-	}
-	key := schema.Index{Name: "PRIMARY", Unique: true, Type: "BTREE"}
-	for _, name := range p.view.Key {
-		at := p.view.find(p.Source, name)
-		if at < 0 || p.Source.Columns[at].Generation == schema.Virtual {
-			return key, p.refuse("has no stored column "+name+" for its key", "correct key")
-		}
-		key.Parts = append(key.Parts, schema.Part{Column: at})
-	}
-	return key, nil
-}
-
-func addIndex(t *schema.Table, made *ddl.Create, index schema.Index) {
-	t.Indexes, made.Items = append(t.Indexes, index), append(made.Items, ddl.Item{Kind: ddl.IndexItem, Name: index.Name, SQL: indexSQL(t, index)})
-}
-
-func indexSQL(t *schema.Table, index schema.Index) string {
-	head := "KEY " + server.Ident(index.Name)
-	switch {
-	case index.Name == "PRIMARY":
-		head = "PRIMARY KEY"
-	case index.Unique:
-		head = "UNIQUE " + head
-	case index.Type == "FULLTEXT" || index.Type == "SPATIAL":
-		head = index.Type + " " + head
-	}
-	return head + " (" + server.List(index.Parts, func(p schema.Part) string {
-		part := server.Ident(t.Columns[p.Column].Name)
-		if p.Prefix > 0 && index.Type != "SPATIAL" {
-			part += fmt.Sprintf("(%d)", p.Prefix)
-		}
-		if p.Descending {
-			part += " DESC"
-		}
-		return part
-	}) + ")"
 }
 
 func (p *Projection) projectConstraints(create ddl.Create, made *ddl.Create) {

@@ -95,8 +95,8 @@ func (c *Cursor) Highest(ctx context.Context, bound string) (string, error) {
 
 // Bounds say what to read. Each may be "".
 type Bounds struct {
-	// Start, where it is set, takes the place of Watermark less Lookback.
-	Watermark, Lookback, Start string
+	// A user's Start takes the place of Watermark less Lookback, and an earlier Span's Next that of both.
+	Watermark, Lookback, Start, Next string
 	// End is the highest value of all, and Size how far one span reaches.
 	End, Size string
 }
@@ -113,13 +113,15 @@ func (c *Cursor) Span(ctx context.Context, b Bounds) (span Span, err error) {
 	name, from, nulls := server.Ident(c.column.Name), "TRUE", ""
 	lookback, err := c.amount(b.Lookback)
 	size, failed := c.amount(b.Size)
-	if start, refused := c.given(b.Start); cmp.Or(err, failed, refused) != nil {
-		return span, cmp.Or(err, failed, refused)
-	} else if start != "" {
-		from = name + ">=" + c.literal(start)
-	} else if b.Watermark != "" { // a zero date has no predecessor
+	start, refused := c.given(b.Start)
+	switch err := cmp.Or(err, failed, refused); {
+	case err != nil:
+		return span, err
+	case b.Next+start != "":
+		from = name + ">=" + c.literal(cmp.Or(b.Next, start))
+	case b.Watermark != "": // a zero date has no predecessor
 		from = fmt.Sprintf("%s>=COALESCE(%s-%s, %[2]s)", name, c.literal(b.Watermark), lookback)
-	} else {
+	default:
 		nulls = " OR " + name + " IS NULL"
 	}
 	if b.End == "" {

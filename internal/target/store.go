@@ -182,8 +182,8 @@ func encode[T any](value *T) string {
 // Claim is another pipeline's on a target table.
 type Claim struct {
 	Pipeline string
-	// Shared is set if that writes only shards of it.
-	Shared bool
+	// Shared is set if that writes only shards of it, and Live if some of its rows should be there.
+	Shared, Live bool
 }
 
 // Claims returns the target tables that other pipelines write.
@@ -191,12 +191,12 @@ func (s *Store) Claims(ctx context.Context) (map[schema.Name]Claim, error) {
 	if found, err := s.Exists(ctx); !found {
 		return nil, at(err)
 	}
-	records, err := server.Records(ctx, s.Conn.Conn, "SELECT pipeline p, target_database d, target_table t FROM "+s.table(tablesTable)+
-		" WHERE phase<>'"+string(Detached)+"' AND pipeline<>"+server.String(s.Pipeline))
+	records, err := server.Records(ctx, s.Conn.Conn, "SELECT pipeline p, target_database d, target_table t, phase FROM "+s.table(tablesTable)+
+		" WHERE phase<>'"+string(Detached)+"' AND pipeline<>"+server.String(s.Pipeline)+" ORDER BY phase='"+string(Live)+"'")
 	claims := map[schema.Name]Claim{}
 	for _, r := range records {
 		table, _, shared := strings.Cut(r["t"], shardMark)
-		claims[schema.Name{Database: r["d"], Table: table}] = Claim{Pipeline: r["p"], Shared: shared}
+		claims[schema.Name{Database: r["d"], Table: table}] = Claim{Pipeline: r["p"], Shared: shared, Live: r["phase"] == string(Live)}
 	}
 	return claims, at(err)
 }
