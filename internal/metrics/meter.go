@@ -159,7 +159,7 @@ func (m *Meter) Show(s report.Sample) {
 	defer m.mu.Unlock()
 	present := make(map[string]bool, len(s.Tables))
 	for _, t := range s.Tables {
-		present[t.Source] = t.State != string(target.Detached)
+		present[t.Source] = present[t.Source] || t.State != string(target.Detached)
 	}
 	for table := range m.labelled {
 		// A table that was made since the sample is given until the next.
