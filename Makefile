@@ -7,7 +7,7 @@ demo:
 	go run ./integration/demo
 
 test:
-	go test -count=1 -parallel 4 -timeout 20m ./...
+	go test -count=1 -parallel 6 -timeout 30m ./...
 
 # Every case on every server and migration path.
 test-matrix:

@@ -124,7 +124,12 @@ func stockTarget(t *testing.T, version servers.Version) *servers.Server {
 // private starts a server for one test.
 func private(t *testing.T, spec servers.Spec) *servers.Server {
 	t.Helper()
-	spec.Flags = slices.Concat(servers.QuickFlags(), spec.Flags)
+	// These are the sizes of the data that it starts from. Making larger logs is much of a start's time.
+	small := "--loose-innodb-redo-log-capacity=8M"
+	if spec.Version == servers.MariaDB {
+		small = "--innodb-log-file-size=16M"
+	}
+	spec.Flags = slices.Concat(servers.QuickFlags(), []string{small, "--innodb-buffer-pool-size=32M"}, spec.Flags)
 	s, err := servers.Start(t.Context(), spec)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Stop()) })

@@ -118,13 +118,13 @@ func (p *Process) Kill() {
 
 // Await returns once stderr holds this text.
 func (p *Process) Await(ctx context.Context, text string) error {
-	for exited := false; !strings.Contains(p.Stderr.String(), text); {
+	for exited, ending := false, "it still runs"; !strings.Contains(p.Stderr.String(), text); {
 		if exited || ctx.Err() != nil {
-			return fmt.Errorf("replicatord never wrote %q:\n%s", text, &p.Stderr)
+			return fmt.Errorf("replicatord never wrote %q (%s):\n%s", text, ending, &p.Stderr)
 		}
 		select {
 		case <-p.done:
-			exited = true
+			exited, ending = true, p.command.ProcessState.String()
 		case <-time.After(5 * time.Millisecond):
 		}
 	}
