@@ -30,6 +30,8 @@ func read(ctx context.Context, conn *sql.Conn, name Name) (*Table, error) {
 	if fault.Is(err, fault.GrantMissing) { // a view needs a grant of its own
 		if kind, _ := server.Value[string](ctx, conn, "SELECT table_type FROM information_schema.tables"+where); kind == "VIEW" {
 			err = nil
+		} else { // it may have been one, and be dropped or replaced by now
+			shown, err = showCreate(ctx, conn, name)
 		}
 	}
 	if err != nil {
