@@ -110,10 +110,10 @@ func (c sqlCase) runsOn(p path) bool {
 }
 
 // sampled picks what runs without -matrix: each case whole on the first server
-// that it names, and one in twenty of the rest.
+// that it names, and one in forty of the rest.
 func (c sqlCase) sampled(p path, way string) bool {
 	first := alike[slices.IndexFunc(alike, c.runsOn)]
-	return *matrix || p == first || c.flags == nil && crc32.ChecksumIEEE([]byte(c.name+p.String()+way))%20 == 0
+	return *matrix || p == first || c.flags == nil && crc32.ChecksumIEEE([]byte(c.name+p.String()+way))%40 == 0
 }
 
 func TestCases(t *testing.T) {

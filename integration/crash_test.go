@@ -167,7 +167,7 @@ func exited(p *daemon.Process) bool {
 }
 
 func TestSeededCrashes(t *testing.T) {
-	for _, seed := range seeds(6) {
+	for _, seed := range seeds(3) { // one for each kind of source; `make test-long` runs more
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			var f *fixture
