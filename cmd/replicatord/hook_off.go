@@ -4,4 +4,6 @@ package main
 
 func testHook(*process) func(string) { return nil }
 
+func testStart() {}
+
 func testExit() {}

@@ -5,6 +5,7 @@ package main
 import (
 	"os/signal"
 	"runtime"
+	"runtime/pprof"
 
 	"go.uber.org/goleak"
 
@@ -49,8 +50,16 @@ func testHook(p *process) func(string) {
 	}
 }
 
+// testStart profiles the CPU into the file that REPLICATORD_CPU_PROFILE names.
+func testStart() {
+	if file, err := os.Create(os.Getenv("REPLICATORD_CPU_PROFILE")); err == nil { //nolint:gosec // the benchmark's own path
+		_ = pprof.StartCPUProfile(file)
+	}
+}
+
 // testExit reports the goroutines that have outlived the verb.
 func testExit() {
+	pprof.StopCPUProfile()
 	if err := goleak.Find(goleak.IgnoreAnyFunction("main.census"), goleak.IgnoreAnyFunction("os/signal.NotifyContext.func1"), goleak.IgnoreAnyFunction("fmt.Scanln")); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 	}

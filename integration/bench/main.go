@@ -1,7 +1,9 @@
-// Command bench measures replicatord beside its peers, on real servers, in one run.
+// Command bench measures replicatord beside its peers and the floor, on real
+// servers, in one run. It prints each section, and writes all as JSON and a chart.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -11,132 +13,96 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/replicatord/replicatord/integration/daemon"
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
 type bench struct {
-	binary  daemon.Binary
-	dir     string
-	rounds  int
+	binary daemon.Binary
+	// dir is for what the run leaves, and scratch for the rest.
+	dir, scratch string
+	rounds       int
+	// only holds the names of the chosen parts and backlogs.
+	only    []string
+	profile bool
 	running []*servers.Server
+	report  report
+}
+
+// part is a run of sections that share servers.
+type part struct {
+	name string
+	run  func(*bench, context.Context) error
+}
+
+func parts() []part {
+	return []part{
+		{"catch-up", (*bench).catchUp}, {"copy", (*bench).copy}, {"lag", (*bench).lag}, {"scale", (*bench).scale},
+		{"keyless", (*bench).keyless}, {"memory", (*bench).memory}, {"takeover", (*bench).takeover}, {"5gb", (*bench).fiveGigabytes},
+	}
 }
 
 func main() {
-	rounds := flag.Int("rounds", 3, "rounds of each timed workload")
-	only := flag.String("only", "catch-up,copy,keyless,memory,takeover", "the workloads to run; huge is another, and takes 40 GB of disk")
+	b := &bench{}
+	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each timed workload")
+	flag.StringVar(&b.dir, "out", "dist/bench", "where bench.json, bench.svg and profiles go")
+	flag.StringVar((*string)(&b.binary), "binary", "", "a replicatord to measure in place of this tree's")
+	flag.BoolVar(&b.profile, "profile", false, "write replicatord's CPU profile and the target's statement times for each section")
+	only := flag.String("only", "catch-up,copy,lag,scale,keyless,memory,takeover",
+		"the parts to run; 5gb is another, and takes 40 GB of disk. Single backlogs of catch-up: "+strings.Join(backlogNames(), ", "))
 	flag.Parse()
-	if err := run(*rounds, *only); err != nil {
+	b.only = strings.Split(*only, ",")
+	if err := b.run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
-func run(rounds int, only string) (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	b := &bench{rounds: rounds}
-	if b.dir, err = os.MkdirTemp("", "replicatord-bench-"); err != nil {
-		return err
+func (b *bench) chosen(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(b.only, name) })
+}
+
+func (b *bench) validate() error {
+	for _, name := range b.only {
+		if !slices.Contains(backlogNames(), name) && !slices.ContainsFunc(parts(), func(p part) bool { return p.name == name }) {
+			return fmt.Errorf("-only cannot be %q; see -help", name)
+		}
 	}
-	defer os.RemoveAll(b.dir)
-	if b.binary, err = daemon.Build(ctx, b.dir); err != nil {
-		return err
-	}
-	fmt.Printf("MySQL 8.4, %d cores, median (range) of %d rounds; tables are compared after each\n", runtime.NumCPU(), rounds)
-	for _, w := range []struct {
-		name string
-		run  func(context.Context) error
-	}{{"catch-up", b.catchUp}, {"copy", b.copy}, {"keyless", b.keyless}, {"memory", b.memory}, {"takeover", b.takeover}, {"huge", b.huge}} {
-		if !slices.Contains(strings.Split(only, ","), w.name) {
-			continue
-		}
-		err := w.run(ctx)
-		for _, s := range b.running {
-			err = errors.Join(err, s.Stop())
-		}
-		if b.running = nil; err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
-		}
+	if b.rounds < 1 {
+		return errors.New("-rounds must be at least 1")
 	}
 	return nil
 }
 
-// contender is one way to do a workload.
-type contender struct {
-	name   string
-	target *servers.Server
-	// run does the work. The process is nil unless it is replicatord's.
-	run func(context.Context) (*daemon.Process, error)
-	// check takes the place of a comparison of the tables.
-	check func(ctx context.Context, source, target *servers.Server) error
-	// after follows each run, untimed.
-	after func(context.Context) error
-
-	seconds, cpu []float64
-	peak         int64
-}
-
-// time runs a contender once, on quiet servers, and checks its result.
-func (b *bench) time(ctx context.Context, source *servers.Server, c *contender) error {
-	if err := b.quiet(ctx); err != nil {
+func (b *bench) run() (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	if err := cmp.Or(b.validate(), os.MkdirAll(b.dir, 0o755)); err != nil {
 		return err
 	}
-	start := time.Now()
-	p, err := c.run(ctx)
-	if err != nil {
-		return fmt.Errorf("%s: %w", c.name, err)
-	}
-	c.seconds = append(c.seconds, time.Since(start).Seconds())
-	if p != nil {
-		cpu, peak := p.Usage()
-		c.cpu, c.peak = append(c.cpu, cpu.Seconds()), max(c.peak, peak)
-	}
-	if c.check == nil {
-		c.check = equal
-	}
-	if err := c.check(ctx, source, c.target); err != nil || c.after == nil {
+	if b.scratch, err = os.MkdirTemp("", "replicatord-bench-"); err != nil {
 		return err
 	}
-	return c.after(ctx)
-}
-
-// round times each contender once, starting with another each time.
-func (b *bench) round(ctx context.Context, n int, source *servers.Server, contenders []*contender) error {
-	for i := range contenders {
-		if err := b.time(ctx, source, contenders[(n+i)%len(contenders)]); err != nil {
+	defer os.RemoveAll(b.scratch)
+	if b.binary == "" {
+		tags := "-tags="
+		if b.profile {
+			tags += "hooks"
+		}
+		if b.binary, err = daemon.Build(ctx, b.scratch, tags); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
-}
-
-func report(title string, contenders ...*contender) {
-	fmt.Printf("\n%s\n", title)
-	for _, c := range contenders {
-		fmt.Printf("  %-44s %6.2f s (%.2f–%.2f)", c.name, median(c.seconds), slices.Min(c.seconds), slices.Max(c.seconds))
-		if len(c.cpu) > 0 {
-			fmt.Printf("   own CPU %.2f s, peak %d MiB", median(c.cpu), c.peak>>20)
+	b.report.Cores, b.report.Rounds = runtime.NumCPU(), b.rounds
+	fmt.Printf("MySQL 8.4, %d cores, median (range) of %d rounds; tables are compared after each\n", b.report.Cores, b.rounds)
+	for _, p := range parts() {
+		if !b.chosen(p.name) && (p.name != "catch-up" || !b.chosen(backlogNames()...)) {
+			continue
 		}
-		fmt.Println()
+		if err := errors.Join(p.run(b, ctx), b.stopAll(), b.report.write(b.dir)); err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
 	}
-}
-
-func ratio(ours, peer *contender, goal float64) {
-	r := median(peer.seconds) / median(ours.seconds)
-	fmt.Printf("  %.2f times %s; the goal is %.1f: %s\n", r, peer.name, goal, verdict(r >= goal))
-}
-
-func verdict(met bool) string {
-	if met {
-		return "met"
-	}
-	return "MISSED"
+	return nil
 }

@@ -1,8 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -10,11 +11,18 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/integration/compare"
-	"github.com/replicatord/replicatord/integration/daemon"
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
-const database = "sbtest"
+const (
+	database = "sbtest"
+	infile   = "--local-infile=ON"
+	// forget leaves a target as if replicatord had never been there.
+	forget = "DROP DATABASE IF EXISTS " + database + "; DROP DATABASE IF EXISTS _replicatord"
+	// thousand makes a table n of the numbers below 1,000.
+	thousand = `CREATE TABLE n (i INT PRIMARY KEY);
+		INSERT INTO n WITH RECURSIVE r(i) AS (SELECT 0 UNION ALL SELECT i+1 FROM r WHERE i<999) SELECT i FROM r;`
+)
 
 // start starts a durable server with its binlog on, unless the flags say otherwise.
 func (b *bench) start(ctx context.Context, flags ...string) (*servers.Server, error) {
@@ -37,26 +45,55 @@ func (b *bench) startSource(ctx context.Context) (*servers.Server, error) {
 	return s, s.Script(ctx, "", "CREATE DATABASE "+database)
 }
 
-// quiet has every server write its dirty pages, so that none does during another's time.
-func (b *bench) quiet(ctx context.Context) error {
-	for _, s := range b.running {
-		if err := s.Script(ctx, "", "SET GLOBAL innodb_max_dirty_pages_pct_lwm=0, GLOBAL innodb_max_dirty_pages_pct=0"); err != nil {
-			return err
-		}
+// startPair starts a source, and a durable target that allows LOAD DATA LOCAL.
+func (b *bench) startPair(ctx context.Context) (source, target *servers.Server, err error) {
+	if source, err = b.startSource(ctx); err == nil {
+		target, err = b.start(ctx, infile)
 	}
-	for _, s := range b.running {
-		for dirty := 1; dirty > 0; time.Sleep(100 * time.Millisecond) {
-			err := s.Root.QueryRowContext(ctx, `SELECT variable_value + (SELECT count>1000 FROM information_schema.innodb_metrics WHERE name='trx_rseg_history_len')
-				FROM performance_schema.global_status WHERE variable_name='Innodb_buffer_pool_pages_dirty'`).Scan(&dirty)
-			if err != nil {
+	return source, target, err
+}
+
+// stopFrom stops all servers but the first n.
+func (b *bench) stopFrom(n int) (err error) {
+	for _, s := range b.running[n:] {
+		err = errors.Join(err, s.Stop())
+	}
+	b.running = b.running[:n]
+	return err
+}
+
+func (b *bench) stopAll() error { return b.stopFrom(0) }
+
+// quiet has every server purge and write its dirty pages, so that none does during another's time.
+func (b *bench) quiet(ctx context.Context) error {
+	set := func(value string) error {
+		for _, s := range b.running {
+			if _, err := s.Root.ExecContext(ctx, "SET GLOBAL innodb_max_dirty_pages_pct=DEFAULT, GLOBAL innodb_max_dirty_pages_pct_lwm="+value+", GLOBAL innodb_max_dirty_pages_pct="+value); err != nil {
 				return err
 			}
 		}
-		if err := s.Script(ctx, "", "SET GLOBAL innodb_max_dirty_pages_pct=DEFAULT, GLOBAL innodb_max_dirty_pages_pct_lwm=DEFAULT"); err != nil {
+		return nil
+	}
+	if err := set("0"); err != nil {
+		return err
+	}
+	for _, s := range b.running {
+		err := until(ctx, s, `SELECT 1 FROM performance_schema.global_status WHERE variable_name='Innodb_buffer_pool_pages_dirty' AND variable_value=0
+			AND (SELECT count<1000 FROM information_schema.innodb_metrics WHERE name='trx_rseg_history_len')`, 100*time.Millisecond)
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return set("DEFAULT")
+}
+
+// until returns once a query gives a row.
+func until(ctx context.Context, s *servers.Server, query string, pause time.Duration) error {
+	for ; ; time.Sleep(pause) {
+		if err := s.Root.QueryRowContext(ctx, query).Scan(new(int)); !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
+	}
 }
 
 func equal(ctx context.Context, source, target *servers.Server) error {
@@ -75,76 +112,39 @@ func tool(ctx context.Context, program, pkg string, arguments ...string) error {
 	return nil
 }
 
-func sysbench(ctx context.Context, s *servers.Server, rows int, arguments ...string) error {
+// sbtest is a set of sysbench's tables.
+type sbtest struct{ tables, rows int }
+
+func (t sbtest) sysbench(ctx context.Context, s *servers.Server, test string, arguments ...string) error {
 	return tool(ctx, "sysbench", "sysbench", append([]string{
-		"oltp_write_only", "--mysql-host=" + s.Host, "--mysql-port=" + strconv.Itoa(s.Port), "--mysql-user=root", "--mysql-db=" + database,
-		"--tables=4", "--table-size=" + strconv.Itoa(rows), "--rand-type=uniform",
+		test, "--mysql-host=" + s.Host, "--mysql-port=" + strconv.Itoa(s.Port), "--mysql-user=root", "--mysql-db=" + database,
+		"--tables=" + strconv.Itoa(t.tables), "--table-size=" + strconv.Itoa(t.rows), "--rand-type=uniform",
 	}, arguments...)...)
 }
 
-// replicatord runs with default settings, and is timed from exec to exit.
-func (b *bench) replicatord(name string, source, target *servers.Server) *contender {
-	return &contender{name: name, target: target, run: b.verb(source, target, nil, "run", "--until", "caught-up")}
+// prepare makes the tables anew.
+func (t sbtest) prepare(ctx context.Context, s *servers.Server) error {
+	if err := recreate(ctx, s, ""); err != nil {
+		return err
+	}
+	return t.sysbench(ctx, s, "oltp_write_only", "--threads=2", "prepare")
 }
 
-func (b *bench) verb(source, target *servers.Server, env []string, arguments ...string) func(context.Context) (*daemon.Process, error) {
-	return func(ctx context.Context) (*daemon.Process, error) {
-		p, err := b.binary.Start(ctx, env, append(arguments, "--source", source.URL("repl", database), "--target", target.URL("apply", ""))...)
-		if err == nil && p.Wait() != 0 {
-			err = fmt.Errorf("replicatord %s exited with %d:\n%s", arguments[0], p.Wait(), &p.Stderr)
-		}
-		return p, err
+// run writes transactions from 8 threads.
+func (t sbtest) run(ctx context.Context, s *servers.Server, test string, transactions int) error {
+	statements := "auto"
+	if t.tables > 100 { // the server has too few prepared statements for all
+		statements = "disable"
 	}
+	return t.sysbench(ctx, s, test, "--threads=8", "--time=0", "--events="+strconv.Itoa(transactions), "--db-ps-mode="+statements, "run")
 }
 
-// replays checks that the last row of each key in sysbench's histories is the source's.
-func replays(ctx context.Context, source, target *servers.Server) error {
-	const sum = "SELECT COUNT(*), SUM(CRC32(CONCAT_WS(',', id, k, c, pad))) FROM "
-	for n := 1; n <= 4; n++ {
-		table := fmt.Sprintf("%s.sbtest%d", database, n)
-		want, err := compare.Database{DB: source.Root}.Lines(ctx, sum+table)
-		got, failed := compare.Database{DB: target.Root}.Lines(ctx, sum+table+" JOIN (SELECT MAX(_seq) _seq FROM "+table+" GROUP BY id) l USING (_seq) WHERE _op<>'delete'")
-		if err := cmp.Or(err, failed); err != nil || !slices.Equal(got, want) {
-			return cmp.Or(err, fmt.Errorf("the history of %s gives %v, and the source has %v", table, got, want))
-		}
-	}
-	return nil
+// recreate empties the source's database, and runs a script in it.
+func recreate(ctx context.Context, s *servers.Server, script string) error {
+	return s.Script(ctx, "", fmt.Sprintf("DROP DATABASE %s; CREATE DATABASE %[1]s; USE %[1]s; %s", database, script))
 }
 
-// native makes a new server a stopped replica of the source.
-func (b *bench) native(ctx context.Context, name string, source *servers.Server, flags ...string) (*contender, error) {
-	target, err := b.start(ctx, flags...)
-	if err != nil {
-		return nil, err
-	}
-	host, port, err := source.Peer(ctx)
-	if err != nil {
-		return nil, err
-	}
-	c := &contender{name: name, target: target, run: func(ctx context.Context) (*daemon.Process, error) {
-		var executed string
-		if err := source.Root.QueryRowContext(ctx, "SELECT @@gtid_executed").Scan(&executed); err != nil {
-			return nil, err
-		}
-		_, err := target.Root.ExecContext(ctx, "START REPLICA; DO WAIT_FOR_EXECUTED_GTID_SET(?, 3600)", executed)
-		return nil, err
-	}}
-	c.after = func(ctx context.Context) error { return target.Script(ctx, "", "STOP REPLICA") }
-	return c, target.Script(ctx, "", fmt.Sprintf(`CHANGE REPLICATION SOURCE TO SOURCE_HOST='%s', SOURCE_PORT=%d, SOURCE_USER='repl',
-		SOURCE_PASSWORD='%s', SOURCE_AUTO_POSITION=1, GET_SOURCE_PUBLIC_KEY=1`, host, port, servers.Password))
-}
-
-// prime brings contenders level with the source, untimed.
-func prime(ctx context.Context, contenders ...*contender) error {
-	for _, c := range contenders {
-		if _, err := c.run(ctx); err != nil {
-			return err
-		}
-		if c.after != nil {
-			if err := c.after(ctx); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+// rotate starts a new binlog file, so that no reader searches one for its position.
+func rotate(ctx context.Context, source *servers.Server) error {
+	return source.Script(ctx, "", "FLUSH BINARY LOGS")
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -67,11 +66,7 @@ func scenarios() []scenario {
 
 // takeover times each fault until a row that is written after it shows on the target.
 func (b *bench) takeover(ctx context.Context) error {
-	source, err := b.startSource(ctx)
-	if err != nil {
-		return err
-	}
-	target, err := b.start(ctx, "--local-infile=ON")
+	source, target, err := b.startPair(ctx)
 	if err != nil {
 		return err
 	}
@@ -80,7 +75,7 @@ func (b *bench) takeover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("\nTakeover: from the fault to fresh rows, at 200 transactions a second, with a lease timeout of %s\n", lease)
+	section := b.report.section(fmt.Sprint("Takeover: from the fault to fresh rows, at 200 transactions a second, with a lease timeout of ", lease))
 	for _, s := range scenarios() {
 		var seconds []float64
 		for range b.rounds {
@@ -90,11 +85,9 @@ func (b *bench) takeover(ctx context.Context) error {
 			}
 			seconds = append(seconds, took.Seconds())
 		}
-		fmt.Printf("  %-44s %6.2f s (%.2f–%.2f)", s.name, median(seconds), slices.Min(seconds), slices.Max(seconds))
-		if s.goal > 0 {
-			fmt.Printf("   the goal is %s: %s", s.goal, verdict(slices.Max(seconds) <= s.goal.Seconds()))
+		if section.add(summary(s.name, "s", seconds)); s.goal > 0 {
+			section.atMost(slices.Max(seconds), s.goal.Seconds(), "seconds at worst, "+s.name)
 		}
-		fmt.Println()
 	}
 	return nil
 }
@@ -180,14 +173,5 @@ func (o *outage) measure(ctx context.Context, s scenario) (time.Duration, error)
 		id, _ := result.LastInsertId()
 		err = until(ctx, o.target, fmt.Sprintf("SELECT 1 FROM %s.marks WHERE id=%d", database, id), 5*time.Millisecond)
 		return time.Since(at), err
-	}
-}
-
-// until returns once a query gives a row.
-func until(ctx context.Context, s *servers.Server, query string, pause time.Duration) error {
-	for ; ; time.Sleep(pause) {
-		if err := s.Root.QueryRowContext(ctx, query).Scan(new(int)); !errors.Is(err, sql.ErrNoRows) {
-			return err
-		}
 	}
 }

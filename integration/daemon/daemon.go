@@ -3,6 +3,7 @@ package daemon
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
 )
 
 // Binary is the path of a build.
@@ -50,6 +53,9 @@ type Process struct {
 	Stdin   io.Writer
 	command *exec.Cmd
 	done    chan struct{}
+
+	watching sync.WaitGroup
+	peak     int64
 }
 
 // Output is what a process has written so far.
@@ -95,8 +101,11 @@ func (b Binary) Run(ctx context.Context, arguments ...string) (*Process, error) 
 
 // Is reports whether an instance's name in status is this process's.
 func (p *Process) Is(name string) bool {
-	return strings.HasSuffix(name, fmt.Sprint(":", p.command.Process.Pid))
+	return strings.HasSuffix(name, fmt.Sprint(":", p.PID()))
 }
+
+// PID is the process's number.
+func (p *Process) PID() int { return p.command.Process.Pid }
 
 // Done is closed when the process has exited.
 func (p *Process) Done() <-chan struct{} { return p.done }
@@ -131,8 +140,26 @@ func (p *Process) Await(ctx context.Context, text string) error {
 	return nil
 }
 
-// Usage returns a finished process's CPU time and peak resident bytes.
+// Watch samples the resident memory until the process exits. The kernel's own
+// account of a child's peak begins with that of its parent.
+func (p *Process) Watch() {
+	p.watching.Go(func() {
+		for watched := (&process.Process{Pid: int32(p.PID())}); ; {
+			if m, err := watched.MemoryInfo(); err == nil {
+				p.peak = max(p.peak, int64(m.RSS))
+			}
+			select {
+			case <-p.done:
+				return
+			case <-time.After(10 * time.Millisecond):
+			}
+		}
+	})
+}
+
+// Usage returns a finished process's CPU time, and its peak resident bytes.
 func (p *Process) Usage() (cpu time.Duration, peak int64) {
+	p.watching.Wait()
 	state := p.command.ProcessState
-	return state.UserTime() + state.SystemTime(), peakBytes(state)
+	return state.UserTime() + state.SystemTime(), cmp.Or(p.peak, peakBytes(state))
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Direction is a set of the two ways that bytes go.
@@ -31,6 +32,7 @@ type Proxy struct {
 	server  string
 	links   []*link
 	held    Direction
+	delay   time.Duration
 	cuts    int
 	// budget is how many more bytes may go each way before a connection is cut; 0 is no limit.
 	budget    map[Direction]int
@@ -89,6 +91,9 @@ func (p *Proxy) Redirect(server string) {
 // As on a network that heals, what was held arrives late.
 func (p *Proxy) Hold(d Direction) { p.change(func() { p.held = d }) }
 
+// Delay adds this to the round trip of new connections.
+func (p *Proxy) Delay(roundTrip time.Duration) { p.change(func() { p.delay = roundTrip / 2 }) }
+
 // Strand silences the oldest connections for good. New ones work.
 func (p *Proxy) Strand(count int) {
 	p.change(func() {
@@ -136,6 +141,9 @@ func (p *Proxy) serve(ctx context.Context, client net.Conn) {
 		if err != nil {
 			_ = client.Close()
 			return
+		}
+		if p.delay > 0 {
+			client, server = p.late(client), p.late(server)
 		}
 		l := &link{client: client, server: server}
 		p.links = append(p.links, l)

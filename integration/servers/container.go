@@ -129,6 +129,14 @@ func (h *containerHost) peer(ctx context.Context) (string, int, error) {
 	return ip, containerPort, err
 }
 
+func (h *containerHost) pid(ctx context.Context) (int, error) {
+	state, err := h.container.State(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return state.Pid, nil
+}
+
 func (h *containerHost) stop() error {
 	return testcontainers.TerminateContainer(h.container, testcontainers.StopTimeout(0))
 }

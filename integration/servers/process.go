@@ -94,6 +94,8 @@ func (h *processHost) script(ctx context.Context, database, text string) error {
 
 func (h *processHost) peer(context.Context) (string, int, error) { return "127.0.0.1", h.port, nil }
 
+func (h *processHost) pid(context.Context) (int, error) { return h.process.Pid, nil }
+
 func (h *processHost) stop() error {
 	_ = h.process.Kill() // it may have exited already
 	<-h.gone

@@ -65,6 +65,7 @@ type host interface {
 	// crash is kill -9, and revive starts the server again on its data and port.
 	crash(ctx context.Context) error
 	revive(ctx context.Context) error
+	pid(ctx context.Context) (int, error)
 	stop() error
 }
 
@@ -136,6 +137,9 @@ func (s *Server) Revive(ctx context.Context) error {
 	}
 	return s.awaitAnswer(ctx, nil)
 }
+
+// PID is the server's process, as the kernel that runs it numbers that.
+func (s *Server) PID(ctx context.Context) (int, error) { return s.host.pid(ctx) }
 
 // Address is host:port.
 func (s *Server) Address() string { return net.JoinHostPort(s.Host, strconv.Itoa(s.Port)) }

@@ -10,9 +10,44 @@ import (
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
-// huge sends one transaction of 5 GB, and kills the daemon halfway. It then stops
+// memory sends a transaction of a million rows of 1 KiB, a quarter of each random.
+func (b *bench) memory(ctx context.Context) error {
+	source, target, err := b.startPair(ctx)
+	if err != nil {
+		return err
+	}
+	err = source.Script(ctx, database, thousand+"CREATE TABLE big (id INT PRIMARY KEY, payload VARBINARY(1024))")
+	if err != nil {
+		return err
+	}
+	if err := prime(ctx, b.replicatord("", source, target)); err != nil {
+		return err
+	}
+	for i, compression := range []string{"OFF", "ON"} {
+		err := source.Script(ctx, database, fmt.Sprintf(`FLUSH BINARY LOGS; SET binlog_transaction_compression=%s;
+			INSERT INTO big SELECT %d+a.i*1000+b.i, REPEAT(RANDOM_BYTES(256), 4) FROM n a, n b ORDER BY 1`, compression, i*1_000_000))
+		if err != nil {
+			return err
+		}
+		var event int64
+		err = source.Root.QueryRowContext(ctx, `SELECT COALESCE(MAX(compressed_bytes_counter), 0)
+			FROM performance_schema.binary_log_transaction_compression_stats WHERE compression_type='ZSTD'`).Scan(&event)
+		if err != nil {
+			return err
+		}
+		c := b.replicatord("compression "+compression, source, target)
+		if err := b.time(ctx, source, c); err != nil {
+			return err
+		}
+		b.report.section("Memory: one transaction of 1 GB", c).
+			atMost(float64(c.peak>>20), float64(memoryGoal+event>>20), fmt.Sprintf("MiB of peak memory, with a compressed event of %d MiB", event>>20))
+	}
+	return nil
+}
+
+// fiveGigabytes sends one transaction of 5 GB, and kills the daemon halfway. It then stops
 // at the transaction's end, which lies past 4 GB in its file, and resumes there.
-func (b *bench) huge(ctx context.Context) error {
+func (b *bench) fiveGigabytes(ctx context.Context) error {
 	const rows = 1_250_000
 	source, err := b.start(ctx, "--sync-binlog=0", "--gtid-mode=OFF")
 	if err != nil {
@@ -25,7 +60,7 @@ func (b *bench) huge(ctx context.Context) error {
 	// A pipeline keeps the kind of position that it began with.
 	targets := map[string]*servers.Server{}
 	for _, kind := range []string{"file", "GTID"} {
-		if targets[kind], err = b.start(ctx, "--local-infile=ON", "--skip-log-bin"); err != nil {
+		if targets[kind], err = b.start(ctx, infile, "--skip-log-bin"); err != nil {
 			return err
 		}
 		if err := prime(ctx, b.replicatord("", source, targets[kind])); err != nil {
@@ -47,19 +82,20 @@ func (b *bench) huge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fmt.Println("\nHuge: one transaction of 5 GB, killed halfway")
+	s := b.report.section("Memory: one transaction of 5 GB, killed halfway")
 	for kind, target := range targets {
 		run := []string{"run", "--source", source.URL("repl", database), "--target", target.URL("apply", ""), "--until", file + ":4294967296"}
 		first, err := b.binary.Start(ctx, nil, run...)
 		if err != nil {
 			return err
 		}
+		first.Watch()
 		err = until(ctx, target, fmt.Sprint("SELECT 1 FROM information_schema.innodb_trx WHERE trx_rows_modified>", rows/2), time.Second)
 		if first.Kill(); err != nil {
 			return err
 		}
 		start := time.Now()
-		second, err := b.binary.Run(ctx, run...)
+		second, err := b.verb(source, target.URL("apply", ""), nil, "run", "--until", file+":4294967296")(ctx)
 		if err != nil {
 			return err
 		}
@@ -75,9 +111,9 @@ func (b *bench) huge(ctx context.Context) error {
 		}
 		_, killed := first.Usage()
 		_, whole := second.Usage()
-		peak := max(killed, whole, last.peak)
-		fmt.Printf("  by %-4s  %.0f s with the rollback, then %.1f s from offset %d; peak %d MiB; the goal is 256 MiB: %s\n",
-			kind, took.Seconds(), last.seconds[0], offset, peak>>20, verdict(peak <= memoryGoal))
+		s.add(summary("by "+kind+", with the rollback", "s", []float64{took.Seconds()}))
+		s.add(summary(fmt.Sprint("then from offset ", offset), "s", last.seconds))
+		s.fits(last, &contender{peak: max(killed, whole)})
 	}
 	return nil
 }

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/replicatord/replicatord/integration/servers"
+)
+
+const (
+	lagRate, lagCount = 500, 5000
+	idleTime          = 20 * time.Second
+)
+
+// follower keeps a target level with the source until it is stopped.
+type follower struct {
+	name          string
+	target        *servers.Server
+	start         func(context.Context) (stop func() error, err error)
+	medians, tops []float64
+}
+
+// lag has one follower run at a time, so that none takes another's processor or disk.
+func (b *bench) lag(ctx context.Context) error {
+	source, target, err := b.startPair(ctx)
+	if err != nil {
+		return err
+	}
+	native, err := b.replica(ctx, "native replica, durable", source)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(sbtest{1, 100_000}.prepare(ctx, source), source.Script(ctx, database, "CREATE TABLE marks (id INT PRIMARY KEY)")); err != nil {
+		return err
+	}
+	pid := 0
+	ours := &follower{name: "replicatord", target: target, start: func(ctx context.Context) (func() error, error) {
+		where := []string{"--source", source.URL("repl", database), "--target", target.URL("apply", "")}
+		p, err := b.binary.Start(ctx, nil, append([]string{"run"}, where...)...)
+		if err != nil {
+			return nil, err
+		}
+		_, err = b.binary.Run(ctx, append([]string{"wait"}, where...)...)
+		pid = p.PID()
+		return func() error { p.Kill(); return nil }, err
+	}}
+	followers := []*follower{ours}
+	for _, workers := range []int{0, 4, 16} {
+		followers = append(followers, &follower{name: fmt.Sprintf("%s, %d workers", native.name, workers), target: native.target, start: func(ctx context.Context) (func() error, error) {
+			native.workers = workers
+			_, err := native.catchUp(ctx)
+			return func() error { return native.stop(ctx) }, err
+		}})
+	}
+	for n := range b.rounds * len(followers) {
+		f := followers[(n+n/len(followers))%len(followers)]
+		err := f.while(ctx, func() error {
+			return cmp.Or(b.quiet(ctx), f.watch(ctx, source, n*lagCount), equal(ctx, source, f.target))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	s := b.report.section("Lag: from commit to visible, at 500 transactions a second")
+	var medians, tops []float64
+	for _, f := range followers {
+		s.add(summary(f.name+", median", "ms", f.medians))
+		s.add(summary(f.name+", 99th percentile", "ms", f.tops))
+		medians, tops = append(medians, median(f.medians)), append(tops, median(f.tops))
+	}
+	s.atMost(medians[0]/slices.Min(medians[1:]), 1, "times the best replica's median")
+	s.atMost(tops[0]/slices.Min(tops[1:]), 1, "times the best replica's 99th percentile")
+	return ours.while(ctx, func() error {
+		before, err := cpuSeconds(ctx, pid)
+		time.Sleep(idleTime)
+		after, failed := cpuSeconds(ctx, pid)
+		b.report.section("Idle").atMost(100*(after-before)/idleTime.Seconds(), 1, "percent of a core")
+		return cmp.Or(err, failed)
+	})
+}
+
+func (f *follower) while(ctx context.Context, work func() error) error {
+	stop, err := f.start(ctx)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(work(), stop())
+}
+
+// watch writes transactions that each update a row and insert a mark, and polls
+// the target for each mark from the moment that its COMMIT is sent.
+func (f *follower) watch(ctx context.Context, source *servers.Server, first int) error {
+	sent := make(chan time.Time, lagCount)
+	var lags []float64
+	both, ctx := errgroup.WithContext(ctx)
+	both.Go(func() error {
+		defer close(sent)
+		conn, err := source.Root.Conn(ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		for start, n := time.Now(), 0; n < lagCount && err == nil; n++ {
+			time.Sleep(time.Until(start.Add(time.Duration(n) * time.Second / lagRate)))
+			_, err = conn.ExecContext(ctx, "BEGIN; UPDATE "+database+".sbtest1 SET k=k+1 WHERE id=?; INSERT INTO "+database+".marks VALUES (?)", 1+rand.IntN(100_000), first+n)
+			if at := time.Now(); err == nil {
+				_, err = conn.ExecContext(ctx, "COMMIT")
+				sent <- at
+			}
+		}
+		return err
+	})
+	both.Go(func() error {
+		seen, when := -1, time.Time{}
+		for at := range sent {
+			for ; seen < first+len(lags); when = time.Now() {
+				pause() // a reader that never rests would take a core from the servers
+				if err := f.target.Root.QueryRowContext(ctx, "SELECT COALESCE(MAX(id), -1) FROM "+database+".marks").Scan(&seen); err != nil {
+					return err
+				}
+			}
+			lags = append(lags, float64(when.Sub(at))/float64(time.Millisecond))
+		}
+		return nil
+	})
+	if err := both.Wait(); err != nil {
+		return err
+	}
+	slices.Sort(lags)
+	f.medians, f.tops = append(f.medians, median(lags)), append(f.tops, lags[len(lags)*99/100])
+	return nil
+}
+
+// pause is shorter than the millisecond that Go's timers take.
+func pause() {
+	_, _ = unix.Select(0, nil, nil, nil, &unix.Timeval{Usec: 100})
+}
