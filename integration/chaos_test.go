@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -88,7 +87,7 @@ func (c *chaos) open(seed uint64) {
 	c.begin(first, "chunk-read", 1, "stop")
 	c.env = env
 	c.await(first.Process, "hook chunk-read")
-	first.target.Strand(math.MaxInt)
+	first.target.Strand("")
 	c.begin(&c.instances[1], "", 0, "")
 	c.begin(&c.instances[2], "", 0, "")
 	c.wait()
@@ -267,11 +266,11 @@ func mutant(t *testing.T, changes ...[3]string) daemon.Binary {
 func TestChaosCatchesBrokenBuilds(t *testing.T) {
 	for name, changes := range map[string][][3]string{
 		"no token check": {
-			{"internal/target/session.go", `case err != nil, verdict == "leading",`, `case err != nil, verdict != "paused",`},
-			{"internal/target/loader.go", "serial != l.leader.serial", "serial < 0"}, // it would catch the same chunk
+			{"internal/target/session.go", `case verdict == "leading",`, `case verdict != "paused",`},
+			{"internal/target/loader.go", "r.Int(0) != l.leader.serial", "r.Int(0) < 0"}, // it would catch the same chunk
 		},
 		"the position commits apart": {
-			{"internal/target/leader.go", "if err := l.advance(", `_ = s.Exec(ctx, "COMMIT", "BEGIN")` + "\nif err := l.advance("},
+			{"internal/target/leader.go", "l.advance(script", `script.Exec("COMMIT", "BEGIN")` + "\nl.advance(script"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

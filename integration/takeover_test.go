@@ -103,8 +103,9 @@ func TestDeposedLeaderCommitsNothing(t *testing.T) {
 				return strings.Contains(old.Stderr.String(), "hook ")
 			})
 			f.targetURL = usualURL
-			link.Strand(1)
-			f.exec(f.target, "KILL "+f.value(f.target, "SELECT MIN(id) FROM information_schema.processlist WHERE user='"+user+"'"))
+			member := f.value(f.target, "SELECT MAX(IS_USED_LOCK(CONCAT('replicatord ', id))) FROM _replicatord.replicatord_instances WHERE pipeline='{db}'")
+			link.Strand(f.value(f.target, "SELECT host FROM information_schema.processlist WHERE id="+member))
+			f.exec(f.target, "KILL "+member)
 			f.write(c.then)
 			f.catchUp()
 			const state = "SELECT CONCAT(serial, position) FROM _replicatord.replicatord_pipelines WHERE pipeline='{db}'"

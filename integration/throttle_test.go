@@ -3,6 +3,7 @@ package integration
 import (
 	"database/sql"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,9 +38,21 @@ func TestCopyBacksOffWhileReplayGoesOn(t *testing.T) {
 	f.write(twoTables)
 	p := f.start()
 	f.wait()
+	// The replica may also lag by itself for a while, so only the last word counts.
+	says := func(text string) {
+		t.Helper()
+		f.eventually("the throttle says "+text, func() bool {
+			log := p.Stderr.String()
+			return strings.Contains(log[max(0, strings.LastIndex(log, "copies and verifications")):], text)
+		})
+	}
+	stopReplica := func() {
+		f.exec(replica, "STOP REPLICA")
+		says("verifications rest")
+	}
 	holds := func(why string, relieve func()) {
 		t.Helper()
-		f.await(p, why)
+		says(why)
 		refresh := f.launch(nil, "refresh", "a")
 		f.eventually("the refresh has begun", func() bool { return f.table("a").State == "pending" })
 		for v := range 3 {
@@ -52,6 +65,9 @@ func TestCopyBacksOffWhileReplayGoesOn(t *testing.T) {
 		relieve()
 		f.exits(refresh, 0)
 	}
+	stopReplica()
+	f.exec(replica, "START REPLICA")
+	says("verifications go on")
 	lock, err := f.open(f.source).Conn(t.Context())
 	must(t, err)
 	defer lock.Close()
@@ -65,7 +81,9 @@ func TestCopyBacksOffWhileReplayGoesOn(t *testing.T) {
 	})
 	holds("Threads_running is", stop)
 
-	f.exec(replica, "STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_DELAY=3600; START REPLICA")
+	stopReplica()
+	f.exec(replica, "CHANGE REPLICATION SOURCE TO SOURCE_DELAY=3600; START REPLICA")
+	says("verifications go on")
 	f.write("UPDATE b SET v=9")
 	holds("s behind", func() { f.exec(replica, "STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_DELAY=0; START REPLICA") })
 }

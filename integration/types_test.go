@@ -206,7 +206,7 @@ func roundTrip(f *fixture, g generator) {
 			for n := range values {
 				values[n] = fmt.Sprintf("(%d,%s,%s)", first+n, c.value(), g.pick(c.value(), c.value(), c.value(), "NULL"))
 			}
-			fmt.Fprintf(script, "INSERT IGNORE INTO t%d VALUES %s;\n", i, strings.Join(values, ","))
+			fmt.Fprintf(script, "INSERT IGNORE INTO t%d (id, k, v) VALUES %s;\n", i, strings.Join(values, ","))
 		}
 	}
 	for i, c := range types {
@@ -215,13 +215,14 @@ func roundTrip(f *fixture, g generator) {
 			key = g.pick("%s", "%s", "%s DESC, id", "%s, id DESC")
 			key = fmt.Sprintf(key, fmt.Sprintf(c.key, "k"))
 		}
-		fmt.Fprintf(&create, "CREATE TABLE t%d (id INT NOT NULL, k %s, v %s, PRIMARY KEY (%s)) COMMENT %q;\n",
+		second := g.pick("", "UNIQUE") // which has rows updated in place
+		fmt.Fprintf(&create, "CREATE TABLE t%d (id INT NOT NULL, k %s, v %s, u INT "+second+", PRIMARY KEY (%s)) COMMENT %q;\n",
 			i, strings.TrimSuffix(c.sql, " NULL")+map[bool]string{true: " NOT NULL DEFAULT 0"}[strings.HasPrefix(c.sql, "TIMESTAMP")], c.sql, key, fmt.Sprintf("%.40s", c.sql))
-		fmt.Fprintf(&change, "DELETE FROM t%d WHERE id%%3=0; UPDATE IGNORE t%[1]d SET k=COALESCE(v,k) WHERE id%%5=0;\n", i)
+		fmt.Fprintf(&change, "DELETE FROM t%d WHERE id%%3=0; UPDATE IGNORE t%[1]d SET k=COALESCE(v,k) WHERE id%%5=0; UPDATE IGNORE t%[1]d SET v=k WHERE id%%2=0;\n", i)
 	}
 	fill(&create, 0)
 	fill(&change, rows)
-	f.env = []string{"REPLICATORD_CHUNK_BYTES=" + g.pick("512", "2KiB")}
+	f.env = []string{"REPLICATORD_CHUNK_BYTES=" + g.pick("512", "2KiB"), "REPLICATORD_BATCH_BYTES=32KiB"} // a batch of many tables would not use LOAD DATA
 	f.write(mode + create.String())
 	f.catchUp()
 	f.equal()
@@ -286,6 +287,8 @@ func TestSeededJSON(t *testing.T) {
 						"JSON_SET(j,'$.a',"+leaf()+")", `JSON_REMOVE(j,'$."b \\"\\\\."[0]')`, `JSON_REPLACE(JSON_REMOVE(j,'$.a'),'$."b \\"\\\\."[1]',`+leaf()+")"), g.IntN(600))
 				}
 				f.write(script)
+				check()
+				f.write("ALTER TABLE t ADD u INT UNIQUE; UPDATE t SET j=JSON_ARRAY_APPEND(j,'$.a',scalar), scalar=j->'$.a'") // in place
 				check()
 			})
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"maps"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -57,9 +58,18 @@ func (f pipelineFlags) wire(p *process, configs ...config.Config) (pipelines []*
 	hook := testHook(p)
 	p.several = len(configs) > 1
 	for _, c := range configs {
+		limitMemory(p, c.Memory)
 		pipelines = append(pipelines, &pipeline.Pipeline{Config: c, Log: f.logger(p, c.Name), Meter: metrics.New(c.Name, version()), Hook: hook})
 	}
 	return pipelines
+}
+
+// limitMemory keeps garbage from doubling the buffers, which take about half of the memory.
+func limitMemory(p *process, memory int) {
+	const code = 24 << 20 // resident, but not the runtime's to count
+	if limit, _ := p.env("GOMEMLIMIT"); limit == "" {
+		debug.SetMemoryLimit(int64(memory-code) / 8 * 7)
+	}
 }
 
 // patterns reads the tables that a verb's arguments name.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -62,16 +61,11 @@ const (
 	exitFailed  = 1
 	exitUsage   = 2
 	exitDiffers = 3
-	// The buffers take about half of this; the limit keeps garbage from doubling them.
-	memoryLimit = 200 << 20
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryLimit)
-	}
 	testStart()
 	code := execute(&process{ctx: ctx, stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, env: os.LookupEnv}, os.Args[1:])
 	testExit()

@@ -140,5 +140,5 @@ func (f *follower) watch(ctx context.Context, source *servers.Server, first int)
 
 // pause is shorter than the millisecond that Go's timers take.
 func pause() {
-	_, _ = unix.Select(0, nil, nil, nil, &unix.Timeval{Usec: 100})
+	_, _ = unix.Select(0, nil, nil, nil, &unix.Timeval{Usec: 300})
 }

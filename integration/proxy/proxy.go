@@ -35,7 +35,9 @@ type Proxy struct {
 	delay   time.Duration
 	cuts    int
 	// budget is how many more bytes may go each way before a connection is cut; 0 is no limit.
-	budget    map[Direction]int
+	budget map[Direction]int
+	// said holds the start of what clients sent on each round trip.
+	said      [][]byte
 	garble    string
 	dropReply string
 	trap      string
@@ -46,6 +48,8 @@ type Proxy struct {
 type link struct {
 	client, server         net.Conn
 	stranded, deaf, closed bool
+	// asking is set while the client has the last word.
+	asking bool
 }
 
 // Start listens at an address until Close.
@@ -94,11 +98,12 @@ func (p *Proxy) Hold(d Direction) { p.change(func() { p.held = d }) }
 // Delay adds this to the round trip of new connections.
 func (p *Proxy) Delay(roundTrip time.Duration) { p.change(func() { p.delay = roundTrip / 2 }) }
 
-// Strand silences the oldest connections for good. New ones work.
-func (p *Proxy) Strand(count int) {
+// Strand silences for good the connection that the server sees come from this
+// address, or with "" all that are open. New ones work.
+func (p *Proxy) Strand(from string) {
 	p.change(func() {
-		for _, l := range p.links[:min(count, len(p.links))] {
-			l.stranded = true
+		for _, l := range p.links {
+			l.stranded = l.stranded || from == "" || l.server.LocalAddr().String() == from
 		}
 	})
 }
@@ -121,6 +126,18 @@ func (p *Proxy) Trap(text string, sprung func()) {
 // Cuts counts the connections that CutAfter and DropReplyTo have ended.
 func (p *Proxy) Cuts() (n int) {
 	p.change(func() { n = p.cuts })
+	return n
+}
+
+// Trips counts the round trips, among the first thousands, whose start holds this text.
+func (p *Proxy) Trips(text string) (n int) {
+	p.change(func() {
+		for _, said := range p.said {
+			if bytes.Contains(said, []byte(text)) {
+				n++
+			}
+		}
+	})
 	return n
 }
 
@@ -185,6 +202,11 @@ func (p *Proxy) damage(l *link, d Direction, data []byte) (_ []byte, more bool) 
 		}
 		return bytes.Index(data, []byte(text))
 	}
+	const keptTrips, keptBytes = 5000, 512
+	if d == ToServer && !l.asking && len(p.said) < keptTrips {
+		p.said = append(p.said, bytes.Clone(data[:min(len(data), keptBytes)]))
+	}
+	l.asking = d == ToServer
 	switch left := p.budget[d]; {
 	case d == ToClient && l.deaf:
 		p.cuts++

@@ -131,8 +131,5 @@ func SameServer(ctx context.Context, source, target *server.Conn) (bool, error) 
 		return false, fault.At("target", err)
 	}
 	same, err := server.Value[bool](ctx, source.Conn, "SELECT IS_USED_LOCK("+lock+") IS NOT NULL")
-	if err != nil {
-		return false, fault.At("source", err)
-	}
-	return same, fault.At("target", target.Exec(ctx, "DO RELEASE_LOCK("+lock+")"))
+	return same, fault.At("source", err) // the lock ends with the session
 }

@@ -40,6 +40,8 @@ type Config struct {
 	Start *source.Point
 	Delay time.Duration
 
+	// Memory is the whole process's.
+	Memory                              int
 	BatchBytes, ChunkBytes, CopyWorkers int
 	Limits                              throttle.Limits
 
@@ -140,14 +142,16 @@ func LoadAll(in Input) (configs []Config, err error) {
 }
 
 func (s *settings) config(in Input) Config {
-	share := uint64(max(1, s.share)) // of the memory
+	memory := s.size("memory", 256<<20, 64<<20, 1<<40)
+	share := uint64(memory / max(1, s.share))
 	c := Config{
 		Name:          s.name("name", "default"),
 		StateDatabase: s.name("target.state_database", "_replicatord"),
 		LeaseTimeout:  s.duration("lease_timeout", 10*time.Second, time.Second, time.Hour),
 		Ask:           s.choice("recopy", "auto", "ask") == "ask",
-		BatchBytes:    s.size("batch_bytes", 32<<20/share, 1<<10, 1<<30),
-		ChunkBytes:    s.size("chunk_bytes", 4<<20/share, 1<<8, 1<<28),
+		Memory:        memory,
+		BatchBytes:    s.size("batch_bytes", min(share/4, 1<<30), 1<<10, 1<<30),
+		ChunkBytes:    s.size("chunk_bytes", min(share/64, 16<<20), 1<<8, 1<<28),
 		CopyWorkers:   s.number("copy_workers", 4, 1, target.MaxLoaders),
 		Quarantine:    s.choice("on_table_error", "block", "quarantine") == "quarantine",
 		OnExisting:    Existing(s.choice("on_existing", string(Fail), string(Replace), string(Upsert))),

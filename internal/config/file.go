@@ -108,7 +108,7 @@ var keyForm = regexp.MustCompile(`^[\w -]{1,40}$`)
 func (f *file) section(n *yaml.Node, prefix string) error {
 	known := children(prefix)
 	if f.nested { // these are the process's
-		known = slices.DeleteFunc(known, func(name string) bool { return name == "listen" || name == "web_config_file" })
+		known = slices.DeleteFunc(known, func(name string) bool { return name == "memory" || name == "listen" || name == "web_config_file" })
 	} else if prefix == "" {
 		known = append(known, "pipelines")
 	}

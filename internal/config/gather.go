@@ -42,6 +42,7 @@ var keys = []key{
 	{path: "recopy", name: "recopy"},
 	{path: "orphans", name: "orphans"},
 	{path: "lease_timeout", name: "lease-timeout"},
+	{path: "memory", name: "memory"},
 	{path: "batch_bytes", name: "batch-bytes"},
 	{path: "chunk_bytes", name: "chunk-bytes"},
 	{path: "copy_workers", name: "copy-workers"},

@@ -70,7 +70,26 @@ func TestWhichEntriesCount(t *testing.T) {
 
 func TestPipelinesShareDefaultsAndMemory(t *testing.T) {
 	all, err := loadText(t, "run", "delay: 1s\npipelines: [{name: a}, {name: b, delay: 2s, batch_bytes: 1MiB}]")
-	if err != nil || all[0].Delay.Seconds() != 1 || all[1].Delay.Seconds() != 2 || all[0].BatchBytes != 16<<20 || all[1].BatchBytes != 1<<20 {
+	if err != nil || all[0].Delay.Seconds() != 1 || all[1].Delay.Seconds() != 2 || all[0].BatchBytes != 32<<20 || all[1].BatchBytes != 1<<20 {
 		t.Fatal(all, err)
+	}
+}
+
+func TestMemorySizesTheBuffers(t *testing.T) {
+	for text, want := range map[string][3]int{
+		"":                                     {256 << 20, 64 << 20, 4 << 20},
+		"memory: 64 MiB":                       {64 << 20, 16 << 20, 1 << 20},
+		"memory: 16GiB":                        {16 << 30, 1 << 30, 16 << 20},
+		"memory: 1GiB\nchunk_bytes: 1MiB":      {1 << 30, 256 << 20, 1 << 20},
+		"memory: 63MiB":                        {},
+		"pipelines: [{name: a, memory: 1GiB}]": {},
+	} {
+		var got [3]int
+		if all, err := loadText(t, "run", text); err == nil {
+			got = [3]int{all[0].Memory, all[0].BatchBytes, all[0].ChunkBytes}
+		}
+		if got != want {
+			t.Errorf("%q: got %v, want %v", text, got, want)
+		}
 	}
 }

@@ -47,7 +47,7 @@ func (p *Pipeline) Check(ctx context.Context) *check.Report {
 	return r
 }
 
-// checkTarget leaves the store nil unless the state could be read.
+// checkTarget leaves the store nil if the target does not answer, and blind if the state cannot be read.
 func (s *session) checkTarget(ctx context.Context, r *check.Report) (state *target.State) {
 	store, err := target.Open(ctx, s.state())
 	if r.Fail(err) {

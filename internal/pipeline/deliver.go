@@ -68,7 +68,7 @@ func (s *session) deliver(ctx context.Context, b *change.Batch, open func(*serve
 				writers[shaped.Table] = sink.writer
 			}
 		}
-		if out.Size() > s.Config.BatchBytes {
+		if out.Size() > s.Config.BatchBytes/2 {
 			if err := flush(); err != nil {
 				return err
 			}

@@ -19,7 +19,7 @@ func (s *session) link() {
 	for name, t := range s.tables {
 		shape := schema.Table{Name: name}
 		if known := cmp.Or(t.Definition, t.seen, t.Plan.Previous); known != nil {
-			shape.ForeignKeys = known.ForeignKeys
+			shape.Columns, shape.Indexes, shape.ForeignKeys = known.Columns, known.Indexes, known.ForeignKeys
 		}
 		shapes = append(shapes, &shape)
 	}

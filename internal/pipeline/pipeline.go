@@ -12,12 +12,14 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -156,11 +158,20 @@ func faultFields(f *fault.Error) []zap.Field {
 
 // attempt does work in a new session, which ends with the lease at the latest.
 func (p *Pipeline) attempt(ctx context.Context, work func(*session, context.Context) error) error {
-	if err := p.enter(ctx); err != nil {
+	var store *target.Store
+	var opening errgroup.Group // a login takes several round trips
+	opening.Go(func() (err error) {
+		store, err = target.Open(ctx, p.state())
+		return err
+	})
+	if err := cmp.Or(p.enter(ctx), opening.Wait()); err != nil {
+		if store != nil {
+			store.Close()
+		}
 		return err
 	}
 	ctx, fail := context.WithCancelCause(p.member.Context())
-	s := &session{Pipeline: p, fail: fail}
+	s := &session{Pipeline: p, fail: fail, store: store}
 	err := work(s, ctx)
 	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(cause, context.Canceled) {
 		err = cause // what a helper met, and not the cancellation that followed

@@ -77,18 +77,18 @@ func (s *session) poll(ctx context.Context) error {
 	if time.Since(s.polled) < requestPoll {
 		return nil
 	}
-	var requests []target.Request
+	var work target.Work
 	err := s.leader.Use(func(store *target.Store) (err error) {
-		requests, err = store.Requests(ctx)
+		work, err = store.Work(ctx)
 		return err
 	})
 	if err == nil {
-		err = s.pollVerifications(ctx)
+		err = s.takeVerifications(ctx, work)
 	}
-	if s.polled = time.Now(); err != nil || len(requests) == 0 {
+	if s.polled = time.Now(); err != nil || len(work.Requests) == 0 {
 		return err
 	}
-	if err := s.serve(ctx, requests); err != nil {
+	if err := s.serve(ctx, work.Requests); err != nil {
 		return err
 	}
 	return s.openStream(ctx)

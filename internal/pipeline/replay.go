@@ -240,12 +240,9 @@ func (s *session) stamp(u *target.Update) {
 
 // commit stores an update with the position, and with the rows that led there.
 func (s *session) commit(ctx context.Context, u target.Update) error {
-	if err := s.verify(ctx); err != nil {
-		return err
-	}
 	s.stamp(&u)
 	start := time.Now()
-	if err := s.leader.Commit(ctx, u); err != nil {
+	if err := s.leader.CommitSeen(ctx, u, s.witness(ctx)); err != nil {
 		return err
 	}
 	s.Meter.Commit(time.Since(start))

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -23,9 +24,8 @@ type lane struct {
 	ended   bool
 	chunks  []laneChunk
 	// done counts the chunks of the unbroken run.
-	done    int
-	writing int
-	err     error
+	done int
+	err  error
 	// unread is set when err is from reading.
 	unread bool
 }
@@ -52,26 +52,16 @@ func newRound(lanes []*lane, deadline time.Time, t *throttle.Throttle) *round {
 }
 
 // claim returns a lane to read the next chunk of, or nil when the round is over.
-// It prefers a table that no one is writing, because writers of one table contend.
+// It takes the first that is free, so that one table's indexes are built while the next is copied.
 func (r *round) claim() *lane {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for !r.started || time.Now().Before(r.deadline) && r.throttle.Open() {
-		var best *lane
-		remain := false
-		for _, l := range r.lanes {
-			remain = remain || !l.ended
-			if !l.ended && !l.reading && (best == nil || l.writing < best.writing) {
-				if best = l; l.writing == 0 {
-					break
-				}
-			}
+		if at := slices.IndexFunc(r.lanes, func(l *lane) bool { return !l.ended && !l.reading }); at >= 0 {
+			r.lanes[at].reading, r.started = true, true
+			return r.lanes[at]
 		}
-		if best != nil {
-			best.reading, r.started = true, true
-			return best
-		}
-		if !remain {
+		if !slices.ContainsFunc(r.lanes, func(l *lane) bool { return !l.ended }) {
 			break
 		}
 		r.freed.Wait()
@@ -85,7 +75,6 @@ func (r *round) pass(l *lane, chunk *change.Chunk) int {
 	defer r.mu.Unlock()
 	defer r.freed.Broadcast()
 	l.next, l.reading, l.ended = chunk.End, false, l.ended || chunk.Final
-	l.writing++
 	l.chunks = append(l.chunks, laneChunk{end: chunk.End, final: chunk.Final})
 	return len(l.chunks) - 1
 }
@@ -109,7 +98,6 @@ func (r *round) committed(l *lane, number, rows int) {
 	defer r.mu.Unlock()
 	t := l.table
 	l.chunks[number].committed = true
-	l.writing--
 	t.Phase, t.Rows = target.Copying, t.Rows+int64(rows)
 	for ; l.done < len(l.chunks) && l.chunks[l.done].committed; l.done++ {
 		t.Cursor, t.Copied = l.chunks[l.done].end, l.chunks[l.done].final

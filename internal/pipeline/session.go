@@ -86,10 +86,11 @@ func (s *session) run(ctx context.Context) error {
 			err = s.tend(ctx)
 		}
 	}
+	if err == nil && (s.moved || s.applied || !s.progressed) {
+		err = s.commit(ctx, target.Update{})
+	}
 	if err == nil {
-		if err = s.commit(ctx, target.Update{}); err == nil {
-			_, err = target.Ready(records(s.every()), s.awaited)
-		}
+		_, err = target.Ready(records(s.every()), s.awaited)
 	}
 	if err == nil && s.ended {
 		err = s.unjoined(ctx)
@@ -164,9 +165,6 @@ func (s *session) start(ctx context.Context) error {
 // connect checks all that can be checked without the lease, so that a standby's
 // mistakes show before it is needed.
 func (s *session) connect(ctx context.Context) (state *target.State, err error) {
-	if s.store, err = target.Open(ctx, s.state()); err != nil {
-		return nil, err
-	}
 	if err := s.member.Beside(s.store); err != nil {
 		return nil, err
 	}
@@ -188,6 +186,7 @@ func (s *session) connect(ctx context.Context) (state *target.State, err error) 
 		if s.member.Measured(headroom); err != nil {
 			return nil, err
 		}
+		s.measured = time.Now()
 	}
 	return state, s.aim(ctx)
 }

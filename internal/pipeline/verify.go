@@ -105,16 +105,12 @@ func (s *session) endVerification() {
 	}
 }
 
-// pollVerifications takes up the verification that is due. One that a person waits for comes first.
-func (s *session) pollVerifications(ctx context.Context) error {
-	var last *target.Verification
-	err := s.leader.Use(func(store *target.Store) (err error) {
-		s.waiting, last, err = store.Verifications(ctx)
-		if every := s.Config.VerifyEvery; err == nil && every > 0 && len(s.waiting) == 0 && s.Until == nil && s.idle() && (last == nil || last.Age >= every) {
-			err = store.Ask(ctx, &target.Verification{Background: true})
-		}
-		return err
-	})
+// takeVerifications takes up the one that is due. One that a person waits for comes first.
+func (s *session) takeVerifications(ctx context.Context, work target.Work) (err error) {
+	s.waiting = work.Verifying
+	if every, last := s.Config.VerifyEvery, work.Verified; every > 0 && len(s.waiting) == 0 && s.Until == nil && s.idle() && (last == nil || last.Age >= every) {
+		err = s.leader.Use(func(store *target.Store) error { return store.Ask(ctx, &target.Verification{Background: true}) })
+	}
 	if len(s.waiting) == 0 || err != nil {
 		s.endVerification()
 		return err

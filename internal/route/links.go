@@ -24,11 +24,13 @@ type Links struct {
 	// joined by any key. A cascade is repeated with checks on, so every table
 	// that it consults must be as the source had it.
 	Group map[schema.Name]int
+	// Strict holds the groups whose cascades must keep their place among the other changes.
+	Strict map[int]bool
 }
 
 // Link finds the links among these tables.
 func (r Rules) Link(tables []*schema.Table) Links {
-	l := Links{References: map[schema.Name][]schema.ForeignKey{}, Cascades: map[schema.Name][]schema.ForeignKey{}, Group: map[schema.Name]int{}}
+	l := Links{References: map[schema.Name][]schema.ForeignKey{}, Cascades: map[schema.Name][]schema.ForeignKey{}, Group: map[schema.Name]int{}, Strict: map[int]bool{}}
 	neighbours, present := map[schema.Name][]schema.Name{}, map[schema.Name]bool{}
 	for _, t := range tables {
 		present[t.Name] = true
@@ -55,7 +57,37 @@ func (r Rules) Link(tables []*schema.Table) Links {
 			}
 		}
 	}
+	for _, t := range tables {
+		if !l.postponable(t) {
+			l.Strict[l.Group[t.Name]] = true
+		}
+	}
 	return l
+}
+
+// postponable reports whether every cascade from a table follows a unique key,
+// and no other foreign key has a column of the table's that one sets to NULL.
+func (l Links) postponable(t *schema.Table) bool {
+	among := func(names []string, column int) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return t.Column(name) == column })
+	}
+	for _, k := range l.Cascades[t.Name] {
+		if !slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
+			return index.Unique && !slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return p.Column < 0 || !among(k.ParentColumns, p.Column) })
+		}) {
+			return false
+		}
+	}
+	for _, k := range t.ForeignKeys {
+		for _, name := range k.Columns {
+			nulled := t.Column(name)
+			if k.OnDelete == "SET NULL" && (slices.ContainsFunc(l.References[t.Name], func(other schema.ForeignKey) bool { return among(other.ParentColumns, nulled) }) ||
+				slices.ContainsFunc(t.ForeignKeys, func(other schema.ForeignKey) bool { return other.Name != k.Name && among(other.Columns, nulled) })) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // UnchosenParents lists the tables that can change this one's rows unseen, unless the user accepts that.

@@ -23,23 +23,26 @@ type Conn struct {
 	*sql.Conn
 	Info Info
 	pool *sql.DB
+	id   sessionID
 }
 
 // Connect opens a session with pinned settings.
-func Connect(ctx context.Context, e Endpoint) (*Conn, error) {
-	c, socket, err := connect(ctx, e)
-	if err == nil {
-		id := sessionID{server: c.Info.Identity, since: time.Now()}
-		if id.number, err = Value[int64](ctx, c.Conn, "SELECT CONNECTION_ID()"); err == nil {
-			socket.session.Store(&id)
-			return c, nil
-		}
-		c.Close()
+func Connect(ctx context.Context, e Endpoint) (*Conn, error) { return watch(ctx, e, false) }
+
+// ConnectScripted is Connect for a session that takes a Script. It must get no SQL
+// that others wrote, such as the source's DDL, since that could hide a second statement.
+func ConnectScripted(ctx context.Context, e Endpoint) (*Conn, error) { return watch(ctx, e, true) }
+
+func watch(ctx context.Context, e Endpoint, scripted bool) (*Conn, error) {
+	c, socket, err := connect(ctx, e, scripted)
+	if err != nil {
+		return nil, fault.At(e.String(), Explain(err))
 	}
-	return nil, fault.At(e.String(), Explain(err))
+	socket.session.Store(&c.id)
+	return c, nil
 }
 
-func connect(ctx context.Context, e Endpoint) (_ *Conn, socket *watchedConn, err error) {
+func connect(ctx context.Context, e Endpoint, scripted bool) (_ *Conn, socket *watchedConn, err error) {
 	config := mysql.NewConfig()
 	config.Net, config.Addr = e.address()
 	config.DialFunc = func(ctx context.Context, _, _ string) (_ net.Conn, err error) {
@@ -50,7 +53,7 @@ func connect(ctx context.Context, e Endpoint) (_ *Conn, socket *watchedConn, err
 	}
 	config.User = e.User
 	config.AllowFallbackToPlaintext = e.SSLMode == Preferred
-	config.InterpolateParams = true
+	config.InterpolateParams, config.MultiStatements = true, scripted
 	config.MaxAllowedPacket = 0 // ask the server, so that an oversized statement fails before it is sent
 	var hidden hiddenError
 	config.Logger = &hidden
@@ -74,13 +77,24 @@ func connect(ctx context.Context, e Endpoint) (_ *Conn, socket *watchedConn, err
 		return nil, nil, err
 	}
 	if c.Info, err = Describe(ctx, c.Conn); err == nil {
-		err = c.Reset(ctx)
+		err = c.settle(ctx, scripted)
 	}
 	if err != nil {
 		c.Close()
 		return nil, nil, err
 	}
 	return c, socket, nil
+}
+
+func (c *Conn) settle(ctx context.Context, scripted bool) (err error) {
+	query := "SELECT CONNECTION_ID()"
+	if c.id = (sessionID{server: c.Info.Identity, since: time.Now()}); scripted {
+		query = c.Info.SessionSQL() + "; " + query
+	} else if err := c.Reset(ctx); err != nil {
+		return err
+	}
+	c.id.number, err = Value[int64](ctx, c.Conn, query)
+	return err
 }
 
 // hiddenError keeps what the driver only logs, such as a TLS 1.3 server's
@@ -121,34 +135,34 @@ type Record map[string]string
 
 // Records runs a query with a small result. It suits SHOW statements, whose
 // columns differ between versions.
-func Records(ctx context.Context, conn *sql.Conn, query string) (records []Record, err error) {
-	err = eachRow(ctx, conn, query, func(names []string, cells []sql.RawBytes) {
-		record := make(Record, len(names))
-		for i, name := range names {
-			record[name] = string(cells[i])
-		}
-		records = append(records, record)
-	})
+func Records(ctx context.Context, conn *sql.Conn, query string) ([]Record, error) {
+	rows, err := conn.QueryContext(ctx, query)
 	if err != nil {
 		return nil, Explain(err)
 	}
-	return records, nil
+	defer rows.Close()
+	result, err := collect(rows)
+	if err != nil {
+		return nil, Explain(err)
+	}
+	return result.Records(), nil
 }
 
 // Rows runs a query that may hold keys. The cells last only until visit returns.
 func Rows(ctx context.Context, conn *sql.Conn, query string, visit func([]sql.RawBytes)) error {
-	return ExplainData(eachRow(ctx, conn, query, func(_ []string, cells []sql.RawBytes) { visit(cells) }))
+	rows, err := conn.QueryContext(ctx, query)
+	if err == nil {
+		defer rows.Close()
+		_, err = scan(rows, visit)
+	}
+	return ExplainData(err)
 }
 
-func eachRow(ctx context.Context, conn *sql.Conn, query string, visit func(names []string, cells []sql.RawBytes)) error {
-	rows, err := conn.QueryContext(ctx, query)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
+// scan reads one result set, and returns the names of its columns.
+func scan(rows *sql.Rows, visit func([]sql.RawBytes)) ([]string, error) {
 	names, err := rows.Columns()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	cells := make([]sql.RawBytes, len(names))
 	pointers := make([]any, len(names))
@@ -157,11 +171,11 @@ func eachRow(ctx context.Context, conn *sql.Conn, query string, visit func(names
 	}
 	for rows.Next() {
 		if err := rows.Scan(pointers...); err != nil {
-			return err
+			return nil, err
 		}
-		visit(names, cells)
+		visit(cells)
 	}
-	return rows.Err()
+	return names, rows.Err()
 }
 
 // Value runs a query for one value. No row and NULL both give the zero value.

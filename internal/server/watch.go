@@ -90,7 +90,7 @@ var onTheNetwork = regexp.MustCompile(`(?i)^(sending to client|receiving from cl
 func (c *watchedConn) working(id *sessionID) bool {
 	ctx, cancel := context.WithTimeout(c.ctx, c.endpoint.Patience())
 	defer cancel()
-	conn, _, err := connect(ctx, c.endpoint) // not watched in turn
+	conn, _, err := connect(ctx, c.endpoint, false) // not watched in turn
 	if err == nil {
 		defer conn.Close()
 		var busy bool

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -35,7 +36,7 @@ func (s *Store) Forget(ctx context.Context) error {
 	if err := s.limit(ctx, time.Second); err != nil {
 		return at(err)
 	}
-	return at(s.depose(ctx, func() error {
+	return at(s.depose(ctx, func(_, release string) error {
 		// The row lock comes first, so that what is read next is final.
 		if err := s.Exec(ctx, "ROLLBACK", "BEGIN", "UPDATE "+s.table(leasesTable)+" SET token='', paused=FALSE"+s.mine()); err != nil {
 			return err
@@ -52,21 +53,22 @@ func (s *Store) Forget(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return s.Exec(ctx, "COMMIT")
+		return s.Exec(ctx, "COMMIT", release)
 	}))
 }
 
 // owned returns the records of our tables, set for a first copy.
 func (s *Store) owned(ctx context.Context) ([]*Table, error) {
-	tables, err := s.loadTables(ctx, true)
+	tables, err := s.loadTables(ctx)
 	if err != nil {
 		return nil, err
 	}
-	state, err := s.loadPipeline(ctx)
-	if fault.Is(err, fault.StateUnreadable) {
-		err = nil
+	state, script := &State{}, s.Script()
+	s.askPipeline(script, state)
+	if err = script.Run(ctx); errors.Is(err, errNone) || fault.Is(err, fault.StateUnreadable) {
+		err, state.Intent = nil, nil
 	}
-	if state != nil && state.Intent != nil { // its DDL may have made or renamed tables
+	if state.Intent != nil { // its DDL may have made or renamed tables
 		for _, t := range state.Intent.Done.Tables {
 			if !slices.ContainsFunc(tables, func(other *Table) bool { return other.Slot() == t.Slot() }) {
 				tables = append(tables, t)
@@ -87,6 +89,6 @@ func (s *Store) Leftovers(ctx context.Context) ([]*Table, error) {
 	if found, err := s.Exists(ctx); !found {
 		return nil, at(err)
 	}
-	tables, err := s.loadTables(ctx, true)
+	tables, err := s.loadTables(ctx)
 	return tables, at(err)
 }

@@ -15,7 +15,7 @@ type Definer struct{ session }
 
 // Define runs work with a Definer, after waiting for any other to finish.
 func (l *Leader) Define(ctx context.Context, work func(*Definer) error) error {
-	s, err := l.session.sibling(ctx)
+	s, err := l.session.sibling(ctx, server.Connect)
 	if err != nil {
 		return err
 	}
@@ -28,17 +28,18 @@ func (l *Leader) Define(ctx context.Context, work func(*Definer) error) error {
 		return err
 	}
 	// Closing would release it too, but later than the next Define may want it.
-	return at(d.Exec(ctx, "DO RELEASE_LOCK("+slot(d.token, definerSlot)+"), RELEASE_LOCK("+d.lock("ddl")+")"))
+	return at(d.Exec(ctx, "DO RELEASE_LOCK("+d.slot(definerSlot)+"), RELEASE_LOCK("+d.lock("ddl")+")"))
 }
 
 func (d *Definer) prepare(ctx context.Context) error {
 	if err := d.await(ctx, d.lock("ddl")); err != nil {
 		return err
 	}
-	if err := d.occupy(ctx, definerSlot); err != nil {
+	if err := d.Exec(ctx, d.occupySQL(definerSlot)); err != nil {
 		return err
 	}
-	if err := d.fence(ctx); err != nil {
+	verdict, err := server.Value[string](ctx, d.Conn.Conn, d.fenceSQL())
+	if err = cmp.Or(err, d.judge(verdict)); err != nil {
 		return err
 	}
 	return d.settle(ctx)

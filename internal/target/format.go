@@ -39,7 +39,13 @@ func (s *Store) Exists(ctx context.Context) (bool, error) {
 	if s.Blind {
 		return false, nil
 	}
-	version, err := server.Value[int64](ctx, s.Conn.Conn, "SELECT version FROM "+s.table(formatTable))
+	version, err := server.Value[int64](ctx, s.Conn.Conn, s.formatSQL())
+	return s.judgeFormat(version, err)
+}
+
+func (c Config) formatSQL() string { return "SELECT version FROM " + c.table(formatTable) }
+
+func (s *Store) judgeFormat(version int64, err error) (exists bool, _ error) {
 	if server.Absent(err) {
 		return false, nil
 	}

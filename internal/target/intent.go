@@ -4,12 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
-	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -96,7 +94,7 @@ func (l *Leader) step(ctx context.Context, d *Definer, intent *Intent) error {
 			intent.Before = now
 		}
 		if !stored {
-			if err := l.commit(ctx, Update{}, intent); err != nil {
+			if err := l.commit(ctx, Update{}, intent, nil); err != nil {
 				return err
 			}
 		}
@@ -113,23 +111,6 @@ func (l *Leader) step(ctx context.Context, d *Definer, intent *Intent) error {
 		}
 	}
 	return nil
-}
-
-var autoIncrement = regexp.MustCompile(` AUTO_INCREMENT=\d+`)
-
-// Absent is the fingerprint of a table that does not exist.
-const Absent = "absent"
-
-// Fingerprint changes when a table's definition does.
-func Fingerprint(ctx context.Context, conn *server.Conn, table schema.Name) (string, error) {
-	records, err := server.Records(ctx, conn.Conn, "SHOW CREATE TABLE "+table.SQL())
-	if server.Absent(err) {
-		return Absent, nil
-	}
-	if err != nil {
-		return "", at(err)
-	}
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(autoIncrement.ReplaceAllString(records[0]["Create Table"], "")))), nil
 }
 
 // Shadow is the table that a target table's replacement is filled in.

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -9,10 +10,13 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Leader writes under one token. After any error
@@ -50,25 +54,25 @@ func (l *Leader) takeOver(ctx context.Context, m *Member, conduct map[string]str
 	if err != nil {
 		return err
 	}
-	if l.TookOver, err = m.install(s.token, conduct); err != nil {
+	var both errgroup.Group // on two connections
+	both.Go(func() (err error) {
+		l.TookOver, err = m.install(s.token, conduct)
+		return err
+	})
+	l.writer, err = apply.NewWriter(ctx, s.Conn.Conn)
+	if err = cmp.Or(both.Wait(), err); err != nil {
 		return err
 	}
-	if l.writer, err = apply.NewWriter(ctx, s.Conn.Conn); err != nil {
-		return err
-	}
-	if err := s.limit(ctx, s.LeaseTimeout); err != nil {
-		return err
-	}
-	if l.serial, err = s.serial(ctx); err != nil {
-		return err
-	}
-	l.used = time.Now()
-	return s.occupy(ctx, writerSlot)
+	script := s.Script()
+	script.Exec(s.limitSQL(s.LeaseTimeout), s.occupySQL(writerSlot))
+	script.Ask(s.serialSQL(), func(r server.Result) error {
+		l.serial, l.used = r.Int(0), time.Now()
+		return nil
+	})
+	return script.Run(ctx)
 }
 
-func (s *Store) serial(ctx context.Context) (int64, error) {
-	return server.Value[int64](ctx, s.Conn.Conn, "SELECT serial FROM "+s.table(pipelinesTable)+s.mine())
-}
+func (c Config) serialSQL() string { return "SELECT serial FROM " + c.table(pipelinesTable) + c.mine() }
 
 // Use lends the connection, which is inside the open transaction if there is one.
 func (l *Leader) Use(use func(*Store) error) error {
@@ -109,7 +113,7 @@ func (l *Leader) begin(ctx context.Context) error {
 		return nil
 	}
 	l.open = true
-	return at(l.session.begin(ctx))
+	return at(l.session.begin().Run(ctx))
 }
 
 // Apply writes a batch into the open transaction, which it opens if need be.
@@ -132,15 +136,38 @@ func (l *Leader) Rollback(ctx context.Context) error {
 }
 
 // Commit commits an update together with all that was applied.
-func (l *Leader) Commit(ctx context.Context, u Update) error { return l.commit(ctx, u, nil) }
+func (l *Leader) Commit(ctx context.Context, u Update) error { return l.commit(ctx, u, nil, nil) }
 
-func (l *Leader) commit(ctx context.Context, u Update, intent *Intent) error {
+// Witness is a last look at tables before a commit.
+type Witness struct {
+	Tables []schema.Name
+	// Approve gets their fingerprints. Its error keeps the commit from happening.
+	Approve func(conn *server.Conn, fingerprints []string) error
+}
+
+// CommitSeen is Commit with a witness, which costs no round trip of its own.
+func (l *Leader) CommitSeen(ctx context.Context, u Update, w *Witness) error {
+	return l.commit(ctx, u, nil, w)
+}
+
+func (l *Leader) commit(ctx context.Context, u Update, intent *Intent, w *Witness) error {
 	return l.Use(func(s *Store) error {
 		if err := l.begin(ctx); err != nil {
 			return err
 		}
-		if err := l.advance(ctx, u, intent); err != nil {
+		var shown []string
+		script := s.Script()
+		if w != nil {
+			shown = askShown(script, w.Tables)
+		}
+		l.advance(script, u, intent)
+		if err := script.Run(ctx); err != nil {
 			return at(err)
+		}
+		if w != nil {
+			if err := w.Approve(s.Conn, fingerprints(shown)); err != nil {
+				return err
+			}
 		}
 		if err := s.write(ctx, u); err != nil {
 			return at(err)
@@ -156,7 +183,7 @@ func (l *Leader) commit(ctx context.Context, u Update, intent *Intent) error {
 }
 
 // advance writes the pipeline's row.
-func (l *Leader) advance(ctx context.Context, u Update, intent *Intent) error {
+func (l *Leader) advance(script *server.Script, u Update, intent *Intent) {
 	s := l.session
 	set := fmt.Sprintf(" SET serial=%d, intent=%s", l.serial+1, encode(intent))
 	if u.Position != nil {
@@ -173,15 +200,14 @@ func (l *Leader) advance(ctx context.Context, u Update, intent *Intent) error {
 	if l.serial == 0 {
 		statement = "INSERT INTO " + s.table(pipelinesTable) + set + ", pipeline=" + server.String(s.Pipeline)
 	}
-	result, err := s.ExecContext(ctx, statement)
-	if err != nil {
-		return server.Explain(err)
-	}
-	if changed, _ := result.RowsAffected(); changed != 1 {
-		return errReplaced()
-	}
-	l.serial++
-	return nil
+	script.Exec(statement)
+	script.Ask("SELECT ROW_COUNT()", func(r server.Result) error {
+		if r.Int(0) != 1 {
+			return errReplaced()
+		}
+		l.serial++
+		return nil
+	})
 }
 
 // write stores the rest of an update.

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -38,11 +37,11 @@ func (l *Loader) Close() {
 func (l *Loader) Conn(ctx context.Context) (_ *server.Conn, err error) {
 	if l.session.Store == nil || time.Since(l.used) > l.leader.session.LeaseTimeout/3 {
 		l.Close()
-		if l.session, err = l.leader.session.sibling(ctx); err != nil {
+		if l.session, err = l.leader.session.sibling(ctx, server.ConnectScripted); err != nil {
 			return nil, err
 		}
 		if l.writer, err = apply.NewWriter(ctx, l.session.Conn.Conn); err == nil {
-			err = l.session.occupy(ctx, l.slot)
+			err = l.session.Exec(ctx, l.session.occupySQL(l.slot))
 		}
 		if err != nil {
 			l.Close()
@@ -76,11 +75,15 @@ func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, 
 		return err
 	}
 	s := l.session
-	if err := s.begin(ctx); err != nil {
+	script := s.begin()
+	script.Ask(s.serialSQL(), func(r server.Result) error {
+		if r.Int(0) != l.leader.serial {
+			return errReplaced()
+		}
+		return nil
+	})
+	if err := script.Run(ctx); err != nil {
 		return at(err)
-	}
-	if serial, err := s.serial(ctx); err != nil || serial != l.leader.serial {
-		return at(cmp.Or(err, errReplaced()))
 	}
 	if err := l.writer.Load(ctx, to, chunk); err != nil {
 		return err

@@ -47,10 +47,8 @@ func Join(ctx context.Context, c Config) (*Member, error) {
 		return nil, err
 	}
 	m := &Member{store: store, id: rand.Text(), note: Instance{Name: InstanceName()}, done: make(chan struct{})}
-	if err = store.limit(ctx, time.Second); err == nil {
-		err = store.await(ctx, m.lock())
-	}
-	if err != nil {
+	// No one else can know this lock's name. Beside would notice if it were not held.
+	if err := store.Exec(ctx, store.limitSQL(time.Second)+"; DO GET_LOCK("+m.lock()+", 1)"); err != nil {
 		store.Close()
 		return nil, at(err)
 	}
@@ -126,17 +124,19 @@ func (m *Member) install(token string, conduct map[string]string) (taken bool, e
 		set += ", conduct=" + encode(&conduct)
 	}
 	err = m.use(func(s *Store) error {
-		last, err := server.Value[string](m.ctx, s.Conn.Conn, "SELECT holder FROM "+s.table(leasesTable)+s.mine())
-		if taken = last != "" && last != m.note.Name; err != nil {
-			return err
-		}
-		err = s.depose(m.ctx, func() error {
-			return s.Exec(m.ctx, fmt.Sprintf("INSERT INTO %s SET pipeline=%s, paused=FALSE, %s ON DUPLICATE KEY UPDATE %[3]s", s.table(leasesTable), server.String(s.Pipeline), set))
+		m.note.Error = nil
+		var gone []server.Record
+		err := s.depose(m.ctx, func(last, release string) error {
+			taken = last != "" && last != m.note.Name
+			script := s.Script()
+			script.Exec(fmt.Sprintf("INSERT INTO %s SET pipeline=%s, paused=FALSE, %s ON DUPLICATE KEY UPDATE %[3]s", s.table(leasesTable), server.String(s.Pipeline), set), release)
+			m.askGone(script, &gone)
+			return script.Run(m.ctx)
 		})
-		if m.note.Error = nil; err != nil {
+		if err != nil {
 			return err
 		}
-		return m.list(s)
+		return m.replace(s, gone)
 	})
 	return taken, err
 }
@@ -151,19 +151,34 @@ func (m *Member) Announce(headroom *uint64) error {
 func (m *Member) Measured(headroom *uint64) { m.note.Headroom = headroom }
 
 func (m *Member) list(s *Store) error {
-	headroom := "NULL"
+	var gone []server.Record
+	script := s.Script()
+	m.askGone(script, &gone)
+	if err := script.Run(m.ctx); err != nil {
+		return unlessLocked(err)
+	}
+	return m.replace(s, gone)
+}
+
+func (m *Member) askGone(script *server.Script, gone *[]server.Record) {
+	script.Ask("SELECT id FROM "+m.store.table(instancesTable)+m.store.mine()+" AND IS_FREE_LOCK("+instanceLock+")", func(r server.Result) error {
+		*gone = r.Records()
+		return nil
+	})
+}
+
+// replace writes this instance's row, and deletes those of others that are gone.
+func (m *Member) replace(s *Store, gone []server.Record) error {
+	headroom, script := "NULL", s.Script()
 	if m.note.Headroom != nil {
 		headroom = strconv.FormatUint(*m.note.Headroom, 10)
 	}
-	gone, err := server.Records(m.ctx, s.Conn.Conn, "SELECT id FROM "+s.table(instancesTable)+s.mine()+" AND IS_FREE_LOCK("+instanceLock+")")
 	if len(gone) > 0 {
-		err = s.Exec(m.ctx, "DELETE FROM "+s.table(instancesTable)+s.mine()+" AND id IN ("+server.List(gone, func(r server.Record) string { return server.String(r["id"]) })+")")
+		script.Exec("DELETE FROM " + s.table(instancesTable) + s.mine() + " AND id IN (" + server.List(gone, func(r server.Record) string { return server.String(r["id"]) }) + ")")
 	}
-	if err == nil {
-		err = s.Exec(m.ctx, fmt.Sprintf("REPLACE INTO %s VALUES (%s, %s, %s)", s.table(instancesTable),
-			server.List([]string{s.Pipeline, m.id, m.note.Name}, server.String), encode(m.note.Error), headroom))
-	}
-	return unlessLocked(err)
+	script.Exec(fmt.Sprintf("REPLACE INTO %s VALUES (%s, %s, %s)", s.table(instancesTable),
+		server.List([]string{s.Pipeline, m.id, m.note.Name}, server.String), encode(m.note.Error), headroom))
+	return unlessLocked(script.Run(m.ctx))
 }
 
 // unlessLocked drops the errors of a write for status alone that met another session's locks.

@@ -1,8 +1,8 @@
 package target
 
 import (
+	"cmp"
 	"context"
-	"strconv"
 
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -22,15 +22,33 @@ func (s *Store) Submit(ctx context.Context, r Request) error {
 	return at(s.Exec(ctx, "INSERT INTO "+s.table(requestsTable)+" (pipeline, request) VALUES ("+server.String(s.Pipeline)+", "+encode(&r)+")"))
 }
 
-// Requests returns those that wait, oldest first.
-func (s *Store) Requests(ctx context.Context) ([]Request, error) {
-	records, err := server.Records(ctx, s.Conn.Conn, "SELECT id, request FROM "+s.table(requestsTable)+s.mine()+" ORDER BY id")
-	requests := make([]Request, len(records))
-	for i, r := range records {
-		if err := decode(r["request"], &requests[i]); err != nil {
-			return nil, err
+// Work is what verbs have asked of the leader.
+type Work struct {
+	// Requests and Verifying are those that wait, oldest first.
+	Requests  []Request
+	Verifying []*Verification
+	// Verified is the last verification that covered all tables, or nil.
+	Verified *Verification
+}
+
+// Work reads it.
+func (s *Store) Work(ctx context.Context) (work Work, err error) {
+	script := s.Script()
+	s.askWork(script, &work)
+	err = script.Run(ctx)
+	return work, at(err)
+}
+
+func (s *Store) askWork(script *server.Script, work *Work) {
+	script.Ask("SELECT id, request FROM "+s.table(requestsTable)+s.mine()+" ORDER BY id", func(result server.Result) error {
+		for _, r := range result.Records() {
+			var request Request
+			if err := cmp.Or(decode(r["request"], &request), decode(r["id"], &request.ID)); err != nil {
+				return err
+			}
+			work.Requests = append(work.Requests, request)
 		}
-		requests[i].ID, _ = strconv.ParseInt(r["id"], 10, 64)
-	}
-	return requests, err
+		return nil
+	})
+	s.askVerifications(script, work)
 }

@@ -28,26 +28,31 @@ const (
 	MaxLoaders = 64
 )
 
+// slot is the name of a lock. The token is SQL.
 func slot(token string, n int) string {
-	return server.String(fmt.Sprintf("replicatord %s %d", token, n))
+	return fmt.Sprintf("CONCAT('replicatord ', CONVERT(%s USING ascii), ' %d')", token, n)
 }
 
-// occupy takes a slot. Failing that is harmless: the timeouts end the session too, only later.
-func (s session) occupy(ctx context.Context, n int) error {
-	return s.Exec(ctx, "DO GET_LOCK("+slot(s.token, n)+", 1)")
-}
+func (s session) slot(n int) string { return slot(server.String(s.token), n) }
+
+// occupySQL takes a slot. Failing that is harmless: the timeouts end the session too, only later.
+func (s session) occupySQL(n int) string { return "DO GET_LOCK(" + s.slot(n) + ", 1)" }
 
 // limit makes the server drop this session, and with it its locks, if we
 // freeze. It takes all of them: a client can stop between statements, inside
 // one, or while the server sends.
 func (s *Store) limit(ctx context.Context, lockWait time.Duration) error {
-	return s.Exec(ctx, fmt.Sprintf("SET wait_timeout=%[1]d, net_read_timeout=%[1]d, net_write_timeout=%[1]d,"+
-		" innodb_lock_wait_timeout=%[2]d, lock_wait_timeout=%[2]d", s.LeaseTimeout/time.Second, lockWait/time.Second))
+	return s.Exec(ctx, s.limitSQL(lockWait))
+}
+
+func (c Config) limitSQL(lockWait time.Duration) string {
+	return fmt.Sprintf("SET wait_timeout=%[1]d, net_read_timeout=%[1]d, net_write_timeout=%[1]d,"+
+		" innodb_lock_wait_timeout=%[2]d, lock_wait_timeout=%[2]d", c.LeaseTimeout/time.Second, lockWait/time.Second)
 }
 
 // sibling opens another session under the same token.
-func (s session) sibling(ctx context.Context) (_ session, err error) {
-	if s.Store, err = Open(ctx, s.Config); err != nil {
+func (s session) sibling(ctx context.Context, connect connector) (_ session, err error) {
+	if s.Store, err = open(ctx, s.Config, connect); err != nil {
 		return session{}, err
 	}
 	if err := s.limit(ctx, s.LeaseTimeout); err != nil {
@@ -57,20 +62,23 @@ func (s session) sibling(ctx context.Context) (_ session, err error) {
 	return s, nil
 }
 
-// begin opens a transaction that can commit only while we lead.
-func (s session) begin(ctx context.Context) error {
-	if err := s.Exec(ctx, "BEGIN"); err != nil {
-		return err
-	}
-	return s.fence(ctx)
+// begin returns a script that opens a transaction which can commit only while we lead.
+func (s session) begin() *server.Script {
+	script := s.Script()
+	script.Exec("BEGIN")
+	script.Ask(s.fenceSQL(), func(r server.Result) error { return s.judge(r.Text(0)) })
+	return script
 }
 
-func (s session) fence(ctx context.Context) error {
-	verdict, err := server.Value[string](ctx, s.Conn.Conn, "SELECT CASE WHEN token<>"+server.String(s.token)+" OR IS_FREE_LOCK("+s.member+
-		") THEN 'lost' WHEN paused THEN 'paused' ELSE 'leading' END FROM "+s.table(leasesTable)+s.mine()+" LOCK IN SHARE MODE")
+func (s session) fenceSQL() string {
+	return "SELECT CASE WHEN token<>" + server.String(s.token) + " OR IS_FREE_LOCK(" + s.member +
+		") THEN 'lost' WHEN paused THEN 'paused' ELSE 'leading' END verdict FROM " + s.table(leasesTable) + s.mine() + " LOCK IN SHARE MODE"
+}
+
+func (s session) judge(verdict string) error {
 	switch {
-	case err != nil, verdict == "leading", verdict == "paused" && s.despitePause:
-		return err
+	case verdict == "leading", verdict == "paused" && s.despitePause:
+		return nil
 	case verdict == "paused":
 		return ErrPaused()
 	}

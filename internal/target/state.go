@@ -214,10 +214,7 @@ type State struct {
 	Tables []*Table
 	// Collations holds each source database's default, at the position.
 	Collations map[string]string
-	Requests   []Request
-	// Verifying are the verifications that wait, and Verified is the last of all tables.
-	Verifying []*Verification
-	Verified  *Verification
+	Work
 }
 
 // Reached reports whether every table is settled and holds all before goal. It

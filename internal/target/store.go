@@ -1,12 +1,10 @@
 package target
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -54,8 +52,12 @@ type Store struct {
 }
 
 // Open connects.
-func Open(ctx context.Context, c Config) (*Store, error) {
-	conn, err := server.Connect(ctx, c.Endpoint)
+func Open(ctx context.Context, c Config) (*Store, error) { return open(ctx, c, server.ConnectScripted) }
+
+type connector func(context.Context, server.Endpoint) (*server.Conn, error)
+
+func open(ctx context.Context, c Config, connect connector) (*Store, error) {
+	conn, err := connect(ctx, c.Endpoint)
 	if err != nil {
 		return nil, at(err)
 	}
@@ -63,105 +65,6 @@ func Open(ctx context.Context, c Config) (*Store, error) {
 }
 
 func at(err error) error { return fault.At("target", err) }
-
-// Load returns the pipeline's state at one moment, or nil if it has none.
-func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
-	if found, err := s.Exists(ctx); !found {
-		return nil, at(err)
-	}
-	if err := s.Exec(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY"); err != nil {
-		return nil, at(err)
-	}
-	state, err := s.loadPipeline(ctx)
-	if state != nil && err == nil {
-		state.Tables, err = s.loadTables(ctx, definitions)
-	}
-	if state != nil && err == nil {
-		state.Requests, err = s.Requests(ctx)
-	}
-	if state != nil && err == nil {
-		err = s.loadInstances(ctx, state)
-	}
-	if state != nil && err == nil {
-		state.Verifying, state.Verified, err = s.Verifications(ctx)
-	}
-	if err == nil {
-		err = s.Exec(ctx, "COMMIT")
-	}
-	return state, at(err)
-}
-
-func (s *Store) loadPipeline(ctx context.Context) (*State, error) {
-	records, err := server.Records(ctx, s.Conn.Conn, `SELECT position, source_micros, lag_seconds, error, intent, collations, paused, conduct, transactions, changed_rows,
-		TIMESTAMPDIFF(MICROSECOND, measured_at, NOW(6)) age FROM `+s.table(pipelinesTable)+" LEFT JOIN "+s.table(leasesTable)+" USING (pipeline)"+s.mine())
-	if len(records) == 0 {
-		return nil, err
-	}
-	r := records[0]
-	lag, _ := strconv.ParseFloat(r["lag_seconds"], 64)
-	age, _ := strconv.ParseInt(r["age"], 10, 64)
-	micros, _ := strconv.ParseInt(r["source_micros"], 10, 64)
-	state := &State{
-		Time: time.UnixMicro(micros), Lag: time.Duration(lag * float64(time.Second)), Age: time.Duration(age) * time.Microsecond, Paused: r["paused"] == "1",
-	}
-	for _, err := range []error{decode(r["position"], &state.Position), decode(r["error"], &state.Error), decode(r["intent"], &state.Intent),
-		decode(r["collations"], &state.Collations), decode(r["conduct"], &state.Conduct), decode(r["transactions"], &state.Transactions), decode(r["changed_rows"], &state.Rows)} {
-		if err != nil {
-			return nil, err
-		}
-	}
-	return state, nil
-}
-
-func (s *Store) loadInstances(ctx context.Context, state *State) error {
-	records, err := server.Records(ctx, s.Conn.Conn, "SELECT name, error, headroom, IS_USED_LOCK("+instanceLock+")=IS_USED_LOCK("+s.lock("leader")+") leads FROM "+
-		s.table(instancesTable)+s.mine()+" AND NOT IS_FREE_LOCK("+instanceLock+") ORDER BY name")
-	for _, r := range records {
-		instance := Instance{Name: r["name"]}
-		if err := cmp.Or(decode(r["error"], &instance.Error), decode(r["headroom"], &instance.Headroom)); err != nil {
-			return err
-		}
-		if r["leads"] == "1" {
-			state.Leader, state.Headroom = instance.Name, cmp.Or(instance.Headroom, state.Headroom)
-		} else {
-			state.Standbys, state.Headroom = append(state.Standbys, instance), cmp.Or(state.Headroom, instance.Headroom)
-		}
-	}
-	return err
-}
-
-func (s *Store) loadTables(ctx context.Context, definitions bool) ([]*Table, error) {
-	columns := "target_database, target_table, source_database, source_table, phase, copy_cursor, copied_rows, copied, plan"
-	if definitions {
-		columns += ", definition"
-	}
-	records, err := server.Records(ctx, s.Conn.Conn, "SELECT "+columns+" FROM "+s.table(tablesTable)+s.mine()+" ORDER BY 1, 2")
-	if err != nil {
-		return nil, err
-	}
-	tables := make([]*Table, len(records))
-	for i, r := range records {
-		t := &Table{
-			Source: schema.Name{Database: r["source_database"], Table: r["source_table"]},
-			Target: schema.Name{Database: r["target_database"], Table: r["target_table"]},
-			Phase:  Phase(r["phase"]),
-		}
-		t.Target.Table, _, _ = strings.Cut(t.Target.Table, shardMark)
-		t.Copied = r["copied"] == "1"
-		t.Rows, _ = strconv.ParseInt(r["copied_rows"], 10, 64)
-		if r["copy_cursor"] != "" {
-			t.Cursor = []byte(r["copy_cursor"])
-		}
-		if err := decode(r["plan"], &t.Plan); err != nil {
-			return nil, err
-		}
-		if err := decode(r["definition"], &t.Definition); err != nil {
-			return nil, err
-		}
-		tables[i] = t
-	}
-	return tables, nil
-}
 
 func decode[T any](text string, into *T) error {
 	if text != "" && json.Unmarshal([]byte(text), into) != nil {

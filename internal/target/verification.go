@@ -79,22 +79,23 @@ func (s *Store) Ask(ctx context.Context, v *Verification) error {
 
 const wanted = "IF(asker IS NULL, TRUE, NOT IS_FREE_LOCK(asker))"
 
-// Verifications returns those that wait, oldest first, and the last that covered all tables or nil.
-func (s *Store) Verifications(ctx context.Context) (waiting []*Verification, last *Verification, err error) {
-	records, err := server.Records(ctx, s.Conn.Conn, "SELECT id, request, tally, FLOOR(UNIX_TIMESTAMP(finished_at)) finished, "+
-		"TIMESTAMPDIFF(MICROSECOND, finished_at, NOW(6)) age FROM "+s.table(verificationsTable)+s.mine()+" AND IF(finished_at IS NULL, "+wanted+", whole) ORDER BY finished_at, id")
-	for _, r := range records {
-		v, finished := &Verification{}, int64(0)
-		if err := cmp.Or(decode(r["request"], v), decode(r["id"], &v.ID), decode(r["tally"], &v.Tally), decode(r["finished"], &finished), decode(r["age"], &v.Age)); err != nil {
-			return nil, nil, err
+func (s *Store) askVerifications(script *server.Script, work *Work) {
+	query := "SELECT id, request, tally, FLOOR(UNIX_TIMESTAMP(finished_at)) finished, TIMESTAMPDIFF(MICROSECOND, finished_at, NOW(6)) age FROM " +
+		s.table(verificationsTable) + s.mine() + " AND IF(finished_at IS NULL, " + wanted + ", whole) ORDER BY finished_at, id"
+	script.Ask(query, func(result server.Result) error {
+		for _, r := range result.Records() {
+			v, finished := &Verification{}, int64(0)
+			if err := cmp.Or(decode(r["request"], v), decode(r["id"], &v.ID), decode(r["tally"], &v.Tally), decode(r["finished"], &finished), decode(r["age"], &v.Age)); err != nil {
+				return err
+			}
+			if finished == 0 {
+				work.Verifying = append(work.Verifying, v)
+			} else {
+				work.Verified, v.Finished, v.Age = v, time.Unix(finished, 0), v.Age*time.Microsecond
+			}
 		}
-		if finished == 0 {
-			waiting = append(waiting, v)
-		} else {
-			last, v.Finished, v.Age = v, time.Unix(finished, 0), v.Age*time.Microsecond
-		}
-	}
-	return waiting, last, at(err)
+		return nil
+	})
 }
 
 // Results returns those of a finished verification; nil if there is no such one.

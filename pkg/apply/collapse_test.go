@@ -2,6 +2,8 @@ package apply
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -48,9 +50,42 @@ func TestCollapse(t *testing.T) {
 			changes, indexes = append(changes, change.Change{Table: table, Before: row(before), After: row(after)}), append(indexes, uint32(i))
 		}
 		var n net
-		n.collapse(changes, indexes, &Target{Exact: c.exact})
+		if err := n.collapse(changes, indexes, &Target{Exact: c.exact, source: table}, false); err != nil {
+			t.Fatal(err)
+		}
 		if got := fmt.Sprint(show(n.deletes), show(n.upserts), n.replaced); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestSortKeepsSourceOrderWithinAKey(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for _, count := range []int{3, 63, 64, 5000} {
+		for _, suffix := range []uint32{0, 1} {
+			n := net{keys: []byte("abc")[:3*suffix]}
+			for order := range uint32(count) {
+				start := r.Uint32N(3) * suffix
+				n.touches = append(n.touches, touch{prefix: r.Uint64() & 0x81000300000101, start: start, end: start + suffix, order: order})
+			}
+			want := slices.Clone(n.touches)
+			slices.SortStableFunc(want, n.compare)
+			if n.sort(); !slices.Equal(n.touches, want) {
+				t.Errorf("%d touches with a suffix of %d are out of order", count, suffix)
+			}
+		}
+	}
+}
+
+func TestEscapingAtEveryOffset(t *testing.T) {
+	escaper := strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`)
+	for b := range 256 {
+		for at := range 26 {
+			value := []byte("abcdefghijklmnopqrstuvwxyz")
+			value[at] = byte(b)
+			if got, want := string(appendEscaped(nil, value)), escaper.Replace(string(value)); got != want {
+				t.Fatalf("got %q, want %q", got, want)
+			}
 		}
 	}
 }

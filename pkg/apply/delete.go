@@ -2,6 +2,8 @@ package apply
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -14,8 +16,9 @@ const (
 	termsPerMatch = 200
 )
 
-// delete returns how many rows the keys matched.
-func (w *Writer) delete(ctx context.Context, t *Target, rows []change.Row) (deleted int, err error) {
+// delete queues the statements, and then the check of how many rows the keys matched.
+func (w *Writer) delete(ctx context.Context, t *Target, rows []change.Row) error {
+	deleted, logged := 0, len(rows)
 	for len(rows) > 0 {
 		w.sql = append(w.sql[:0], "DELETE FROM "+t.name.SQL()+" WHERE "...)
 		if key := t.source.Key.Parts; len(key) == 1 && key[0].Prefix == 0 && listable(t.source.Columns[key[0].Column].Kind) {
@@ -23,13 +26,21 @@ func (w *Writer) delete(ctx context.Context, t *Target, rows []change.Row) (dele
 		} else {
 			rows = w.appendMatch(t, key, rows)
 		}
-		n, err := w.exec(ctx, t, string(w.sql), nil)
-		if err != nil {
-			return 0, err
+		if err := w.queue(ctx, t, w.sql, nil, func(n int) { deleted += n }); err != nil {
+			return err
 		}
-		deleted += n
 	}
-	return deleted, nil
+	w.then(t, func() error { return t.checkDeleted(deleted, logged) })
+	return nil
+}
+
+func (t *Target) checkDeleted(deleted, logged int) error {
+	// A statement on parent and child logs a child that the cascade has already taken.
+	mayMiss := !t.Exact || t.Loose || slices.ContainsFunc(t.source.ForeignKeys, schema.ForeignKey.Cascades)
+	if deleted > logged || deleted < logged && !mayMiss {
+		return drift(fmt.Sprintf("the source deleted %d rows, and %d match them here", logged, deleted))
+	}
+	return nil
 }
 
 // listable reports whether IN compares this kind just as = does.

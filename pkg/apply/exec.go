@@ -6,50 +6,82 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-sql-driver/mysql"
+
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 )
 
-// exec runs a statement that holds rows, checks its warnings against the number
-// that they must cause, and returns the affected rows. Expected is nil for a
-// statement that stores no value for good.
-func (w *Writer) exec(ctx context.Context, t *Target, statement string, expected func() int) (int, error) {
-	if t.computes { // a generated column that rounds leaves a note for each row, as it did on the source
-		if _, err := w.conn.ExecContext(ctx, "SET sql_notes=0"); err != nil {
-			return 0, server.Explain(err)
+// queue adds a statement that holds rows to those that go in one round trip. Once it
+// has run, its warnings are checked against the number that the rows must cause, and done
+// gets the affected rows. Expected is nil for a statement that stores no value for good.
+func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expected func() int, done func(affected int)) error {
+	if w.script.Size()+len(statement) > w.statementBytes() {
+		if err := w.flush(ctx); err != nil {
+			return err
 		}
 	}
-	result, err := w.conn.ExecContext(ctx, statement)
-	if err != nil {
-		return 0, server.ExplainData(err)
+	if t.computes { // a generated column that rounds leaves a note for each row, as it did on the source
+		w.script.Exec("SET sql_notes=0")
+		defer w.script.Exec("SET sql_notes=1")
 	}
-	affected, err := result.RowsAffected()
-	if err != nil {
-		return 0, server.Explain(err)
+	w.script.ExecBytes(statement)
+	counts := "SELECT ROW_COUNT()"
+	var listed server.Result
+	if expected != nil { // unlike a SELECT, these two leave the warnings as they are
+		w.script.Exec("GET DIAGNOSTICS @rows=ROW_COUNT")
+		w.script.Try("SHOW WARNINGS", func(r server.Result, err error) error {
+			listed = r
+			return t.at(err)
+		})
+		counts = "SELECT @rows, @@warning_count"
 	}
-	if expected != nil {
-		err = w.checkWarnings(ctx, t, expected())
+	w.script.Try(counts, func(r server.Result, err error) error {
+		if err == nil && expected != nil {
+			err = t.checkWarnings(listed.Records(), int(r.Int(1)), expected())
+		}
+		done(int(r.Int(0)))
+		return t.at(err)
+	})
+	return nil
+}
+
+// then adds a check that follows the statements which are queued.
+func (w *Writer) then(t *Target, check func() error) {
+	w.script.Then(func() error { return t.at(check()) })
+}
+
+// flush runs what is queued. Whatever uses the session directly must come after it.
+func (w *Writer) flush(ctx context.Context) error {
+	defer w.abandon()
+	return w.script.Run(ctx)
+}
+
+func (w *Writer) abandon() {
+	w.script.Reset()
+	for _, name := range w.files {
+		mysql.DeregisterReaderHandler(name)
 	}
-	if err == nil && t.computes {
-		_, err = w.conn.ExecContext(ctx, "SET sql_notes=1")
+	w.files = w.files[:0]
+}
+
+// exec is queue and flush, and returns the affected rows.
+func (w *Writer) exec(ctx context.Context, t *Target, statement string, expected func() int) (affected int, err error) {
+	if err = w.queue(ctx, t, []byte(statement), expected, func(n int) { affected = n }); err == nil {
+		err = w.flush(ctx)
 	}
-	return int(affected), server.Explain(err)
+	return affected, err
 }
 
 // errUnlisted is the cause when there were more warnings than the server keeps.
 var errUnlisted = errors.New("not all warnings are listed")
 
 // checkWarnings lets pass what is not about a written value.
-func (w *Writer) checkWarnings(ctx context.Context, t *Target, expected int) error {
-	total, err := server.Value[int64](ctx, w.conn, "SHOW COUNT(*) WARNINGS")
-	if err != nil || int(total) == expected {
-		return err
+func (t *Target) checkWarnings(listed []server.Record, total, expected int) error {
+	if total == expected {
+		return nil
 	}
-	listed, err := server.Records(ctx, w.conn, "SHOW WARNINGS")
-	if err != nil {
-		return err
-	}
-	count, example := int(total), ""
+	count, example := total, ""
 	for _, warning := range listed {
 		column := t.columnIn(warning["Message"])
 		switch code := warning["Code"]; {
@@ -67,7 +99,7 @@ func (w *Writer) checkWarnings(ctx context.Context, t *Target, expected int) err
 		return nil
 	}
 	failure := rejected(fmt.Sprintf("the server gave %d warnings where %d were due%s", count, expected, example))
-	if len(listed) < int(total) {
+	if len(listed) < total {
 		failure.Cause = errUnlisted
 	}
 	return failure

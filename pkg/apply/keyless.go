@@ -44,7 +44,6 @@ func (n *net) cancel(changes []change.Change, indexes []uint32) {
 	order := func(a, b change.Row) int { return bytes.Compare(a, b) }
 	slices.SortFunc(gone, order)
 	slices.SortFunc(come, order)
-	n.deletes, n.upserts, n.replaced = n.deletes[:0], n.upserts[:0], 0
 	for len(gone) > 0 && len(come) > 0 {
 		switch order(gone[0], come[0]) {
 		case -1:
@@ -128,10 +127,13 @@ func (w *Writer) deleteWanted(ctx context.Context, t *Target, wanted []copies) (
 	if remove(together, ""); err != nil {
 		return 0, err
 	}
-	return deleted - len(back), w.upsertOver(ctx, t, back, 0)
+	return deleted - len(back), w.upsert(ctx, t, replace, back, 0)
 }
 
 func (w *Writer) countCopies(ctx context.Context, t *Target, where string) (map[string]int, error) {
+	if err := w.flush(ctx); err != nil {
+		return nil, err
+	}
 	rows, err := w.conn.QueryContext(ctx, "SELECT "+w.hashSQL(t)+", COUNT(*) FROM "+t.name.SQL()+where+" GROUP BY 1")
 	if err != nil {
 		return nil, server.ExplainData(err)

@@ -3,8 +3,10 @@ package apply
 import (
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
@@ -34,27 +36,40 @@ func (t *Target) loadClause() string {
 		}
 		fields = append(fields, variable)
 	}
-	clause := " REPLACE INTO TABLE " + t.name.SQL() + " CHARACTER SET binary (" + strings.Join(fields, ",") + ")"
+	clause := " INTO TABLE " + t.name.SQL() + " CHARACTER SET binary (" + strings.Join(fields, ",") + ")"
 	if len(assignments) > 0 {
 		clause += " SET " + strings.Join(assignments, ",")
 	}
 	return clause
 }
 
-// load returns the affected rows.
-func (w *Writer) load(ctx context.Context, t *Target, rows []change.Row) (int, error) {
-	file := &loadFile{w: w, t: t, rows: rows}
+// load queues the statement. Without REPLACE it skips a duplicate, with a warning.
+func (w *Writer) load(ctx context.Context, t *Target, v verb, rows []change.Row, done func(affected int)) error {
+	file := &loadFile{encoder: &w.encoder, t: t, rows: slices.Clone(rows)}
 	// The driver's handlers are global, and a server may ask for any of them by name.
 	name := rand.Text()
+	statement := "LOAD DATA LOCAL INFILE 'Reader::" + name + "'"
+	if v == replace {
+		statement += " REPLACE"
+	}
+	if err := w.queue(ctx, t, []byte(statement+t.loadSQL), func() int { return file.warnings }, done); err != nil {
+		return err
+	}
+	w.files = append(w.files, name)
 	mysql.RegisterReaderHandler(name, func() io.Reader { return file })
-	defer mysql.DeregisterReaderHandler(name)
-	return w.exec(ctx, t, "LOAD DATA LOCAL INFILE 'Reader::"+name+"'"+t.loadSQL, func() int { return file.warnings })
+	return nil
+}
+
+// encoder is the memory of the file that is being sent. A statement may be half built meanwhile.
+type encoder struct {
+	lines, document []byte
+	cells           [][]byte
 }
 
 // loadFile encodes rows as the driver reads them, so the server is at work
 // from the first and the file is never whole in memory.
 type loadFile struct {
-	w        *Writer
+	*encoder
 	t        *Target
 	rows     []change.Row
 	pending  []byte
@@ -64,14 +79,17 @@ type loadFile struct {
 func (f *loadFile) Read(p []byte) (int, error) {
 	if len(f.pending) == 0 {
 		if len(f.rows) == 0 {
+			if clear(f.cells); cap(f.lines) > keptBytes {
+				*f.encoder = encoder{}
+			}
 			return 0, io.EOF
 		}
-		text := f.w.sql[:0]
+		text := f.lines[:0]
 		for len(f.rows) > 0 && len(text) < loadBytes {
 			text = f.appendLine(text, f.rows[0])
 			f.rows = f.rows[1:]
 		}
-		f.w.sql, f.pending = text, text
+		f.lines, f.pending = text, text
 	}
 	n := copy(p, f.pending)
 	f.pending = f.pending[n:]
@@ -79,16 +97,15 @@ func (f *loadFile) Read(p []byte) (int, error) {
 }
 
 func (f *loadFile) appendLine(text []byte, row change.Row) []byte {
-	w := f.w
-	w.cells = row.Cells(w.cells)
+	f.cells = row.Cells(f.cells)
 	for i := range f.t.written {
 		c := &f.t.written[i]
-		switch value := w.cells[c.index]; {
+		switch value := f.cells[c.index]; {
 		case value == nil:
 			text = append(text, `\N`...)
 		case c.Kind == schema.JSON && !c.document:
-			w.text = jsondoc.AppendText(w.text[:0], value)
-			text = appendEscaped(text, w.text)
+			f.document = jsondoc.AppendText(f.document[:0], value)
+			text = appendEscaped(text, f.document)
 		case c.Kind < schema.Text:
 			text = append(text, c.fit(value)...)
 		default:
@@ -105,10 +122,20 @@ func (f *loadFile) appendLine(text []byte, row change.Row) []byte {
 
 var escapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n'}
 
+// plain reports whether none of eight bytes needs escaping.
+func plain(word uint64) bool {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	zero := func(w uint64) uint64 { return (w - ones) &^ w }
+	return (zero(word^ones*'\\')|zero(word^ones*'\t')|zero(word^ones*'\n'))&tops == 0
+}
+
 func appendEscaped(text, value []byte) []byte {
 	start := 0
-	for i, b := range value {
-		if e := escapes[b]; e != 0 {
+	for i := 0; i < len(value); i++ {
+		for i+8 < len(value) && plain(binary.LittleEndian.Uint64(value[i:])) {
+			i += 8
+		}
+		if e := escapes[value[i]]; e != 0 {
 			text = append(append(text, value[start:i]...), '\\', e)
 			start = i + 1
 		}

@@ -1,11 +1,10 @@
 package apply
 
 import (
-	"bytes"
 	"context"
 	"slices"
-	"strings"
 
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 )
@@ -23,11 +22,10 @@ func (w *Writer) setsOffCascade(t *Target, c *change.Change) bool {
 		if c.After == nil || k.OnUpdate == "" {
 			continue
 		}
-		w.cells = c.Before.Cells(w.cells)
-		after := c.After.Cells(nil)
+		w.cells, w.others = c.Before.Cells(w.cells), c.After.Cells(w.others)
 		if slices.ContainsFunc(k.ParentColumns, func(name string) bool {
 			i := t.source.Column(name)
-			return i < 0 || !bytes.Equal(w.cells[i], after[i]) || (w.cells[i] == nil) != (after[i] == nil)
+			return i < 0 || !sameCell(w.cells[i], w.others[i])
 		}) {
 			return true
 		}
@@ -54,15 +52,15 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 			return err
 		}
 	}
-	if err := w.checkForeignKeys(ctx, cascades, "1"); err != nil {
-		return err
-	}
-	affected, err := w.exec(ctx, t, string(w.sql)+where+" LIMIT 1", func() int { return warnings })
+	affected := 0
+	err = w.checking(cascades, func() error {
+		return w.queue(ctx, t, append(w.sql, where+" LIMIT 1"...), func() int { return warnings }, func(n int) { affected = n })
+	})
 	if err == nil {
-		err = w.checkForeignKeys(ctx, cascades, "0")
+		err = w.flush(ctx)
 	}
 	switch {
-	case server.Number(err) == server.ErrDuplicateKey && t.collides:
+	case server.Number(err) == server.ErrDuplicateKey && t.collides && fault.From(err).Table == t.source.Name.String():
 		return errCollision(1)
 	case err != nil:
 		return err
@@ -74,7 +72,7 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		}
 	}
 	if affected == 0 && t.Loose {
-		return w.upsertOver(ctx, t, []change.Row{c.After}, 0)
+		return w.upsert(ctx, t, replace, []change.Row{c.After}, 0)
 	}
 	if affected == 0 {
 		return drift("the source updated a row that is not here")
@@ -85,24 +83,28 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 // standIn supplies a parent that is not here, so that its children are still
 // followed. The change overwrites or deletes it, so only its keys count.
 func (w *Writer) standIn(ctx context.Context, t *Target, parent change.Row, where string) error {
+	if err := w.flush(ctx); err != nil {
+		return err
+	}
 	var found int
 	err := w.conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+t.name.SQL()+where).Scan(&found)
 	if err != nil || found > 0 {
 		return server.ExplainData(err)
 	}
-	w.sql = append(w.sql[:0], "INSERT IGNORE"+strings.TrimPrefix(t.replaceSQL, "REPLACE")+"("...)
+	w.sql = append(w.sql[:0], "INSERT IGNORE"+t.intoSQL+"("...)
 	if _, err = w.appendRow(ctx, t, parent, w.stages(parent), false); err == nil {
 		_, err = w.exec(ctx, t, string(w.sql)+")", nil)
 	}
 	return err
 }
 
-func (w *Writer) checkForeignKeys(ctx context.Context, needed bool, value string) error {
-	if !needed {
-		return nil
+// checking has foreign keys checked, if need be, for the statements that queue adds.
+func (w *Writer) checking(needed bool, queue func() error) error {
+	if needed {
+		w.script.Exec("SET foreign_key_checks=1")
+		defer w.script.Exec("SET foreign_key_checks=0")
 	}
-	_, err := w.conn.ExecContext(ctx, "SET foreign_key_checks="+value)
-	return server.Explain(err)
+	return queue()
 }
 
 // identify returns the WHERE clause that finds a row.

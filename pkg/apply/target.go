@@ -30,6 +30,9 @@ type Target struct {
 	Children []schema.ForeignKey
 	// Group is the same, and not 0, for tables that foreign keys join to a cascade.
 	Group int
+	// Postpones is set if the group's cascading deletes may wait for the end of a batch: every
+	// cascade follows a unique key, and no other foreign key has a column that one sets to NULL.
+	Postpones bool
 	// Cascaded is set by a writer whenever it has the target repeat a cascade.
 	Cascaded bool
 
@@ -47,7 +50,14 @@ type Target struct {
 	// collides is set when the target may find keys equal that the source does not.
 	collides bool
 
-	replaceSQL, loadSQL string
+	// lax is set when the target lacks one of the source's unique keys.
+	lax bool
+	// hashed is set for a table with one of MariaDB's long unique keys, which are checked apart from the others.
+	hashed bool
+	// unique has the columns of the unique indexes but the key; see update.
+	unique []int
+
+	intoSQL, loadSQL string
 }
 
 // column is a column that is written.
@@ -81,13 +91,22 @@ func NewTarget(source, target *schema.Table) *Target {
 		t.written = append(t.written, c)
 	}
 	for _, index := range target.Indexes {
+		t.hashed = t.hashed || index.Type == "HASH"
 		t.computes = t.computes || slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return p.Column < 0 })
 	}
+	for _, index := range source.Indexes {
+		for _, p := range index.Parts {
+			if index.Unique && index.Name != source.Key.Name && p.Column >= 0 {
+				t.unique = append(t.unique, p.Column)
+			}
+		}
+	}
+	t.lax = Collides(target, source)
 	if len(t.checked) > 0 {
 		t.witness = t.newWitness()
 	}
 	names := server.List(t.written, func(c column) string { return server.Ident(c.Name) })
-	t.replaceSQL = "REPLACE INTO " + t.name.SQL() + " (" + names + ") VALUES "
+	t.intoSQL = " INTO " + t.name.SQL() + " (" + names + ") VALUES "
 	t.loadSQL = t.loadClause()
 	return t
 }
@@ -139,6 +158,11 @@ func (t *Target) matched() []column {
 
 // ordered reports whether changes must not be collapsed.
 func (t *Target) ordered() bool { return t.Ordered && t.Exact || t.Stamped && !t.source.Keyed() }
+
+// exactByKey reports whether the table holds the source's very rows, and changes may be collapsed by key.
+func (t *Target) exactByKey() bool {
+	return t.Exact && t.source.Keyed() && !t.Loose && !t.Append && !t.ordered() && !t.inPlace && !t.collides
+}
 
 // fit lowers a value that lies past the declared digits only because the
 // largest allowed one rounded up. The server rounds it up again, but would warn.

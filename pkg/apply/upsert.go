@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -15,60 +16,106 @@ import (
 )
 
 // LOAD DATA costs one more round trip, which a run below both sizes does not repay.
+// In a batch of many tables it takes more rows, since their statements share one.
 const (
-	loadRows  = 32
-	loadBytes = 64 << 10
+	loadRows, loadBytes      = 32, 64 << 10
+	manyTables, manyLoadRows = 16, 2000
+)
+
+// A buffer that one large row grew past this size is let go.
+const keptBytes = 4 << 20
+
+// verb says what a written row does to those in its way.
+type verb uint8
+
+const (
+	// replace evicts them.
+	replace verb = iota
+	// insert fails.
+	insert
+	// update is for a row that is there, and keeps its unique values. Where a table
+	// has a second unique index or children, REPLACE would rewrite every index.
+	update
 )
 
 // statementBytes is the size at which a statement is sent.
 func (w *Writer) statementBytes() int { return min(1<<20, w.maxPacket/2) }
 
-// upsert returns how many other rows made way.
-func (w *Writer) upsert(ctx context.Context, t *Target, rows []change.Row) (evicted int, err error) {
-	if !t.computes || len(rows) <= 1 {
-		return w.put(ctx, t, rows)
+// upsert writes rows, of which this many may replace another.
+func (w *Writer) upsert(ctx context.Context, t *Target, v verb, rows []change.Row, replaced int) error {
+	if len(rows) == 0 {
+		return nil
 	}
-	// Expressions may warn for every row. Then fewer rows go at once, so that each warning can be judged.
-	if _, err := w.conn.ExecContext(ctx, "SAVEPOINT upsert"); err != nil {
-		return 0, server.Explain(err)
+	evicted := new(0)
+	if err := w.putJudged(ctx, t, v, rows, evicted); err != nil {
+		return err
 	}
-	if evicted, err = w.put(ctx, t, rows); !errors.Is(err, errUnlisted) {
-		return evicted, err
-	}
-	if _, err := w.conn.ExecContext(ctx, "ROLLBACK TO upsert"); err != nil {
-		return 0, server.Explain(err)
-	}
-	evicted = 0
-	for part := range slices.Chunk(rows, (len(rows)+15)/16) {
-		n, err := w.upsert(ctx, t, part)
-		if err != nil {
-			return 0, err
+	w.then(t, func() error {
+		switch {
+		case !t.Exact || *evicted <= replaced:
+			return nil
+		case t.collides:
+			return errCollision(*evicted)
+		case t.Loose:
+			return nil
 		}
-		evicted += n
-	}
-	return evicted, nil
+		return drift(fmt.Sprintf("%d rows here have keys that were free on the source", *evicted-replaced))
+	})
+	return nil
 }
 
-func (w *Writer) put(ctx context.Context, t *Target, rows []change.Row) (evicted int, err error) {
-	loadable, built := w.partition(t, rows)
-	var loaded, stated int
-	if len(loadable) > 0 {
-		if loaded, err = w.load(ctx, t, loadable); err != nil {
-			return 0, err
+func (w *Writer) putJudged(ctx context.Context, t *Target, v verb, rows []change.Row, evicted *int) error {
+	if !t.computes || len(rows) == 1 {
+		return w.put(ctx, t, v, rows, evicted)
+	}
+	// Expressions may warn for every row. Then fewer rows go at once, so that each warning can be judged.
+	if err := w.flush(ctx); err != nil {
+		return err
+	}
+	w.script.Exec("SAVEPOINT upsert")
+	before := *evicted
+	err := w.put(ctx, t, v, rows, evicted)
+	if err == nil {
+		err = w.flush(ctx)
+	}
+	if !errors.Is(err, errUnlisted) {
+		return err
+	}
+	w.script.Exec("ROLLBACK TO upsert")
+	*evicted = before
+	for part := range slices.Chunk(rows, (len(rows)+15)/16) {
+		if err := w.putJudged(ctx, t, v, part, evicted); err != nil {
+			return err
 		}
 	}
-	if stated, err = w.replace(ctx, t, built); err != nil {
-		return 0, err
+	return nil
+}
+
+// put queues rows. Once they are written, evicted has grown by how many others made way.
+func (w *Writer) put(ctx context.Context, t *Target, v verb, rows []change.Row, evicted *int) error {
+	loadable, built := w.partition(t, rows)
+	loads, builds, loaded, stated := len(loadable), len(built), 0, 0
+	if loads > 0 {
+		if err := w.load(ctx, t, v, loadable, func(n int) { loaded = n }); err != nil {
+			return err
+		}
 	}
-	if loaded < len(loadable) || stated < len(built) {
-		return 0, rejected(fmt.Sprintf("the server took %d of %d rows", loaded+stated, len(rows)))
+	if err := w.state(ctx, t, v, built, func(n int) { stated += n }); err != nil {
+		return err
 	}
-	return loaded + stated - len(rows), w.checkGenerated(ctx, t, rows)
+	w.then(t, func() error {
+		if loaded < loads || stated < builds {
+			return rejected(fmt.Sprintf("the server took %d of %d rows", loaded+stated, loads+builds))
+		}
+		*evicted += loaded + stated - loads - builds
+		return nil
+	})
+	return w.checkGenerated(ctx, t, rows)
 }
 
 // partition sets apart the rows that go by statement.
 func (w *Writer) partition(t *Target, rows []change.Row) (loadable, built []change.Row) {
-	if !w.localInfile || len(rows) < loadRows && !slices.ContainsFunc(rows, func(r change.Row) bool { return len(r) > loadBytes }) {
+	if !w.localInfile || len(rows) < w.loadRows && !slices.ContainsFunc(rows, func(r change.Row) bool { return len(r) > loadBytes }) {
 		return nil, rows
 	}
 	if !slices.ContainsFunc(t.written, func(c column) bool { return c.document }) {
@@ -88,10 +135,16 @@ func (w *Writer) partition(t *Target, rows []change.Row) (loadable, built []chan
 	return loadable, built
 }
 
-// replace writes multi-row statements, and returns the affected rows.
-func (w *Writer) replace(ctx context.Context, t *Target, rows []change.Row) (affected int, err error) {
+// state queues multi-row statements.
+func (w *Writer) state(ctx context.Context, t *Target, v verb, rows []change.Row, done func(affected int)) error {
+	head, tail := "INSERT", ""
+	if v == replace {
+		head = "REPLACE"
+	} else if v == update {
+		tail = t.updateClause(w.server.Info)
+	}
 	for len(rows) > 0 {
-		w.sql = append(w.sql[:0], t.replaceSQL...)
+		w.sql = append(append(w.sql[:0], head...), t.intoSQL...)
 		warnings := 0
 		for taken := 0; len(rows) > 0 && len(w.sql) < w.statementBytes(); taken++ {
 			// Escaping can double a row, and a staged one needs the variables to itself.
@@ -104,9 +157,9 @@ func (w *Writer) replace(ctx context.Context, t *Target, rows []change.Row) (aff
 			n, err := w.appendRow(ctx, t, rows[0], staged, false)
 			w.sql = append(w.sql, "),"...)
 			if err != nil {
-				return 0, err
+				return err
 			}
-			if len(w.sql) >= w.maxPacket && taken > 0 {
+			if len(w.sql)+len(tail) >= w.maxPacket*3/4 && taken > 0 {
 				w.sql = w.sql[:start]
 				break
 			}
@@ -115,16 +168,26 @@ func (w *Writer) replace(ctx context.Context, t *Target, rows []change.Row) (aff
 				break
 			}
 		}
-		n, err := w.exec(ctx, t, string(w.sql[:len(w.sql)-1]), func() int { return warnings })
-		if err != nil {
-			return 0, err
+		w.sql = append(w.sql[:len(w.sql)-1], tail...)
+		if err := w.queue(ctx, t, w.sql, func() int { return warnings }, done); err != nil {
+			return err
 		}
-		affected += n
 	}
-	if cap(w.sql) > 4<<20 {
+	if cap(w.sql) > keptBytes {
 		w.sql = nil
 	}
-	return affected, nil
+	return nil
+}
+
+func (t *Target) updateClause(info server.Info) string {
+	alias, value := "", "VALUES(%s)"
+	if info.MySQL(80020) { // which warns of that form
+		name := server.Ident(t.name.Table + " anew")
+		alias, value = " AS "+name, strings.ReplaceAll(name, "%", "%%")+".%s"
+	}
+	return alias + " ON DUPLICATE KEY UPDATE " + server.List(t.written, func(c column) string {
+		return server.Ident(c.Name) + "=" + fmt.Sprintf(value, server.Ident(c.Name))
+	})
 }
 
 func (w *Writer) stages(row change.Row) bool { return 4*len(row) > w.maxPacket }
@@ -132,6 +195,11 @@ func (w *Writer) stages(row change.Row) bool { return 4*len(row) > w.maxPacket }
 // appendRow appends a row's values, as assignments if named is set, and returns
 // how many warnings they must cause.
 func (w *Writer) appendRow(ctx context.Context, t *Target, row change.Row, staged, named bool) (warnings int, err error) {
+	if staged { // a queued statement may still need the variables
+		if err := w.flush(ctx); err != nil {
+			return 0, err
+		}
+	}
 	w.cells = row.Cells(w.cells)
 	for i := range t.written {
 		c := &t.written[i]

@@ -48,7 +48,7 @@ type Config struct {
 	// Details gives each change its Commit, and a Before with every column.
 	Details bool
 	// BatchBytes is the size at which a batch is full. A batch can exceed it by
-	// half, plus one event.
+	// an eighth, plus one event.
 	BatchBytes int
 }
 

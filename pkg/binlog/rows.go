@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -104,6 +105,9 @@ func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input
 			}
 		}
 		if c.Before != nil || c.After != nil {
+			if len(p.Changes) == cap(p.Changes) { // append would copy a large list five times over
+				p.Changes = slices.Grow(p.Changes, len(p.Changes))
+			}
 			p.Changes = append(p.Changes, c)
 		}
 	}

@@ -171,7 +171,7 @@ func (d *decoder) ship(seal bool) error {
 // spillIfFull bounds memory in a large transaction. A small one is let finish,
 // so that a backlog still commits batch by batch.
 func (d *decoder) spillIfFull() error {
-	if size := d.parcel.size(); size < d.config.BatchBytes || size-d.txn.size < d.config.BatchBytes/2 {
+	if size := d.parcel.size(); size < d.config.BatchBytes || size-d.txn.size < d.config.BatchBytes/8 {
 		return nil
 	}
 	return d.spill()

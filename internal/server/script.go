@@ -1,0 +1,186 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"strconv"
+)
+
+// Script sends many statements in one round trip, on a session from ConnectScripted.
+//
+// Invariants:
+//  1. The server runs them in order, and stops at the first that it refuses.
+//  2. It does not stop for a reader's error. So a COMMIT never shares a script
+//     with an answer that could forbid it.
+//  3. Run succeeds only if every reader was called, in order.
+type Script struct {
+	conn    *sql.Conn
+	explain func(error) error
+	text    []byte
+	steps   []step
+}
+
+// step is the statements up to one that has a result, or a check between them.
+type step struct {
+	end   int // in text
+	read  func(Result, error) error
+	check func() error
+}
+
+// Result is a small result set. NULL reads as "".
+type Result struct {
+	names []string
+	Rows  [][]string
+}
+
+// Records gives the rows by column name.
+func (r Result) Records() []Record {
+	records := make([]Record, len(r.Rows))
+	for n, row := range r.Rows {
+		records[n] = make(Record, len(row))
+		for i, name := range r.names {
+			records[n][name] = row[i]
+		}
+	}
+	return records
+}
+
+// Text is a value of the first row; "" if there is none.
+func (r Result) Text(column int) string {
+	if len(r.Rows) == 0 {
+		return ""
+	}
+	return r.Rows[0][column]
+}
+
+// Int is Text as a number; 0 if it is none.
+func (r Result) Int(column int) int64 {
+	n, _ := strconv.ParseInt(r.Text(column), 10, 64)
+	return n
+}
+
+// NewScript returns an empty script. Explain is Explain or ExplainData.
+func NewScript(conn *sql.Conn, explain func(error) error) *Script {
+	return &Script{conn: conn, explain: explain}
+}
+
+// Script is NewScript for statements that hold no rows.
+func (c *Conn) Script() *Script { return NewScript(c.Conn, Explain) }
+
+// Size is the bytes that wait.
+func (s *Script) Size() int { return len(s.text) }
+
+// Exec adds statements without a result.
+func (s *Script) Exec(statements ...string) {
+	for _, statement := range statements {
+		s.text = append(append(s.text, statement...), ';')
+	}
+}
+
+// ExecBytes is Exec for one statement.
+func (s *Script) ExecBytes(statement []byte) { s.text = append(append(s.text, statement...), ';') }
+
+// Ask adds a statement with a result.
+func (s *Script) Ask(query string, read func(Result) error) {
+	s.Try(query, func(r Result, err error) error {
+		if err != nil {
+			return err
+		}
+		return read(r)
+	})
+}
+
+// Try is Ask for a reader that also gets the failure of its query, or of a
+// statement since the query before. If it returns nil then, the rest is sent again.
+func (s *Script) Try(query string, read func(Result, error) error) {
+	s.Exec(query)
+	s.steps = append(s.steps, step{end: len(s.text), read: read})
+}
+
+// Then adds a check that follows the readers so far.
+func (s *Script) Then(check func() error) { s.steps = append(s.steps, step{check: check}) }
+
+// Reset drops what waits.
+func (s *Script) Reset() {
+	const keptText = 4 << 20
+	if s.text, s.steps = s.text[:0], nil; cap(s.text) > keptText {
+		s.text = nil
+	}
+}
+
+var errNoResult = errors.New("the server left out a statement's result")
+
+// Run sends what waits, and returns the first error. Readers must not add to the script.
+func (s *Script) Run(ctx context.Context) (first error) {
+	defer s.Reset()
+	a := answers{ctx: ctx, conn: s.conn, unsent: s.text}
+	defer a.close()
+	for _, step := range s.steps {
+		if step.check != nil {
+			first = cmp.Or(first, step.check())
+			continue
+		}
+		result, err := a.next()
+		if first == nil {
+			first = step.read(result, s.explain(err))
+		}
+		if err != nil {
+			if first != nil {
+				return first
+			}
+			a.close()
+			a.unsent = s.text[step.end:]
+		}
+	}
+	if _, err := a.next(); !errors.Is(err, errNoResult) { // the statements after the last result
+		return cmp.Or(first, s.explain(err))
+	}
+	return first
+}
+
+// answers are the result sets of one packet.
+type answers struct {
+	ctx    context.Context
+	conn   *sql.Conn
+	unsent []byte
+	rows   *sql.Rows
+}
+
+func (a *answers) next() (r Result, err error) {
+	switch {
+	case a.rows != nil:
+		if !a.rows.NextResultSet() {
+			return r, cmp.Or(a.rows.Err(), errNoResult)
+		}
+	case len(a.unsent) == 0:
+		return r, errNoResult
+	default:
+		if a.rows, err = a.conn.QueryContext(a.ctx, string(a.unsent[:len(a.unsent)-1])); err != nil { //nolint:sqlclosecheck // close does
+			return r, err
+		}
+	}
+	if r, err = collect(a.rows); err == nil && len(r.names) == 0 {
+		err = errNoResult
+	}
+	return r, err
+}
+
+func (a *answers) close() {
+	if a.rows != nil {
+		_ = a.rows.Close()
+		a.rows = nil
+	}
+}
+
+func collect(rows *sql.Rows) (r Result, err error) {
+	r.names, err = scan(rows, func(cells []sql.RawBytes) {
+		row := make([]string, len(cells))
+		for i, cell := range cells {
+			row[i] = string(cell)
+		}
+		r.Rows = append(r.Rows, row)
+	})
+	return r, err
+}

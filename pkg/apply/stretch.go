@@ -1,0 +1,133 @@
+package apply
+
+import (
+	"context"
+
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// stretch is one try to write the changes between two savepoints.
+type stretch struct {
+	*Writer
+	changes []change.Change
+	targets map[*schema.Table]*Target
+	runs    []*run
+	// doomed holds, for each group that postpones them, the cascading deletes that wait.
+	doomed map[int][]uint32
+}
+
+// run is the changes of one table that wait to be collapsed.
+type run struct {
+	target  *Target
+	indexes []uint32
+}
+
+// write sorts the changes into runs, and writes each as late as it can.
+func (s *stretch) write(ctx context.Context) error {
+	byTable := map[*schema.Table]*run{}
+	var last *run // of the ordered tables, only this one has changes waiting
+	for i := range s.changes {
+		c := &s.changes[i]
+		r := byTable[c.Table]
+		if r == nil {
+			r = &run{target: s.targets[c.Table]}
+			s.runs, byTable[c.Table] = append(s.runs, r), r
+		}
+		t := r.target
+		if t == nil {
+			continue
+		}
+		if t.ordered() && last != r {
+			if err := s.writeRun(ctx, last); err != nil {
+				return err
+			}
+			last = r
+		}
+		if err := s.take(ctx, r, uint32(i)); err != nil {
+			return err
+		}
+	}
+	for _, r := range s.runs {
+		if err := s.writeRun(ctx, r); err != nil {
+			return err
+		}
+	}
+	for group := range s.doomed {
+		if err := s.writeDoomed(ctx, group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stretch) take(ctx context.Context, r *run, i uint32) (err error) {
+	t, c := r.target, &s.changes[i]
+	cascades := c.Cascades && s.setsOffCascade(t, c)
+	t.Cascaded = t.Cascaded || cascades
+	doomed, postpones := s.doomed[t.Group]
+	switch {
+	case postpones && cascades && c.After == nil:
+		s.doomed[t.Group] = append(doomed, i)
+		return nil
+	// Without checks a row can refer to a parent that is gone, and must outlast its cascade.
+	case cascades, !c.Cascades && len(doomed) > 0:
+		err = s.writeGroup(ctx, t.Group)
+	}
+	if err != nil || !cascades && (c.Before == nil || !t.ordered() && (!t.inPlace || !t.Exact || c.After == nil)) {
+		r.indexes = append(r.indexes, i)
+		return err
+	}
+	// This change depends on the rows as they were just then.
+	if err := s.writeRun(ctx, r); err != nil {
+		return err
+	}
+	return t.at(s.writeOne(ctx, t, c, cascades))
+}
+
+func (s *stretch) writeGroup(ctx context.Context, group int) error {
+	for _, r := range s.runs {
+		if len(r.indexes) > 0 && r.target.Group == group {
+			if err := s.writeRun(ctx, r); err != nil {
+				return err
+			}
+		}
+	}
+	return s.writeDoomed(ctx, group)
+}
+
+func (s *stretch) writeRun(ctx context.Context, r *run) (err error) {
+	if r == nil || len(r.indexes) == 0 {
+		return nil
+	}
+	t, n, v := r.target, &s.net, replace
+	defer n.release()
+	switch {
+	case t.Append || t.ordered(): // only inserts wait
+		for _, i := range r.indexes {
+			n.upserts = append(n.upserts, s.changes[i].After)
+		}
+	case t.source.Keyed():
+		doomed := len(s.doomed[t.Group]) > 0
+		if doomed {
+			v = insert
+		}
+		if err = n.collapse(s.changes, r.indexes, t, doomed); err == nil {
+			err = s.delete(ctx, t, n.deletes)
+		}
+	default:
+		n.cancel(s.changes, r.indexes)
+		var deleted int
+		if deleted, err = s.deleteCopies(ctx, t, n.deletes); err == nil {
+			err = t.checkDeleted(deleted, len(n.deletes))
+		}
+	}
+	r.indexes = r.indexes[:0]
+	if err == nil && len(n.updates) > 0 {
+		err = s.state(ctx, t, update, n.updates, func(int) {}) // a row that ends as it began counts as none
+	}
+	if err == nil {
+		err = s.upsert(ctx, t, v, n.upserts, n.replaced)
+	}
+	return t.at(err)
+}

@@ -1,0 +1,60 @@
+package schema
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+)
+
+// Alike returns the definition of another table, on a server of the same make, if its
+// SHOW CREATE TABLE means just what this one's does. Else it returns nil, and only Read
+// can tell. Defaults holds that server's collation for each character set.
+func (t *Table) Alike(name Name, shown string, defaults map[string]string) *Table {
+	ours, _ := ddl.ParseCreate(t.Create)
+	theirs, ok := ddl.ParseCreate(shown)
+	if !ok || garbled(shown) || !strings.HasPrefix(theirs.Options, "ENGINE="+t.Engine+" ") {
+		return nil
+	}
+	if meant := meaning(theirs, defaults); meant == nil || !slices.Equal(meant, meaning(ours, nil)) {
+		return nil
+	}
+	alike := *t
+	alike.Name, alike.ForeignKeys = name, nil
+	alike.readForeignKeys(theirs)
+	return &alike
+}
+
+var leadingOptions = regexp.MustCompile(`^ENGINE=\w+(?: AUTO_INCREMENT=\d+)? DEFAULT CHARSET=(\w+)(?: COLLATE=(\w+))?`)
+
+// meaning is a definition without its counter, and with one spelling for each
+// collation: servers print one or not by how it was given. It is nil if a collation is unknown.
+func meaning(create ddl.Create, defaults map[string]string) []string {
+	options := leadingOptions.FindStringSubmatch(create.Options)
+	if options == nil {
+		return nil
+	}
+	inherited := cmp.Or(options[2], defaults[options[1]])
+	parts := []string{inherited, create.Options[len(options[0]):]}
+	for _, item := range create.Items {
+		tokens, collation := item.Tokens(), inherited
+		var edits []ddl.Edit
+		take := func(words ...string) (argument string) {
+			if at := ddl.Find(tokens, words...); item.Kind == ddl.ColumnItem && at > 0 && at+len(words) < len(tokens) {
+				last := tokens[at+len(words)]
+				edits, argument = append(edits, ddl.Edit{Start: tokens[at].Start - 1, End: last.End}), last.Text
+			}
+			return argument
+		}
+		if charset := take("CHARACTER", "SET"); charset != "" {
+			collation = defaults[charset]
+		}
+		if collation = cmp.Or(take("COLLATE"), collation); collation == "" || inherited == "" {
+			return nil
+		}
+		parts = append(parts, ddl.Rewrite(item.SQL, edits), collation)
+	}
+	return parts
+}
