@@ -136,3 +136,24 @@ func TestScriptReadsInOrderAndStopsAtARefusal(t *testing.T) {
 		})
 	}
 }
+
+func TestPagesAreReadAheadOnlyFromDisk(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, gtidSource(t, servers.MySQL84), private(t, servers.Spec{Version: servers.MySQL84, Flags: []string{"--innodb-buffer-pool-size=24M"}}))
+	f.write("CREATE TABLE t (id INT PRIMARY KEY, v INT, pad BINARY(255), more VARBINARY(2000)); INSERT INTO t SELECT n, 0, '', '' FROM " + numbers(5000))
+	readsAhead := func() bool {
+		f.catchUp()
+		f.write("UPDATE t SET v=v+1")
+		n := f.network()
+		f.behind(n, f.catchUp)
+		f.equal()
+		return n.target.Trips("SELECT COUNT(*) FROM `"+f.database+"`") > 0
+	}
+	readsAhead() // so that the state's pages are in memory too
+	if readsAhead() {
+		t.Error("rows in memory were read ahead")
+	}
+	if f.write("INSERT INTO t SELECT n+5000, 0, '', REPEAT('x', 2000) FROM " + numbers(30000)); !readsAhead() {
+		t.Error("rows on disk were not read ahead")
+	}
+}

@@ -208,6 +208,7 @@ func (s *session) lead(ctx context.Context) (err error) {
 			s.fail(err)
 		}
 	})
+	s.helpers.Go(func() { s.leader.Warm(ctx) })
 	s.throttle = throttle.New(s.Config.Limits)
 	host := s.source.Endpoint
 	s.helpers.Go(func() {

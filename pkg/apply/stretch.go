@@ -113,6 +113,7 @@ func (s *stretch) writeRun(ctx context.Context, r *run) (err error) {
 			v = insert
 		}
 		if err = n.collapse(s.changes, r.indexes, t, doomed); err == nil {
+			s.ahead.announce(t, n)
 			err = s.delete(ctx, t, n.deletes)
 		}
 	default:

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -37,9 +36,6 @@ const (
 	// has a second unique index or children, REPLACE would rewrite every index.
 	update
 )
-
-// statementBytes is the size at which a statement is sent.
-func (w *Writer) statementBytes() int { return min(1<<20, w.maxPacket/2) }
 
 // upsert writes rows, of which this many may replace another.
 func (w *Writer) upsert(ctx context.Context, t *Target, v verb, rows []change.Row, replaced int) error {
@@ -138,10 +134,12 @@ func (w *Writer) partition(t *Target, rows []change.Row) (loadable, built []chan
 // state queues multi-row statements.
 func (w *Writer) state(ctx context.Context, t *Target, v verb, rows []change.Row, done func(affected int)) error {
 	head, tail := "INSERT", ""
-	if v == replace {
+	switch v {
+	case replace:
 		head = "REPLACE"
-	} else if v == update {
+	case update:
 		tail = t.updateClause(w.server.Info)
+	case insert:
 	}
 	for len(rows) > 0 {
 		w.sql = append(append(w.sql[:0], head...), t.intoSQL...)
@@ -180,13 +178,13 @@ func (w *Writer) state(ctx context.Context, t *Target, v verb, rows []change.Row
 }
 
 func (t *Target) updateClause(info server.Info) string {
-	alias, value := "", "VALUES(%s)"
+	alias, name := "", server.Ident(t.name.Table+" anew")
+	value := func(column string) string { return "VALUES(" + column + ")" }
 	if info.MySQL(80020) { // which warns of that form
-		name := server.Ident(t.name.Table + " anew")
-		alias, value = " AS "+name, strings.ReplaceAll(name, "%", "%%")+".%s"
+		alias, value = " AS "+name, func(column string) string { return name + "." + column }
 	}
 	return alias + " ON DUPLICATE KEY UPDATE " + server.List(t.written, func(c column) string {
-		return server.Ident(c.Name) + "=" + fmt.Sprintf(value, server.Ident(c.Name))
+		return server.Ident(c.Name) + "=" + value(server.Ident(c.Name))
 	})
 }
 

@@ -30,7 +30,8 @@ type Writer struct {
 	conn        *sql.Conn
 	server      jsondoc.Target
 	localInfile bool
-	maxPacket   int
+	composer
+	ahead *Ahead
 
 	script *server.Script
 	// files names the readers of the queued LOAD DATA statements.
@@ -41,9 +42,9 @@ type Writer struct {
 	// wary counts the runs of changes that keep their order, after one that was tangled.
 	wary int
 
-	net           net
-	sql, text     []byte
-	cells, others [][]byte
+	net    net
+	text   []byte
+	others [][]byte
 }
 
 // NewWriter takes over a go-sql-driver session that has multiStatements=true, and pins its settings.
@@ -64,7 +65,9 @@ func NewWriter(ctx context.Context, conn *sql.Conn) (*Writer, error) {
 		w.localInfile, w.maxPacket = r.Int(0) == 1, int(r.Int(1))
 		return nil
 	})
-	return w, w.flush(ctx)
+	err = w.flush(ctx)
+	w.ahead = newAhead(w.maxPacket)
+	return w, err
 }
 
 // Router says where a table's changes go; nil drops them. It may use the session.
@@ -87,6 +90,10 @@ func (w *Writer) Apply(ctx context.Context, b *change.Batch, route Router) error
 	}
 	if w.loadRows = loadRows; len(targets) > manyTables {
 		w.loadRows = manyLoadRows
+	}
+	if len(b.Changes) >= fewestAhead {
+		w.ahead.begin()
+		defer w.ahead.end()
 	}
 	start := 0
 	for _, s := range b.Savepoints {

@@ -1,0 +1,88 @@
+package apply
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/replicatord/replicatord/pkg/change"
+)
+
+const (
+	// A batch with fewer changes is written before a second session could help.
+	fewestAhead = 1000
+	keysAhead   = 250
+)
+
+// Ahead tells which rows a Writer is about to change. A second session that reads
+// them has the disk fetch pages while the first works. Any goroutine may use it.
+type Ahead struct {
+	// Begun gets a value when a large batch begins.
+	Begun <-chan struct{}
+	begun chan<- struct{}
+
+	mu   sync.Mutex
+	open bool
+	runs []upcoming
+	composer
+}
+
+type upcoming struct {
+	target *Target
+	rows   []change.Row
+}
+
+// Ahead returns the Writer's.
+func (w *Writer) Ahead() *Ahead { return w.ahead }
+
+func newAhead(maxPacket int) *Ahead {
+	begun := make(chan struct{}, 1)
+	return &Ahead{Begun: begun, begun: begun, composer: composer{maxPacket: maxPacket}}
+}
+
+// Writing reports whether a large batch is being written.
+func (a *Ahead) Writing() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.open
+}
+
+// Next returns a query that reads the next rows; "" if there are none now. It holds their keys.
+func (a *Ahead) Next() string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.runs) == 0 {
+		return ""
+	}
+	r := &a.runs[0]
+	rows := r.rows[:min(len(r.rows), keysAhead)]
+	a.sql = append(a.sql[:0], "SELECT COUNT(*) FROM "+r.target.name.SQL()+" WHERE "...)
+	if r.rows = r.rows[len(rows)-len(a.appendKeys(r.target, rows)):]; len(r.rows) == 0 {
+		a.runs = a.runs[1:]
+	}
+	return string(a.sql)
+}
+
+func (a *Ahead) begin() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.open = true
+	select {
+	case a.begun <- struct{}{}:
+	default:
+	}
+}
+
+func (a *Ahead) announce(t *Target, n *net) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.open && len(n.deletes)+len(n.updates)+len(n.upserts) > 0 {
+		a.runs = append(a.runs, upcoming{t, slices.Concat(n.deletes, n.updates, n.upserts)})
+	}
+}
+
+// end lets go of the rows, whose batch is then reused.
+func (a *Ahead) end() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.open, a.runs, a.cells = false, nil, nil
+}
