@@ -157,3 +157,35 @@ func TestPagesAreReadAheadOnlyFromDisk(t *testing.T) {
 		t.Error("rows on disk were not read ahead")
 	}
 }
+
+func TestManyTablesUnderASmallPacketLimit(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, gtidSource(t, servers.MariaDB), private(t, servers.Spec{Version: servers.MariaDB, Flags: []string{"--max-allowed-packet=16384"}}))
+	create, change := "", "BEGIN;"
+	for n := range 220 {
+		create += fmt.Sprintf("CREATE TABLE t%060d (id INT PRIMARY KEY);", n)
+		change += fmt.Sprintf("INSERT INTO t%060d VALUES (1);", n)
+	}
+	f.write(create)
+	f.catchUp()
+	f.write(change + "COMMIT")
+	f.catchUp()
+	f.equal()
+}
+
+func TestMemoryStaysWithinItsSetting(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, private(t, servers.Spec{Version: servers.MariaDB}), private(t, servers.Spec{Version: servers.MariaDB, Flags: []string{"--local-infile=ON"}}))
+	f.env = []string{"REPLICATORD_MEMORY=96MiB"}
+	f.write("CREATE TABLE t (id INT PRIMARY KEY, b BLOB)")
+	f.catchUp()
+	const wide = "INSERT INTO t SELECT %d-n, REPEAT('x', 60000) FROM %s;"
+	f.write("INSERT INTO t SELECT n, NULL FROM " + numbers(500000) + ";" + fmt.Sprintf(wide, -1, numbers(700)) +
+		"XA START 'x';" + fmt.Sprintf(wide, -1000, numbers(700)) + "XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'")
+	p := f.launch(nil, "run", "--until", "caught-up")
+	p.Watch()
+	if _, peak := f.exits(p, 0).Usage(); peak > 96<<20 && !*raced {
+		t.Errorf("it took %d MiB", peak>>20)
+	}
+	f.expect(f.target, "SELECT CONCAT(COUNT(*), ' ', SUM(LENGTH(b))) FROM {db}.t", "501400 84000000")
+}

@@ -186,6 +186,7 @@ func TestMeddlingIsNoticed(t *testing.T) {
 	for _, c := range []struct{ name, meddle, write, code string }{
 		{"a deleted row", "DELETE FROM a", "DELETE FROM a", "target_drift"},
 		{"an added row", "INSERT INTO a VALUES (2,0)", "INSERT INTO a VALUES (2,2)", "target_drift"},
+		{"a unique value in the way", "UPDATE p SET u=-1; INSERT INTO p VALUES (9,1,0)", "UPDATE p SET v=1", "target_drift"},
 		{"a narrowed column", "ALTER TABLE a MODIFY v TINYINT", "INSERT INTO a VALUES (2,31337)", "write_rejected"},
 		{"a narrowed column, by LOAD DATA", "ALTER TABLE a MODIFY v TINYINT", "INSERT INTO a SELECT n+2, 31337 FROM " + numbers(100), "write_rejected"},
 		{"a new unique key", "ALTER TABLE a ADD UNIQUE (v)", "INSERT INTO a VALUES (2,2)", "target_drift"},
@@ -196,7 +197,7 @@ func TestMeddlingIsNoticed(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			f := usual(t)
-			f.write(twoTables)
+			f.write(twoTables + "CREATE TABLE p (id INT PRIMARY KEY, u INT UNIQUE, v INT); INSERT INTO p VALUES (1,1,0)")
 			p := f.start()
 			f.wait()
 			f.write("UPDATE a SET v=2") // so that the table has passed its first check

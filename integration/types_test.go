@@ -140,6 +140,9 @@ func (g generator) stringTypes(charsets []string) []columnType {
 		{"LONGTEXT CHARSET utf8mb4", func() string { return g.text(400) }, "%s(2)"},
 		{"ENUM(" + labels(300) + ")", func() string { return fmt.Sprint(g.IntN(301)) }, "%s"},
 		{"SET(" + labels(64) + ")", func() string { return fmt.Sprint(g.bits(64)) }, "%s"},
+		// Labels that are empty, or equal by collation, do not tell the number.
+		{"SET('','a','A','b')", func() string { return fmt.Sprint(g.IntN(16)) }, ""},
+		{"ENUM('a','A','e','é','')", func() string { return fmt.Sprint(1 + g.IntN(5)) }, ""},
 		{"SET(" + labels(20) + ")", func() string { return fmt.Sprint(g.bits(20)) }, "%s"},
 		{"GEOMETRY", func() string {
 			return fmt.Sprintf(g.pick("POINT(%s,%s)", "LINESTRING(POINT(%s,1),POINT(2,%s))"), g.double(), g.double())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,6 +42,22 @@ func (b *bench) memory(ctx context.Context) error {
 		}
 		b.report.section("Memory: one transaction of 1 GB", c).
 			atMost(float64(c.peak>>20), float64(memoryGoal+event>>20), fmt.Sprintf("MiB of peak memory, with a compressed event of %d MiB", event>>20))
+	}
+	return b.narrowRows(ctx, source, target)
+}
+
+// narrowRows sends transactions of 3,000,000 rows that are smaller than what it takes to keep track of them.
+func (b *bench) narrowRows(ctx context.Context, source, target *servers.Server) error {
+	script := `DROP TABLE big; CREATE TABLE narrow (id INT PRIMARY KEY, v TINYINT);
+		INSERT INTO narrow SELECT c.i*1000000+a.i*1000+b.i, 0 FROM n a, n b, n c WHERE c.i<3 ORDER BY 1`
+	for _, limit := range []int{memoryGoal, 96} {
+		c := &contender{name: fmt.Sprintf("memory: %dMiB", limit), target: target}
+		c.run = b.verb(source, target.URL("apply", ""), []string{fmt.Sprintf("REPLICATORD_MEMORY=%dMiB", limit)}, "run", "--until", "caught-up")
+		if err := cmp.Or(source.Script(ctx, database, script), b.time(ctx, source, c)); err != nil {
+			return err
+		}
+		b.report.section("Memory: one transaction of 3,000,000 narrow rows", c).atMost(float64(c.peak>>20), float64(limit), "MiB of peak memory")
+		script = "UPDATE narrow SET v=v+1"
 	}
 	return nil
 }

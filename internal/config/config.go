@@ -113,6 +113,9 @@ type Input struct {
 	TargetOptional bool
 }
 
+// baseMemory is for the code, the runtime and the definitions. The pipelines share the rest.
+const baseMemory = 64 << 20
+
 const year = 365 * 24 * time.Hour
 
 // Load reads and checks the settings of one pipeline.
@@ -142,8 +145,8 @@ func LoadAll(in Input) (configs []Config, err error) {
 }
 
 func (s *settings) config(in Input) Config {
-	memory := s.size("memory", 256<<20, 64<<20, 1<<40)
-	share := uint64(memory / max(1, s.share))
+	memory := s.size("memory", 256<<20, 96<<20, 1<<40)
+	share := uint64(max(0, memory-baseMemory) / max(1, s.share))
 	c := Config{
 		Name:          s.name("name", "default"),
 		StateDatabase: s.name("target.state_database", "_replicatord"),
@@ -151,7 +154,7 @@ func (s *settings) config(in Input) Config {
 		Ask:           s.choice("recopy", "auto", "ask") == "ask",
 		Memory:        memory,
 		BatchBytes:    s.size("batch_bytes", min(share/4, 1<<30), 1<<10, 1<<30),
-		ChunkBytes:    s.size("chunk_bytes", min(share/64, 16<<20), 1<<8, 1<<28),
+		ChunkBytes:    s.size("chunk_bytes", min(share/48, 16<<20), 1<<8, 1<<28),
 		CopyWorkers:   s.number("copy_workers", 4, 1, target.MaxLoaders),
 		Quarantine:    s.choice("on_table_error", "block", "quarantine") == "quarantine",
 		OnExisting:    Existing(s.choice("on_existing", string(Fail), string(Replace), string(Upsert))),

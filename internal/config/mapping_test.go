@@ -70,18 +70,18 @@ func TestWhichEntriesCount(t *testing.T) {
 
 func TestPipelinesShareDefaultsAndMemory(t *testing.T) {
 	all, err := loadText(t, "run", "delay: 1s\npipelines: [{name: a}, {name: b, delay: 2s, batch_bytes: 1MiB}]")
-	if err != nil || all[0].Delay.Seconds() != 1 || all[1].Delay.Seconds() != 2 || all[0].BatchBytes != 32<<20 || all[1].BatchBytes != 1<<20 {
+	if err != nil || all[0].Delay.Seconds() != 1 || all[1].Delay.Seconds() != 2 || all[0].BatchBytes != 24<<20 || all[1].BatchBytes != 1<<20 {
 		t.Fatal(all, err)
 	}
 }
 
 func TestMemorySizesTheBuffers(t *testing.T) {
 	for text, want := range map[string][3]int{
-		"":                                     {256 << 20, 64 << 20, 4 << 20},
-		"memory: 64 MiB":                       {64 << 20, 16 << 20, 1 << 20},
+		"":                                     {256 << 20, 48 << 20, 4 << 20},
+		"memory: 112 MiB":                      {112 << 20, 12 << 20, 1 << 20},
 		"memory: 16GiB":                        {16 << 30, 1 << 30, 16 << 20},
-		"memory: 1GiB\nchunk_bytes: 1MiB":      {1 << 30, 256 << 20, 1 << 20},
-		"memory: 63MiB":                        {},
+		"memory: 1GiB\nchunk_bytes: 1MiB":      {1 << 30, 240 << 20, 1 << 20},
+		"memory: 95MiB":                        {},
 		"pipelines: [{name: a, memory: 1GiB}]": {},
 	} {
 		var got [3]int

@@ -17,8 +17,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// tablesPerScript keeps their names within any max_allowed_packet.
-const tablesPerScript = 1000
+// tablesPerGlance bounds the definitions that are in memory as text.
+const tablesPerGlance = 1000
 
 // binding is a target table that was found fit for a table's rows.
 type binding struct {
@@ -93,7 +93,7 @@ func (s *session) bindAlike(ctx context.Context, f *feed, b *change.Batch) error
 		}
 	}
 	for _, all := range unbound {
-		for tables := range slices.Chunk(all, tablesPerScript) {
+		for tables := range slices.Chunk(all, tablesPerGlance) {
 			if err := s.leader.Use(func(store *target.Store) error {
 				shown, defaults, err := target.Glance(ctx, store.Conn, s.destinations(tables))
 				for i := 0; i < len(tables) && err == nil; i++ {
@@ -158,7 +158,7 @@ func (s *session) unbind(t *table) {
 
 // verify is a witness without a commit.
 func (s *session) verify(ctx context.Context) error {
-	w := s.witness(ctx)
+	w := s.takeWitness(ctx)
 	if w == nil {
 		return nil
 	}
@@ -171,9 +171,9 @@ func (s *session) verify(ctx context.Context) error {
 	})
 }
 
-// witness objects if someone has altered a table that the open transaction wrote; nil if it wrote
-// none. That holds their metadata locks, so no change can follow before the commit.
-func (s *session) witness(ctx context.Context) *target.Witness {
+// takeWitness hands the tables that the open transaction wrote to a witness, or returns nil. That objects
+// if someone has altered one. The transaction holds their metadata locks, so no change can follow before the commit.
+func (s *session) takeWitness(ctx context.Context) *target.Witness {
 	if len(s.written) == 0 {
 		return nil
 	}

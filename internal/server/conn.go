@@ -21,9 +21,10 @@ const SQLMode = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES,NO_ENGINE_SUBSTITUTIO
 // locks and variables last until it fails.
 type Conn struct {
 	*sql.Conn
-	Info Info
-	pool *sql.DB
-	id   sessionID
+	Info      Info
+	pool      *sql.DB
+	id        sessionID
+	maxPacket int
 }
 
 // Connect opens a session with pinned settings.
@@ -86,15 +87,14 @@ func connect(ctx context.Context, e Endpoint, scripted bool) (_ *Conn, socket *w
 	return c, socket, nil
 }
 
-func (c *Conn) settle(ctx context.Context, scripted bool) (err error) {
-	query := "SELECT CONNECTION_ID()"
+func (c *Conn) settle(ctx context.Context, scripted bool) error {
+	query := "SELECT CONNECTION_ID(), @@session.max_allowed_packet"
 	if c.id = (sessionID{server: c.Info.Identity, since: time.Now()}); scripted {
 		query = c.Info.SessionSQL() + "; " + query
 	} else if err := c.Reset(ctx); err != nil {
 		return err
 	}
-	c.id.number, err = Value[int64](ctx, c.Conn, query)
-	return err
+	return c.QueryRowContext(ctx, query).Scan(&c.id.number, &c.maxPacket)
 }
 
 // hiddenError keeps what the driver only logs, such as a TLS 1.3 server's

@@ -5,10 +5,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math"
 	"strconv"
+
+	"github.com/replicatord/replicatord/internal/fault"
 )
 
-// Script sends many statements in one round trip, on a session from ConnectScripted.
+// Script sends many statements in one round trip, or as few as fit them, on a session from ConnectScripted.
 //
 // Invariants:
 //  1. The server runs them in order, and stops at the first that it refuses.
@@ -18,8 +21,10 @@ import (
 type Script struct {
 	conn    *sql.Conn
 	explain func(error) error
-	text    []byte
-	steps   []step
+	// limit is the size at which it is sent in parts.
+	limit int
+	text  []byte
+	steps []step
 }
 
 // step is the statements up to one that has a result, or a check between them.
@@ -61,13 +66,15 @@ func (r Result) Int(column int) int64 {
 	return n
 }
 
-// NewScript returns an empty script. Explain is Explain or ExplainData.
-func NewScript(conn *sql.Conn, explain func(error) error) *Script {
-	return &Script{conn: conn, explain: explain}
+// NewScript returns an empty script for statements that hold rows. The caller keeps it within max_allowed_packet.
+func NewScript(conn *sql.Conn) *Script {
+	return &Script{conn: conn, explain: ExplainData, limit: math.MaxInt}
 }
 
-// Script is NewScript for statements that hold no rows.
-func (c *Conn) Script() *Script { return NewScript(c.Conn, Explain) }
+// Script returns an empty script for statements that hold no rows.
+func (c *Conn) Script() *Script {
+	return &Script{conn: c.Conn, explain: Explain, limit: c.maxPacket / 2}
+}
 
 // Size is the bytes that wait.
 func (s *Script) Size() int { return len(s.text) }
@@ -112,32 +119,66 @@ func (s *Script) Reset() {
 
 var errNoResult = errors.New("the server left out a statement's result")
 
-// Run sends what waits, and returns the first error. Readers must not add to the script.
+// Run sends what waits. It returns the first error, unless a later one is a passing
+// fault, which may have ended the transaction. Readers must not add to the script.
 func (s *Script) Run(ctx context.Context) (first error) {
 	defer s.Reset()
-	a := answers{ctx: ctx, conn: s.conn, unsent: s.text}
+	a := answers{ctx: ctx, conn: s.conn}
 	defer a.close()
-	for _, step := range s.steps {
+	sent := 0
+	for i, step := range s.steps {
 		if step.check != nil {
 			first = cmp.Or(first, step.check())
 			continue
 		}
-		result, err := a.next()
-		if first == nil {
-			first = step.read(result, s.explain(err))
-		}
-		if err != nil {
+		if step.end > sent {
 			if first != nil {
 				return first
 			}
-			a.close()
-			a.unsent = s.text[step.end:]
+			end := s.partEnd(sent, s.steps[i:])
+			a.send(s.text[sent:end])
+			sent = end
+		}
+		result, err := a.next()
+		if err = s.explain(err); first == nil {
+			first = step.read(result, err)
+		} else if err != nil {
+			return graver(first, err)
+		}
+		if err != nil {
+			sent = step.end // the server has stopped
+			a.send(nil)
 		}
 	}
+	if sent < len(s.text) && first == nil {
+		a.send(s.text[sent:])
+	}
 	if _, err := a.next(); !errors.Is(err, errNoResult) { // the statements after the last result
-		return cmp.Or(first, s.explain(err))
+		return graver(first, s.explain(err))
 	}
 	return first
+}
+
+func graver(first, later error) error {
+	if first == nil || later != nil && fault.From(later).Code.Transient() {
+		return later
+	}
+	return first
+}
+
+// partEnd returns where the part ends that holds at least the first of these steps.
+func (s *Script) partEnd(start int, steps []step) int {
+	if len(s.text)-start <= s.limit {
+		return len(s.text)
+	}
+	end := steps[0].end
+	for _, next := range steps[1:] {
+		if next.end-start > s.limit {
+			break
+		}
+		end = max(end, next.end) // a check has none
+	}
+	return end
 }
 
 // answers are the result sets of one packet.
@@ -146,6 +187,11 @@ type answers struct {
 	conn   *sql.Conn
 	unsent []byte
 	rows   *sql.Rows
+}
+
+func (a *answers) send(text []byte) {
+	a.close()
+	a.unsent = text
 }
 
 func (a *answers) next() (r Result, err error) {

@@ -24,10 +24,11 @@ func FingerprintOf(shown string) string {
 }
 
 func fingerprints(shown []string) []string {
+	list := make([]string, len(shown))
 	for i := range shown {
-		shown[i] = FingerprintOf(shown[i])
+		list[i] = FingerprintOf(shown[i])
 	}
-	return shown
+	return list
 }
 
 // askShown returns a list that the script fills with SHOW CREATE TABLE; "" for an absent table.

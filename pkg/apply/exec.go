@@ -32,7 +32,7 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 		w.script.Exec("GET DIAGNOSTICS @rows=ROW_COUNT")
 		w.script.Try("SHOW WARNINGS", func(r server.Result, err error) error {
 			listed = r
-			return t.at(err)
+			return t.at(t.explain(err))
 		})
 		counts = "SELECT @rows, @@warning_count"
 	}
@@ -41,9 +41,20 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 			err = t.checkWarnings(listed.Records(), int(r.Int(1)), expected())
 		}
 		done(int(r.Int(0)))
-		return t.at(err)
+		return t.at(t.explain(err))
 	})
 	return nil
+}
+
+// explain tells why a row can meet another's unique value here, when it did not on the source.
+func (t *Target) explain(err error) error {
+	switch {
+	case server.Number(err) != server.ErrDuplicateKey:
+		return err
+	case t.collides:
+		return errCollision(1)
+	}
+	return drift("a row here has a unique value that was free on the source")
 }
 
 // then adds a check that follows the statements which are queued.

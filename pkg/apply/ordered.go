@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 )
@@ -60,8 +59,6 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		err = w.flush(ctx)
 	}
 	switch {
-	case server.Number(err) == server.ErrDuplicateKey && t.collides && fault.From(err).Table == t.source.Name.String():
-		return errCollision(1)
 	case err != nil:
 		return err
 	case c.After == nil:

@@ -35,7 +35,7 @@ var errTangled = fault.New(fault.TargetDrift, "a key came back after a cascade t
 func (w *Writer) applyStretch(ctx context.Context, changes []change.Change, targets map[*schema.Table]*Target) error {
 	groups := w.postponing(changes, targets)
 	if len(groups) > 0 && w.wary == 0 {
-		if done, err := w.tryPostponed(ctx, &stretch{Writer: w, changes: changes, targets: targets, doomed: groups}); done || err != nil {
+		if done, err := w.tryPostponed(ctx, &stretch{Writer: w, changes: changes, targets: targets, postponed: groups}); done || err != nil {
 			return err
 		}
 		w.wary = waryStretches
@@ -93,19 +93,19 @@ func (w *Writer) postponing(changes []change.Change, targets map[*schema.Table]*
 	return groups
 }
 
-// writeDoomed sets off a group's cascades, in source order from table to table. Its runs must be written.
-func (s *stretch) writeDoomed(ctx context.Context, group int) error {
-	doomed := s.doomed[group]
-	if len(doomed) == 0 {
+// writePostponed sets off a group's cascades, in source order from table to table. Its runs must be written.
+func (s *stretch) writePostponed(ctx context.Context, group int) error {
+	waiting := s.postponed[group]
+	if len(waiting) == 0 {
 		return nil
 	}
-	s.doomed[group] = nil
+	s.postponed[group] = nil
 	return s.checking(true, func() error {
-		for len(doomed) > 0 {
+		for len(waiting) > 0 {
 			var rows []change.Row
-			table := s.changes[doomed[0]].Table
-			for ; len(doomed) > 0 && s.changes[doomed[0]].Table == table; doomed = doomed[1:] {
-				rows = append(rows, s.changes[doomed[0]].Before)
+			table := s.changes[waiting[0]].Table
+			for ; len(waiting) > 0 && s.changes[waiting[0]].Table == table; waiting = waiting[1:] {
+				rows = append(rows, s.changes[waiting[0]].Before)
 			}
 			if err := s.delete(ctx, s.targets[table], rows); err != nil {
 				return err

@@ -13,8 +13,8 @@ type stretch struct {
 	changes []change.Change
 	targets map[*schema.Table]*Target
 	runs    []*run
-	// doomed holds, for each group that postpones them, the cascading deletes that wait.
-	doomed map[int][]uint32
+	// postponed holds, for each group that postpones them, the cascading deletes that wait.
+	postponed map[int][]uint32
 }
 
 // run is the changes of one table that wait to be collapsed.
@@ -53,8 +53,8 @@ func (s *stretch) write(ctx context.Context) error {
 			return err
 		}
 	}
-	for group := range s.doomed {
-		if err := s.writeDoomed(ctx, group); err != nil {
+	for group := range s.postponed {
+		if err := s.writePostponed(ctx, group); err != nil {
 			return err
 		}
 	}
@@ -65,24 +65,33 @@ func (s *stretch) take(ctx context.Context, r *run, i uint32) (err error) {
 	t, c := r.target, &s.changes[i]
 	cascades := c.Cascades && s.setsOffCascade(t, c)
 	t.Cascaded = t.Cascaded || cascades
-	doomed, postpones := s.doomed[t.Group]
+	waiting, postpones := s.postponed[t.Group]
 	switch {
 	case postpones && cascades && c.After == nil:
-		s.doomed[t.Group] = append(doomed, i)
+		s.postponed[t.Group] = append(waiting, i)
 		return nil
 	// Without checks a row can refer to a parent that is gone, and must outlast its cascade.
-	case cascades, !c.Cascades && len(doomed) > 0:
+	case cascades, !c.Cascades && len(waiting) > 0:
 		err = s.writeGroup(ctx, t.Group)
 	}
-	if err != nil || !cascades && (c.Before == nil || !t.ordered() && (!t.inPlace || !t.Exact || c.After == nil)) {
-		r.indexes = append(r.indexes, i)
+	switch {
+	case err != nil:
 		return err
+	case !cascades && t.collapses(c):
+		r.indexes = append(r.indexes, i)
+		return nil
 	}
 	// This change depends on the rows as they were just then.
 	if err := s.writeRun(ctx, r); err != nil {
 		return err
 	}
 	return t.at(s.writeOne(ctx, t, c, cascades))
+}
+
+// collapses reports whether a change that sets off no cascade may wait in its run.
+func (t *Target) collapses(c *change.Change) bool {
+	keepsOwnColumns := t.inPlace && t.Exact && c.After != nil
+	return c.Before == nil || !t.ordered() && !keepsOwnColumns
 }
 
 func (s *stretch) writeGroup(ctx context.Context, group int) error {
@@ -93,7 +102,7 @@ func (s *stretch) writeGroup(ctx context.Context, group int) error {
 			}
 		}
 	}
-	return s.writeDoomed(ctx, group)
+	return s.writePostponed(ctx, group)
 }
 
 func (s *stretch) writeRun(ctx context.Context, r *run) (err error) {
@@ -108,7 +117,7 @@ func (s *stretch) writeRun(ctx context.Context, r *run) (err error) {
 			n.upserts = append(n.upserts, s.changes[i].After)
 		}
 	case t.source.Keyed():
-		doomed := len(s.doomed[t.Group]) > 0
+		doomed := len(s.postponed[t.Group]) > 0
 		if doomed {
 			v = insert
 		}

@@ -53,7 +53,7 @@ func NewWriter(ctx context.Context, conn *sql.Conn) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{conn: conn, server: jsondoc.Target{Info: info}, script: server.NewScript(conn, server.ExplainData)}
+	w := &Writer{conn: conn, server: jsondoc.Target{Info: info}, script: server.NewScript(conn)}
 	w.script.Exec(info.SessionSQL())
 	if !info.MariaDB {
 		w.script.Ask(jsondoc.FoldsHoursSQL, func(r server.Result) error {
@@ -106,6 +106,7 @@ func (w *Writer) Apply(ctx context.Context, b *change.Batch, route Router) error
 			statement = "ROLLBACK TO "
 		}
 		w.script.Exec(statement + server.Ident(s.Name))
+		w.script.Ask("SELECT 0", func(server.Result) error { return nil }) // so that its failure is not taken for a table's
 		if start = s.Before; w.script.Size() > w.statementBytes() {
 			if err := w.flush(ctx); err != nil {
 				return err

@@ -106,7 +106,7 @@ func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input
 		}
 		if c.Before != nil || c.After != nil {
 			if len(p.Changes) == cap(p.Changes) { // append would copy a large list five times over
-				p.Changes = slices.Grow(p.Changes, len(p.Changes))
+				p.Changes = slices.Grow(p.Changes, min(len(p.Changes), d.config.BatchBytes/512))
 			}
 			p.Changes = append(p.Changes, c)
 		}

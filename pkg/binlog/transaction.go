@@ -171,7 +171,11 @@ func (d *decoder) ship(seal bool) error {
 // spillIfFull bounds memory in a large transaction. A small one is let finish,
 // so that a backlog still commits batch by batch.
 func (d *decoder) spillIfFull() error {
-	if size := d.parcel.size(); size < d.config.BatchBytes || size-d.txn.size < d.config.BatchBytes/8 {
+	budget := d.config.BatchBytes
+	if d.txn.xa != "" { // to keep it and read it back takes several copies
+		budget /= 4
+	}
+	if size := d.parcel.size(); size < budget || size-d.txn.size < budget/8 {
 		return nil
 	}
 	return d.spill()

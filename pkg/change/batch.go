@@ -90,16 +90,21 @@ type Batch struct {
 	Time time.Time
 }
 
-// Size is the bytes that the batch holds.
+// Size is the bytes that the batch holds, and its share of those that sorting and writing it take.
 func (b *Batch) Size() int {
-	const savepointSize = 128
-	return b.Arena.Size() + len(b.Changes)*int(unsafe.Sizeof(Change{})) + len(b.Savepoints)*savepointSize
+	const changeSize, savepointSize = int(unsafe.Sizeof(Change{})) + 96, 128
+	return b.Arena.Size() + len(b.Changes)*changeSize + len(b.Savepoints)*savepointSize
 }
+
+// A longer list of changes is let go once it stands mostly empty.
+const keptChanges = 4096
 
 // Reset empties the batch for reuse.
 func (b *Batch) Reset() {
 	b.Arena.Reset()
-	clear(b.Changes)
+	if clear(b.Changes); len(b.Changes) < cap(b.Changes)/4 && cap(b.Changes) > keptChanges {
+		b.Changes = nil
+	}
 	*b = Batch{Arena: b.Arena, Changes: b.Changes[:0]}
 }
 
