@@ -111,6 +111,15 @@ func Selected(c schema.Column) string {
 	return name
 }
 
+// Copied is the expression with which one column of this type fills another. Else
+// an ENUM or SET would go by its labels, which may be empty or equal by collation.
+func Copied(c *schema.Column, column string) string {
+	if c.Kind == schema.Enum || c.Kind == schema.Set {
+		return "(" + column + "|0)"
+	}
+	return column
+}
+
 // Bits is text that tells a float from every other, on any server. Inside a string
 // function, a server prints only as many digits as fit 22 characters or so.
 // With flat, negative zero is zero, as on MariaDB.

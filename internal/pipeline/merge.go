@@ -31,7 +31,7 @@ func (s *session) mergeOne(ctx context.Context, t *table, now *change.Commit) er
 	var m route.Merging
 	var b *binding
 	// This opens the transaction, whose lock then keeps the table as it was found.
-	err := s.leader.Write(ctx, "DO (SELECT 1 FROM "+t.Target.SQL()+" LIMIT 1)")
+	err := s.leader.Write(ctx, route.Move{SQL: "DO (SELECT 1 FROM " + t.Target.SQL() + " LIMIT 1)"})
 	if err != nil {
 		return err
 	}
@@ -51,9 +51,9 @@ func (s *session) mergeOne(ctx context.Context, t *table, now *change.Commit) er
 		return err
 	}
 	if t.history() && (t.Plan.Previous != nil || t.Plan.Tailored) {
-		m.Statements = slices.Insert(m.Statements, 0, b.projection.MarkerSQL(t.Target, route.MarkRefresh, now))
+		m.Moves = slices.Insert(m.Moves, 0, route.Move{SQL: b.projection.MarkerSQL(t.Target, route.MarkRefresh, now)})
 	}
-	return s.leader.Write(ctx, m.Statements...)
+	return s.leader.Write(ctx, m.Moves...)
 }
 
 // tidy drops the stages that have been merged, and begins a load's next window.
@@ -86,7 +86,7 @@ func (s *session) emptied(ctx context.Context, t *table, marker string) error {
 	}
 	s.applied = true
 	if t.history() {
-		return fault.About(t.Source, s.leader.Write(ctx, p.MarkerSQL(t.Target, marker, s.shaping.commit)))
+		return fault.About(t.Source, s.leader.Write(ctx, route.Move{SQL: p.MarkerSQL(t.Target, marker, s.shaping.commit)}))
 	}
-	return fault.About(t.Source, s.leader.Write(ctx, p.EraseSQL(t.Target)))
+	return fault.About(t.Source, s.leader.Write(ctx, route.Move{SQL: p.EraseSQL(t.Target)}))
 }

@@ -15,7 +15,7 @@ func (s *session) swap(ctx context.Context, e *edit, tables []*table) error {
 	var pairs []renaming
 	var tidy, constrain edit
 	for _, t := range tables {
-		name, shadow, retired := t.Target, s.store.Shadow(t.Target), s.store.Retired(t.Target)
+		name, shadow, retired := t.Target, s.shadow(t), s.store.Retired(t.Target)
 		standIns := s.rules.Loosen(t.bound.theirs, name)
 		existing, err := s.existing(ctx, name)
 		if err != nil {
@@ -54,7 +54,7 @@ func (s *session) swap(ctx context.Context, e *edit, tables []*table) error {
 			constrain.once(sql, name)
 		}
 	}
-	e.once(renameSQL(pairs...), s.store.Shadow(tables[0].Target))
+	e.once(renameSQL(pairs...), s.shadow(tables[0]))
 	e.Steps = slices.Concat(e.Steps, tidy.Steps, constrain.Steps)
 	return nil
 }
@@ -62,7 +62,7 @@ func (s *session) swap(ctx context.Context, e *edit, tables []*table) error {
 // carry gives a shadow what its table holds beyond the mirror, and reports
 // whether nothing is lost with the old table then.
 func (s *session) carry(ctx context.Context, t *table, existing *schema.Table) (complete bool, err error) {
-	shadow := s.store.Shadow(t.Target)
+	shadow := s.shadow(t)
 	now, was := t.bound.projection.Table, (*schema.Table)(nil)
 	if previous := s.previous(t.Plan); previous != nil {
 		was = previous.Table

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -75,12 +76,18 @@ func (c Carried) FillSQL(to schema.Name, existing, after *schema.Table) (sql str
 		if after.Column(name) < 0 {
 			return "", false
 		}
-		on = append(on, "n."+server.Ident(name)+"=o."+server.Ident(name))
+		old := "o." + server.Ident(name)
+		if was := existing.Columns[part.Column]; holds(after.Columns[after.Column(name)], was) { // then labels have kept their numbers
+			old = cell.Copied(&was, old)
+		}
+		on = append(on, "n."+server.Ident(name)+"="+old)
 	}
 	if len(on) == 0 {
 		return "", false
 	}
-	set := server.List(c.Copies, func(pair [2]string) string { return "n." + server.Ident(pair[0]) + "=o." + server.Ident(pair[1]) })
+	set := server.List(c.Copies, func(pair [2]string) string {
+		return "n." + server.Ident(pair[0]) + "=" + cell.Copied(&existing.Columns[existing.Column(pair[1])], "o."+server.Ident(pair[1]))
+	})
 	for _, column := range after.Columns {
 		if (column.Kind == schema.Timestamp || column.Kind == schema.DateTime) && column.Generation == schema.Written {
 			set += ", n." + server.Ident(column.Name) + "=n." + server.Ident(column.Name) // else ON UPDATE would set it

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -32,23 +33,36 @@ func (p *Projection) EraseSQL(from schema.Name) string {
 // Merging takes a staged copy into a table that holds more, in one transaction.
 type Merging struct {
 	// Collision, unless it is "", finds staged keys that the target would take for one.
-	Collision  string
-	Statements []string
+	Collision string
+	Moves     []Move
+}
+
+// Move is a statement that moves or deletes rows.
+type Move struct {
+	SQL string
+	// Due, unless it is "", counts beforehand the warnings that it must cause: one for each ENUM error value.
+	Due string
 }
 
 // Merge writes the statements. With keeps, rows stay that the stage lacks.
 func (p *Projection) Merge(stage, target *schema.Table, keeps bool, commit *change.Commit) (m Merging) {
-	var names, values, assignments, keys, joins []string
+	var names, values, assignments, keys, joins, errorValues []string
 	for _, c := range p.Table.Columns {
-		if target.Columns[target.Column(c.Name)].Generation == schema.Written {
-			name := server.Ident(c.Name)
-			names, values, assignments = append(names, c.Name), append(values, "s."+name), append(assignments, "t."+name+"=s."+name)
+		if target.Columns[target.Column(c.Name)].Generation != schema.Written {
+			continue
+		}
+		name := server.Ident(c.Name)
+		value := cell.Copied(&c, "s."+name)
+		names, values, assignments = append(names, c.Name), append(values, value), append(assignments, "t."+name+"="+value)
+		if c.Kind == schema.Enum {
+			errorValues = append(errorValues, "("+value+"<=>0)")
 		}
 	}
 	for _, part := range p.Table.Key.Parts {
 		name := p.Table.Columns[part.Column].Name
-		key, theirs := "s."+server.Ident(name), target.Columns[target.Column(name)]
-		if theirs.Collation != stage.Columns[stage.Column(name)].Collation {
+		theirs := target.Columns[target.Column(name)]
+		key := cell.Copied(&theirs, "s."+server.Ident(name))
+		if theirs.Kind == schema.Text && theirs.Collation != stage.Columns[stage.Column(name)].Collation {
 			key = fmt.Sprintf("CONVERT(%s USING %s) COLLATE %s", key, theirs.Charset, theirs.Collation)
 			m.Collision = "SELECT 1 FROM " + stage.Name.SQL() + " s GROUP BY "
 		}
@@ -60,31 +74,39 @@ func (p *Projection) Merge(stage, target *schema.Table, keeps bool, commit *chan
 		m.Collision += strings.Join(keys, ", ") + " HAVING COUNT(*)>1 LIMIT 1"
 	}
 	t, s, on := target.Name.SQL(), stage.Name.SQL(), strings.Join(joins, " AND ")
-	insert := func(where string) string {
-		return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s s%s", t, server.List(names, server.Ident), strings.Join(values, ", "), s, where)
+	move := func(sql, from string) Move {
+		if len(errorValues) == 0 {
+			return Move{SQL: sql}
+		}
+		return Move{SQL: sql, Due: "SELECT SUM(" + strings.Join(errorValues, "+") + ") FROM " + from}
+	}
+	insert := func(where string) Move {
+		from := s + " s" + where
+		return move(fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", t, server.List(names, server.Ident), strings.Join(values, ", "), from), from)
 	}
 	absent := func() string { return " WHERE NOT EXISTS (SELECT 1 FROM " + t + " t WHERE " + on + ")" }
 	switch mode := p.view.Mode; {
 	case mode == CDCAppend:
 		moreNames, moreValues := historyFields(opCopy, commit)
 		names, values = append(names, moreNames...), append(values, moreValues...)
-		m.Statements = []string{insert("")}
+		m.Moves = []Move{insert("")}
 	case mode == IncrementalAppend:
 		cursor := server.Ident(p.Name(p.view.Cursor))
 		on += " AND t." + cursor + "<=>s." + cursor
-		m.Statements = []string{insert(absent())}
+		m.Moves = []Move{insert(absent())}
 	case mode == FullAppend:
-		m.Statements = []string{insert("")}
+		m.Moves = []Move{insert("")}
 	case !keeps && (on == "" || !slices.ContainsFunc(target.Columns, func(c schema.Column) bool { return p.Table.Column(c.Name) < 0 })):
-		m.Statements = []string{p.EraseSQL(target.Name), insert("")}
+		m.Moves = []Move{{SQL: p.EraseSQL(target.Name)}, insert("")}
 	default: // in place, for the sake of the target's own columns
 		if !keeps {
 			for i := range joins { // not every server's DELETE takes an alias
 				joins[i] = t + strings.TrimPrefix(joins[i], "t")
 			}
-			m.Statements = []string{fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s s WHERE %s)", p.EraseSQL(target.Name), s, strings.Join(joins, " AND "))}
+			m.Moves = []Move{{SQL: fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s s WHERE %s)", p.EraseSQL(target.Name), s, strings.Join(joins, " AND "))}}
 		}
-		m.Statements = append(m.Statements, fmt.Sprintf("UPDATE %s s JOIN %s t ON %s SET %s", s, t, on, strings.Join(assignments, ", ")), insert(absent()))
+		joined := fmt.Sprintf("%s s JOIN %s t ON %s", s, t, on)
+		m.Moves = append(m.Moves, move("UPDATE "+joined+" SET "+strings.Join(assignments, ", "), joined), insert(absent()))
 	}
 	return m
 }

@@ -248,25 +248,3 @@ func (s *Store) insert(ctx context.Context, t *Table) error {
 	}
 	return server.ExplainData(err)
 }
-
-// Write runs statements that move or delete rows, in the open transaction. It fails if one changes a value.
-func (l *Leader) Write(ctx context.Context, statements ...string) error {
-	return l.Use(func(s *Store) error {
-		if err := l.begin(ctx); err != nil {
-			return err
-		}
-		for _, statement := range statements {
-			if _, err := s.ExecContext(ctx, statement); server.Number(err) == server.ErrDuplicateKey {
-				return fault.New(fault.KeyCollision, "rows that differ on the source are equal in a unique index of the target's", "nothing was merged; drop that index, or change the rows")
-			} else if err != nil {
-				return at(server.ExplainData(err))
-			}
-			if warnings, err := server.Value[int64](ctx, s.Conn.Conn, "SHOW COUNT(*) WARNINGS"); err != nil {
-				return at(err)
-			} else if warnings > 0 && !strings.HasPrefix(statement, "DELETE") {
-				return fault.New(fault.WriteRejected, fmt.Sprintf("the target gave %d warnings as it took staged rows", warnings), "nothing was committed; compare the table's definition on both servers")
-			}
-		}
-		return nil
-	})
-}

@@ -184,11 +184,7 @@ func (t *Target) updateClause(info server.Info) string {
 		alias, value = " AS "+name, func(column string) string { return name + "." + column }
 	}
 	return alias + " ON DUPLICATE KEY UPDATE " + server.List(t.written, func(c column) string {
-		assignment := server.Ident(c.Name) + "=" + value(server.Ident(c.Name))
-		if c.Kind == schema.Enum || c.Kind == schema.Set { // else it goes by labels, which may be empty or equal by collation
-			assignment += "|0"
-		}
-		return assignment
+		return server.Ident(c.Name) + "=" + cell.Copied(c.Column, value(server.Ident(c.Name)))
 	})
 }
 

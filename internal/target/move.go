@@ -1,0 +1,42 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+)
+
+// Write runs moves in the open transaction. It fails if one changes a value.
+func (l *Leader) Write(ctx context.Context, moves ...route.Move) error {
+	return l.Use(func(s *Store) error {
+		err := l.begin(ctx)
+		for i := 0; i < len(moves) && err == nil; i++ {
+			err = s.move(ctx, moves[i])
+		}
+		return err
+	})
+}
+
+func (s *Store) move(ctx context.Context, m route.Move) (err error) {
+	var due int64
+	if m.Due != "" {
+		if due, err = server.Value[int64](ctx, s.Conn.Conn, m.Due); err != nil {
+			return at(err)
+		}
+	}
+	if _, err := s.ExecContext(ctx, m.SQL); server.Number(err) == server.ErrDuplicateKey {
+		return fault.New(fault.KeyCollision, "rows that differ on the source are equal in a unique index of the target's", "nothing was merged; drop that index, or change the rows")
+	} else if err != nil {
+		return at(server.ExplainData(err))
+	}
+	warnings, err := server.Value[int64](ctx, s.Conn.Conn, "SHOW COUNT(*) WARNINGS")
+	if err == nil && warnings != due && !strings.HasPrefix(m.SQL, "DELETE") {
+		return fault.New(fault.WriteRejected, fmt.Sprintf("the target gave %d warnings as it took staged rows, where %d were due", warnings, due),
+			"nothing was committed; compare the table's definition on both servers")
+	}
+	return at(err)
+}
