@@ -24,6 +24,10 @@ func (b *bench) memory(ctx context.Context) error {
 	if err := prime(ctx, b.replicatord("", source, target)); err != nil {
 		return err
 	}
+	// These come first: a start reads the last event again, which after the others is the compressed one.
+	if err := b.narrowRows(ctx, source, target); err != nil {
+		return err
+	}
 	for i, compression := range []string{"OFF", "ON"} {
 		err := source.Script(ctx, database, fmt.Sprintf(`FLUSH BINARY LOGS; SET binlog_transaction_compression=%s;
 			INSERT INTO big SELECT %d+a.i*1000+b.i, REPEAT(RANDOM_BYTES(256), 4) FROM n a, n b ORDER BY 1`, compression, i*1_000_000))
@@ -43,12 +47,12 @@ func (b *bench) memory(ctx context.Context) error {
 		b.report.section("Memory: one transaction of 1 GB", c).
 			atMost(float64(c.peak>>20), float64(memoryGoal+event>>20), fmt.Sprintf("MiB of peak memory, with a compressed event of %d MiB", event>>20))
 	}
-	return b.narrowRows(ctx, source, target)
+	return nil
 }
 
 // narrowRows sends transactions of 3,000,000 rows that are smaller than what it takes to keep track of them.
 func (b *bench) narrowRows(ctx context.Context, source, target *servers.Server) error {
-	script := `DROP TABLE big; CREATE TABLE narrow (id INT PRIMARY KEY, v TINYINT);
+	script := `CREATE TABLE narrow (id INT PRIMARY KEY, v TINYINT);
 		INSERT INTO narrow SELECT c.i*1000000+a.i*1000+b.i, 0 FROM n a, n b, n c WHERE c.i<3 ORDER BY 1`
 	for _, limit := range []int{memoryGoal, 96} {
 		c := &contender{name: fmt.Sprintf("memory: %dMiB", limit), target: target}
@@ -59,7 +63,7 @@ func (b *bench) narrowRows(ctx context.Context, source, target *servers.Server) 
 		b.report.section("Memory: one transaction of 3,000,000 narrow rows", c).atMost(float64(c.peak>>20), float64(limit), "MiB of peak memory")
 		script = "UPDATE narrow SET v=v+1"
 	}
-	return nil
+	return source.Script(ctx, database, "DROP TABLE narrow")
 }
 
 // fiveGigabytes sends one transaction of 5 GB, and kills the daemon halfway. It then stops

@@ -203,7 +203,7 @@ func (a *answers) next() (r Result, err error) {
 	case len(a.unsent) == 0:
 		return r, errNoResult
 	default:
-		if a.rows, err = a.conn.QueryContext(a.ctx, string(a.unsent[:len(a.unsent)-1])); err != nil { //nolint:sqlclosecheck,rowserrcheck // close and collect do
+		if a.rows, err = a.conn.QueryContext(a.ctx, string(a.unsent[:len(a.unsent)-1])); err != nil { //nolint:rowserrcheck // collect does
 			return r, err
 		}
 	}
