@@ -26,11 +26,11 @@ linters:
       rules:
         alone:
           list-mode: lax
-          files: ["**/internal/fault/*.go", "**/internal/ddl/*.go", "**/internal/fuzzing/*.go", "**/internal/doubt/*.go", "**/internal/gtid/*.go", "!$test"]
+          files: ["**/internal/fault/*.go", "**/internal/ddl/*.go", "**/internal/fuzzing/*.go", "**/internal/doubt/*.go", "**/internal/gtid/*.go", "**/internal/invariant/*.go", "!$test"]
           deny: &ours [{pkg: github.com/replicatord/replicatord, desc: a layer imports only those below it}]
         server:
           list-mode: lax
-          files: ["**/internal/server/*.go", "!$test"]
+          files: ["**/internal/server/*.go", "**/pkg/fault/*.go", "!$test"]
           deny: *ours
           allow:
             - github.com/replicatord/replicatord/internal/fault
@@ -60,31 +60,47 @@ linters:
             - github.com/replicatord/replicatord/internal/server
             - github.com/replicatord/replicatord/pkg/change
             - github.com/replicatord/replicatord/pkg/schema
+        source:
+          list-mode: lax
+          files: ["**/internal/source/*.go", "!$test"]
+          deny: *ours
+          allow:
+            - github.com/replicatord/replicatord/internal/ddl
+            - github.com/replicatord/replicatord/internal/fault
+            - github.com/replicatord/replicatord/internal/gtid
+            - github.com/replicatord/replicatord/internal/keyrange
+            - github.com/replicatord/replicatord/internal/server
+            - github.com/replicatord/replicatord/pkg/position
+            - github.com/replicatord/replicatord/pkg/schema
         readers:
           list-mode: lax
-          files: ["**/internal/binlog/*.go", "**/internal/snapshot/*.go", "**/internal/source/*.go", "!$test"]
+          files: ["**/pkg/binlog/*.go", "**/pkg/snapshot/*.go", "!$test"]
           deny: *ours
           allow:
             - github.com/replicatord/replicatord/internal/cell
             - github.com/replicatord/replicatord/internal/ddl
             - github.com/replicatord/replicatord/internal/fault
             - github.com/replicatord/replicatord/internal/gtid
+            - github.com/replicatord/replicatord/internal/invariant
             - github.com/replicatord/replicatord/internal/jsondoc
             - github.com/replicatord/replicatord/internal/keyrange
             - github.com/replicatord/replicatord/internal/lineage
             - github.com/replicatord/replicatord/internal/server
+            - github.com/replicatord/replicatord/internal/source
             - github.com/replicatord/replicatord/pkg/change
             - github.com/replicatord/replicatord/pkg/position
             - github.com/replicatord/replicatord/pkg/schema
         apply:
           list-mode: lax
-          files: ["**/internal/apply/*.go", "!$test"]
+          files: ["**/pkg/apply/*.go", "!$test"]
           deny: *ours
           allow:
             - github.com/replicatord/replicatord/internal/cell
             - github.com/replicatord/replicatord/internal/ddl
             - github.com/replicatord/replicatord/internal/fault
+            - github.com/replicatord/replicatord/internal/invariant
             - github.com/replicatord/replicatord/internal/jsondoc
+            - github.com/replicatord/replicatord/internal/route
             - github.com/replicatord/replicatord/internal/server
             - github.com/replicatord/replicatord/pkg/change
             - github.com/replicatord/replicatord/pkg/schema
@@ -113,7 +129,7 @@ linters:
           files: ["**/internal/target/*.go", "!$test"]
           deny: *ours
           allow:
-            - github.com/replicatord/replicatord/internal/apply
+            - github.com/replicatord/replicatord/pkg/apply
             - github.com/replicatord/replicatord/internal/cell
             - github.com/replicatord/replicatord/internal/ddl
             - github.com/replicatord/replicatord/internal/doubt
@@ -129,30 +145,27 @@ linters:
           files: ["**/internal/verify/*.go", "!$test"]
           deny: *ours
           allow:
-            - github.com/replicatord/replicatord/internal/apply
+            - github.com/replicatord/replicatord/pkg/apply
             - github.com/replicatord/replicatord/internal/cell
             - github.com/replicatord/replicatord/internal/fault
             - github.com/replicatord/replicatord/internal/keyrange
             - github.com/replicatord/replicatord/internal/route
             - github.com/replicatord/replicatord/internal/server
-            - github.com/replicatord/replicatord/internal/snapshot
+            - github.com/replicatord/replicatord/pkg/snapshot
             - github.com/replicatord/replicatord/pkg/change
             - github.com/replicatord/replicatord/pkg/schema
         pipeline:
           files: ["**/internal/*/*.go", "**/pkg/*/*.go"]
           deny: [{pkg: github.com/replicatord/replicatord/internal/pipeline, desc: only cmd runs a pipeline}]
-        facades:
-          files: ["**/cmd/*/*.go", "**/internal/*/*.go"]
-          deny:
-            - {pkg: github.com/replicatord/replicatord/pkg/apply, desc: &facade it is for embedders; use the internal package}
-            - {pkg: github.com/replicatord/replicatord/pkg/binlog, desc: *facade}
-            - {pkg: github.com/replicatord/replicatord/pkg/snapshot, desc: *facade}
         product:
           files: ["**/cmd/*/*.go", "**/internal/*/*.go", "**/pkg/*/*.go", "**/examples/*/*.go"]
           deny:
             - {pkg: github.com/replicatord/replicatord/integration, desc: &tests it is for the tests on real servers}
             - {pkg: github.com/testcontainers, desc: *tests}
             - {pkg: github.com/go-mysql-org/go-mysql/replication, desc: its reader and decoder lose data}
+        fakes:
+          files: ["!$test"]
+          deny: [{pkg: github.com/replicatord/replicatord/internal/mysqltest, desc: it is for tests}]
         examples:
           files: ["**/examples/*/*.go"]
           deny: [{pkg: github.com/replicatord/replicatord/internal, desc: an embedder cannot import it}]

@@ -41,8 +41,8 @@ FUZZTIME ?= 10m
 fuzz:
 	go test ./internal/ddl -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
 	go test ./internal/jsondoc -run '^$$' -fuzz FuzzStored -fuzztime $(FUZZTIME)
-	go test ./internal/binlog -run '^$$' -fuzz FuzzEvents -fuzztime $(FUZZTIME)
-	go test ./internal/binlog -run '^$$' -fuzz FuzzRows -fuzztime $(FUZZTIME)
+	go test ./pkg/binlog -run '^$$' -fuzz FuzzEvents -fuzztime $(FUZZTIME)
+	go test ./pkg/binlog -run '^$$' -fuzz FuzzRows -fuzztime $(FUZZTIME)
 
 bench:
 	go run ./integration/bench $(BENCH)

@@ -14,11 +14,11 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/replicatord/replicatord/integration/servers"
-	"github.com/replicatord/replicatord/internal/apply"
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -139,7 +139,7 @@ func (g *kin) play() (tried, tangled int) {
 	definitions, targets := g.bind(src.Conn.Conn)
 	head, err := src.Head(ctx)
 	must(g.T, err)
-	stream, err := binlog.Open(ctx, binlog.Config{Source: src.Endpoint, From: head, BatchBytes: 1 << 20, Table: func(n schema.Name) (*schema.Table, error) { return definitions[n], nil }})
+	stream, err := binlog.Connect(ctx, binlog.Config{Source: src.Endpoint, From: head, BatchBytes: 1 << 20, Table: func(n schema.Name) (*schema.Table, error) { return definitions[n], nil }})
 	must(g.T, err)
 	defer stream.Close()
 	for range 80 {
@@ -154,7 +154,7 @@ func (g *kin) play() (tried, tangled int) {
 		must(g.T, err)
 		var whole change.Batch
 		for passed := false; !passed; {
-			b, err := stream.Next(time.Second)
+			b, err := stream.NextWithin(time.Second)
 			if must(g.T, err); b != nil {
 				for _, c := range b.Changes {
 					c.Before, c.After = slices.Clone(c.Before), slices.Clone(c.After)
@@ -163,9 +163,9 @@ func (g *kin) play() (tried, tangled int) {
 				passed = b.End.Passed(head)
 			}
 		}
-		w, err := apply.NewWriter(ctx, conn)
+		w, err := apply.NewSessionWriter(ctx, conn)
 		must(g.T, errors.Join(err, conn.Exec(ctx, "BEGIN")))
-		must(g.T, w.Apply(ctx, &whole, func(t *schema.Table) (*apply.Target, error) { return targets[t], nil }))
+		must(g.T, w.ApplyTo(ctx, &whole, func(t *schema.Table) (*apply.Target, error) { return targets[t], nil }))
 		must(g.T, conn.Exec(ctx, "COMMIT"))
 		for _, table := range kinTables {
 			query := "SELECT SUM(CRC32(JSON_ARRAY(id, u, v, p, q))) FROM {db}." + table

@@ -16,11 +16,11 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/replicatord/replicatord/integration/servers"
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/server"
-	"github.com/replicatord/replicatord/internal/snapshot"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 const busyShop = `CREATE TABLE orders (id INT PRIMARY KEY, total INT NOT NULL);
@@ -172,14 +172,14 @@ func probeEveryType(f *fixture, g generator) {
 	f.write(fill)
 	until, err := src.Head(ctx)
 	must(f.T, err)
-	stream, err := binlog.Open(ctx, binlog.Config{
+	stream, err := binlog.Connect(ctx, binlog.Config{
 		Source: endpoint, From: from, Until: &until, BatchBytes: 1 << 20, Details: true, PassWrites: true,
 		Table: func(n schema.Name) (*schema.Table, error) { return byName[n], nil },
 	})
 	must(f.T, err)
 	defer stream.Close()
 	prober, inserts := snapshot.NewProber(tables), []snapshot.Uncertain{}
-	for b, err := stream.Next(time.Second); !errors.Is(err, binlog.ErrUntil); b, err = stream.Next(time.Second) {
+	for b, err := stream.NextWithin(time.Second); !errors.Is(err, binlog.ErrUntil); b, err = stream.NextWithin(time.Second) {
 		must(f.T, err)
 		for i := 0; b != nil && i < len(b.Changes); i++ {
 			inserts = append(inserts, snapshot.Uncertain{})
@@ -312,12 +312,12 @@ func TestXARecoverNamesTransactionsAsTheBinlogDoes(t *testing.T) {
 			defer view.Close()
 			bracket, err := src.BeginView(view.Batch, true)
 			must(t, err)
-			stream, err := binlog.Open(ctx, binlog.Config{Source: endpoint, From: from, BatchBytes: 1 << 20, Table: func(schema.Name) (*schema.Table, error) { return nil, nil }})
+			stream, err := binlog.Connect(ctx, binlog.Config{Source: endpoint, From: from, BatchBytes: 1 << 20, Table: func(schema.Name) (*schema.Table, error) { return nil, nil }})
 			must(t, err)
 			defer stream.Close()
 			var logged []string
 			f.eventually("the XA PREPARE arrives", func() bool {
-				b, err := stream.Next(time.Second)
+				b, err := stream.NextWithin(time.Second)
 				if must(t, err); b != nil && b.Prepared {
 					logged = []string{b.XA}
 				}

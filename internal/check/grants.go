@@ -75,30 +75,6 @@ func lacks(ctx context.Context, conn *server.Conn, table schema.Name, privileges
 	return strings.Join(missing, ", "), nil
 }
 
-// granting returns the fault that a grant on a database mends; with "", on all.
-//
-// Of an account's grants that match a database, only the closest counts. So the fix
-// names the database exactly, and must list all that the account needs there.
-func granting(ctx context.Context, conn *server.Conn, side, message, privileges, database string) error {
-	account, err := server.Value[string](ctx, conn.Conn, "SELECT CURRENT_USER()")
-	if err != nil {
-		return fault.At(side, err)
-	}
-	v, err := server.Variables(ctx, conn.Conn, "partial_revokes")
-	if err != nil {
-		return fault.At(side, err)
-	}
-	if v["partial_revokes"] != "ON" {
-		database = strings.NewReplacer(`\`, `\\`, "_", `\_`, "%", `\%`).Replace(database)
-	}
-	on, at := server.Ident(database), strings.LastIndex(account, "@")
-	if database == "" {
-		on = "*"
-	}
-	grant := fmt.Sprintf("GRANT %s ON %s.* TO %s@%s", privileges, on, server.Ident(account[:at]), server.Ident(account[at+1:]))
-	return fault.New(fault.GrantMissing, message, "grant it, directly or through a default role").With(fault.Fix{Server: side, SQL: grant})
-}
-
 const targetPrivileges = "SELECT, INSERT, UPDATE, DELETE, CREATE, ALTER, DROP, INDEX, REFERENCES"
 
 // Grants fails unless the account has these privileges on a table, which need not exist.
@@ -107,7 +83,7 @@ func Grants(ctx context.Context, target *server.Conn, table schema.Name, privile
 	if missing == "" {
 		return fault.At("target", err)
 	}
-	return granting(ctx, target, "target", fmt.Sprintf("the target account lacks %s on %s", missing, table), targetPrivileges, table.Database)
+	return server.GrantMissing(ctx, target, "target", fmt.Sprintf("the target account lacks %s on %s", missing, table), targetPrivileges, table.Database)
 }
 
 // LaterGrants advises those that no table needs today, in a database of copies or of the state.
@@ -116,7 +92,7 @@ func LaterGrants(ctx context.Context, target *server.Conn, database string) erro
 	if missing == "" {
 		return fault.At("target", err)
 	}
-	return granting(ctx, target, "target", fmt.Sprintf("the target account lacks %s on %s.*, which a schema change or a refresh will need", missing, database), targetPrivileges, database)
+	return server.GrantMissing(ctx, target, "target", fmt.Sprintf("the target account lacks %s on %s.*, which a schema change or a refresh will need", missing, database), targetPrivileges, database)
 }
 
 var triggerGrant = regexp.MustCompile("^GRANT [^`]*(?:TRIGGER|ALL PRIVILEGES)[^`]* ON (?:\\*|`(.*?)`)\\.\\* TO ")
@@ -136,7 +112,7 @@ func SeesTriggers(ctx context.Context, target *server.Conn, database string) err
 	if sees, err := server.Value[bool](ctx, target.Conn, "SELECT "+strings.Join(covers, " OR ")); sees || err != nil {
 		return fault.At("target", err)
 	}
-	return granting(ctx, target, "target", fmt.Sprintf("the target account lacks TRIGGER on %s.*, and so cannot see triggers on the tables that are there", database),
+	return server.GrantMissing(ctx, target, "target", fmt.Sprintf("the target account lacks TRIGGER on %s.*, and so cannot see triggers on the tables that are there", database),
 		targetPrivileges+", TRIGGER", database)
 }
 
@@ -146,7 +122,7 @@ func SeesAll(ctx context.Context, source *server.Conn, database string) error {
 	if missing == "" {
 		return fault.At("source", err)
 	}
-	return granting(ctx, source, "source", fmt.Sprintf("the source account lacks SELECT on %s.*, and tables that it cannot see are not copied", database), "SELECT", database)
+	return server.GrantMissing(ctx, source, "source", fmt.Sprintf("the source account lacks SELECT on %s.*, and tables that it cannot see are not copied", database), "SELECT", database)
 }
 
 // Locks advises the grant for copying a table that has neither a key nor read views, and is never at rest.
@@ -155,16 +131,8 @@ func Locks(ctx context.Context, source *server.Conn, database string) error {
 	if missing == "" {
 		return fault.At("source", err)
 	}
-	return granting(ctx, source, "source", fmt.Sprintf("the source account lacks LOCK TABLES on %s.*, which is needed to copy a busy table that has no key and is not InnoDB", database),
+	return server.GrantMissing(ctx, source, "source", fmt.Sprintf("the source account lacks LOCK TABLES on %s.*, which is needed to copy a busy table that has no key and is not InnoDB", database),
 		"SELECT, LOCK TABLES", database)
-}
-
-// Denied gives the source's refusal of a privilege its fix. Any other error passes.
-func Denied(ctx context.Context, source *server.Conn, err error, privilege, database string) error {
-	if !fault.Is(err, fault.GrantMissing) {
-		return err
-	}
-	return granting(ctx, source, "source", fmt.Sprintf("the source account lacks %s: %s", privilege, strings.TrimPrefix(fault.From(err).Message, "source: ")), privilege, database)
 }
 
 // Unseen adds to a pattern's failure to match the grant that may be its cause.

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/apply"
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -131,7 +131,7 @@ func (s *session) fitBinding(t *table, b *binding, name schema.Name, ours *schem
 		return err
 	}
 	w := apply.NewTarget(ours, b.theirs)
-	w.Exact, w.Loose = t.live() || t.Plan.View, (t.Plan.Loose || t.Plan.Dirty || t.Plan.Doubt.CoversRows()) && !shadow
+	w.Exact, w.Idempotent = t.live() || t.Plan.View, (t.Plan.Loose || t.Plan.Dirty || t.Plan.Doubt.CoversRows()) && !shadow
 	w.Append, w.Stamped, w.Ordered = ours == b.projection.Log, b.projection.Stamped(), !shadow && (t.outlet.Ordered || t.outlet.Triggers)
 	w.Ordered = w.Ordered || !w.Append && b.projection.Declared() // collapsing would hide a duplicate
 	w.MissesCascades = s.acceptsOrphans(t) && slices.ContainsFunc(b.projection.Source.ForeignKeys, schema.ForeignKey.Cascades)

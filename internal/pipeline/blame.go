@@ -8,10 +8,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -24,7 +24,7 @@ func (s *session) blame(err error, more int) error {
 		return err
 	}
 	if suspects := s.uncommitted + s.inFlight + more; suspects > 1 {
-		s.narrow = binlog.Narrow{Count: suspects, Each: max(1, suspects/8)}
+		s.narrow = binlog.BatchLimit{Transactions: suspects, MaxPerBatch: max(1, suspects/8)}
 		s.Log.Warn("looking for the transaction at fault", zap.Int("among", suspects), zap.String("code", string(f.Code)), zap.String("cause", f.Message))
 		return errAgain
 	}

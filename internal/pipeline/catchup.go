@@ -5,10 +5,10 @@ import (
 	"errors"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
@@ -54,11 +54,11 @@ func (s *session) catchUp(ctx context.Context) error {
 func (s *session) nextOfView(ctx context.Context, v *viewCopy) (b *change.Batch, err error) {
 	if v.stream == nil {
 		v.until = s.position
-		if v.stream, err = binlog.Open(ctx, s.rangeConfig(v.at, v.until, s.only(v.tables))); err != nil {
+		if v.stream, err = binlog.Connect(ctx, s.rangeConfig(v.at, v.until, s.only(v.tables))); err != nil {
 			return nil, err
 		}
 	}
-	if b, err = v.stream.Next(idleWait); errors.Is(err, binlog.ErrUntil) {
+	if b, err = v.stream.NextWithin(idleWait); errors.Is(err, binlog.ErrUntil) {
 		v.stream.Close()
 		v.stream, v.at, err = nil, v.until, nil
 	}

@@ -7,12 +7,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -108,7 +108,7 @@ func (s *session) resumable(ctx context.Context, from position.Position) (err er
 	if config.Seek, err = check.Continues(ctx, s.source, from); err != nil {
 		return err
 	}
-	stream, err := binlog.Open(ctx, config)
+	stream, err := binlog.Connect(ctx, config)
 	if err == nil {
 		stream.Close()
 	}

@@ -15,10 +15,10 @@ import (
 	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
-	"github.com/replicatord/replicatord/internal/snapshot"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 // roundLength is about how stale live tables get while others are copied.

@@ -9,13 +9,13 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/verify"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -195,7 +195,7 @@ func (s *session) rehearse(ctx context.Context, t *table, mark position.Position
 		}
 	}
 	config := s.rangeConfig(s.position, mark, s.only(s.group(t)))
-	config.Narrow = binlog.Narrow{Count: math.MaxInt, Each: 1}
+	config.Limit = binlog.BatchLimit{Transactions: math.MaxInt, MaxPerBatch: 1}
 	unseen := false
 	err := s.scan(ctx, config, func(b *change.Batch, d *route.DDL) error {
 		switch {
@@ -229,6 +229,6 @@ func (s *session) looseWriter(ctx context.Context, t *table) ([]*binding, error)
 	}
 	b := *t.bound
 	b.writer = new(*b.writer)
-	b.writer.Loose = true
+	b.writer.Idempotent = true
 	return []*binding{s.linked(t, &b)}, nil
 }

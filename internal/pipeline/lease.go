@@ -9,12 +9,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/throttle"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
@@ -32,7 +32,7 @@ func (p *Pipeline) leave() {
 	if p.member != nil {
 		p.member.Close()
 	}
-	p.member, p.narrow, p.culprit = nil, binlog.Narrow{}, nil
+	p.member, p.narrow, p.culprit = nil, binlog.BatchLimit{}, nil
 }
 
 // report stores why an attempt failed, and frees the lease for an instance that
@@ -40,7 +40,7 @@ func (p *Pipeline) leave() {
 func (p *Pipeline) report(f *fault.Error) *target.Signal {
 	keep, stored := server.Contended(f), f
 	if !keep {
-		p.narrow, p.culprit = binlog.Narrow{}, nil
+		p.narrow, p.culprit = binlog.BatchLimit{}, nil
 	}
 	if f.Code == fault.Paused || f.Code == fault.LeaseLost || f.Code == fault.UntilRefused { // the pipeline is sound
 		stored = nil

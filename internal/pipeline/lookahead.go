@@ -7,10 +7,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/withheld"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -88,12 +88,12 @@ func (s *session) scanAhead(ctx context.Context, head position.Position) (err er
 	if a.stream == nil && !a.scanned.Passed(head) {
 		config := s.rangeConfig(a.scanned, head, noTables)
 		config.Until, config.PassWrites = nil, true // later chunks go on with the same connection
-		if a.stream, err = binlog.Open(ctx, config); err != nil {
+		if a.stream, err = binlog.Connect(ctx, config); err != nil {
 			return err
 		}
 	}
 	for !a.scanned.Passed(head) {
-		b, err := a.stream.Next(idleWait)
+		b, err := a.stream.NextWithin(idleWait)
 		switch {
 		case err != nil:
 			return err

@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/server"
-	"github.com/replicatord/replicatord/internal/snapshot"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/verify"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 // mend gives wrong rows the source's values. Those are read in a stretch in which

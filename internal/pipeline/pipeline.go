@@ -10,12 +10,12 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -50,7 +50,7 @@ type Pipeline struct {
 	member *target.Member
 	// narrow and culprit are what a failed attempt asks of the next under the same
 	// lease: to take small batches, and to set a table aside.
-	narrow  binlog.Narrow
+	narrow  binlog.BatchLimit
 	culprit *fault.Error
 	// misdefined is a table that the next attempt must copy again, since the source has another definition.
 	misdefined *schema.Name

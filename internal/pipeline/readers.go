@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -45,14 +45,14 @@ func (s *session) rangeConfig(from, until position.Position, table func(schema.N
 // scan shows each batch, with its statement or nil, to visit. It ends well at
 // binlog.ErrUntil, from the reader or from visit.
 func (s *session) scan(ctx context.Context, config binlog.Config, visit func(*change.Batch, *route.DDL) error) error {
-	stream, err := binlog.Open(ctx, config)
+	stream, err := binlog.Connect(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
 	for err == nil {
 		var b *change.Batch
-		if b, err = stream.Next(idleWait); b == nil {
+		if b, err = stream.NextWithin(idleWait); b == nil {
 			continue
 		}
 		var d *route.DDL

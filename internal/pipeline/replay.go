@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -79,12 +79,12 @@ func (s *session) openStream(ctx context.Context) (err error) {
 		return err
 	}
 	config := s.streamConfig(s.position, s.lookUp)
-	config.Narrow, config.Seek = s.narrow, s.located
+	config.Limit, config.Seek = s.narrow, s.located
 	config.ComputesGenerated, config.Guard = s.computesGenerated, s.cascadeGuard
 	s.located, s.ended = false, false
 	s.held.Store(nil)
 	s.limit(&config)
-	s.stream, err = binlog.Open(ctx, config)
+	s.stream, err = binlog.Connect(ctx, config)
 	return err
 }
 
@@ -104,7 +104,7 @@ func (s *session) replay(ctx context.Context) error {
 		return server.Explain(sleep(ctx, min(wait, tendingWait)))
 	}
 	for start := time.Now(); ; {
-		b, err := s.stream.Next(wait)
+		b, err := s.stream.NextWithin(wait)
 		switch held := s.held.Load(); {
 		case errors.Is(err, binlog.ErrUntil):
 			s.ended = true
@@ -169,11 +169,11 @@ func (s *session) apply(ctx context.Context, b *change.Batch) error {
 func (s *session) advance(b *change.Batch) {
 	s.moved = s.moved || b.End != s.position || s.lag > 0
 	// A new server's position is stored before a chunk of that server's is.
-	s.applied = s.applied || b.End.Server != s.position.Server || s.narrow.Count > 0 && s.inFlight > 0
+	s.applied = s.applied || b.End.Server != s.position.Server || s.narrow.Transactions > 0 && s.inFlight > 0
 	s.position, s.streamed, s.lag = b.End, true, 0
 	if s.inFlight > 0 {
 		s.time, s.lag, s.stuck = b.Time, s.source.Age(b.Time), false
 	}
-	s.narrow.Count = max(0, s.narrow.Count-s.inFlight)
+	s.narrow.Transactions = max(0, s.narrow.Transactions-s.inFlight)
 	s.uncommitted, s.inFlight = s.uncommitted+s.inFlight, 0
 }

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -139,7 +139,7 @@ func (s *session) readBlocking(ctx context.Context) (*skipped, error) {
 		txn.rows[s.rules.Name(name.Database, name.Table)] = true
 		return nil, nil
 	})
-	config.PassWrites, config.Narrow = true, binlog.Narrow{Count: 1, Each: 1}
+	config.PassWrites, config.Limit = true, binlog.BatchLimit{Transactions: 1, MaxPerBatch: 1}
 	config.Hold = func(time.Time) (wait time.Duration) { // keeps the reader off later transactions, and so off txn
 		if ahead {
 			wait = time.Hour

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/replicatord/replicatord/internal/apply"
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
-	"github.com/replicatord/replicatord/internal/snapshot"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 // survey checks inspected tables on both servers, and changes neither. It fails with all that is wrong.

@@ -8,14 +8,14 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/route"
-	"github.com/replicatord/replicatord/internal/snapshot"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 const (
@@ -149,7 +149,7 @@ func (s *session) beginBracketed(view *snapshot.View, listXA bool) (source.Brack
 // readWindow shows the window each transaction from its start to the reference view's last mark.
 func (s *session) readWindow(ctx context.Context, w *viewWindow, tables []*table) error {
 	config := s.rangeConfig(w.last, w.reference.After, s.only(tables))
-	config.Narrow, config.Details = binlog.Narrow{Count: math.MaxInt, Each: 1}, true
+	config.Limit, config.Details = binlog.BatchLimit{Transactions: math.MaxInt, MaxPerBatch: 1}, true
 	return s.scan(ctx, config, func(b *change.Batch, d *route.DDL) error {
 		w.addRows(b)
 		if d != nil && (d.Kind == ddl.XACommit || d.Kind == ddl.XARollback) {

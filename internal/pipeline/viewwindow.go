@@ -4,10 +4,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/snapshot"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 // These bound a window's memory and its probes. A larger transaction counts as opaque, and a larger window is given up.

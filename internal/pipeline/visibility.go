@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 )

@@ -55,6 +55,15 @@ func Connect(ctx context.Context, e server.Endpoint) (*Source, error) {
 	return s, nil
 }
 
+// ConnectURL is Connect for the server at a URL.
+func ConnectURL(ctx context.Context, url string) (*Source, error) {
+	e, err := server.ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	return Connect(ctx, e)
+}
+
 func (s *Source) learn(ctx context.Context) error {
 	// The session is idle while the stream runs, and must not queue behind a long DDL.
 	settings := "SET wait_timeout=31536000, lock_wait_timeout=10"

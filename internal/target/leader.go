@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/replicatord/replicatord/internal/apply"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
@@ -52,7 +52,7 @@ func (l *Leader) takeOver(ctx context.Context, m *Member, conduct map[string]str
 		l.TookOver, err = m.install(s.token, conduct)
 		return err
 	})
-	l.writer, err = apply.NewWriter(ctx, s.Conn)
+	l.writer, err = apply.NewSessionWriter(ctx, s.Conn)
 	if err = cmp.Or(both.Wait(), err); err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func (l *Leader) Apply(ctx context.Context, b *change.Batch, route func(*server.
 			return err
 		}
 		defer s.hook("batch-written")
-		return l.writer.Apply(ctx, b, route(s.Conn))
+		return l.writer.ApplyTo(ctx, b, route(s.Conn))
 	})
 }
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/apply"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -41,7 +41,7 @@ func (l *Loader) Conn(ctx context.Context) (_ *server.Conn, err error) {
 		if l.session, err = l.leader.session.sibling(ctx, server.ConnectScripted); err != nil {
 			return nil, err
 		}
-		if l.writer, err = apply.NewWriter(ctx, l.session.Conn); err == nil {
+		if l.writer, err = apply.NewSessionWriter(ctx, l.session.Conn); err == nil {
 			err = l.session.Exec(ctx, l.session.occupySQL(l.slot))
 		}
 		if err != nil {
@@ -87,7 +87,7 @@ func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, 
 	if err := script.Run(ctx); err != nil {
 		return at(err)
 	}
-	if err := l.writer.Load(ctx, to, chunk); err != nil {
+	if err := l.writer.LoadInto(ctx, to, chunk); err != nil {
 		return err
 	}
 	p := progress()

@@ -1,8 +1,8 @@
 package verify
 
 import (
-	"github.com/replicatord/replicatord/internal/snapshot"
 	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 // CountIn is Look on the source, under a read view. It is for a table whose IDs are not keys.

@@ -1,12 +1,3 @@
-// Package snapshot reads tables in chunks of consecutive keys.
-//
-// Invariants:
-//  1. A Reader's chunk is one short statement that keeps no lock. It is as new as the moment
-//     it was read, so chunks agree with each other only once the binlog has been replayed over them.
-//  2. A View's chunks of InnoDB tables are all of one moment.
-//  3. Only the server puts keys in order.
-//  4. Strings stay in their column's character set.
-//  5. The source ends a statement or a view by itself once this process has fallen silent.
 package snapshot
 
 import (

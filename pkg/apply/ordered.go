@@ -39,7 +39,7 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 	if err != nil {
 		return err
 	}
-	if cascades && t.Loose {
+	if cascades && t.Idempotent {
 		if err := w.standIn(ctx, t, c.Before, where); err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 			return err
 		}
 	}
-	if affected == 0 && t.Loose {
+	if affected == 0 && t.Idempotent {
 		return w.upsert(ctx, t, replace, []change.Row{c.After}, 0)
 	}
 	if affected == 0 {

@@ -1,12 +1,10 @@
-package check
+package binlog
 
 import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
-	"github.com/replicatord/replicatord/internal/binlog"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -37,7 +35,7 @@ func Continues(ctx context.Context, s *source.Source, p position.Position) (loca
 	} else if err = findInFile(ctx, s, p); !fault.Is(err, fault.BinlogUnavailable) && !fault.Is(err, fault.BinlogUnreadable) {
 		return p.Fingerprint.Start != 0, err
 	}
-	return false, binlog.Replaced(p)
+	return false, Replaced(p)
 }
 
 // findInFile has a reader check a position's fingerprint.
@@ -48,9 +46,9 @@ func findInFile(ctx context.Context, s *source.Source, p position.Position) erro
 	}
 	defer stream.Close()
 	for err == nil {
-		_, err = stream.Next(time.Minute)
+		_, err = stream.Next()
 	}
-	if errors.Is(err, binlog.ErrUntil) {
+	if errors.Is(err, ErrUntil) {
 		return nil
 	}
 	return err
@@ -63,7 +61,7 @@ func Probe(ctx context.Context, s *source.Source, at position.Position) (positio
 	}
 	stream, err := openAt(ctx, s, position.Position{Server: at.Server, File: at.File, Offset: at.Offset})
 	if err != nil {
-		return at, Denied(ctx, s.Conn, err, "REPLICATION SLAVE", "")
+		return at, source.Denied(ctx, s.Conn, err, "REPLICATION SLAVE", "")
 	}
 	defer stream.Close()
 	at.Fingerprint.Created = stream.Start().Fingerprint.Created
@@ -71,8 +69,8 @@ func Probe(ctx context.Context, s *source.Source, at position.Position) (positio
 }
 
 // openAt opens a reader that ends where it begins. It goes by file, which names any point.
-func openAt(ctx context.Context, s *source.Source, p position.Position) (*binlog.Reader, error) {
+func openAt(ctx context.Context, s *source.Source, p position.Position) (*Reader, error) {
 	p.Mode, p.GTIDs = position.File, ""
 	noTables := func(schema.Name) (*schema.Table, error) { return nil, nil }
-	return binlog.Open(ctx, binlog.Config{Source: s.Endpoint, From: p, Until: &p, Table: noTables, BatchBytes: 1 << 10})
+	return Connect(ctx, Config{Source: s.Endpoint, From: p, Until: &p, Table: noTables, BatchBytes: 1 << 10})
 }

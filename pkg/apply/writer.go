@@ -1,16 +1,3 @@
-// Package apply writes rows to a target.
-//
-// Within a batch only each key's last image counts. Per table it writes one run
-// of deletes, then one of upserts, both sorted by key. Only a change that
-// sets off a cascade, or must keep the target's own columns, may go by itself.
-//
-// Invariants:
-//  1. The caller holds a transaction open, and rolls it back on any error. A
-//     failed LOAD DATA under autocommit would keep a part of its rows.
-//  2. Every statement's row count and warning count are checked. The session is
-//     not strict, so a warning is how the server says that it changed a value.
-//  3. Statements are queued, and share round trips. None waits when a method returns.
-//  4. No error holds row content.
 package apply
 
 import (
@@ -25,13 +12,14 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Writer writes on one session.
+// Writer writes on one session. Its methods are for one goroutine.
 type Writer struct {
 	conn        *sql.Conn
 	server      jsondoc.Target
 	localInfile bool
 	composer
 	ahead *Ahead
+	mirrors mirrors
 
 	script *server.Script
 	// files names the readers of the queued LOAD DATA statements.
@@ -50,11 +38,11 @@ type Writer struct {
 	others [][]byte
 }
 
-// NewWriter takes over a session that takes scripts.
-func NewWriter(ctx context.Context, conn *server.Conn) (*Writer, error) {
+// NewSessionWriter returns a Writer on a session from server.ConnectScripted. The caller begins each transaction.
+func NewSessionWriter(ctx context.Context, conn *server.Conn) (*Writer, error) {
 	w := &Writer{
 		conn: conn.Conn, server: jsondoc.Target{Info: conn.Info}, composer: composer{maxPacket: conn.MaxPacket},
-		ahead: newAhead(conn.MaxPacket), script: server.NewScript(conn.Conn), seen: map[schema.Name]string{},
+		ahead: newAhead(conn.MaxPacket), script: server.NewScript(conn.Conn), seen: map[schema.Name]string{}, mirrors: mirrors{},
 	}
 	if !conn.Info.MariaDB {
 		w.script.Ask(jsondoc.FoldsHoursSQL, func(r server.Result) error {
@@ -72,8 +60,8 @@ func NewWriter(ctx context.Context, conn *server.Conn) (*Writer, error) {
 // Router says where a table's changes go; nil drops them. It may use the session.
 type Router func(*schema.Table) (*Target, error)
 
-// Apply writes a batch.
-func (w *Writer) Apply(ctx context.Context, b *change.Batch, route Router) error {
+// ApplyTo writes the changes of a batch to the targets that the router names.
+func (w *Writer) ApplyTo(ctx context.Context, b *change.Batch, router Router) error {
 	defer w.abandon()
 	targets := map[*schema.Table]*Target{}
 	for i := range b.Changes {
@@ -81,7 +69,7 @@ func (w *Writer) Apply(ctx context.Context, b *change.Batch, route Router) error
 			if _, known := targets[table]; known {
 				continue
 			}
-			t, err := route(table)
+			t, err := router(table)
 			if targets[table] = t; err != nil {
 				return err
 			}
@@ -118,8 +106,8 @@ func (w *Writer) Apply(ctx context.Context, b *change.Batch, route Router) error
 	return w.flush(ctx)
 }
 
-// Load writes a chunk over whatever rows have its keys.
-func (w *Writer) Load(ctx context.Context, t *Target, chunk *change.Chunk) error {
+// LoadInto writes a chunk to a target. It replaces any rows that have the same keys.
+func (w *Writer) LoadInto(ctx context.Context, t *Target, chunk *change.Chunk) error {
 	defer w.abandon()
 	w.loadRows = loadRows
 	if err := w.upsert(ctx, t, replace, chunk.Rows, 0); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
-	"time"
 
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -41,12 +40,12 @@ func StoppedCleanly(ctx context.Context, source server.Endpoint, from, nextFile 
 func readLifecycle(ctx context.Context, source server.Endpoint, from, until position.Position) (lifecycle, error) {
 	from.Mode, from.GTIDs = position.File, ""
 	noTables := func(schema.Name) (*schema.Table, error) { return nil, nil }
-	r, err := Open(ctx, Config{Source: source, From: from, Until: &until, Table: noTables, PassWrites: true, BatchBytes: 1 << 20})
+	r, err := Connect(ctx, Config{Source: source, From: from, Until: &until, Table: noTables, PassWrites: true, BatchBytes: 1 << 20})
 	if err != nil {
 		return lifecycle{}, err
 	}
 	for err == nil {
-		_, err = r.Next(time.Minute)
+		_, err = r.Next()
 	}
 	r.Close()
 	if errors.Is(err, ErrUntil) {

@@ -18,7 +18,7 @@ type Target struct {
 	Exact bool
 	// Loose is set for a table that may lack rows, or hold others. Then an update
 	// upserts, and neither an absent row nor one in the way is an error.
-	Loose bool
+	Idempotent bool
 	// Ordered has an Exact table get every change, in source order with other such tables'.
 	Ordered bool
 	// Append is set for a table that only gets inserts, which must keep their order.
@@ -172,7 +172,7 @@ func (t *Target) ordered() bool { return t.Ordered && t.Exact || t.Stamped && !t
 
 // exactByKey reports whether the table holds the source's very rows, and changes may be collapsed by key.
 func (t *Target) exactByKey() bool {
-	return t.Exact && t.source.Keyed() && !t.Loose && !t.Append && !t.ordered() && !t.inPlace && !t.collides
+	return t.Exact && t.source.Keyed() && !t.Idempotent && !t.Append && !t.ordered() && !t.inPlace && !t.collides
 }
 
 // warns reports whether the server takes this value only with a warning: the

@@ -47,16 +47,16 @@ func (d *decoder) admit(committed time.Time) error {
 	return nil
 }
 
-// count notes a whole transaction, and reports whether Config.Narrow ends the batch with it.
+// count notes a whole transaction, and reports whether Config.Limit ends the batch with it.
 func (d *decoder) count(id gtid) bool {
 	if d.end != nil {
 		d.end.read.add(id)
 	}
 	d.parcel.Transactions++
-	n := &d.config.Narrow
-	if n.Count == 0 {
+	limit := &d.config.Limit
+	if limit.Transactions == 0 {
 		return false
 	}
-	n.Count--
-	return n.Count == 0 || d.parcel.Transactions >= n.Each
+	limit.Transactions--
+	return limit.Transactions == 0 || d.parcel.Transactions >= limit.MaxPerBatch
 }

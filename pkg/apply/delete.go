@@ -30,7 +30,7 @@ func (t *Target) isCascadeChild() bool {
 
 // checkDeleted compares the rows that were found with those logged, of which a cascade may have taken some already.
 func (t *Target) checkDeleted(deleted, logged, mayBeGone int) error {
-	mayMiss := !t.Exact || t.Loose || t.MissesCascades
+	mayMiss := !t.Exact || t.Idempotent || t.MissesCascades
 	if deleted > logged || deleted < logged-mayBeGone && !mayMiss {
 		return drift(fmt.Sprintf("rows that the source deleted: %d; found here: %d", logged, deleted))
 	}

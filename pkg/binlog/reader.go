@@ -1,13 +1,3 @@
-// Package binlog turns a source's ROW binlog into batches.
-//
-// Invariants:
-//  1. Batches hold every transaction after the start once, in order. A Reader
-//     never reconnects: after an error, open another from the last position
-//     that was applied, and nothing is delivered twice.
-//  2. Whole transactions before an error are delivered before it.
-//  3. Two batches exist. One fills while the caller holds the other.
-//  4. After a batch with a Statement, nothing is decoded until the next call of
-//     Next, so the caller may change what Config.Table answers.
 package binlog
 
 import (
@@ -23,7 +13,12 @@ import (
 
 // Config says what to read.
 type Config struct {
+	// URL names the source for Open: mysql://user[:password]@host[:port], with the TLS options of replicatord's
+	// configuration.
+	URL string
+	// Source names the source for Connect.
 	Source server.Endpoint
+	// From is the position after which reading starts.
 	From   position.Position
 	// Seek vouches that From's file and offset are of this server, as a Reader
 	// gave them. MySQL then need not search the file for a GTID set.
@@ -37,8 +32,8 @@ type Config struct {
 	// Hold says how much longer a transaction that committed then must wait; nil
 	// is never. It is asked again and again, from another goroutine.
 	Hold func(committed time.Time) time.Duration
-	// Narrow makes the first batches small.
-	Narrow Narrow
+	// Limit makes the first batches small.
+	Limit BatchLimit
 	// PassWrites delivers a write that was logged as a Statement, and does not fail.
 	PassWrites bool
 	// Table returns a table's definition at this point of the binlog, or nil to
@@ -56,8 +51,9 @@ type Config struct {
 	BatchBytes int
 }
 
-// Narrow delivers the first Count transactions in batches of at most Each.
-type Narrow struct{ Count, Each int }
+// BatchLimit delivers the first Transactions transactions in batches of at most MaxPerBatch. The last of them ends
+// its batch. The zero value sets no limit.
+type BatchLimit struct{ Transactions, MaxPerBatch int }
 
 // TableError is a failure that concerns the rows of one table only.
 type TableError struct {
@@ -91,8 +87,9 @@ type Reader struct {
 	err       error // set before the relay's shelf closes
 }
 
-// Open connects, and returns once the source has accepted the position.
-func Open(ctx context.Context, config Config) (*Reader, error) {
+// Connect starts to read Config.Source, and returns once the source has accepted the position. Unlike Open, it
+// checks neither the source's settings nor its history. The Reader ends with ctx.
+func Connect(ctx context.Context, config Config) (*Reader, error) {
 	gtids, err := parseGTIDs(config.From)
 	if err != nil {
 		return nil, err
@@ -138,9 +135,18 @@ func Open(ctx context.Context, config Config) (*Reader, error) {
 // Start is Config.From with the fingerprint of its file.
 func (r *Reader) Start() position.Position { return r.start }
 
-// Next returns every whole transaction that is ready, or nil if there is none
+// Next waits for a batch, which may have no changes. The batch is valid until the next call.
+func (r *Reader) Next() (*change.Batch, error) {
+	for {
+		if b, err := r.NextWithin(time.Minute); b != nil || err != nil {
+			return b, err
+		}
+	}
+}
+
+// NextWithin returns every whole transaction that is ready, or nil if there is none
 // within wait. The batch is valid until the next call.
-func (r *Reader) Next(wait time.Duration) (*change.Batch, error) {
+func (r *Reader) NextWithin(wait time.Duration) (*change.Batch, error) {
 	if r.unfilled != nil {
 		return nil, r.unfilled
 	}

@@ -69,12 +69,12 @@ func (n *net) collapse(changes []change.Change, indexes []uint32, t *Target, doo
 			n.updates = append(n.updates, changes[last.order].After)
 		case last.has:
 			n.upserts = append(n.upserts, changes[last.order].After)
-			if (first.had || t.Loose) && (t.collides || doomed) { // so that any row which an upsert replaces is a collision
+			if (first.had || t.Idempotent) && (t.collides || doomed) { // so that any row which an upsert replaces is a collision
 				n.deletes = append(n.deletes, changes[last.order].After)
 			} else if first.had {
 				n.replaced++
 			}
-		case first.had || !t.Exact || t.Loose:
+		case first.had || !t.Exact || t.Idempotent:
 			n.deletes = append(n.deletes, changes[last.order].Before)
 		}
 	}

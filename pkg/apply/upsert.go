@@ -49,7 +49,7 @@ func (w *Writer) upsert(ctx context.Context, t *Target, v verb, rows []change.Ro
 			return nil
 		case t.collides:
 			return errCollision(*evicted)
-		case t.Loose:
+		case t.Idempotent:
 			return nil
 		}
 		return drift(fmt.Sprintf("rows here whose keys were free on the source: %d", *evicted-replaced))
