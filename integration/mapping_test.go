@@ -118,7 +118,7 @@ func TestKeyAndMetadata(t *testing.T) {
 		f.expect(f.target, "SELECT CONCAT_WS(' ', _source_database='{db}', _source_table, _source_time BETWEEN '"+before+"' AND UTC_TIMESTAMP(6)) FROM {db}.a WHERE id=2", "1 a 1")
 		f.verify(0)
 		f.write("INSERT INTO named VALUES (2,5)")
-		f.refused("target_drift", "keys were free")
+		f.refused("target_drift", "already has a row")
 	})
 }
 

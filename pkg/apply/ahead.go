@@ -13,8 +13,8 @@ const (
 	keysAhead   = 250
 )
 
-// Ahead tells which rows a Writer is about to change. A second session that reads
-// them has the disk fetch pages while the first works. Any goroutine may use it.
+// Ahead tells which rows a Writer is about to change. A second session can read them, so that their pages come from
+// disk while the Writer works. Any goroutine may use it.
 type Ahead struct {
 	// Begun gets a value when a large batch begins.
 	Begun <-chan struct{}
@@ -31,7 +31,7 @@ type upcoming struct {
 	rows   []change.Row
 }
 
-// Ahead returns the Writer's.
+// Ahead returns the rows that the Writer is about to change.
 func (w *Writer) Ahead() *Ahead { return w.ahead }
 
 func newAhead(maxPacket int) *Ahead {
@@ -46,7 +46,8 @@ func (a *Ahead) Writing() bool {
 	return a.open
 }
 
-// Next returns a query that reads the next rows; "" if there are none now. It holds their keys.
+// Next returns a query that reads the next rows, or "" if there are none now. The query holds their keys, which are
+// row content.
 func (a *Ahead) Next() string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -72,7 +73,7 @@ func (a *Ahead) begin() {
 	}
 }
 
-func (a *Ahead) announce(t *Target, n *net) {
+func (a *Ahead) announce(t *Target, n *netEffect) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.open && len(n.deletes)+len(n.updates)+len(n.upserts) > 0 {
@@ -80,7 +81,7 @@ func (a *Ahead) announce(t *Target, n *net) {
 	}
 }
 
-// end lets go of the rows, whose batch is then reused.
+// end drops the rows, because their batch is about to be reused.
 func (a *Ahead) end() {
 	a.mu.Lock()
 	defer a.mu.Unlock()

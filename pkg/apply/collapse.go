@@ -10,66 +10,68 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// net is what a run of changes does to one table in the end.
+// netEffect is the net effect of a run of changes on one table.
 //
-// Keys are told apart by their bytes, so two that are equal by collation count
-// as two. That stays right because deletes are written before upserts.
-type net struct {
+// Keys are compared by their bytes, so two keys that are equal only by collation count as two. The result is still
+// right, because deletes are written before upserts.
+type netEffect struct {
 	deletes, updates, upserts []change.Row
 	// replaced is how many of the upserts' keys had a row before the run.
 	replaced int
 
-	touches, spare []touch
+	keyChanges, spare []keyChange
 	keys           []byte
 	cells, others  [][]byte
 }
 
-// touch is one change's effect on one key.
-type touch struct {
+// keyChange is one change's effect on one key.
+type keyChange struct {
 	prefix     uint64 // the key's first bytes, which settle most comparisons
-	start, end uint32 // the rest, in net.keys
+	start, end uint32 // the rest, in netEffect.keys
 	order      uint32 // the change's index
 	had, has   bool   // whether the key had a row before, and has one after
 }
 
-// collapse takes the changes at these indexes, which are of one table. With doomed
-// set, the table may still hold rows that a cascade took on the source. Then no upsert
-// has a key that is known to be in use, and it fails if a key came back after such a loss.
-func (n *net) collapse(changes []change.Change, indexes []uint32, t *Target, doomed bool) error {
-	n.touches, n.keys = slices.Grow(n.touches[:0], len(indexes)+1), n.keys[:0]
+// collapse computes the net effect of the changes at these indexes, which are of one table.
+//
+// CascadesPending says that the table may still hold rows that a cascade has deleted on the source. Then a row that is
+// known to exist is updated or deleted first, so that every upsert can be a plain INSERT. Collapse fails with
+// errPostponeConflict if a key is inserted again after such a cascade.
+func (n *netEffect) collapse(changes []change.Change, indexes []uint32, t *Target, cascadesPending bool) error {
+	n.keyChanges, n.keys = slices.Grow(n.keyChanges[:0], len(indexes)+1), n.keys[:0]
 	for _, i := range indexes {
 		c := &changes[i]
 		if c.Before != nil {
-			n.touches = append(n.touches, n.touch(c.Table, c.Before, touch{order: i, had: true}))
+			n.keyChanges = append(n.keyChanges, n.encode(c.Table, c.Before, keyChange{order: i, had: true}))
 		}
 		if c.After == nil {
 			continue
 		}
-		after := n.touch(c.Table, c.After, touch{order: i, has: true})
-		if last := len(n.touches) - 1; c.Before != nil && n.compare(n.touches[last], after) == 0 {
-			n.touches[last].has = true
+		after := n.encode(c.Table, c.After, keyChange{order: i, has: true})
+		if last := len(n.keyChanges) - 1; c.Before != nil && n.compare(n.keyChanges[last], after) == 0 {
+			n.keyChanges[last].has = true
 		} else {
-			n.touches = append(n.touches, after)
+			n.keyChanges = append(n.keyChanges, after)
 		}
 	}
 	n.sort()
-	updates := t.exactByKey() && !t.computes && !t.hashed && (doomed || len(t.unique) > 0 || len(t.Children) > 0)
-	for rest := n.touches; len(rest) > 0; {
+	updates := t.exactByKey() && !t.computes && !t.hashed && (cascadesPending || len(t.unique) > 0 || len(t.Children) > 0)
+	for rest := n.keyChanges; len(rest) > 0; {
 		same := 1
 		for same < len(rest) && n.compare(rest[0], rest[same]) == 0 {
-			if doomed && rest[same].had != rest[same-1].has {
-				return errTangled
+			if cascadesPending && rest[same].had != rest[same-1].has {
+				return errPostponeConflict
 			}
 			same++
 		}
 		first, last := rest[0], rest[same-1]
 		rest = rest[same:]
 		switch {
-		case last.has && first.had && updates && n.stays(t, changes[first.order].Before, changes[last.order].After):
+		case last.has && first.had && updates && n.updatableInPlace(t, changes[first.order].Before, changes[last.order].After):
 			n.updates = append(n.updates, changes[last.order].After)
 		case last.has:
 			n.upserts = append(n.upserts, changes[last.order].After)
-			if (first.had || t.Idempotent) && (t.collides || doomed) { // so that any row which an upsert replaces is a collision
+			if (first.had || t.Idempotent) && (t.collides || cascadesPending) { // then any row that an upsert replaces is a collision
 				n.deletes = append(n.deletes, changes[last.order].After)
 			} else if first.had {
 				n.replaced++
@@ -81,11 +83,11 @@ func (n *net) collapse(changes []change.Change, indexes []uint32, t *Target, doo
 	return nil
 }
 
-// stays reports whether a row can be updated in place.
-func (n *net) stays(t *Target, before, after change.Row) bool {
+// updatableInPlace reports whether a row can be written with the mode update.
+func (n *netEffect) updatableInPlace(t *Target, before, after change.Row) bool {
 	n.cells, n.others = after.Cells(n.cells), before.Cells(n.others)
 	for i := range t.written {
-		if c := &t.written[i]; c.warns(n.cells[c.index]) { // servers differ in how often
+		if c := &t.written[i]; c.warns(n.cells[c.index]) { // servers differ in how many warnings an update gives
 			return false
 		}
 	}
@@ -94,8 +96,8 @@ func (n *net) stays(t *Target, before, after change.Row) bool {
 
 func sameCell(a, b []byte) bool { return bytes.Equal(a, b) && (a == nil) == (b == nil) }
 
-// release empties the net and lets go of the rows, so that their batch can be freed.
-func (n *net) release() {
+// release empties the lists and drops their rows, so that the batch's memory can be freed.
+func (n *netEffect) release() {
 	clear(n.deletes)
 	clear(n.updates)
 	clear(n.upserts)
@@ -104,57 +106,57 @@ func (n *net) release() {
 	n.deletes, n.updates, n.upserts, n.replaced = n.deletes[:0], n.updates[:0], n.upserts[:0], 0
 }
 
-// sort orders the touches by key, and keeps those of one key in source order. It
-// deals them out by each byte in which prefixes differ, so most are never compared.
-func (n *net) sort() {
+// sort orders the key changes by key, and keeps those of one key in source order. It is a radix sort on the bytes in
+// which the prefixes differ, so most keys are never compared.
+func (n *netEffect) sort() {
 	const few = 64
-	if len(n.touches) < few {
-		slices.SortStableFunc(n.touches, n.compare)
+	if len(n.keyChanges) < few {
+		slices.SortStableFunc(n.keyChanges, n.compare)
 		return
 	}
 	var differ uint64
-	for _, t := range n.touches {
-		differ |= t.prefix ^ n.touches[0].prefix
+	for _, t := range n.keyChanges {
+		differ |= t.prefix ^ n.keyChanges[0].prefix
 	}
 	for shift := 0; shift < 64; shift += 8 {
 		if byte(differ>>shift) == 0 {
 			continue
 		}
 		var next [256]int
-		for _, t := range n.touches {
+		for _, t := range n.keyChanges {
 			next[byte(t.prefix>>shift)]++
 		}
 		for b, sum := 0, 0; b < len(next); b++ {
 			next[b], sum = sum, sum+next[b]
 		}
-		dealt := slices.Grow(n.spare[:0], len(n.touches))[:len(n.touches)]
-		for _, t := range n.touches {
+		sorted := slices.Grow(n.spare[:0], len(n.keyChanges))[:len(n.keyChanges)]
+		for _, t := range n.keyChanges {
 			b := byte(t.prefix >> shift)
-			dealt[next[b]] = t
+			sorted[next[b]] = t
 			next[b]++
 		}
-		n.touches, n.spare = dealt, n.touches
+		n.keyChanges, n.spare = sorted, n.keyChanges
 	}
-	for rest := n.touches; len(rest) > 0 && len(n.keys) > 0; {
+	for rest := n.keyChanges; len(rest) > 0 && len(n.keys) > 0; {
 		same := 1
 		for same < len(rest) && rest[same].prefix == rest[0].prefix {
 			same++
 		}
-		slices.SortFunc(rest[:same], func(a, b touch) int { return cmp.Or(n.compare(a, b), cmp.Compare(a.order, b.order)) })
+		slices.SortFunc(rest[:same], func(a, b keyChange) int { return cmp.Or(n.compare(a, b), cmp.Compare(a.order, b.order)) })
 		rest = rest[same:]
 	}
 }
 
-func (n *net) compare(a, b touch) int {
+func (n *netEffect) compare(a, b keyChange) int {
 	if a.prefix != b.prefix {
 		return cmp.Compare(a.prefix, b.prefix)
 	}
 	return bytes.Compare(n.keys[a.start:a.end], n.keys[b.start:b.end])
 }
 
-// touch encodes a row's key so that different keys get different bytes, and so
-// that they sort about as the index does, which is what makes writing fast.
-func (n *net) touch(t *schema.Table, row change.Row, into touch) touch {
+// encode fills in the key of a keyChange. Different keys get different bytes, and sort about as the index does, which
+// is what makes writing fast.
+func (n *netEffect) encode(t *schema.Table, row change.Row, into keyChange) keyChange {
 	n.cells = n.cells[:0]
 	start := len(n.keys)
 	for _, part := range t.Key.Parts {

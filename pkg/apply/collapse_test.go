@@ -49,7 +49,7 @@ func TestCollapse(t *testing.T) {
 			before, after, _ := strings.Cut(text, ">")
 			changes, indexes = append(changes, change.Change{Table: table, Before: row(before), After: row(after)}), append(indexes, uint32(i))
 		}
-		var n net
+		var n netEffect
 		if err := n.collapse(changes, indexes, &Target{Exact: c.exact, source: table}, false); err != nil {
 			t.Fatal(err)
 		}
@@ -63,14 +63,14 @@ func TestSortKeepsSourceOrderWithinAKey(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	for _, count := range []int{3, 63, 64, 5000} {
 		for _, suffix := range []uint32{0, 1} {
-			n := net{keys: []byte("abc")[:3*suffix]}
+			n := netEffect{keys: []byte("abc")[:3*suffix]}
 			for order := range uint32(count) {
 				start := r.Uint32N(3) * suffix
-				n.touches = append(n.touches, touch{prefix: r.Uint64() & 0x81000300000101, start: start, end: start + suffix, order: order})
+				n.keyChanges = append(n.keyChanges, keyChange{prefix: r.Uint64() & 0x81000300000101, start: start, end: start + suffix, order: order})
 			}
-			want := slices.Clone(n.touches)
+			want := slices.Clone(n.keyChanges)
 			slices.SortStableFunc(want, n.compare)
-			if n.sort(); !slices.Equal(n.touches, want) {
+			if n.sort(); !slices.Equal(n.keyChanges, want) {
 				t.Errorf("%d touches with a suffix of %d are out of order", count, suffix)
 			}
 		}

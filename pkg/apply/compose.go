@@ -8,7 +8,7 @@ import (
 
 const (
 	keysPerList = 1000
-	// The server tests each row against every term, so the cost is square.
+	// The server tests each row against every term, so the cost is quadratic.
 	termsPerMatch = 200
 )
 

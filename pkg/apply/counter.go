@@ -13,7 +13,7 @@ import (
 // A run is therefore written in two parts if it would lose its highest new value. That takes no DDL, and
 // reaches the target's own replicas too.
 
-// counterColumn returns the source's column that the target counts, or -1.
+// counterColumn returns the index of the source column that is AUTO_INCREMENT on the target, or -1.
 func counterColumn(source, target *schema.Table) int {
 	at := slices.IndexFunc(target.Columns, func(c schema.Column) bool { return c.AutoIncrement && c.Kind == schema.Integer })
 	if at < 0 {
@@ -22,8 +22,8 @@ func counterColumn(source, target *schema.Table) int {
 	return source.Column(target.Columns[at].Name)
 }
 
-// counterCut returns how many of a run's changes must be written by themselves so that the highest
-// value which the run brings to a column reaches the target. It is 0 if that value outlasts the run.
+// counterCut returns how many of a run's changes must be written first, so that the highest new value of a column
+// reaches the target. It returns 0 if a row still has that value at the end of the run.
 func counterCut(changes []change.Change, indexes []uint32, column int) int {
 	var highest []byte
 	cut, removed := 0, false
@@ -43,7 +43,7 @@ func counterCut(changes []change.Change, indexes []uint32, column int) int {
 	return cut
 }
 
-// reaches reports whether a printed integer is not negative, and at least as high as another or nil.
+// reaches reports whether a printed integer is not negative and at least as high as other, which may be nil.
 func reaches(value, other []byte) bool {
 	if len(value) == 0 || value[0] == '-' {
 		return false

@@ -28,11 +28,12 @@ func (t *Target) isCascadeChild() bool {
 	return slices.ContainsFunc(t.source.ForeignKeys, schema.ForeignKey.Cascades)
 }
 
-// checkDeleted compares the rows that were found with those logged, of which a cascade may have taken some already.
+// checkDeleted compares the number of rows that were deleted with the number that the source logged. A cascade may
+// have deleted up to mayBeGone of them already.
 func (t *Target) checkDeleted(deleted, logged, mayBeGone int) error {
 	mayMiss := !t.Exact || t.Idempotent || t.MissesCascades
 	if deleted > logged || deleted < logged-mayBeGone && !mayMiss {
-		return drift(fmt.Sprintf("rows that the source deleted: %d; found here: %d", logged, deleted))
+		return drift(fmt.Sprintf("the target did not have exactly the rows that the source deleted (deleted: %d; found: %d)", logged, deleted))
 	}
 	return nil
 }

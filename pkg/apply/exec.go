@@ -12,9 +12,9 @@ import (
 	"github.com/replicatord/replicatord/internal/server"
 )
 
-// queue adds a statement that holds rows to those that go in one round trip. Once it
-// has run, its warnings are checked against the number that the rows must cause, and done
-// gets the affected rows. Expected is nil for a statement that stores no value for good.
+// queue adds a statement that holds rows to the next round trip. Once the statement has run, its warnings are checked
+// against the number that expected returns, and done gets the number of affected rows. Expected is nil for a statement
+// that stores no value for good, such as a DELETE.
 func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expected func() int, done func(affected int)) error {
 	if w.script.Size()+len(statement) > w.statementBytes() {
 		if err := w.flush(ctx); err != nil {
@@ -26,8 +26,8 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 		defer w.script.Exec("SET sql_notes=1")
 	}
 	w.script.ExecBytes(statement)
-	w.turn++
-	t.turn.Store(w.turn)
+	w.statements++
+	t.lastWrite.Store(w.statements)
 	counts := "SELECT ROW_COUNT()"
 	var listed server.Result
 	if expected != nil { // unlike a SELECT, these two leave the warnings as they are
@@ -48,7 +48,7 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 	return nil
 }
 
-// explain tells why a row can meet another's unique value here, when it did not on the source.
+// explain turns a duplicate key error into its cause, since the row was no duplicate on the source.
 func (t *Target) explain(err error) error {
 	switch {
 	case server.Number(err) != server.ErrDuplicateKey:
@@ -56,7 +56,7 @@ func (t *Target) explain(err error) error {
 	case t.collides:
 		return errCollision(1)
 	}
-	return drift("a row here has a unique value that was free on the source")
+	return drift("the target already has a row with a unique value that the source has just written")
 }
 
 // then adds a check that follows the statements which are queued.
@@ -89,7 +89,7 @@ func (w *Writer) exec(ctx context.Context, t *Target, statement string, expected
 // errUnlisted is the cause when there were more warnings than the server keeps.
 var errUnlisted = errors.New("not all warnings are listed")
 
-// checkWarnings lets pass what is not about a written value.
+// checkWarnings fails unless the warnings about written values are as many as expected. It ignores other warnings.
 func (t *Target) checkWarnings(listed []server.Record, total, expected int) error {
 	if total == expected {
 		return nil
@@ -111,7 +111,7 @@ func (t *Target) checkWarnings(listed []server.Record, total, expected int) erro
 	if count == expected {
 		return nil
 	}
-	failure := rejected(fmt.Sprintf("the server gave %d warnings where %d were due%s", count, expected, example))
+	failure := rejected(fmt.Sprintf("the server gave %d warnings where %d were expected%s", count, expected, example))
 	if len(listed) < total {
 		failure.Cause = errUnlisted
 	}
@@ -127,8 +127,8 @@ func evaluationWarning(code string) bool {
 	return false
 }
 
-// columnIn finds the written column that a message names. The message itself
-// may quote a value, and goes no further.
+// columnIn returns the written column that a server's message names. The message itself may quote a value, so it must
+// not be passed on.
 func (t *Target) columnIn(message string) string {
 	for _, c := range t.written {
 		if strings.Contains(message, "olumn '"+c.Name+"'") || strings.Contains(message, ".`"+c.Name+"`") {

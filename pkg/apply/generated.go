@@ -45,16 +45,16 @@ func (t *Target) ComputesGenerated() bool {
 		!slices.ContainsFunc(t.Children, func(k schema.ForeignKey) bool { return slices.ContainsFunc(k.ParentColumns, stored) })
 }
 
-func (t *Target) newWitness() *Target {
+func (t *Target) newGeneratedCheck() *Target {
 	naming := slices.DeleteFunc(slices.Clone(t.written), func(c column) bool {
 		return t.source.Keyed() && !slices.ContainsFunc(t.source.Key.Parts, func(p schema.Part) bool { return p.Column == c.index })
 	})
-	return &Target{turn: t.turn, source: t.source, name: t.name, written: append(naming, t.checked...)}
+	return &Target{lastWrite: t.lastWrite, source: t.source, name: t.name, written: append(naming, t.checked...)}
 }
 
 // checkGenerated compares what the target computed with what the source did.
 func (w *Writer) checkGenerated(ctx context.Context, t *Target, rows []change.Row) error {
-	for t.witness != nil && len(rows) > 0 {
+	for t.generatedCheck != nil && len(rows) > 0 {
 		count, where := min(len(rows), w.maxPacket/(4*narrowingFields*shortString)), ""
 		if t.source.Keyed() {
 			w.sql = append(w.sql[:0], " WHERE "...)
@@ -65,13 +65,13 @@ func (w *Writer) checkGenerated(ctx context.Context, t *Target, rows []change.Ro
 		for i := range wanted {
 			wanted[i].row = rows[i]
 		}
-		if err := w.fingerprint(ctx, t.witness, wanted); err != nil {
+		if err := w.fingerprint(ctx, t.generatedCheck, wanted); err != nil {
 			return err
 		}
 		if where == "" {
-			where = w.among(t.witness, wanted)
+			where = t.generatedCheck.whereAmong(w.server.MariaDB, wanted)
 		}
-		held, err := w.countCopies(ctx, t.witness, where)
+		held, err := w.countCopies(ctx, t.generatedCheck, where)
 		if err != nil {
 			return err
 		}

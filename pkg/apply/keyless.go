@@ -24,39 +24,39 @@ import (
 const (
 	// Strings up to this size go into the hash as they are, and can narrow a scan.
 	shortString = 256
-	// To take some of a row's copies, all are deleted and the rest put back,
-	// unless the rest are more than this.
+	// To delete only some copies of a row, all are deleted and the rest are inserted again, unless the rest are more
+	// than this.
 	mostPutBack     = 100
 	hashesPerQuery  = 500
 	narrowingFields = 3
 )
 
-// cancel nets out the changes at these indexes, which are of one keyless table.
-// Equal rows end up next to each other.
-func (n *net) cancel(changes []change.Change, indexes []uint32) {
-	var gone, come []change.Row
+// cancel computes the net effect of the changes at these indexes, which are of one table without a key. Equal rows end
+// up next to each other.
+func (n *netEffect) cancel(changes []change.Change, indexes []uint32) {
+	var removed, added []change.Row
 	for _, i := range indexes {
 		if c := &changes[i]; c.Before != nil {
-			gone = append(gone, c.Before)
+			removed = append(removed, c.Before)
 		}
 		if c := &changes[i]; c.After != nil {
-			come = append(come, c.After)
+			added = append(added, c.After)
 		}
 	}
 	order := func(a, b change.Row) int { return bytes.Compare(a, b) }
-	slices.SortFunc(gone, order)
-	slices.SortFunc(come, order)
-	for len(gone) > 0 && len(come) > 0 {
-		switch order(gone[0], come[0]) {
+	slices.SortFunc(removed, order)
+	slices.SortFunc(added, order)
+	for len(removed) > 0 && len(added) > 0 {
+		switch order(removed[0], added[0]) {
 		case -1:
-			n.deletes, gone = append(n.deletes, gone[0]), gone[1:]
+			n.deletes, removed = append(n.deletes, removed[0]), removed[1:]
 		case 1:
-			n.upserts, come = append(n.upserts, come[0]), come[1:]
+			n.upserts, added = append(n.upserts, added[0]), added[1:]
 		default:
-			gone, come = gone[1:], come[1:]
+			removed, added = removed[1:], added[1:]
 		}
 	}
-	n.deletes, n.upserts = append(n.deletes, gone...), append(n.upserts, come...)
+	n.deletes, n.upserts = append(n.deletes, removed...), append(n.upserts, added...)
 }
 
 // copies is a row, and how many of it to delete.
@@ -90,7 +90,7 @@ func (w *Writer) deleteCopies(ctx context.Context, t *Target, rows []change.Row)
 	return deleted, nil
 }
 
-// merge joins rows that the server does not tell apart: JSON that prints alike.
+// merge joins rows that have the same hash. The server cannot tell apart JSON documents that print alike.
 func merge(wanted []copies) (merged []copies) {
 	slices.SortFunc(wanted, func(a, b copies) int { return strings.Compare(a.hash, b.hash) })
 	for _, c := range wanted {
@@ -107,13 +107,13 @@ func (w *Writer) deleteWanted(ctx context.Context, t *Target, wanted []copies) (
 	remove := func(rows []copies, limit string) {
 		if err == nil && len(rows) > 0 {
 			var n int
-			n, err = w.exec(ctx, t, "DELETE FROM "+t.name.SQL()+w.among(t, rows)+limit, nil)
+			n, err = w.exec(ctx, t, "DELETE FROM "+t.name.SQL()+t.whereAmong(w.server.MariaDB, rows)+limit, nil)
 			deleted += n
 		}
 	}
 	var held map[string]int
 	if len(wanted) > 2 {
-		held, err = w.countCopies(ctx, t, w.among(t, wanted))
+		held, err = w.countCopies(ctx, t, t.whereAmong(w.server.MariaDB, wanted))
 	}
 	var together []copies
 	var back []change.Row
@@ -137,7 +137,7 @@ func (w *Writer) countCopies(ctx context.Context, t *Target, where string) (map[
 		return nil, err
 	}
 	held := map[string]int{}
-	return held, server.Rows(ctx, w.conn, "SELECT "+w.hashSQL(t)+", COUNT(*) FROM "+t.name.SQL()+where+" GROUP BY 1", 2, func(cells []sql.RawBytes) {
+	return held, server.Rows(ctx, w.conn, "SELECT "+t.hashSQL(w.server.MariaDB)+", COUNT(*) FROM "+t.name.SQL()+where+" GROUP BY 1", 2, func(cells []sql.RawBytes) {
 		held[string(cells[0])], _ = strconv.Atoi(string(cells[1]))
 	})
 }
@@ -151,7 +151,7 @@ func (c *column) short() bool {
 }
 
 // hashSQL is the hash of a stored row.
-func (w *Writer) hashSQL(t *Target) string {
+func (t *Target) hashSQL(mariaDB bool) string {
 	return "SHA2(CONCAT_WS(','," + server.List(t.matched(), func(c column) string {
 		value := cell.Selected(*c.Column)
 		switch {
@@ -162,7 +162,7 @@ func (w *Writer) hashSQL(t *Target) string {
 		case c.stringlike():
 			value = "SHA2(" + value + ",256)"
 		case c.Kind == schema.Float || c.Kind == schema.Double:
-			value = cell.Bits(value, w.server.MariaDB)
+			value = cell.Bits(value, mariaDB)
 		default:
 			value = "CONCAT(" + value + ")"
 		}
@@ -226,9 +226,9 @@ func (w *Writer) appendHash(ctx context.Context, t *Target, row change.Row) erro
 	return nil
 }
 
-// among is the WHERE clause for these rows. Plain comparisons come first: they
-// can use an index, and spare most rows the hash.
-func (w *Writer) among(t *Target, wanted []copies) string {
+// whereAmong returns the WHERE clause for these rows. Plain comparisons come first: they can use an index, and the
+// server then need not hash most rows.
+func (t *Target) whereAmong(mariaDB bool, wanted []copies) string {
 	sql := []byte(" WHERE ")
 	var cells [][]byte
 	for _, c := range t.narrowing() {
@@ -242,7 +242,7 @@ func (w *Writer) among(t *Target, wanted []copies) string {
 		}
 		sql = append(sql[:len(sql)-1], ending...)
 	}
-	return string(sql) + w.hashSQL(t) + " IN (" + server.List(wanted, func(c copies) string { return server.String(c.hash) }) + ")"
+	return string(sql) + t.hashSQL(mariaDB) + " IN (" + server.List(wanted, func(c copies) string { return server.String(c.hash) }) + ")"
 }
 
 // narrowing picks columns that are cheap and safe to compare, those that lead an index first.

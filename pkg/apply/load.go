@@ -25,7 +25,7 @@ func (t *Target) loadClause() string {
 		name, variable := server.Ident(c.Name), fmt.Sprintf("@c%d", c.index)
 		switch {
 		case c.Kind == schema.Enum || c.Kind == schema.Set || c.Kind == schema.Bit:
-			// As text, a number would be matched against labels, or stored as its digits.
+			// As text, a number would be matched against the ENUM or SET members, or stored as its digits.
 			assignments = append(assignments, name+"=CAST("+variable+" AS UNSIGNED)")
 		case c.document:
 			assignments = append(assignments, name+"=CONVERT("+variable+" USING utf8mb4)")
@@ -44,7 +44,7 @@ func (t *Target) loadClause() string {
 }
 
 // load queues the statement. Without REPLACE it skips a duplicate, with a warning.
-func (w *Writer) load(ctx context.Context, t *Target, v verb, rows []change.Row, done func(affected int)) error {
+func (w *Writer) load(ctx context.Context, t *Target, v writeMode, rows []change.Row, done func(affected int)) error {
 	file := &loadFile{encoder: &w.encoder, t: t, rows: slices.Clone(rows)}
 	// The driver's handlers are global, and a server may ask for any of them by name.
 	name := rand.Text()
@@ -60,7 +60,8 @@ func (w *Writer) load(ctx context.Context, t *Target, v verb, rows []change.Row,
 	return nil
 }
 
-// encoder is the memory of the file that is being sent. A statement may be half built meanwhile.
+// encoder holds the buffers for the file that is being sent. It is apart from the composer, because a statement may be
+// half built meanwhile.
 type encoder struct {
 	lines, document []byte
 	cells           [][]byte

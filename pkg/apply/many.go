@@ -10,23 +10,24 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// manyTables is the most that a batch may have and still count as few.
+// A batch with more tables than this is written by writeMany.
 const manyTables = 16
 
-// writeMany writes the runs of many tables. Past the target's table cache, opening a table costs twice what
-// its rows do. So it starts with those that were used last, and looks at each while that is still open.
-func (s *stretch) writeMany(ctx context.Context) error {
+// writeMany writes the runs of many tables. Once the target's table cache is full, opening a table costs twice as much
+// as writing its rows. So it starts with the tables that were used last, and reads each table's definition while the
+// table is still open.
+func (s *segment) writeMany(ctx context.Context) error {
 	slices.Reverse(s.runs) // new tables were bound in the order of their first changes
-	slices.SortStableFunc(s.runs, func(a, b *run) int { return cmp.Compare(b.target.turn.Load(), a.target.turn.Load()) })
+	slices.SortStableFunc(s.runs, func(a, b *run) int { return cmp.Compare(b.target.lastWrite.Load(), a.target.lastWrite.Load()) })
 	for _, r := range s.runs {
-		before := s.turn
+		before := s.w.statements
 		if err := s.writeRun(ctx, r); err != nil {
 			return err
 		}
-		if t := r.target; s.turn != before && s.seen[t.name] == "" {
-			s.script.Try("SHOW CREATE TABLE "+t.name.SQL(), func(shown server.Result, err error) error {
+		if t := r.target; s.w.statements != before && s.w.seen[t.name] == "" {
+			s.w.script.Try("SHOW CREATE TABLE "+t.name.SQL(), func(shown server.Result, err error) error {
 				if err == nil {
-					s.seen[t.name] = ddl.Fingerprint(shown.Text(1))
+					s.w.seen[t.name] = ddl.Fingerprint(shown.Text(1))
 				}
 				return t.at(err)
 			})
@@ -35,11 +36,11 @@ func (s *stretch) writeMany(ctx context.Context) error {
 	return nil
 }
 
-// Seen returns the fingerprint of a table as it was after a write, or "" if it was not looked at.
-// The write's metadata lock keeps it so, for as long as that write stands.
+// Seen returns the fingerprint of a table's definition as it was after a write, or "" if it was not read. The write's
+// metadata lock keeps the definition unchanged until that write is committed or rolled back.
 func (w *Writer) Seen(table schema.Name) string { return w.seen[table] }
 
-// Forget drops what was seen. Call it when a transaction begins.
+// Forget drops the fingerprints that Seen returns. Call it when a transaction begins.
 func (w *Writer) Forget() { clear(w.seen) }
 
 // rollBack returns to a savepoint, which may free metadata locks.

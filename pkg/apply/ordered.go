@@ -8,9 +8,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
-// setsOffCascade reports whether a change deletes, or changes by so much as a
-// letter's case, a key that children follow.
-func (w *Writer) setsOffCascade(t *Target, c *change.Change) bool {
+// triggersCascade reports whether a change deletes or updates a key that a cascading foreign key refers to. An update
+// counts even if it changes only a letter's case.
+func (w *Writer) triggersCascade(t *Target, c *change.Change) bool {
 	if c.Before == nil {
 		return false
 	}
@@ -40,7 +40,7 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		return err
 	}
 	if cascades && t.Idempotent {
-		if err := w.standIn(ctx, t, c.Before, where); err != nil {
+		if err := w.insertMissingParent(ctx, t, c.Before, where); err != nil {
 			return err
 		}
 	}
@@ -51,7 +51,7 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		return err
 	}
 	affected := 0
-	err = w.checking(cascades, func() error {
+	err = w.withForeignKeyChecks(cascades, func() error {
 		return w.queue(ctx, t, w.sql, func() int { return warnings }, func(n int) { affected = n })
 	})
 	if err == nil {
@@ -62,7 +62,7 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		return err
 	case c.After == nil:
 		mayBeGone := 0
-		if c.MayBeGone || cascades && t.isCascadeChild() { // cascades may lead in a circle back to their table
+		if c.MayBeGone || cascades && t.isCascadeChild() { // a cycle of cascades may lead back to this table
 			mayBeGone = 1
 		}
 		return t.checkDeleted(affected, 1, mayBeGone)
@@ -75,14 +75,14 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		return w.upsert(ctx, t, replace, []change.Row{c.After}, 0)
 	}
 	if affected == 0 {
-		return drift("the source updated a row that is not here")
+		return drift("the source updated a row that the target does not have")
 	}
 	return w.checkGenerated(ctx, t, []change.Row{c.After})
 }
 
-// standIn supplies a parent that is not here, so that its children are still
-// followed. The change overwrites or deletes it, so only its keys count.
-func (w *Writer) standIn(ctx context.Context, t *Target, parent change.Row, where string) error {
+// insertMissingParent inserts a parent row that the target lacks, so that the cascade still reaches its children. The
+// change then overwrites or deletes that row, so only its keys matter.
+func (w *Writer) insertMissingParent(ctx context.Context, t *Target, parent change.Row, where string) error {
 	found, err := w.count(ctx, t, where)
 	if err != nil || found > 0 {
 		return err
@@ -102,8 +102,8 @@ func (w *Writer) count(ctx context.Context, t *Target, where string) (found int,
 	return found, server.ExplainData(err)
 }
 
-// checking has foreign keys checked, if need be, for the statements that queue adds.
-func (w *Writer) checking(needed bool, queue func() error) error {
+// withForeignKeyChecks calls queue. If needed is set, the statements that queue adds run with foreign key checks on.
+func (w *Writer) withForeignKeyChecks(needed bool, queue func() error) error {
 	if needed {
 		w.script.Exec("SET foreign_key_checks=1")
 		defer w.script.Exec("SET foreign_key_checks=0")
@@ -120,5 +120,5 @@ func (w *Writer) identify(ctx context.Context, t *Target, row change.Row) (strin
 	}
 	wanted := []copies{{row: row}}
 	err := w.fingerprint(ctx, t, wanted)
-	return w.among(t, wanted), err
+	return t.whereAmong(w.server.MariaDB, wanted), err
 }

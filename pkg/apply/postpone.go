@@ -9,44 +9,35 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// A cascade must meet the rows as they were on the source, so in source order each
-// one cuts its group's runs short. A cascading delete can instead wait until the
-// runs are written. The rows that it took on the source are doomed meanwhile: no
-// later change concerns them, so they keep the images that they had then. It
-// takes just those, unless a row that came later has one of their unique values:
-//
-//   - A row that refers to such a value has a parent with it, since checks were on.
-//   - If the doomed row and the later one differ in key, or only the later one is in
-//     the run, both are on the target at once. Nothing is written with REPLACE
-//     meanwhile, so the server refuses the second.
-//   - If both are in the run under one key, collapse sees a row come where one was.
-//
-// Such a stretch is tangled. It is rolled back, and written in source order.
-
 const (
-	// In source order a cascade costs about as much as 25 rows, so a few do not repay the risk.
+	// In source order a cascade costs about as much as 25 rows. Postponing only a few is not worth the risk of writing
+	// the segment twice.
 	fewestPostponed, changesPerPostponed = 4, 500
-	// After a tangled stretch, this many go in source order.
-	waryStretches = 16
+	// After a conflict, this many segments are written in source order.
+	segmentsAfterConflict = 16
 )
 
-var errTangled = fault.New(fault.TargetDrift, "a key came back after a cascade took it", "")
+var errPostponeConflict = fault.New(fault.TargetDrift, "a key was inserted again after a cascade had deleted its row", "")
 
-func (w *Writer) applyStretch(ctx context.Context, changes []change.Change, targets map[*schema.Table]*Target) error {
-	groups := w.postponing(changes, targets)
-	if len(groups) > 0 && w.wary == 0 {
-		if done, err := w.tryPostponed(ctx, &stretch{Writer: w, changes: changes, targets: targets, postponed: groups}); done || err != nil {
+func (w *Writer) applySegment(ctx context.Context, changes []change.Change, targets map[*schema.Table]*Target) error {
+	inOrder := &segment{w: w, changes: changes, targets: targets}
+	groups := inOrder.groupsToPostpone()
+	if len(groups) > 0 && w.inOrderSegments == 0 {
+		attempt := &segment{w: w, changes: changes, targets: targets, postponed: groups}
+		if done, err := attempt.tryPostponed(ctx); done || err != nil {
 			return err
 		}
-		w.wary = waryStretches
+		w.inOrderSegments = segmentsAfterConflict
 	} else if len(groups) > 0 {
-		w.wary--
+		w.inOrderSegments--
 	}
-	return (&stretch{Writer: w, changes: changes, targets: targets}).write(ctx)
+	return inOrder.write(ctx)
 }
 
-// tryPostponed leaves nothing written unless it is done. Source order then shows whether a failure is a true one.
-func (w *Writer) tryPostponed(ctx context.Context, s *stretch) (done bool, err error) {
+// tryPostponed writes the segment with its cascading deletes postponed. If it returns false and no error, it has
+// rolled everything back, and writing in source order will show whether the failure was real.
+func (s *segment) tryPostponed(ctx context.Context) (done bool, err error) {
+	w := s.w
 	w.script.Exec("SAVEPOINT postponed")
 	if err := w.flush(ctx); err != nil {
 		return false, err
@@ -67,12 +58,12 @@ func (w *Writer) tryPostponed(ctx context.Context, s *stretch) (done bool, err e
 	return false, failure
 }
 
-// postponing returns an empty list for each group whose cascading deletes are to wait.
-func (w *Writer) postponing(changes []change.Change, targets map[*schema.Table]*Target) map[int][]uint32 {
+// groupsToPostpone returns a map with an empty list for each group whose cascading deletes are to wait.
+func (s *segment) groupsToPostpone() map[int][]uint32 {
 	deletes, unfit := map[int]int{}, map[int]bool{}
-	for i := range changes {
-		if c := &changes[i]; c.After == nil && c.Cascades {
-			if t := targets[c.Table]; t != nil && w.setsOffCascade(t, c) {
+	for i := range s.changes {
+		if c := &s.changes[i]; c.After == nil && c.Cascades {
+			if t := s.targets[c.Table]; t != nil && s.w.triggersCascade(t, c) {
 				deletes[t.Group]++
 			}
 		}
@@ -80,28 +71,29 @@ func (w *Writer) postponing(changes []change.Change, targets map[*schema.Table]*
 	if len(deletes) == 0 {
 		return nil
 	}
-	for _, t := range targets {
-		if t != nil && (!t.Postpones || !t.exactByKey() || t.lax) {
+	for _, t := range s.targets {
+		if t != nil && (!t.Postpones || !t.exactByKey() || t.lacksUniqueKey) {
 			unfit[t.Group] = true
 		}
 	}
 	groups := map[int][]uint32{}
 	for group, n := range deletes {
-		if !unfit[group] && n >= max(fewestPostponed, len(changes)/changesPerPostponed) {
+		if !unfit[group] && n >= max(fewestPostponed, len(s.changes)/changesPerPostponed) {
 			groups[group] = nil
 		}
 	}
 	return groups
 }
 
-// writePostponed sets off a group's cascades, in source order from table to table. Its runs must be written.
-func (s *stretch) writePostponed(ctx context.Context, group int) error {
+// writePostponed writes a group's postponed deletes in source order. Consecutive deletes from one table share a
+// statement. The group's runs must have been written before.
+func (s *segment) writePostponed(ctx context.Context, group int) error {
 	waiting := s.postponed[group]
 	if len(waiting) == 0 {
 		return nil
 	}
 	s.postponed[group] = nil
-	return s.checking(true, func() error {
+	return s.w.withForeignKeyChecks(true, func() error {
 		for len(waiting) > 0 {
 			var rows []change.Row
 			table := s.changes[waiting[0]].Table
@@ -109,10 +101,10 @@ func (s *stretch) writePostponed(ctx context.Context, group int) error {
 				rows = append(rows, s.changes[waiting[0]].Before)
 			}
 			mayBeGone := 0
-			if s.targets[table].isCascadeChild() { // one row's cascade may take another of the same statement
+			if s.targets[table].isCascadeChild() { // one row's cascade may delete another row of the same statement
 				mayBeGone = len(rows)
 			}
-			if err := s.delete(ctx, s.targets[table], rows, mayBeGone); err != nil {
+			if err := s.w.delete(ctx, s.targets[table], rows, mayBeGone); err != nil {
 				return err
 			}
 		}

@@ -11,61 +11,62 @@ import (
 
 // Target is where one source table's rows go.
 type Target struct {
-	// Exact is set when the table holds just what the source held before the
-	// batch. Then a change that cancels out is dropped, and a row count that
-	// differs from the source's is an error. A table that is being copied is
-	// not exact: a chunk may hold any moment's rows.
+	// Exact is set when the table holds exactly what the source held before the batch. Then changes that cancel out
+	// are dropped, and a row count that differs from the source's is an error. A table that is being copied is not
+	// exact, because a chunk may hold the rows of any moment.
 	Exact bool
-	// Loose is set for a table that may lack rows, or hold others. Then an update
-	// upserts, and neither an absent row nor one in the way is an error.
+	// Idempotent is set for a table that may lack rows of the source, or hold other rows. Then an update is written as
+	// an upsert, and neither a missing row nor a duplicate key is an error.
 	Idempotent bool
-	// Ordered has an Exact table get every change, in source order with other such tables'.
+	// Ordered makes an Exact table get every single change, in source order with the changes of other such tables.
 	Ordered bool
 	// Append is set for a table that only gets inserts, which must keep their order.
 	Append bool
-	// Stamped is set if the last column tells when a row was written, and so does not identify it.
+	// Stamped is set if the last column holds the time at which a row was written. That column is then left out when
+	// rows are matched.
 	Stamped bool
 	// Children are the cascading foreign keys that point at the table, where the
 	// source does not log what they do. The target must have them too.
 	Children []schema.ForeignKey
-	// Group is the same, and not 0, for tables that foreign keys join to a cascade.
+	// Group is a number other than 0 that is shared by the tables which foreign keys connect to a cascade.
 	Group int
-	// Postpones is set if the group's cascading deletes may wait for the end of a batch: every
-	// cascade follows a unique key, and no other foreign key has a column that one sets to NULL.
+	// Postpones is set if the group's cascading deletes may wait for the end of a batch. That requires that every
+	// cascade follows a unique key, and that no column which a cascade sets to NULL is in a second foreign key.
 	Postpones bool
 	// MissesCascades is set if the user accepts that cascades do not reach the table. Then its rows may differ from the source's.
 	MissesCascades bool
-	// Cascaded is set by a writer whenever it has the target repeat a cascade.
+	// Cascaded is set by the Writer whenever it makes the target repeat a cascade.
 	Cascaded bool
 
 	source  *schema.Table
 	name    schema.Name
 	written []column
-	// witness has the columns that name a row, and the checked ones: the stored
-	// generated columns that the source may have computed under other settings.
-	witness *Target
+	// generatedCheck is the table as checkGenerated sees it, or nil. Its columns are those that identify a row, and
+	// the checked ones: the stored generated columns that the source may have computed under other session settings.
+	generatedCheck *Target
 	checked []column
 	// computes is set when the server evaluates expressions for each row.
 	computes bool
-	// rounds is set when a written column has digits.
+	// rounds is set when a written column is a FLOAT(M,D) or DOUBLE(M,D).
 	rounds bool
 	// inPlace is set when the target has columns of its own, which REPLACE would reset.
 	inPlace bool
 	// collides is set when the target may find keys equal that the source does not.
 	collides bool
 
-	// lax is set when the target lacks one of the source's unique keys.
-	lax bool
+	// lacksUniqueKey is set when the target lacks one of the source's unique keys.
+	lacksUniqueKey bool
 	// hashed is set for a table with one of MariaDB's long unique keys, which are checked apart from the others.
 	hashed bool
-	// unique has the columns of the unique indexes but the key; see update.
+	// unique has the columns of every unique index other than the key. See the write mode update.
 	unique []int
-	// counter is the column that is the target's AUTO_INCREMENT one, or -1.
+	// counter is the index of the source column that is AUTO_INCREMENT on the target, or -1.
 	counter int
 
 	intoSQL, loadSQL string
-	// turn is the Writer's when it last wrote here. The workers of a copy share a Target.
-	turn *atomic.Int64
+	// lastWrite is the value of Writer.statements when this table was last written. It is atomic because the workers
+	// of a copy share a Target.
+	lastWrite *atomic.Int64
 }
 
 // column is a column that is written.
@@ -84,7 +85,7 @@ type column struct {
 // NewTarget pairs the columns of two definitions by name. The target must have
 // every column of the source.
 func NewTarget(source, target *schema.Table) *Target {
-	t := &Target{turn: new(atomic.Int64), source: source, name: target.Name, inPlace: len(target.Columns) > len(source.Columns), collides: Collides(source, target)}
+	t := &Target{lastWrite: new(atomic.Int64), source: source, name: target.Name, inPlace: len(target.Columns) > len(source.Columns), collides: Collides(source, target)}
 	for i := range source.Columns {
 		c := column{Column: &source.Columns[i], index: i}
 		theirs := target.Columns[target.Column(c.Name)]
@@ -111,10 +112,10 @@ func NewTarget(source, target *schema.Table) *Target {
 			}
 		}
 	}
-	t.lax = Collides(target, source)
+	t.lacksUniqueKey = Collides(target, source)
 	t.counter = counterColumn(source, target)
 	if len(t.checked) > 0 {
-		t.witness = t.newWitness()
+		t.generatedCheck = t.newGeneratedCheck()
 	}
 	names := server.List(t.written, func(c column) string { return server.Ident(c.Name) })
 	t.intoSQL = " INTO " + t.name.SQL() + " (" + names + ") "
@@ -122,10 +123,10 @@ func NewTarget(source, target *schema.Table) *Target {
 	return t
 }
 
-// Collides reports whether rows that differ on the source may have one key on the
-// target, by its collation or by a unique index of its own. Only an Exact target notices that.
+// Collides reports whether rows that differ on the source may have the same key on the target, because of the target's
+// collation or a unique index that only the target has. Only an Exact target detects such a collision.
 func Collides(source, target *schema.Table) bool {
-	within := func(index, theirs schema.Index) bool { // then rows that differ in the one differ in the other
+	within := func(index, theirs schema.Index) bool { // theirs has every part of index, so rows that differ in index differ in theirs
 		return index.Unique && !slices.ContainsFunc(index.Parts, func(p schema.Part) bool {
 			return !slices.ContainsFunc(theirs.Parts, func(q schema.Part) bool {
 				return p.Column < 0 && q.Column < 0 || p.Column >= 0 && q.Column >= 0 && source.Column(target.Columns[q.Column].Name) == p.Column && p.Prefix == q.Prefix
@@ -159,7 +160,7 @@ func Recollates(source, target *schema.Table) bool {
 	return false
 }
 
-// matched are the columns that identify a row without a key.
+// matched returns the columns that identify a row in a table without a key.
 func (t *Target) matched() []column {
 	if t.Stamped {
 		return t.written[:len(t.written)-1]
@@ -170,13 +171,13 @@ func (t *Target) matched() []column {
 // ordered reports whether changes must not be collapsed.
 func (t *Target) ordered() bool { return t.Ordered && t.Exact || t.Stamped && !t.source.Keyed() }
 
-// exactByKey reports whether the table holds the source's very rows, and changes may be collapsed by key.
+// exactByKey reports whether the table holds exactly the source's rows, and its changes may be collapsed by key.
 func (t *Target) exactByKey() bool {
 	return t.Exact && t.source.Keyed() && !t.Idempotent && !t.Append && !t.ordered() && !t.inPlace && !t.collides
 }
 
-// warns reports whether the server takes this value only with a warning: the
-// ENUM error value, which no statement can store without one.
+// warns reports whether the server accepts this value only with a warning. That is so for the ENUM error value, which
+// no statement can store without one.
 func (c *column) warns(value []byte) bool {
 	return c.Kind == schema.Enum && len(value) == 1 && value[0] == '0'
 }

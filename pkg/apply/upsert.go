@@ -14,33 +14,33 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// LOAD DATA costs one more round trip, which a run below both sizes does not repay.
-// In a batch of many tables it takes more rows, since their statements share one.
+// LOAD DATA costs one more round trip. That pays off only for a run with at least loadRows rows, or with a row above
+// loadBytes. In a batch of many tables it takes manyLoadRows, since their plain statements share one round trip.
 const loadRows, manyLoadRows, loadBytes = 32, 2000, 64 << 10
 
-// A buffer that one large row grew past this size is let go.
+// A buffer that one large row grew past this size is freed.
 const keptBytes = 4 << 20
 
-// verb says what a written row does to those in its way.
-type verb uint8
+// writeMode says what happens when a written row has the unique values of an existing one.
+type writeMode uint8
 
 const (
-	// replace evicts them.
-	replace verb = iota
+	// replace deletes the existing row.
+	replace writeMode = iota
 	// insert fails.
 	insert
-	// update is for a row that is there, and keeps its unique values. Where a table
-	// has a second unique index or children, REPLACE would rewrite every index.
+	// update changes the existing row, which must keep its unique values. It is for tables with a second unique index
+	// or with cascading children, where REPLACE would delete and insert in every index.
 	update
 )
 
-// upsert writes rows, of which this many may replace another.
-func (w *Writer) upsert(ctx context.Context, t *Target, v verb, rows []change.Row, replaced int) error {
+// upsert writes rows. Replaced is how many of them are expected to replace an existing row.
+func (w *Writer) upsert(ctx context.Context, t *Target, v writeMode, rows []change.Row, replaced int) error {
 	if len(rows) == 0 {
 		return nil
 	}
 	evicted := new(0)
-	if err := w.putJudged(ctx, t, v, rows, evicted); err != nil {
+	if err := w.putCheckingWarnings(ctx, t, v, rows, evicted); err != nil {
 		return err
 	}
 	w.then(t, func() error {
@@ -52,16 +52,17 @@ func (w *Writer) upsert(ctx context.Context, t *Target, v verb, rows []change.Ro
 		case t.Idempotent:
 			return nil
 		}
-		return drift(fmt.Sprintf("rows here whose keys were free on the source: %d", *evicted-replaced))
+		return drift(fmt.Sprintf("the target already has a row that the source has just inserted (rows: %d)", *evicted-replaced))
 	})
 	return nil
 }
 
-func (w *Writer) putJudged(ctx context.Context, t *Target, v verb, rows []change.Row, evicted *int) error {
+func (w *Writer) putCheckingWarnings(ctx context.Context, t *Target, v writeMode, rows []change.Row, evicted *int) error {
 	if !t.computes || len(rows) == 1 {
 		return w.put(ctx, t, v, rows, evicted)
 	}
-	// Expressions may warn for every row. Then fewer rows go at once, so that each warning can be judged.
+	// Expressions may warn for every row, and the server lists only so many warnings. If it leaves some out, the rows
+	// are rolled back and written in smaller parts, so that each warning can be checked.
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
@@ -77,15 +78,15 @@ func (w *Writer) putJudged(ctx context.Context, t *Target, v verb, rows []change
 	w.script.Exec("ROLLBACK TO upsert")
 	*evicted = before
 	for part := range slices.Chunk(rows, (len(rows)+15)/16) {
-		if err := w.putJudged(ctx, t, v, part, evicted); err != nil {
+		if err := w.putCheckingWarnings(ctx, t, v, part, evicted); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// put queues rows. Once they are written, evicted has grown by how many others made way.
-func (w *Writer) put(ctx context.Context, t *Target, v verb, rows []change.Row, evicted *int) error {
+// put queues rows. Once they are written, it adds to evicted the number of existing rows that they replaced.
+func (w *Writer) put(ctx context.Context, t *Target, v writeMode, rows []change.Row, evicted *int) error {
 	loadable, built := w.partition(t, rows)
 	loads, builds, loaded, stated := len(loadable), len(built), 0, 0
 	if loads > 0 {
@@ -93,7 +94,7 @@ func (w *Writer) put(ctx context.Context, t *Target, v verb, rows []change.Row, 
 			return err
 		}
 	}
-	if err := w.state(ctx, t, v, built, func(n int) { stated += n }); err != nil {
+	if err := w.queueValues(ctx, t, v, built, func(n int) { stated += n }); err != nil {
 		return err
 	}
 	w.then(t, func() error {
@@ -106,7 +107,7 @@ func (w *Writer) put(ctx context.Context, t *Target, v verb, rows []change.Row, 
 	return w.checkGenerated(ctx, t, rows)
 }
 
-// partition sets apart the rows that go by statement.
+// partition splits rows into those that go by LOAD DATA and those that need an SQL statement.
 func (w *Writer) partition(t *Target, rows []change.Row) (loadable, built []change.Row) {
 	if !w.localInfile || len(rows) < w.loadRows && !slices.ContainsFunc(rows, func(r change.Row) bool { return len(r) > loadBytes }) {
 		return nil, rows
@@ -128,8 +129,8 @@ func (w *Writer) partition(t *Target, rows []change.Row) (loadable, built []chan
 	return loadable, built
 }
 
-// state queues multi-row statements.
-func (w *Writer) state(ctx context.Context, t *Target, v verb, rows []change.Row, done func(affected int)) error {
+// queueValues queues multi-row INSERT or REPLACE statements.
+func (w *Writer) queueValues(ctx context.Context, t *Target, v writeMode, rows []change.Row, done func(affected int)) error {
 	head, tail := "INSERT", ""
 	switch v {
 	case replace:
@@ -153,7 +154,7 @@ func (w *Writer) state(ctx context.Context, t *Target, v verb, rows []change.Row
 		w.sql = append(append(append(w.sql[:0], head...), t.intoSQL...), "VALUES "...)
 		warnings := 0
 		for taken := 0; len(rows) > 0 && len(w.sql) < w.statementBytes(); taken++ {
-			// Escaping can double a row, and a staged one needs the variables to itself.
+			// Escaping can double a row's size. A staged row needs the user variables to itself.
 			staged := w.stages(rows[0])
 			if taken > 0 && (staged || w.isUnrounded(t, rows[0])) {
 				break

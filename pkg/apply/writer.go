@@ -22,18 +22,18 @@ type Writer struct {
 	mirrors mirrors
 
 	script *server.Script
-	// files names the readers of the queued LOAD DATA statements.
+	// files holds the names under which the queued LOAD DATA statements' readers are registered with the driver.
 	files   []string
 	encoder encoder
-	// loadRows is the fewest rows that go by LOAD DATA in the work at hand.
+	// loadRows is the fewest rows for which LOAD DATA is used in the present batch or chunk.
 	loadRows int
-	// wary counts the runs of changes that keep their order, after one that was tangled.
-	wary int
-	// turn counts the statements that held rows.
-	turn int64
+	// inOrderSegments counts how many more segments are written in source order after postponing has failed.
+	inOrderSegments int
+	// statements counts the statements that held rows.
+	statements int64
 	seen map[schema.Name]string
 
-	net    net
+	effect netEffect
 	text   []byte
 	others [][]byte
 }
@@ -57,7 +57,7 @@ func NewSessionWriter(ctx context.Context, conn *server.Conn) (*Writer, error) {
 	return w, w.flush(ctx)
 }
 
-// Router says where a table's changes go; nil drops them. It may use the session.
+// Router returns the target for a table's changes, or nil to drop them. It may use the Writer's session.
 type Router func(*schema.Table) (*Target, error)
 
 // ApplyTo writes the changes of a batch to the targets that the router names.
@@ -84,7 +84,7 @@ func (w *Writer) ApplyTo(ctx context.Context, b *change.Batch, router Router) er
 	}
 	start := 0
 	for _, s := range b.Savepoints {
-		if err := w.applyStretch(ctx, b.Changes[start:s.Before], targets); err != nil {
+		if err := w.applySegment(ctx, b.Changes[start:s.Before], targets); err != nil {
 			return err
 		}
 		// The server compares the names, by the same rules as the source did.
@@ -93,14 +93,14 @@ func (w *Writer) ApplyTo(ctx context.Context, b *change.Batch, router Router) er
 		} else {
 			w.script.Exec("SAVEPOINT " + server.Ident(s.Name))
 		}
-		w.script.Ask("SELECT 0", func(server.Result) error { return nil }) // so that its failure is not taken for a table's
+		w.script.Ask("SELECT 0", func(server.Result) error { return nil }) // so that an error of the savepoint is not attributed to a table
 		if start = s.Before; w.script.Size() > w.statementBytes() {
 			if err := w.flush(ctx); err != nil {
 				return err
 			}
 		}
 	}
-	if err := w.applyStretch(ctx, b.Changes[start:], targets); err != nil {
+	if err := w.applySegment(ctx, b.Changes[start:], targets); err != nil {
 		return err
 	}
 	return w.flush(ctx)
@@ -116,7 +116,8 @@ func (w *Writer) LoadInto(ctx context.Context, t *Target, chunk *change.Chunk) e
 	return w.flush(ctx)
 }
 
-// at names the table, unless the error is that of another's statement which was queued before.
+// at adds the table's name to an error. An error that already names a table is left alone, because it comes from a
+// statement for another table that was queued earlier.
 func (t *Target) at(err error) error {
 	if err == nil || fault.From(err).Table != "" {
 		return err

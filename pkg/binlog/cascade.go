@@ -18,10 +18,12 @@ type ParentChange struct {
 	XA bool
 }
 
-// CascadeGuard fails if a change may cascade to a table that would miss it. The reader ends with its error.
+// CascadeGuard returns an error if a change may cascade to a table whose copy would miss that cascade. The Reader then
+// ends with that error.
 type CascadeGuard func(ParentChange) error
 
-// guardCascades shows a rows event to its table's guard. It needs no definition, so the table need not be chosen.
+// guardCascades passes a rows event to its table's guard. It needs no definition, so it also works for a table that is
+// not replicated.
 func (d *decoder) guardCascades(m *tableMap, form rowsForm, count uint64, in input) error {
 	change := ParentChange{Deletes: !form.after, XA: d.txn.xa != ""}
 	if form.after && count == uint64(len(m.layout)) {
@@ -48,7 +50,7 @@ func changedColumns(layout []column, form rowsForm, in input) []bool {
 	if in.short || len(layout) == 0 {
 		return nil
 	}
-	if form.packed {
+	if form.compressed {
 		var err error
 		if in.rest, err = inflate(in.rest); err != nil {
 			return nil
@@ -58,7 +60,7 @@ func changedColumns(layout []column, form rowsForm, in input) []bool {
 	for len(in.rest) > 0 {
 		left := len(in.rest)
 		before := storedValues(layout, beforeColumns, &in)
-		if form.differ && in.length()&1 != 0 {
+		if form.partialJSON && in.length()&1 != 0 {
 			in.bytes((jsonColumns(layout) + 7) / 8)
 		}
 		after := storedValues(layout, afterColumns, &in)
@@ -90,8 +92,9 @@ func storedValues(layout []column, logged []byte, in *input) [][]byte {
 	return values
 }
 
-// statementDeletes tracks the tables that the present statement has deleted from. A statement on a
-// parent and its child reads the child's row first, and logs its delete although the cascade has taken it.
+// statementDeletes tracks the tables that the present statement has deleted from. A statement on both a parent and its
+// child reads the child's row first. It then logs a delete of that row even if the parent's cascade has already
+// deleted it.
 type statementDeletes struct {
 	first   *tableMap
 	several bool

@@ -11,8 +11,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Continues fails unless the source has the history that led to a position. It
-// reports whether a reader found the position at its offset.
+// Continues fails unless the source has the history that led to a position. Located
+// reports whether the position was found at its file and offset, which allows Config.Seek.
 //
 // A server numbers its GTIDs anew after a reset, or after a crash that lost the
 // end of its binlog. So on the server that the position came from, the file must
@@ -54,7 +54,7 @@ func findInFile(ctx context.Context, s *source.Source, p position.Position) erro
 	return err
 }
 
-// Probe proves the grant for reading the binlog, and returns a position with its file's fingerprint.
+// Probe proves that the account may read the binlog. It returns the position with its file's creation time.
 func Probe(ctx context.Context, s *source.Source, at position.Position) (position.Position, error) {
 	if s.Unlogged {
 		return at, nil
@@ -68,7 +68,7 @@ func Probe(ctx context.Context, s *source.Source, at position.Position) (positio
 	return at, nil
 }
 
-// openAt opens a reader that ends where it begins. It goes by file, which names any point.
+// openAt opens a reader that ends where it begins. It goes by file and offset, which can name any point.
 func openAt(ctx context.Context, s *source.Source, p position.Position) (*Reader, error) {
 	p.Mode, p.GTIDs = position.File, ""
 	noTables := func(schema.Name) (*schema.Table, error) { return nil, nil }

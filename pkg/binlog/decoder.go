@@ -17,21 +17,21 @@ import (
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
-// decoder turns events into parcels. It does no I/O of its own.
+// decoder turns events into batches. It does no I/O of its own.
 type decoder struct {
 	config Config
 	source server.Info
-	relay  *relay
+	buffer *doubleBuffer
 	end    *gtidEnd // nil without Config.UntilGTIDs
 
-	// at follows the last event, and boundary the last whole transaction.
-	// Neither holds GTIDs.
+	// at is the position after the last event, and boundary the position after the last whole transaction. Neither
+	// holds GTIDs.
 	at, boundary position.Position
 	described    bool // a format description has arrived
 	checksummed  bool
-	resuming     bool // events before Config.From are passing
+	resuming     bool // events before Config.From are being skipped
 
-	parcel *parcel // nil between transactions
+	pending *pendingBatch // nil between transactions
 	txn    transaction
 	maps   map[uint64]*tableMap
 	images [2][][]byte
@@ -43,8 +43,8 @@ type decoder struct {
 	inner bytes.Buffer
 }
 
-func newDecoder(config Config, source server.Info, r *relay) *decoder {
-	d := &decoder{config: config, source: source, relay: r, maps: map[uint64]*tableMap{}, boundary: config.From}
+func newDecoder(config Config, source server.Info, r *doubleBuffer) *decoder {
+	d := &decoder{config: config, source: source, buffer: r, maps: map[uint64]*tableMap{}, boundary: config.From}
 	d.at = position.Position{Mode: config.From.Mode, Server: source.Identity}
 	d.resuming = config.From.Mode == position.File && resumeOffset(config.From) != config.From.Offset
 	return d
@@ -152,14 +152,15 @@ func (d *decoder) format(e event) error {
 	d.at.Offset = max(d.at.Offset, uint64(e.end))
 	first := !d.described
 	d.described = true
-	d.lifecycle.started = d.lifecycle.started || first && opensRun(e)
+	d.lifecycle.started = d.lifecycle.started || first && writtenAtStartup(e)
 	if first || d.txn.active {
 		return nil
 	}
-	return d.pass()
+	return d.advanceBoundary()
 }
 
-// heartbeat also reports how far the source has skipped what we already have.
+// heartbeat handles a heartbeat or an artificial GTID list. Both also tell how far the source has skipped over
+// transactions that we already have.
 func (d *decoder) heartbeat(e event) error {
 	if d.resuming {
 		return Replaced(d.config.From)
@@ -170,7 +171,7 @@ func (d *decoder) heartbeat(e event) error {
 	if offset := widen(d.at.Offset, e.end); offset > d.at.Offset && (e.kind != heartbeatEvent || string(e.body) == d.at.File) {
 		d.at.Offset, d.at.Fingerprint.Start, d.at.Fingerprint.Sum = offset, 0, 0
 	}
-	return d.pass()
+	return d.advanceBoundary()
 }
 
 func (d *decoder) dispatch(e event) error {
@@ -182,7 +183,7 @@ func (d *decoder) dispatch(e event) error {
 		if d.txn.active {
 			return nil
 		}
-		return d.pass()
+		return d.advanceBoundary()
 	case intvarEvent, randEvent, userVarEvent, rowsQueryEvent, annotateEvent, contextEvent, viewChangeEvent:
 		return nil // they only describe other events
 	case appendBlockEvent, beginLoadEvent, executeLoadEvent:
@@ -215,12 +216,12 @@ func (*decoder) handler(kind byte) func(*decoder, event) error {
 			return d.tableMap(e)
 		}
 	case kind >= writeRowsV2 && kind <= deleteRowsV2, kind >= writeRowsV1 && kind <= deleteRowsV1,
-		kind == partialUpdateRows, kind >= packedWriteRowsV1 && kind <= packedDeleteV2:
+		kind == partialUpdateRows, kind >= compressedWriteRowsV1 && kind <= compressedDeleteRowsV2:
 		return func(d *decoder, e event) error {
 			d.watchMerges(e)
 			return d.rows(e)
 		}
-	case kind == queryEvent, kind == packedQueryEvent:
+	case kind == queryEvent, kind == compressedQueryEvent:
 		return (*decoder).query
 	case kind == xidEvent:
 		return func(d *decoder, _ event) error { return d.commit() }
@@ -239,7 +240,7 @@ func (d *decoder) unreadable(why string) error {
 		"check the file with mysqlbinlog --verify-binlog-checksum; if it is sound, report this as a bug")
 }
 
-// Replaced is the fault of a binlog that was reset or restored since it gave this file position.
+// Replaced returns the error for a binlog that was reset or restored since it gave this file position.
 func Replaced(at position.Position) error {
 	return fault.New(fault.SourceChanged, fmt.Sprintf("the source's binlog no longer holds what it held at %s:%d", at.File, at.Offset),
 		"the binlog was reset or the source restored; point the pipeline at the right source, or run `replicatord refresh --all`")

@@ -18,7 +18,7 @@ import (
 
 const (
 	longestHeartbeat = 500 * time.Millisecond
-	// A buffer that one large event grew past this size is let go.
+	// A buffer that one large event grew past this size is freed.
 	keptBuffer = 4 << 20
 	maxEvent   = 1<<30 + 1<<20
 	fileStart  = 4
@@ -40,7 +40,8 @@ func startDump(ctx context.Context, config Config, gtids gtidSet) (*dump, error)
 	if err != nil {
 		return nil, err
 	}
-	// Naming a checksum says that we can read any; it applies only to the first event.
+	// Setting the checksum variable tells the source that we can read any checksum. Its value applies only to the
+	// first event.
 	settings := fmt.Sprintf("SET @master_binlog_checksum='NONE', @source_binlog_checksum='NONE', "+
 		"@master_heartbeat_period=%[1]d, @source_heartbeat_period=%[1]d, @mariadb_slave_capability=4", heartbeat)
 	if from.Mode == position.MariaDBGTID {
@@ -54,7 +55,7 @@ func startDump(ctx context.Context, config Config, gtids gtidSet) (*dump, error)
 
 func dumpCommand(from position.Position, gtids gtidSet, seek bool) []byte {
 	le := binary.LittleEndian
-	// A server may evict a reader when another has its id, so each takes its own.
+	// A server may disconnect a reader when another connects with the same server id, so each picks a random one.
 	id := 1<<31 | rand.Uint32() //nolint:gosec // not a secret
 	file, offset := "", uint64(fileStart)
 	if from.Mode == position.GTID {
@@ -73,8 +74,8 @@ func dumpCommand(from position.Position, gtids gtidSet, seek bool) []byte {
 	return append(le.AppendUint32(append(command, 0, 0), id), file...)
 }
 
-// resumeOffset lies one event early, so that the fingerprint can be checked.
-// The command has 32 bits; past them the file is read from its start.
+// resumeOffset returns the offset to ask for. It lies one event before the position, so that the fingerprint can be
+// checked. COM_BINLOG_DUMP has 32 bits for it, so beyond 4 GB the file is read from its start.
 func resumeOffset(from position.Position) uint64 {
 	offset := from.Offset
 	if from.Fingerprint.Start != 0 {
@@ -86,9 +87,9 @@ func resumeOffset(from position.Position) uint64 {
 	return offset
 }
 
-// Write collects a packet. It grows the buffer in large steps that end on the
-// event's size: doubling would take a multiple of a large event, and one step
-// would trust a length that no bytes have backed yet.
+// Write appends a piece of a packet to the buffer. The buffer grows sixteenfold at a time, and the last step ends
+// exactly at the event's size. Doubling would allocate several times the size of a large event. Allocating all at once
+// would trust the length in the header before any of those bytes have arrived.
 func (d *dump) Write(p []byte) (int, error) {
 	const step = 16
 	if need := len(d.packet) + len(p); need > cap(d.packet) && len(d.packet) > headerSize && d.packet[0] == gomysql.OK_HEADER {
@@ -121,7 +122,7 @@ func (d *dump) feed(to *decoder) error {
 	return to.event(d.packet[1:])
 }
 
-// Only the text tells another history from a purged one.
+// The source gives one error number for a history that has diverged and for a purged one. Only the text differs.
 var diverged = regexp.MustCompile("not in the master's binlog|missing the GTID|has more GTIDs than")
 
 func (d *dump) explain(err error) error {

@@ -38,10 +38,10 @@ const (
 	mariaGTIDEvent    = 162
 	gtidListEvent     = 163
 	encryptionEvent   = 164
-	packedQueryEvent  = 165
-	packedWriteRowsV1 = 166
-	packedWriteRowsV2 = 169
-	packedDeleteV2    = 171
+	compressedQueryEvent  = 165
+	compressedWriteRowsV1 = 166
+	compressedWriteRowsV2 = 169
+	compressedDeleteRowsV2    = 171
 )
 
 const (

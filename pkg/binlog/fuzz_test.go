@@ -72,13 +72,13 @@ var gtidOf = framed(gtidEvent, make([]byte, 49))
 func decodeAll(t *testing.T, table *schema.Table, mariaDB bool, events [][]byte) (cells []string, err error) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	r := newRelay(ctx)
+	r := newDoubleBuffer(ctx)
 	config := Config{From: position.Position{Mode: position.GTID}, BatchBytes: 1 << 10, Table: func(schema.Name) (*schema.Table, error) { return table, nil }}
 	d := newDecoder(config, server.Info{MariaDB: mariaDB, Version: 80402}, r)
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for p := range r.shelf {
+		for p := range r.ready {
 			for _, c := range p.Changes {
 				for _, cell := range c.After.Cells(nil) {
 					cells = append(cells, string(cell))
@@ -127,7 +127,7 @@ func FuzzRows(f *testing.F) {
 	f.Add(types, metadata, byte(updateRowsV2), slices.Concat(row, row))
 	f.Add([]byte{245}, []byte{1}, byte(partialUpdateRows), []byte("\x00\x02\x04\x01"+"\x01\x01\x00\x06\x00\x01$\x02\x04\x02"))
 	f.Add([]byte{}, []byte{}, byte(writeRowsV1), []byte{0})
-	f.Add([]byte{3}, []byte{}, byte(packedWriteRowsV1), []byte("\x89\x05\x01\x05\x00\xfa\xff\x00abcd"))
+	f.Add([]byte{3}, []byte{}, byte(compressedWriteRowsV1), []byte("\x89\x05\x01\x05\x00\xfa\xff\x00abcd"))
 	f.Fuzz(func(t *testing.T, types, metadata []byte, kind byte, rows []byte) {
 		defer fuzzing.Bounded(t, len(types)+len(metadata)+len(rows))()
 		_, _ = decodeAll(t, mirror(types, metadata), false, append([][]byte{gtidOf}, transactionOf(types, metadata, kind, rows)...))
@@ -136,8 +136,8 @@ func FuzzRows(f *testing.F) {
 
 const separator = "\xfe\xed\xfa\xce"
 
-// FuzzEvents takes events with a separator between them. It mends their sizes,
-// unless the flags are odd, so that most inputs get past the header.
+// FuzzEvents takes events with a separator between them. It corrects their sizes, unless the flags are odd, so that
+// most inputs get past the header.
 func FuzzEvents(f *testing.F) {
 	types, metadata, row, _ := everyLayout()
 	rows := transactionOf(types, metadata, writeRowsV2, row)

@@ -45,7 +45,7 @@ const (
 	longestCommitWait = 30 * time.Second
 )
 
-// fill completes the images of a batch. The last incomplete one was logged at a position.
+// fill completes the images of a batch. Logged is the position of the last incomplete image.
 func (f *generatedFiller) fill(b *change.Batch, hints *Hints, logged position.Position) error {
 	tables, images := f.incomplete(b)
 	if len(tables) == 0 {
@@ -69,7 +69,8 @@ func (f *generatedFiller) fill(b *change.Batch, hints *Hints, logged position.Po
 	return nil
 }
 
-// incomplete finds the images that have NULL in a stored generated column. A true NULL is merely found again.
+// incomplete finds the images that have NULL in a stored generated column. If NULL is the true value, the source
+// simply returns it again.
 func (f *generatedFiller) incomplete(b *change.Batch) (tables []*generatedColumns, images map[*generatedColumns][]*change.Row) {
 	known, images := map[*schema.Table]*generatedColumns{}, map[*generatedColumns][]*change.Row{}
 	var cells [][]byte
@@ -77,7 +78,7 @@ func (f *generatedFiller) incomplete(b *change.Batch) (tables []*generatedColumn
 		c := &b.Changes[i]
 		g, seen := known[c.Table]
 		if !seen {
-			// The rows of an XA transaction are kept for a later consumer, whose needs may differ.
+			// The rows of an XA transaction are stored and applied later, when the caller's needs may differ.
 			if b.XA != "" || f.config.ComputesGenerated == nil || !f.config.ComputesGenerated(c.Table) {
 				g = generatedColumnsOf(c.Table)
 			}
@@ -112,7 +113,8 @@ func (f *generatedFiller) connect() (err error) {
 	return f.conn.Exec(f.ctx, "SET wait_timeout=31536000, lock_wait_timeout=10", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")
 }
 
-// awaitCommit waits until readers see what was logged up to a position: the binlog runs ahead of them.
+// awaitCommit waits until a SELECT sees all that was logged up to a position. A transaction is in the binlog before it
+// is visible.
 func (f *generatedFiller) awaitCommit(logged position.Position) error {
 	if err := f.connect(); err != nil {
 		return err

@@ -17,10 +17,10 @@ import (
 // generatedColumns writes the SQL that asks MariaDB for a table's stored generated columns.
 type generatedColumns struct {
 	table *schema.Table
-	// These index the table's columns, in its order. Computed has the stored
-	// columns and the virtual ones that they use, and inputs the plain columns that those use.
+	// These are indexes into the table's columns, in ascending order. computed has the stored columns and the virtual
+	// ones that they use, and inputs has the plain columns that those use.
 	stored, computed, inputs []int
-	// indexed is set if a stored column is in an index, and so counts in the image before a change.
+	// indexed is set if a stored column is in an index, so that a before image needs its value too.
 	indexed bool
 }
 

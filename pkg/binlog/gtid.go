@@ -27,12 +27,12 @@ type gtidSet struct {
 	maria *mariaDBSet
 }
 
-// mariaDBSet is a position of MariaDB's that moves.
+// mariaDBSet is a MariaDB GTID position to which transactions can be added.
 type mariaDBSet struct {
 	// position holds the last GTID of each domain.
 	position mariadb.List
-	// history holds the last of each origin, from the first position on. It still
-	// tells that a GTID was read once another server's has taken its place.
+	// history holds the last GTID of each pair of domain and server id, since the starting position. So it still shows
+	// that a GTID was read after another server's has replaced it in position.
 	history mariadb.List
 }
 
@@ -114,7 +114,7 @@ func (s gtidSet) contains(other gtidSet) bool {
 	return s.mysql != nil && s.mysql.Contain(other.mysql) || s.maria != nil && s.maria.history.ReachesAll(other.maria.position)
 }
 
-// text names the transaction that an event of this kind begins at a position.
+// text returns a transaction's GTID, or its file and offset if it has none. Kind is the type of its first event.
 func (id gtid) text(kind byte, at position.Position) string {
 	le, o := binary.LittleEndian, id.origin
 	switch kind {

@@ -13,13 +13,14 @@ type Hints struct {
 	Markers []string
 	// MergeParts are the tables that a statement may have written under the name of a MERGE table.
 	MergeParts []schema.Name
-	// Guessed are the tables whose generated columns had to be computed in UTC, though the writer's time zone may have been another.
+	// Guessed are the tables whose generated columns had to be computed in UTC, though the writer may have used
+	// another time zone.
 	Guessed []*schema.Table
 	// size counts the markers' bytes.
 	size int
 }
 
-// Hints returns those of the batch that Next has just returned.
+// Hints returns the hints of the batch that was returned last.
 func (r *Reader) Hints() Hints { return r.held.hints }
 
 func (h *Hints) addMarker(marker string) {
@@ -31,7 +32,8 @@ func (h *Hints) addMarker(marker string) {
 // mergeWatch finds writes through a MERGE table. Such a statement maps the MERGE table and all its parts,
 // which are MyISAM tables with the same columns, and logs its rows for the former alone.
 type mergeWatch struct {
-	// idle are the statement's wanted MyISAM tables that have no rows so far, and written its other tables that have.
+	// idle holds the statement's MyISAM tables that are replicated and have no rows so far. written holds its tables
+	// that are not replicated and have rows.
 	idle, written []*tableMap
 }
 
@@ -50,13 +52,13 @@ func (d *decoder) watchMerges(e event) {
 		return
 	}
 	w.idle = slices.DeleteFunc(w.idle, func(part *tableMap) bool { return part == m })
-	if m != nil && m.table == nil && !slices.Contains(w.written, m) { // a MERGE table is never a wanted one
+	if m != nil && m.table == nil && !slices.Contains(w.written, m) { // a MERGE table is never replicated
 		w.written = append(w.written, m)
 	}
 	if flags&statementEndFlag == 0 && len(w.idle) > 0 {
 		return
 	}
-	hints := &d.parcel.hints
+	hints := &d.pending.hints
 	for _, part := range w.idle {
 		alike := func(other *tableMap) bool { return bytes.Equal(other.columnTypes(), part.columnTypes()) }
 		if slices.ContainsFunc(w.written, alike) && !slices.Contains(hints.MergeParts, part.table.Name) {

@@ -58,8 +58,8 @@ func bit(bitmap []byte, i int) bool { return bitmap[i>>3]>>(i&7)&1 == 1 }
 
 // inflate unpacks MariaDB's form of a compressed event or column: a header
 // byte, the plain length, and a zlib or bare deflate stream.
-func inflate(packed []byte) ([]byte, error) {
-	in := input{rest: packed}
+func inflate(compressed []byte) ([]byte, error) {
+	in := input{rest: compressed}
 	header := in.uint(1)
 	size := int64(cell.BigEndian(in.bytes(header & 7)))
 	if in.short || header&0xf0 != 0x80 || size > maxEvent {

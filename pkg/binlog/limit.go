@@ -7,7 +7,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
-// gtidEnd tells when the decoder has read a whole set.
+// gtidEnd tells when the decoder has read all of Config.UntilGTIDs.
 type gtidEnd struct{ read, wanted gtidSet }
 
 func newGTIDEnd(config Config) (_ *gtidEnd, err error) {
@@ -27,9 +27,9 @@ func (r *Reader) Delivered(gtids string) bool {
 	return err == nil && r.gtids.contains(wanted)
 }
 
-// admit returns when a transaction that committed then is due. Nothing is read
-// meanwhile, so what is held back waits on the source and costs no memory.
-func (d *decoder) admit(committed time.Time) error {
+// awaitDue waits until a transaction with this commit time is due, or returns ErrUntil if it lies past the end.
+// Nothing is read meanwhile, so delayed transactions stay on the source and cost no memory.
+func (d *decoder) awaitDue(committed time.Time) error {
 	if until := d.config.UntilTime; !until.IsZero() && committed.After(until) || d.end != nil && d.end.read.contains(d.end.wanted) {
 		return ErrUntil
 	}
@@ -40,8 +40,8 @@ func (d *decoder) admit(committed time.Time) error {
 		}
 		select {
 		case <-time.After(min(wait, longestHeartbeat)):
-		case <-d.relay.ctx.Done():
-			return server.Explain(d.relay.ctx.Err())
+		case <-d.buffer.ctx.Done():
+			return server.Explain(d.buffer.ctx.Err())
 		}
 	}
 	return nil
@@ -52,11 +52,11 @@ func (d *decoder) count(id gtid) bool {
 	if d.end != nil {
 		d.end.read.add(id)
 	}
-	d.parcel.Transactions++
+	d.pending.Transactions++
 	limit := &d.config.Limit
 	if limit.Transactions == 0 {
 		return false
 	}
 	limit.Transactions--
-	return limit.Transactions == 0 || d.parcel.Transactions >= limit.MaxPerBatch
+	return limit.Transactions == 0 || d.pending.Transactions >= limit.MaxPerBatch
 }

@@ -69,14 +69,14 @@ func (d *decoder) unpack(body []byte) (stream io.Reader, err error) {
 			return nil, err
 		}
 	}
-	return d.zstd, d.zstd.Reset(&forgetfulReader{in.rest})
+	return d.zstd, d.zstd.Reset(&releasingReader{in.rest})
 }
 
-// forgetfulReader lets go of its bytes at their end. The zstd decoder keeps its
-// last input, which would pin a huge event until the next compressed one.
-type forgetfulReader struct{ rest []byte }
+// releasingReader drops its bytes once they have been read. The zstd decoder keeps its last input, which would keep a
+// huge event in memory until the next compressed one.
+type releasingReader struct{ rest []byte }
 
-func (r *forgetfulReader) Read(p []byte) (int, error) {
+func (r *releasingReader) Read(p []byte) (int, error) {
 	if len(r.rest) == 0 {
 		r.rest = nil
 		return 0, io.EOF

@@ -20,7 +20,7 @@ func (d *decoder) query(e event) error {
 	if in.short {
 		return cell.ErrMalformed
 	}
-	if e.kind == packedQueryEvent {
+	if e.kind == compressedQueryEvent {
 		var err error
 		if text, err = inflate(text); err != nil {
 			return err
@@ -42,9 +42,9 @@ func (d *decoder) query(e event) error {
 	return d.statement(s, parsed)
 }
 
-// emptiedByRestart finds the DELETE that older servers log, in any format, for a MEMORY table
-// that a restart has emptied. It sets off no trigger. A client's DELETE
-// lists its databases on MySQL, and never has noDatabaseFlag.
+// emptiedByRestart recognises the DELETE that older servers log, whatever the binlog format, for a MEMORY table that a
+// restart has emptied. That DELETE fires no trigger. A client's DELETE differs from it in that it never has
+// noDatabaseFlag, and on MySQL lists its databases.
 func (d *decoder) emptiedByRestart(e event, x extras, s ddl.Statement) bool {
 	whole := s.Verb == "DELETE" && len(s.Tables) == 1 && s.Tables[0].End == s.Tokens[len(s.Tokens)-1].End
 	return whole && (e.flags&noDatabaseFlag != 0 || !d.source.MariaDB && !x.namesDatabases)
@@ -64,7 +64,7 @@ func (d *decoder) statement(s *change.Statement, parsed ddl.Statement) error {
 		return d.rollback()
 	case ddl.Savepoint, ddl.RollbackTo:
 		if lineage.IsMarker(parsed.Name) {
-			d.parcel.hints.addMarker(parsed.Name)
+			d.pending.hints.addMarker(parsed.Name)
 			return nil
 		}
 		return d.savepoint(savepointPrefix+parsed.Name, parsed.Kind == ddl.RollbackTo)
@@ -87,21 +87,21 @@ func (d *decoder) statement(s *change.Statement, parsed ddl.Statement) error {
 	return d.commit()
 }
 
-// barrier delivers a statement, and waits until the consumer has dealt with it.
+// barrier delivers a statement, and waits until the caller has dealt with it.
 func (d *decoder) barrier(s *change.Statement) error {
 	if err := d.isolate(); err != nil {
 		return err
 	}
-	d.parcel.Statement = s
+	d.pending.Statement = s
 	var err error
 	if d.txn.explicit {
-		d.parcel.Open, d.parcel.Time = true, d.txn.time
-		err = d.ship(true)
+		d.pending.Open, d.pending.Time = true, d.txn.time
+		err = d.deliver(true)
 	} else {
 		err = d.commit()
 	}
 	if err == nil {
-		err = d.relay.drain()
+		err = d.buffer.drain()
 	}
 	clear(d.maps)
 	if err != nil || !d.txn.active {

@@ -20,34 +20,36 @@ type Config struct {
 	Source server.Endpoint
 	// From is the position after which reading starts.
 	From   position.Position
-	// Seek vouches that From's file and offset are of this server, as a Reader
-	// gave them. MySQL then need not search the file for a GTID set.
+	// Seek says that the file and offset of From came from a Reader of this same server. MySQL then need not search
+	// the file for a GTID set.
 	Seek bool
-	// Until is a file position at which Next returns ErrUntil; nil is none.
+	// Until is a file position at which the Reader ends with ErrUntil. With nil it reads on.
 	Until *position.Position
-	// ErrUntil also comes in place of a transaction that follows all of
-	// UntilGTIDs, or committed after UntilTime, where they are set.
+	// The Reader also ends with ErrUntil instead of delivering a transaction that comes after all of UntilGTIDs, or
+	// that committed after UntilTime. Each applies only if it is set.
 	UntilGTIDs string
 	UntilTime  time.Time
-	// Hold says how much longer a transaction that committed then must wait; nil
-	// is never. It is asked again and again, from another goroutine.
+	// Hold, if set, returns how much longer a transaction with this commit time must wait. It is called repeatedly,
+	// from another goroutine.
 	Hold func(committed time.Time) time.Duration
 	// Limit makes the first batches small.
 	Limit BatchLimit
-	// PassWrites delivers a write that was logged as a Statement, and does not fail.
+	// PassWrites delivers a write that was logged in statement format as a Statement. Otherwise that is an error.
 	PassWrites bool
-	// Table returns a table's definition at this point of the binlog, or nil to
-	// pass over its rows. It is called from another goroutine.
+	// Table returns a table's definition at this point of the binlog, or nil to skip its rows. It is called from
+	// another goroutine. After a batch with a Statement it is not called until the caller asks for the next batch, so
+	// its answers may change in between.
 	Table func(schema.Name) (*schema.Table, error)
-	// Guard, if set, returns the guard of a table's unlogged cascades, or nil. It is called as Table is.
+	// Guard, if set, returns the guard for a table's unlogged cascades, or nil if it needs none. It is called under
+	// the same rules as Table.
 	Guard func(schema.Name) CascadeGuard
-	// ComputesGenerated reports whether the caller can do without a table's stored generated columns
-	// where the source did not log them; nil is never. Next calls it, for the batch that it returns.
+	// ComputesGenerated, if set, reports whether the caller can do without a table's stored generated columns where
+	// the source did not log them. It is called on the caller's goroutine, for the batch that is about to be returned.
 	ComputesGenerated func(*schema.Table) bool
 	// Details gives each change its Commit, and a Before with every column.
 	Details bool
-	// BatchBytes is the size at which a batch is full. A batch can exceed it by
-	// an eighth, plus one event.
+	// BatchBytes is the size at which a batch is full. A batch can exceed it by an eighth, plus one event. Open takes
+	// 0 for 16 MiB.
 	BatchBytes int
 }
 
@@ -64,27 +66,28 @@ type TableError struct {
 func (e *TableError) Error() string { return e.Err.Error() }
 func (e *TableError) Unwrap() error { return e.Err }
 
-// ErrNewLabel is in a TableError when a row uses a label of schema.Column.Unsure.
-// Reading the definition again reveals the label.
-var ErrNewLabel = errors.New("a row uses an ENUM or SET label that the server had not revealed")
+// ErrNewLabel is in a TableError when a row uses an ENUM or SET member that is listed in schema.Column.Unsure. Now
+// that a row has that member, reading the definition again gives its exact text.
+var ErrNewLabel = errors.New("a row uses an ENUM or SET member whose exact text the server had not shown")
 
-// ErrUntil says that all before the configured end has been delivered.
+// ErrUntil says that everything before the configured end has been delivered.
 var ErrUntil = errors.New("the reader has reached its end")
 
 // Reader reads one source. Its methods are for one goroutine.
 type Reader struct {
 	start  position.Position
 	gtids  gtidSet
-	relay  *relay
-	held   *parcel
+	buffer *doubleBuffer
+	held   *pendingBatch
 	filler generatedFiller
-	// unfilled is why the held batch could not be delivered. No later one may follow then.
-	unfilled error
-	// lifecycle is the decoder's, and may be read once done is closed.
+	// fillErr is why the generated columns of the held batch could not be filled in. That batch was not delivered, so
+	// no later one may be.
+	fillErr error
+	// lifecycle belongs to the decoder, and may be read once done is closed.
 	lifecycle *lifecycle
 	cancel    context.CancelFunc
 	done      chan struct{}
-	err       error // set before the relay's shelf closes
+	err       error // set before the decoder closes the buffer
 }
 
 // Connect starts to read Config.Source, and returns once the source has accepted the position. Unlike Open, it
@@ -99,14 +102,14 @@ func Connect(ctx context.Context, config Config) (*Reader, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	r := &Reader{gtids: gtids, relay: newRelay(ctx), cancel: cancel, done: make(chan struct{})}
+	r := &Reader{gtids: gtids, buffer: newDoubleBuffer(ctx), cancel: cancel, done: make(chan struct{})}
 	r.filler = generatedFiller{ctx: ctx, config: config}
 	dump, err := startDump(ctx, config, gtids)
 	if err != nil {
 		cancel()
 		return nil, err
 	}
-	d := newDecoder(config, dump.wire.Info, r.relay)
+	d := newDecoder(config, dump.wire.Info, r.buffer)
 	for d.end = end; err == nil && !d.described; {
 		err = dump.feed(d)
 	}
@@ -132,7 +135,7 @@ func Connect(ctx context.Context, config Config) (*Reader, error) {
 	return r, nil
 }
 
-// Start is Config.From with the fingerprint of its file.
+// Start returns Config.From, with the creation time of its file added to the fingerprint.
 func (r *Reader) Start() position.Position { return r.start }
 
 // Next waits for a batch, which may have no changes. The batch is valid until the next call.
@@ -147,11 +150,11 @@ func (r *Reader) Next() (*change.Batch, error) {
 // NextWithin returns every whole transaction that is ready, or nil if there is none
 // within wait. The batch is valid until the next call.
 func (r *Reader) NextWithin(wait time.Duration) (*change.Batch, error) {
-	if r.unfilled != nil {
-		return nil, r.unfilled
+	if r.fillErr != nil {
+		return nil, r.fillErr
 	}
 	if r.held != nil {
-		r.relay.free <- r.held
+		r.buffer.free <- r.held
 		r.held = nil
 	}
 	timeout := time.NewTimer(wait)
@@ -159,14 +162,14 @@ func (r *Reader) NextWithin(wait time.Duration) (*change.Batch, error) {
 	select {
 	case <-timeout.C:
 		return nil, nil
-	case r.held = <-r.relay.shelf:
+	case r.held = <-r.buffer.ready:
 	}
 	if r.held == nil {
 		return nil, r.err
 	}
 	if r.held.lacksGenerated != nil {
-		if r.unfilled = r.filler.fill(&r.held.Batch, &r.held.hints, *r.held.lacksGenerated); r.unfilled != nil {
-			return nil, r.unfilled
+		if r.fillErr = r.filler.fill(&r.held.Batch, &r.held.hints, *r.held.lacksGenerated); r.fillErr != nil {
+			return nil, r.fillErr
 		}
 	}
 	for _, id := range r.held.gtids {

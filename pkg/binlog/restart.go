@@ -17,8 +17,9 @@ type lifecycle struct {
 	stopped bool
 }
 
-// opensRun reports whether a format description is the first that a server wrote after it started. Only that one has a creation time.
-func opensRun(e event) bool {
+// writtenAtStartup reports whether a format description is the first that a server wrote after it started. Only that
+// one has a creation time.
+func writtenAtStartup(e event) bool {
 	const createdOffset = 2 + 50 // after the versions of the binlog and the server
 	return len(e.body) >= createdOffset+4 && binary.LittleEndian.Uint32(e.body[createdOffset:]) != 0
 }

@@ -24,7 +24,7 @@ const (
 // rowsForm is what an event's type says about its rows.
 type rowsForm struct {
 	before, after         bool
-	extra, packed, differ bool
+	extra, compressed, partialJSON bool
 }
 
 func formOf(kind byte) rowsForm {
@@ -32,11 +32,11 @@ func formOf(kind byte) rowsForm {
 	first := byte(writeRowsV1) // each family runs write, update, delete
 	switch {
 	case kind == partialUpdateRows:
-		return rowsForm{before: true, after: true, extra: true, differ: true}
-	case kind >= packedWriteRowsV2:
-		first, f.packed, f.extra = packedWriteRowsV2, true, true
-	case kind >= packedWriteRowsV1:
-		first, f.packed = packedWriteRowsV1, true
+		return rowsForm{before: true, after: true, extra: true, partialJSON: true}
+	case kind >= compressedWriteRowsV2:
+		first, f.compressed, f.extra = compressedWriteRowsV2, true, true
+	case kind >= compressedWriteRowsV1:
+		first, f.compressed = compressedWriteRowsV1, true
 	case kind >= writeRowsV2:
 		first, f.extra = writeRowsV2, true
 	}
@@ -86,7 +86,8 @@ func (d *decoder) rows(e event) error {
 	return &TableError{Table: m.name, Err: fault.At(fmt.Sprintf("%s at %s", m.name, d.place()), err)}
 }
 
-// decodeRows adds a change for each row of an event. Common has the fields that they share, which are all but the images.
+// decodeRows adds a change for each row of an event. Common holds the fields that those changes share, which are all
+// but the images.
 func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input, common change.Change) (err error) {
 	if count != uint64(len(m.columns)) {
 		return cell.ErrMalformed
@@ -101,12 +102,12 @@ func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input
 	if err != nil {
 		return err
 	}
-	if form.packed {
+	if form.compressed {
 		if in.rest, err = inflate(in.rest); err != nil {
 			return err
 		}
 	}
-	p := d.parcel
+	p := d.pending
 	before, after := &d.images[0], &d.images[1]
 	for len(in.rest) > 0 {
 		c := common
@@ -117,7 +118,7 @@ func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input
 		}
 		if form.after {
 			var partial []byte
-			if form.differ && in.length()&1 != 0 {
+			if form.partialJSON && in.length()&1 != 0 {
 				partial = in.bytes((jsonColumns(m.columns) + 7) / 8)
 			}
 			if c.After, err = m.read(&p.Arena, in, afterColumns, after, false, partial, *before); err != nil {
@@ -143,7 +144,7 @@ type loggedColumns struct {
 	count  int
 }
 
-// loggedColumns reads an event's bitmap of columns. Only the ones that MariaDB computes may be absent.
+// loggedColumns reads an event's bitmap of columns. Only MariaDB's generated and hidden columns may be absent.
 func (d *decoder) loggedColumns(m *tableMap, in *input) (loggedColumns, error) {
 	logged := loggedColumns{bitmap: in.bytes(uint64(len(m.columns)+7) / 8)}
 	if in.short {
@@ -166,7 +167,7 @@ func (d *decoder) loggedColumns(m *tableMap, in *input) (loggedColumns, error) {
 			return logged, fault.New(fault.BinlogRowImage, "a change lacks a full row image",
 				"set binlog_row_image=FULL for that writer, then run `replicatord refresh` on the table")
 		case def != nil && def.Generation == schema.Stored:
-			d.parcel.lacksGenerated = new(d.at)
+			d.pending.lacksGenerated = new(d.at)
 		}
 	}
 	return logged, nil
@@ -181,14 +182,16 @@ func jsonColumns(columns []column) (n uint64) {
 	return n
 }
 
-// current reports whether a period is open: it ends at the largest TIMESTAMP,
-// or at the largest transaction id.
-func current(end []byte) bool {
+// isCurrentRow reports whether the period of a system-versioned row is still open. It then ends at the largest
+// TIMESTAMP, or at the largest transaction id.
+func isCurrentRow(end []byte) bool {
 	return len(end) >= 4 && cell.BigEndian(end[:4])|1<<31 == math.MaxUint32
 }
 
-// read decodes one image, or returns nil for a row of history. It leaves each stored value in stored, because the
-// JSON columns that partial marks hold differences from the image before.
+// read decodes one row image. It returns nil for a historical row of a system-versioned table.
+//
+// It leaves each value in stored as the event holds it. The JSON columns that the bitmap partial marks hold only a
+// difference, which is applied to those values of the before image.
 func (m *tableMap) read(arena *change.Arena, in *input, logged loggedColumns, stored *[][]byte, indexedOnly bool, partial []byte, before [][]byte) (change.Row, error) {
 	nulls := in.bytes(uint64(logged.count+7) / 8)
 	if in.short {
@@ -231,7 +234,7 @@ func (m *tableMap) read(arena *change.Arena, in *input, logged loggedColumns, st
 		}
 	}
 	*stored = values
-	if m.table.Versioned && !current(values[m.rowEnd]) {
+	if m.table.Versioned && !isCurrentRow(values[m.rowEnd]) {
 		return nil, nil
 	}
 	return arena.Keep(row), nil

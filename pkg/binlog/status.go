@@ -42,8 +42,9 @@ type extras struct {
 	namesDatabases bool
 }
 
-// readSession reads a query event's status variables. No variable tells its length, so it must stop at the first
-// that it does not know. Servers mean to write new ones last; MariaDB 11.2 put its own before the character sets.
+// readSession reads a query event's status variables. A variable does not state its length, so reading must stop at
+// the first unknown one. That is mostly harmless, because servers mean to write new variables last. MariaDB 11.2 put a
+// new one before the character sets, so that one must be known.
 func readSession(status []byte, s *change.Session, source server.Info) (x extras) {
 	const noForeignKeyChecks, explicitDefaults = 1 << 26, 1 << 24
 	s.ForeignKeyChecks = true

@@ -18,22 +18,23 @@ const maxTableMaps = 16 << 10
 // Column types that go-mysql has no name for.
 const (
 	typedArrayType    = 20
-	packedBlobType    = 140
-	packedVarcharType = 141
+	compressedBlobType    = 140
+	compressedVarcharType = 141
 )
 
-// tableMap says how one table's rows lie in events.
+// tableMap describes the layout of one table's rows in events.
 type tableMap struct {
 	body []byte // to recognise a repeat
 	name schema.Name
-	// table is nil when the rows are passed over.
+	// table is nil when the rows are skipped.
 	table   *schema.Table
 	columns []column
 	// rowEnd is the column that tells a versioned table's history from its current rows.
 	rowEnd int
-	// err waits for a row: a statement also maps tables that it leaves alone.
+	// err is reported only when a row arrives, because a statement also maps tables that it does not change.
 	err error
-	// guard is nil unless the table's unlogged cascades are watched. Layout is then how its rows lie, by the event alone.
+	// guard is nil unless the table's unlogged cascades are watched. If they are, layout describes its columns as far
+	// as the event alone tells.
 	guard  CascadeGuard
 	layout []column
 }
@@ -43,9 +44,9 @@ type column struct {
 	kind schema.Kind
 	// A value has a fixed size, or a length of prefix bytes before it.
 	fixed, prefix uint64
-	// size and scale compare with those of schema.Column; -1 is not told.
+	// size and scale correspond to those of schema.Column. They are -1 where the event does not tell them.
 	size, scale int64
-	old, packed bool
+	old, compressed bool
 	// def is nil for a column that the server hides.
 	def     *schema.Column
 	indexed bool
@@ -93,7 +94,7 @@ func (m *tableMap) bind(types []byte, metadata *input) error {
 		if c.kind == 0 || metadata.short {
 			return mismatch(fmt.Sprintf("column %d has the unknown type %d", i+1, wireType))
 		}
-		if i < len(t.Columns) && !c.adopt(&t.Columns[i]) {
+		if i < len(t.Columns) && !c.bind(&t.Columns[i]) {
 			return mismatch(fmt.Sprintf("its rows do not hold column %s as %s", t.Columns[i].Name, t.Columns[i].Base))
 		}
 		m.columns[i] = c
@@ -203,9 +204,9 @@ func (c *column) readTemporal(wireType byte, metadata *input) bool {
 }
 
 func (c *column) readString(wireType byte, metadata *input) {
-	c.packed = wireType == packedBlobType || wireType == packedVarcharType
+	c.compressed = wireType == compressedBlobType || wireType == compressedVarcharType
 	switch wireType {
-	case gomysql.MYSQL_TYPE_VARCHAR, packedVarcharType:
+	case gomysql.MYSQL_TYPE_VARCHAR, compressedVarcharType:
 		c.kind, c.size = schema.Bytes, int64(metadata.uint(2))
 	case gomysql.MYSQL_TYPE_STRING:
 		// The first byte is the real type, with two more bits of length folded in.
@@ -219,7 +220,7 @@ func (c *column) readString(wireType byte, metadata *input) {
 			return
 		}
 		c.kind, c.size = schema.Bytes, int64((realType&0x30^0x30)<<4|low)
-	case gomysql.MYSQL_TYPE_BLOB, packedBlobType, gomysql.MYSQL_TYPE_VECTOR:
+	case gomysql.MYSQL_TYPE_BLOB, compressedBlobType, gomysql.MYSQL_TYPE_VECTOR:
 		c.kind, c.prefix = schema.Bytes, min(metadata.uint(1), 4)
 		return
 	case gomysql.MYSQL_TYPE_GEOMETRY:
@@ -243,9 +244,9 @@ func (c *column) readString(wireType byte, metadata *input) {
 	}
 }
 
-// adopt reports whether the stored form suits a definition, and takes from it
-// what the event does not tell.
-func (c *column) adopt(def *schema.Column) bool {
+// bind reports whether the logged form of a column fits its definition. It also takes from the definition what the
+// event does not tell.
+func (c *column) bind(def *schema.Column) bool {
 	c.def = def
 	switch {
 	case c.kind == schema.Bytes && def.Kind == schema.Packed:
@@ -255,7 +256,7 @@ func (c *column) adopt(def *schema.Column) bool {
 	case c.kind == schema.Bytes:
 		sized := def.Base == "char" || def.Base == "varchar" || def.Base == "binary" || def.Base == "varbinary"
 		return (def.Kind == schema.Text || def.Kind == schema.Bytes) && sized == (c.size >= 0) &&
-			(!sized || c.packed || c.size == def.Size)
+			(!sized || c.compressed || c.size == def.Size)
 	case c.kind != def.Kind || def.Scale > 6 && c.kind >= schema.Time:
 		return false
 	case c.kind == schema.Integer:

@@ -29,9 +29,9 @@ type transaction struct {
 	commit   *change.Commit
 	// provisional marks a group of MariaDB's two-phase ALTER that changes nothing.
 	provisional bool
-	// What the parcel held before it.
+	// What the pending batch held before this transaction.
 	changes, savepoints, size int
-	// spilled is set once a part of it has left in an open batch.
+	// spilled is set once a part of the transaction has been delivered in an Open batch.
 	spilled bool
 	// undone is set by a ROLLBACK TO.
 	undone  bool
@@ -59,7 +59,7 @@ func (d *decoder) begin(e event) error {
 		return fault.New(fault.SourceChanged, "the transaction at "+d.place()+" has no GTID",
 			"set gtid_mode=ON again, then run `replicatord refresh --all`")
 	}
-	if err := d.admit(t.time); err != nil {
+	if err := d.awaitDue(t.time); err != nil {
 		return err
 	}
 	if d.config.Details {
@@ -130,14 +130,14 @@ func (t *transaction) readMariaDB(in *input, serverID uint32) {
 	t.provisional = len(in.rest) > 0 && in.rest[0]&(startAlter|rollbackAlter) != 0
 }
 
-// open gets the parcel that the transaction's next changes go into.
+// open gets the batch that the transaction's next changes go into.
 func (d *decoder) open() (err error) {
-	if d.parcel, err = d.relay.take(); err != nil {
+	if d.pending, err = d.buffer.take(); err != nil {
 		return err
 	}
-	p := d.parcel
+	p := d.pending
 	p.End, p.XA = d.boundary, d.txn.xa
-	if p.whole {
+	if p.deliverable {
 		p.XA = "" // until isolate
 	}
 	d.txn.changes, d.txn.savepoints, d.txn.size = len(p.Changes), len(p.Savepoints), p.size()
@@ -147,71 +147,71 @@ func (d *decoder) open() (err error) {
 	return nil
 }
 
-// isolate sends earlier transactions ahead, so that this one has a batch to itself.
+// isolate delivers the earlier transactions, so that this one has a batch to itself.
 func (d *decoder) isolate() error {
-	p := d.parcel
+	p := d.pending
 	switch {
 	case len(p.Changes) > d.txn.changes || len(p.Savepoints) > d.txn.savepoints:
 		return d.spill()
-	case !p.whole:
+	case !p.deliverable:
 		p.XA = d.txn.xa
 		return nil
 	}
-	if err := d.ship(true); err != nil {
+	if err := d.deliver(true); err != nil {
 		return err
 	}
 	return d.open()
 }
 
-func (d *decoder) ship(seal bool) error {
-	p := d.parcel
-	d.parcel = nil
-	return d.relay.put(p, seal)
+func (d *decoder) deliver(seal bool) error {
+	p := d.pending
+	d.pending = nil
+	return d.buffer.put(p, seal)
 }
 
-// spillIfFull bounds memory in a large transaction. A small one is let finish,
-// so that a backlog still commits batch by batch.
+// spillIfFull bounds the memory of a large transaction by delivering a part of it in an Open batch. A small
+// transaction may finish in a full batch, so that a backlog still commits batch by batch.
 func (d *decoder) spillIfFull() error {
 	budget := d.config.BatchBytes
-	if d.txn.xa != "" { // to keep it and read it back takes several copies
+	if d.txn.xa != "" { // the caller stores its rows and reads them back, which takes several copies
 		budget /= 4
 	}
-	if size := d.parcel.size(); size < budget || size-d.txn.size < budget/8 {
+	if size := d.pending.size(); size < budget || size-d.txn.size < budget/8 {
 		return nil
 	}
 	return d.spill()
 }
 
 func (d *decoder) spill() error {
-	p := d.parcel
+	p := d.pending
 	if !d.txn.spilled { // the group may yet end in ROLLBACK
 		p.Savepoints = slices.Insert(p.Savepoints, d.txn.savepoints, change.Savepoint{Before: d.txn.changes, Name: startSavepoint})
 	}
 	d.txn.spilled, p.Open, p.Time = true, true, d.txn.time
-	if err := d.ship(true); err != nil {
+	if err := d.deliver(true); err != nil {
 		return err
 	}
 	return d.open()
 }
 
 func (d *decoder) savepoint(name string, rollback bool) error {
-	p := d.parcel
+	p := d.pending
 	p.Savepoints = append(p.Savepoints, change.Savepoint{Before: len(p.Changes), Name: name, Rollback: rollback})
 	d.txn.undone = d.txn.undone || rollback
 	return d.spillIfFull()
 }
 
-// forget drops what the parcel holds of the transaction.
-func (d *decoder) forget() {
-	p := d.parcel
+// discard removes the present transaction from the pending batch.
+func (d *decoder) discard() {
+	p := d.pending
 	clear(p.Changes[d.txn.changes:])
 	p.Changes, p.Savepoints = p.Changes[:d.txn.changes], p.Savepoints[:d.txn.savepoints]
 }
 
-// rollback ends a group that was logged although it was undone. Rows of
-// engines that cannot undo are never in such a group: they get their own.
+// rollback ends an event group that was logged although it was rolled back. Such a group never has rows of a
+// non-transactional engine, because the server logs those in a group of their own.
 func (d *decoder) rollback() error {
-	d.forget()
+	d.discard()
 	if d.txn.spilled {
 		if err := d.savepoint(startSavepoint, true); err != nil {
 			return err
@@ -224,12 +224,12 @@ func (d *decoder) prepare(e event) error {
 	if len(e.body) == 0 || d.txn.xa == "" {
 		return cell.ErrMalformed
 	}
-	d.parcel.Prepared = e.body[0] == 0 // else it is XA COMMIT … ONE PHASE
+	d.pending.Prepared = e.body[0] == 0 // else it is XA COMMIT … ONE PHASE
 	return d.commit()
 }
 
 func (d *decoder) commit() error {
-	p, t := d.parcel, d.txn
+	p, t := d.pending, d.txn
 	if !t.undone {
 		p.Savepoints = p.Savepoints[:t.savepoints]
 	}
@@ -237,28 +237,28 @@ func (d *decoder) commit() error {
 		p.gtids = append(p.gtids, t.id)
 	}
 	d.txn, d.boundary = transaction{}, d.at
-	p.End, p.Time, p.whole = d.at, t.time, true
-	return d.ship(d.count(t.id) || t.spilled || t.xa != "" || p.Statement != nil || p.size() >= d.config.BatchBytes)
+	p.End, p.Time, p.deliverable = d.at, t.time, true
+	return d.deliver(d.count(t.id) || t.spilled || t.xa != "" || p.Statement != nil || p.size() >= d.config.BatchBytes)
 }
 
-// pass moves the position over what lies between transactions.
-func (d *decoder) pass() error {
+// advanceBoundary moves the position over an event that lies between transactions.
+func (d *decoder) advanceBoundary() error {
 	if err := d.open(); err != nil {
 		return err
 	}
 	d.boundary = d.at
-	d.parcel.End, d.parcel.whole = d.at, true
-	return d.ship(false)
+	d.pending.End, d.pending.deliverable = d.at, true
+	return d.deliver(false)
 }
 
-// close delivers the whole transactions that are still held, and then the end.
+// close delivers the whole transactions that are still pending, and then tells the caller that no more will come.
 func (d *decoder) close() {
-	if d.parcel != nil && d.parcel.whole {
-		d.forget()
-		_ = d.ship(true) // fails only when the consumer has gone
+	if d.pending != nil && d.pending.deliverable {
+		d.discard()
+		_ = d.deliver(true) // fails only when the caller has gone
 	}
 	if d.zstd != nil {
 		d.zstd.Close()
 	}
-	close(d.relay.shelf)
+	close(d.buffer.ready)
 }

@@ -28,8 +28,8 @@ func (c *column) append(row change.Row, value []byte) (change.Row, error) {
 	case schema.Decimal:
 		row = cell.AppendDecimal(row, value, int(c.size), int(c.scale))
 	case schema.Float:
-		// Widened: the server reads a double first, and rounds the shortest
-		// 32-bit text twice.
+		// The value is printed as a double. The server parses a double first, so it would round the shortest 32-bit
+		// text twice.
 		row = strconv.AppendFloat(row, float64(math.Float32frombits(uint32(cell.LittleEndian(value)))), 'g', -1, 64)
 	case schema.Double:
 		row = strconv.AppendFloat(row, math.Float64frombits(cell.LittleEndian(value)), 'g', -1, 64)
@@ -37,7 +37,7 @@ func (c *column) append(row change.Row, value []byte) (change.Row, error) {
 		row = strconv.AppendUint(row, cell.BigEndian(value), 10)
 	case schema.Enum, schema.Set:
 		n := cell.LittleEndian(value)
-		row, err = strconv.AppendUint(row, n, 10), c.checkLabels(n)
+		row, err = strconv.AppendUint(row, n, 10), c.checkMembers(n)
 	case schema.JSON:
 		row, err = jsondoc.AppendStored(row, value)
 	default:
@@ -46,9 +46,9 @@ func (c *column) append(row change.Row, value []byte) (change.Row, error) {
 	return cell.Close(row, mark), err
 }
 
-func (c *column) checkLabels(n uint64) error {
-	for _, label := range c.def.Unsure {
-		if c.kind == schema.Enum && n == uint64(label) || c.kind == schema.Set && n>>(label-1)&1 == 1 {
+func (c *column) checkMembers(n uint64) error {
+	for _, member := range c.def.Unsure {
+		if c.kind == schema.Enum && n == uint64(member) || c.kind == schema.Set && n>>(member-1)&1 == 1 {
 			return ErrNewLabel
 		}
 	}
@@ -57,9 +57,9 @@ func (c *column) checkLabels(n uint64) error {
 
 func (c *column) appendString(row change.Row, value []byte) (change.Row, error) {
 	switch {
-	case c.packed && len(value) > 0 && value[0] == 0:
+	case c.compressed && len(value) > 0 && value[0] == 0:
 		value = value[1:]
-	case c.packed && len(value) > 0:
+	case c.compressed && len(value) > 0:
 		var err error
 		if value, err = inflate(value); err != nil {
 			return row, err
@@ -98,7 +98,7 @@ func (c *column) appendTemporal(dst, value []byte) []byte {
 	case schema.DateTime:
 		return cell.AppendPackedDateTime(dst, (cell.BigEndian(value[:whole])-1<<39)<<24|micros, scale)
 	}
-	// A TIME is one biased number, so a negative one borrows from its seconds.
+	// A TIME is stored as one biased number, so the fraction of a negative time borrows from its seconds.
 	n := int64(cell.BigEndian(value)) - 1<<(8*len(value)-1)
 	if n < 0 {
 		dst, n = append(dst, '-'), -n

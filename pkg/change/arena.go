@@ -11,8 +11,7 @@ type Arena struct {
 	size   int
 }
 
-// Tail returns an empty row to append to. Pass the result to Keep, or drop it,
-// before the next call.
+// Tail returns an empty row to append to. Pass the finished row to Keep, or drop it, before calling Tail again.
 func (a *Arena) Tail() Row {
 	if cap(a.free) < blockSize/64 {
 		a.advance()
@@ -29,7 +28,7 @@ func (a *Arena) advance() {
 	a.used++
 }
 
-// Keep makes a row that was built on Tail last until Reset.
+// Keep stores a row that was built on Tail. The result is valid until Reset.
 func (a *Arena) Keep(r Row) Row {
 	if len(r) > cap(a.free) { // append moved it out of the block
 		if len(r) > blockSize/4 {

@@ -11,7 +11,8 @@ import (
 // Change is one row's insert (no Before), update, or delete (no After).
 type Change struct {
 	Table *schema.Table
-	// Package binlog gives every column. In the daemon, Before may hold only the indexed ones.
+	// With binlog.Config.Details, which binlog.Open sets, both images have every column. Otherwise Before may hold
+	// only the indexed columns, and NULL in the others.
 	Before, After Row
 	// Cascades is set when the source followed foreign keys from this change
 	// and did not log what that did to the children.
@@ -19,11 +20,11 @@ type Change struct {
 	// MayBeGone is set on a delete whose row a cascade of the same statement may have
 	// deleted already. A statement on both a parent and its child logs such rows.
 	MayBeGone bool
-	// Commit is always set by package binlog, and in the daemon only where a table needs it.
+	// Commit is set only with binlog.Config.Details, which binlog.Open sets.
 	Commit *Commit
 }
 
-// Commit tells of a source transaction.
+// Commit describes a source transaction.
 type Commit struct {
 	Time time.Time
 	// ID is its GTID, or else the file and offset at which it begins.
@@ -33,7 +34,7 @@ type Commit struct {
 // Savepoint is a SAVEPOINT or a ROLLBACK TO that a writer must repeat, because
 // changes that the source undid may be in the binlog.
 type Savepoint struct {
-	// Before is the index of the change that follows it.
+	// Before is the index in Batch.Changes of the change that follows the savepoint.
 	Before   int
 	Name     string
 	Rollback bool
@@ -54,8 +55,8 @@ type Statement struct {
 	Commit *Commit
 }
 
-// Session holds the settings that a statement's event carries. Collations are
-// the source's numbers; 0 is absent.
+// Session holds the settings that a statement's event carries. Collations are given by the source's ids, and 0 says
+// that the event has none.
 type Session struct {
 	SQLMode                                               uint64
 	ClientCollation, ConnectionCollation, ServerCollation uint16
@@ -72,7 +73,7 @@ type Session struct {
 
 // Batch is a run of source transactions in binlog order.
 //
-// Invariants:
+// Invariants, which package binlog asserts for each batch that it delivers:
 //  1. Unless Open is set, it ends with a whole transaction, and End follows that.
 //  2. After an Open batch, the next one goes on with the same transaction.
 //     Their changes must commit together.
@@ -84,8 +85,8 @@ type Batch struct {
 	Statement  *Statement
 	// Transactions counts those that end in this batch, with or without changes.
 	Transactions int
-	// XA names the XA transaction that the changes belong to. Prepared tells, in
-	// its last batch, that the outcome comes later as a Statement.
+	// XA names the XA transaction that the changes belong to. Prepared is set in its last batch if its XA COMMIT or XA
+	// ROLLBACK comes later, as a Statement.
 	XA       string
 	Prepared bool
 	Open     bool
@@ -95,13 +96,13 @@ type Batch struct {
 	Time time.Time
 }
 
-// Size is the bytes that the batch holds, and its share of those that sorting and writing it take.
+// Size is the bytes that the batch holds, plus an estimate of the memory that sorting and writing it take.
 func (b *Batch) Size() int {
 	const changeSize, savepointSize = int(unsafe.Sizeof(Change{})) + 96, 128
 	return b.Arena.Size() + len(b.Changes)*changeSize + len(b.Savepoints)*savepointSize
 }
 
-// A longer list of changes is let go once it stands mostly empty.
+// A list of changes with room for more than this is freed once it is mostly empty.
 const keptChanges = 4096
 
 // Reset empties the batch for reuse.

@@ -12,6 +12,13 @@
 //	JSON                 text, with marks on the values whose type text would lose
 //	virtual columns      NULL
 //
+// Strings are never converted. They travel in their column's character set.
+//
+// JSON text loses the types of inner values, and servers before MySQL 9 misround about one in ten random doubles
+// when they parse it. So a cell marks the values that would not read back the same, and package apply writes a
+// document with marks as nested JSON_ARRAY and JSON_OBJECT calls. The binlog holds the types. A snapshot sees only
+// text, so package snapshot asks for them in a second pass.
+//
 // Rows live in an arena and are valid until their Batch or Chunk is reused.
 package change
 

@@ -1,8 +1,3 @@
-// Package position names places in a source's binlog.
-//
-// A position lies between two transactions. Where the source has GTIDs they
-// decide, because they outlive a failover; the file and offset then only tell
-// where the server last read from held that place.
 package position
 
 import (
@@ -36,7 +31,7 @@ type Position struct {
 	Fingerprint Fingerprint `json:"fingerprint,omitzero"`
 }
 
-// Fingerprint tells a binlog file from a later one with the same name.
+// Fingerprint distinguishes a binlog file from a later one with the same name.
 type Fingerprint struct {
 	// Created is the time in the file's first event.
 	Created uint32 `json:"created,omitempty"`
@@ -57,10 +52,9 @@ func (p Position) String() string {
 
 // Covers reports whether every transaction before q is also before p.
 //
-// MariaDB's sequence numbers order only the transactions of one server id. Where
-// a domain's last transactions have different ones, the file and offset decide.
-// If p and q are not from one server's files either, the numbers are taken to
-// grow, as they do under gtid_strict_mode.
+// MariaDB's sequence numbers order only the transactions of one server id. If the last transactions of a domain have
+// different server ids, the file and offset decide. If p and q are not from one server's files either, sequence
+// numbers are assumed to grow, as they do under gtid_strict_mode.
 func (p Position) Covers(q Position) bool {
 	switch {
 	case p.Mode == File || p.Mode != q.Mode:

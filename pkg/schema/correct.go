@@ -12,10 +12,11 @@ import (
 	"github.com/replicatord/replicatord/internal/server"
 )
 
-// correct mends SHOW CREATE TABLE. Servers print it through utf8mb3, so an
-// emoji or a raw byte in a label or default becomes "?"; they round FLOAT
-// defaults to six digits; and they leave out collations that are their own
-// default, but not every server's.
+// correct fixes three flaws of SHOW CREATE TABLE:
+//   - Servers print it through utf8mb3, so an emoji or a raw byte in an ENUM or SET member or in a default becomes
+//     "?".
+//   - They round FLOAT defaults to six digits.
+//   - They leave out a collation that is their own default, though it may not be another server's.
 func (t *Table) correct(ctx context.Context, conn *sql.Conn, create *ddl.Create) error {
 	for i, item := range create.Items {
 		at := t.Column(item.Name)
@@ -23,7 +24,7 @@ func (t *Table) correct(ctx context.Context, conn *sql.Conn, create *ddl.Create)
 			continue
 		}
 		c, tokens := &t.Columns[at], item.Tokens()
-		edits, err := t.correctLabels(ctx, conn, c, tokens)
+		edits, err := t.correctMembers(ctx, conn, c, tokens)
 		if err != nil {
 			return err
 		}
@@ -48,9 +49,8 @@ func (t *Table) correct(ctx context.Context, conn *sql.Conn, create *ddl.Create)
 
 func garbled(text string) bool { return strings.Contains(text, "?") || !utf8.ValidString(text) }
 
-// narrow reports whether utf8mb3 holds every character of a character set, so
-// that a printed "?" is a real one.
-func narrow(charset string) bool {
+// fitsUTF8MB3 reports whether utf8mb3 holds every character of a character set. A printed "?" is then a real one.
+func fitsUTF8MB3(charset string) bool {
 	switch charset {
 	case "utf8", "utf8mb3", "ucs2", "latin1", "ascii":
 		return true
@@ -58,36 +58,36 @@ func narrow(charset string) bool {
 	return false
 }
 
-func (t *Table) correctLabels(ctx context.Context, conn *sql.Conn, c *Column, tokens []ddl.Token) ([]ddl.Edit, error) {
+func (t *Table) correctMembers(ctx context.Context, conn *sql.Conn, c *Column, tokens []ddl.Token) ([]ddl.Edit, error) {
 	if c.Kind != Enum && c.Kind != Set {
 		return nil, nil
 	}
 	var edits []ddl.Edit
 	c.Size = 0
 	for i := 3; i < len(tokens) && !tokens[i].Is(")"); i++ {
-		label := tokens[i]
-		if label.Kind != ddl.String {
+		member := tokens[i]
+		if member.Kind != ddl.String {
 			continue
 		}
 		c.Size++
-		if !garbled(label.Text) || narrow(c.Charset) || tokens[i-1].Is("x") {
+		if !garbled(member.Text) || fitsUTF8MB3(c.Charset) || tokens[i-1].Is("x") {
 			continue
 		}
-		exact, err := t.label(ctx, conn, c, int(c.Size))
+		exact, err := t.member(ctx, conn, c, int(c.Size))
 		if err != nil {
 			return nil, err
 		}
 		if exact == "" {
 			c.Unsure = append(c.Unsure, int(c.Size))
-		} else if exact != hex.EncodeToString([]byte(label.Text)) || !utf8.ValidString(label.Text) {
-			edits = append(edits, ddl.Edit{Start: label.Start, End: label.End, Text: "x'" + exact + "'"})
+		} else if exact != hex.EncodeToString([]byte(member.Text)) || !utf8.ValidString(member.Text) {
+			edits = append(edits, ddl.Edit{Start: member.Start, End: member.End, Text: "x'" + exact + "'"})
 		}
 	}
 	return edits, nil
 }
 
-// label returns the nth label in hex, or "" if the server cannot show it.
-func (t *Table) label(ctx context.Context, conn *sql.Conn, c *Column, n int) (string, error) {
+// member returns the nth member of an ENUM or SET in hex, or "" if the server cannot show it.
+func (t *Table) member(ctx context.Context, conn *sql.Conn, c *Column, n int) (string, error) {
 	info, err := server.Describe(ctx, conn)
 	if err != nil {
 		return "", err
@@ -131,7 +131,7 @@ func (t *Table) correctDefault(ctx context.Context, conn *sql.Conn, c *Column, t
 			return nil, err
 		}
 		return []ddl.Edit{{Start: shown.Start, End: shown.End, Text: server.String(exact)}}, nil
-	case shown.Kind == ddl.String && garbled(shown.Text) && !narrow(c.Charset):
+	case shown.Kind == ddl.String && garbled(shown.Text) && !fitsUTF8MB3(c.Charset):
 		exact, err := server.Value[string](ctx, conn, "SELECT HEX("+value+")"+from)
 		if exact == "" {
 			if utf8.ValidString(shown.Text) {

@@ -47,7 +47,7 @@ func read(ctx context.Context, conn *sql.Conn, name Name) (*Table, error) {
 			return nil, err
 		}
 	}
-	// The parts come from several queries, so they must describe one moment.
+	// The parts come from several queries. They describe one moment only if the definition has not changed meanwhile.
 	again, err := showCreate(ctx, conn, name)
 	if err != nil {
 		return nil, err
@@ -175,8 +175,8 @@ func (t *Table) readForeignKeys(create ddl.Create) {
 	}
 }
 
-// chooseKey takes the first unique index that every row has a stored value
-// for. Servers list the primary key first.
+// chooseKey takes the first unique index whose columns are all NOT NULL and not virtual. Servers list the primary key
+// first.
 func (t *Table) chooseKey() {
 	unfit := func(p Part) bool {
 		return p.Column < 0 || t.Columns[p.Column].Nullable || t.Columns[p.Column].Generation == Virtual

@@ -1,8 +1,12 @@
 // Package schema reads table definitions from a server.
 //
-// A Table never changes once it is read: a schema change makes a new one, so
-// rows can point at the definition of their time. Its JSON form is stored on
-// targets, so its fields only ever grow.
+// A Table never changes once it is read. A schema change makes a new one, so each row can point at the definition of
+// its time. The JSON form of a Table is stored on targets, so fields may be added to it but never removed or renamed.
+//
+// SHOW CREATE TABLE prints emoji and raw bytes in ENUM and SET members and in defaults as "?", and it rounds FLOAT
+// defaults. So Read asks the server for the true values. MySQL before 9 shows a member only through a row that uses
+// it. A member that no row uses is listed in Column.Unsure. The binlog reader stops at the first row that uses it, and
+// the daemon then copies the table again.
 package schema
 
 import (
@@ -53,10 +57,10 @@ const (
 	Packed // MariaDB's UUID, INET4 and INET6
 )
 
-// Generation says who computes a column.
+// Generation says whether a column is generated, and how.
 type Generation uint8
 
-// The ways to get a value.
+// A Written column is a plain one. The others are generated.
 const (
 	Written Generation = iota
 	Virtual
@@ -77,16 +81,16 @@ type Column struct {
 	Unsigned  bool   `json:"unsigned,omitempty"`
 	Charset   string `json:"charset,omitempty"`
 	Collation string `json:"collation,omitempty"`
-	// Size is the most bytes in a string, the digits in a number, the bits in
-	// a BIT, or the labels in an ENUM or SET.
+	// Size is the greatest length of a string in bytes, the digits of a number, the bits of a BIT, or the number of
+	// members of an ENUM or SET.
 	Size int64 `json:"size,omitempty"`
 	// Scale is the digits after the point; -1 for a float without a fixed number.
 	Scale         int        `json:"scale,omitempty"`
 	AutoIncrement bool       `json:"auto_increment,omitempty"`
 	Generation    Generation `json:"generation,omitempty"`
 	Expression    string     `json:"expression,omitempty"`
-	// Unsure lists the labels, from 1, that the server prints with a "?" and
-	// that no row revealed. The true label may be another.
+	// Unsure lists the ENUM or SET members, counted from 1, that the server prints with a "?" and that no row uses.
+	// Their true text may be different.
 	Unsure []int `json:"unsure,omitempty"`
 }
 
@@ -133,10 +137,9 @@ type Table struct {
 	// Versioned is set for MariaDB's system-versioned tables. Only their current
 	// rows are copied, and the columns of the period count as written ones.
 	Versioned bool `json:"versioned,omitempty"`
-	// Query is set where a SELECT stands in for the table.
+	// Query is set if the rows come from this SELECT and not from a table.
 	Query string `json:"query,omitempty"`
-	// Create is SHOW CREATE TABLE, with what that misprints put right and with
-	// every collation spelled out.
+	// Create is the text of SHOW CREATE TABLE, with its misprinted values corrected and every collation spelled out.
 	Create string `json:"create"`
 }
 
@@ -145,7 +148,7 @@ func (t *Table) Keyed() bool { return len(t.Key.Parts) > 0 }
 
 // Column returns the index of the column with this name in any letter case, or -1.
 func (t *Table) Column(name string) int {
-	// A server knows fewer pairs of letters than Go does, so two columns may both match.
+	// Go folds the case of more letters than a server does, so two columns may both match. An exact match comes first.
 	if at := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name }); at >= 0 {
 		return at
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Digest stands for some of a row's values. It is the same whether the row came from the binlog or from a SELECT.
+// Digest is a hash of some of a row's values. It is the same whether the row came from the binlog or from a SELECT.
 type Digest [16]byte
 
 func digestRow(t *schema.Table, cells [][]byte) Digest {
@@ -57,8 +57,8 @@ func appendNumber(dst, text []byte) []byte {
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(number))
 }
 
-// canonicalJSON reads numbers, since MySQL 5.7 prints 2.0 as 2, and leaves out
-// binary strings, which it prints with other type numbers and line breaks.
+// canonicalJSON compares numbers by their values, since MySQL 5.7 prints 2.0 as 2. It leaves out binary strings, which
+// that server prints with other type numbers and line breaks.
 func canonicalJSON(text []byte) []byte {
 	out := make([]byte, 0, len(text))
 	for len(text) > 0 {

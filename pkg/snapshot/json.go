@@ -14,21 +14,21 @@ import (
 )
 
 // A SELECT shows JSON only as text, and JSON_TYPE tells one path at a time. So a
-// second pass asks for the types that the text leaves in doubt. Neighbouring
+// second pass asks for the types that the text does not show. Neighbouring
 // rows mostly have the same paths, and share a query.
 //
 // A row that changed between the passes may get no answer or a stale one. That
 // is harmless: the binlog brings its new image.
 
 const (
-	// Each row of a group is asked every path, so a group may ask this many
-	// more than its widest row needs.
+	// Rows that share a query are each asked for all of its paths. So a query may have at most sparePaths more paths
+	// than its widest row needs.
 	sparePaths    = 32
 	pathsPerQuery = 1000
 )
 
-// inquiry is the paths in doubt in a run of rows.
-type inquiry struct {
+// typeQuery holds the JSON paths whose types must be asked for, for consecutive rows of one column.
+type typeQuery struct {
 	column int
 	paths  []string
 	index  map[string]int
@@ -36,7 +36,7 @@ type inquiry struct {
 	widest int
 }
 
-func (q *inquiry) add(path []byte) {
+func (q *typeQuery) add(path []byte) {
 	if _, known := q.index[string(path)]; !known {
 		q.index[string(path)] = len(q.paths)
 		q.paths = append(q.paths, string(path))
@@ -57,7 +57,7 @@ func (r *Reader) typeDocuments(chunk *change.Chunk, after change.Row) error {
 }
 
 func (r *Reader) typeColumn(chunk *change.Chunk, after change.Row, column int) error {
-	q := inquiry{column: column, index: map[string]int{}}
+	q := typeQuery{column: column, index: map[string]int{}}
 	for i, row := range chunk.Rows {
 		r.cells = row.Cells(r.cells)
 		doc := r.cells[column]
@@ -72,24 +72,24 @@ func (r *Reader) typeColumn(chunk *change.Chunk, after change.Row, column int) e
 			continue
 		}
 		if len(q.paths)+fresh > max(own, q.widest)+sparePaths {
-			if err := r.ask(chunk, after, &q); err != nil {
+			if err := r.queryTypes(chunk, after, &q); err != nil {
 				return err
 			}
-			q, fresh = inquiry{column: column, index: map[string]int{}}, own
+			q, fresh = typeQuery{column: column, index: map[string]int{}}, own
 		}
 		if q.rows, q.widest = append(q.rows, i), max(q.widest, own); fresh == 0 {
 			continue
 		}
 		jsondoc.Doubts(doc, q.add)
 	}
-	return r.ask(chunk, after, &q)
+	return r.queryTypes(chunk, after, &q)
 }
 
-// An answer is kept as its place in this list, from 1.
+// A type is stored as its place in this list, counted from 1.
 var jsonTypes = []string{"INTEGER", "UNSIGNED INTEGER", "DOUBLE", "DECIMAL", "DATE", "TIME", "DATETIME", "TIMESTAMP", "BLOB", "BIT", "OPAQUE"}
 
-// ask gets the types for an inquiry, and rewrites its rows.
-func (r *Reader) ask(chunk *change.Chunk, after change.Row, q *inquiry) error {
+// queryTypes runs a typeQuery, and marks the documents of its rows with the answers.
+func (r *Reader) queryTypes(chunk *change.Chunk, after change.Row, q *typeQuery) error {
 	if len(q.rows) == 0 {
 		return nil
 	}
@@ -143,7 +143,7 @@ func extract(document, path string) string {
 	return "JSON_EXTRACT(" + document + "," + server.String(path) + ")"
 }
 
-func (r *Reader) retype(chunk *change.Chunk, row change.Row, q *inquiry, answer []byte) change.Row {
+func (r *Reader) retype(chunk *change.Chunk, row change.Row, q *typeQuery, answer []byte) change.Row {
 	r.cells = row.Cells(r.cells)
 	var types []byte
 	jsondoc.Doubts(r.cells[q.column], func(path []byte) {

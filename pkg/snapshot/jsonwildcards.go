@@ -25,12 +25,12 @@ func everyTypeSQL(c schema.Column) string {
 // retypeByList is retype for a row that came with the list of everyTypeSQL.
 func (r *Reader) retypeByList(chunk *change.Chunk, row change.Row, column int, list []byte) change.Row {
 	r.cells = row.Cells(r.cells)
-	q := inquiry{column: column, index: map[string]int{}}
+	q := typeQuery{column: column, index: map[string]int{}}
 	jsondoc.Doubts(r.cells[column], q.add)
 	places, total := jsondoc.DoubtPlaces(r.cells[column])
 	answer := make([]byte, len(places))
 	for i, place := range places {
-		if len(list) == total { // else it outgrew max_allowed_packet, and the text alone must tell
+		if len(list) == total { // else the list exceeded max_allowed_packet, and the types are taken from the text alone
 			answer[i] = list[place] - 'a'
 		}
 	}

@@ -2,22 +2,21 @@ package snapshot
 
 import "slices"
 
-// A read view is opened between two marks in the binlog, and the transactions around
-// them may be in it or not. Locate finds out, from the rows that the view shows.
+// A read view is opened between two binlog positions, and each transaction near them may be in the view or not. Locate
+// finds out which are, from the rows that the view shows.
 //
-// A cut is a number of those transactions: cut 2 says that the view holds the first two
-// and no other. A logged change tells what its row was at some cuts: as in the before
-// image back to the last change of that row, and as in the after image up to the next one.
-// A cascade that may reach the table counts as a change of all its rows. If the view shows
-// something else, those cuts are ruled out. So the true cut is never ruled out.
+// A cut is a number of those transactions: cut 2 says that the view holds the first two and no other. A logged change
+// tells what its row was at some cuts. The before image holds back to the previous change of that row, and the after
+// image holds up to the next one. A cascade that may reach the table counts as a change of all its rows. If the view
+// shows something else, those cuts are ruled out. So the true cut is never ruled out.
 //
-// A table without a key has no row to look up, only a number of equal rows, and the binlog
-// does not say what that number was. A second, later view supplies it: the reference.
+// A table without a key has no row to look up, only a number of equal rows, and the binlog does not say what that
+// number was. A second, later view supplies it. That is the reference view.
 
 // Uncertain is a transaction that a view may hold or not.
 type Uncertain struct {
 	Steps []Step
-	// Opaque is set if its changes are not known.
+	// Opaque is set if the transaction's changes are not known.
 	Opaque bool
 	// InReference is set if the reference view is sure to hold it.
 	InReference bool
@@ -36,7 +35,7 @@ type Step struct {
 	Before, After Digest
 	// Copies is 1 for a row without a key that is inserted, and -1 for one that is deleted.
 	Copies int
-	// Blind is set for an update of which the digests show nothing.
+	// Blind is set for an update whose before and after images have the same digest.
 	Blind bool
 	// Reaches lists the tables in which the change may have set off a cascade that is not logged.
 	Reaches []int
@@ -53,9 +52,9 @@ type Evidence struct {
 	Copies, ReferenceCopies map[RowID]int
 }
 
-// Locate returns how many of the transactions the view holds, if the evidence proves that.
-// It can only hold the first candidates of them; the others lead up to the reference view.
-// Ordered says that transactions become visible in the order in which they are given.
+// Locate returns how many of the transactions the view holds, and whether the evidence proves that. Only the first
+// candidates of them can be in the view; the others lie between it and the reference view. Ordered says that
+// transactions become visible in the order in which they are given.
 func Locate(transactions []Uncertain, candidates int, ordered bool, seen Evidence) (cut int, proven bool) {
 	l := locator{transactions: transactions, candidates: candidates, seen: seen, ruledOut: make([]bool, candidates+1), counted: map[RowID]bool{}}
 	l.checkBeforeImages()
@@ -68,9 +67,9 @@ func Locate(transactions []Uncertain, candidates int, ordered bool, seen Evidenc
 	for l.ruledOut[last] {
 		last--
 	}
-	// Several cuts can be left, as when a row was inserted and deleted again. Any of them will
-	// do if every row between them was looked at, since the tables are then the same at each.
-	// Without order the view need not be at any cut, so every row must have been looked at.
+	// Several cuts can be left, as when a row was inserted and deleted again. Any of them will do if every row that
+	// changed between them was compared, since the tables are then the same at each. If commits can become visible out
+	// of order, the view need not be at any cut. Then the rows of all candidates must have been compared.
 	between := transactions[first:last]
 	if !ordered && candidates > 1 {
 		between = transactions[:candidates]
@@ -180,7 +179,8 @@ func (l *locator) hidesChanges(t Uncertain) bool {
 	})
 }
 
-// Countable reports whether the reference view can tell anything about the candidates, and so is worth a scan.
+// Countable reports whether counting rows in the reference view can tell anything about the candidates. Only then is
+// that scan worth its cost.
 func Countable(transactions []Uncertain, candidates int) bool {
 	unsure := map[RowID]bool{}
 	for _, t := range transactions {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// Of a long transaction, only this many steps at either end are probed.
+	// In a long transaction, only this many steps at each end are probed.
 	probedSteps = 16
 	// A query looks up this many keys, which fit MySQL 5.7's packet however long they are.
 	keysPerProbe = 200
@@ -100,7 +100,7 @@ func (p *Prober) Add(to *Uncertain, c change.Change) {
 	}
 }
 
-// step describes a row that comes (1) or goes (-1).
+// step describes a row that is added (direction 1) or removed (direction -1).
 func (p *Prober) step(number int, cells [][]byte, direction int) Step {
 	t := p.tables[number]
 	if !t.Keyed() {
@@ -212,7 +212,7 @@ func (p *Prober) readContents(view *View, number int, rows map[RowID][]string, c
 	return nil
 }
 
-// count has the server pick out all rows that may be equal, and compares them here.
+// count lets the server select all rows that may be equal to the given ones, and counts the exact matches itself.
 func (p *Prober) count(view *View, number int, rows map[RowID][]string, copies map[RowID]int) error {
 	t, conditions := p.tables[number], []string{"TRUE"}
 	for row := range rows {

@@ -13,8 +13,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Pageable reports whether a table can be read in ranges of its key. MariaDB sorts
-// a CHAR with its padding, but under a NOPAD collation compares it without.
+// Pageable reports whether a table can be read in ranges of its key. A CHAR key with a NOPAD collation cannot, because
+// MariaDB sorts such a value with its padding but compares it without.
 func Pageable(t *schema.Table) bool {
 	return t.Keyed() && !slices.ContainsFunc(t.Key.Parts, func(p schema.Part) bool {
 		return t.Columns[p.Column].Base == "char" && strings.Contains(t.Columns[p.Column].Collation, "nopad")
@@ -33,8 +33,8 @@ type Range struct {
 	Rows, Bytes int
 	// Where, unless it is "", is an SQL condition that the rows must meet.
 	Where string
-	// Await makes the read wait for transactions that have changed these rows
-	// and not finished committing. It holds a row's lock only to pass over it.
+	// Await makes the read wait for transactions that have changed these rows and have not finished committing. It
+	// takes a share lock on each row and releases it at once.
 	Await bool
 }
 
@@ -128,7 +128,7 @@ func (r *Reader) read(span Range, chunk *change.Chunk) error {
 		}
 		chunk.Rows = append(chunk.Rows, chunk.Arena.Keep(row))
 		if chunk.Size() >= span.Bytes && len(chunk.Rows) < span.Rows {
-			r.Close() // the only way to stop a result, whose rest may be any size
+			r.Close() // disconnecting is the only way to stop a result, whose rest may be of any size
 			break
 		}
 	}
@@ -139,8 +139,8 @@ func (r *Reader) read(span Range, chunk *change.Chunk) error {
 	return r.typeDocuments(chunk, span.After)
 }
 
-// await bounds the query, and waits for each row's writer within the bounds.
-// Under READ COMMITTED the lock of a row that fails the condition is let go at once.
+// await gives the query an upper bound, and waits for every transaction that has locked a row within the bounds. It
+// runs a locking read whose condition no row meets: under READ COMMITTED, the lock on such a row is released at once.
 func (r *Reader) await(q *keyrange.Query, rows int) error {
 	lastKey := fmt.Appendf(q.Ordered(keyrange.KeyList(q.Table)), " LIMIT 1 OFFSET %d", rows-1)
 	err := r.each(lastKey, len(q.Table.Key.Parts), func(key change.Row) { q.UpTo = key })

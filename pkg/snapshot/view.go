@@ -16,16 +16,16 @@ type View struct {
 	wire   *server.Wire
 	// watchdog is nil unless the view is watched.
 	watchdog *watchdog
-	// reading is the table whose rows are on their way, and after its last key.
+	// reading is the table whose rows are being received, and after is the last key that was read of it.
 	reading *schema.Table
 	after   change.Row
-	// inquiries are for the documents of a table without a key.
-	inquiries []inquiry
+	// typeQueries are for the JSON columns of a table without a key.
+	typeQueries []typeQuery
 }
 
-// NewView connects. The view's moment is that of Begin, or of a Batch that starts a transaction. It shows the
-// rows that meet an SQL condition, or with "" all. The Reader serves only the view from then on.
-// Unless the view is watched, the source ends it after a short silence.
+// NewView connects. The view's snapshot is taken by Begin, or by a Batch that starts a transaction. The view shows the
+// rows that meet an SQL condition, or all rows if that is "". The Reader serves only the view from then on. Unless
+// Watch is called, the source ends the view after a short silence.
 func (r *Reader) NewView(where string) (*View, error) {
 	r.where = where
 	wire, err := r.dial("REPEATABLE READ", timeoutsSQL(silenceSeconds(r.endpoint)))
@@ -49,8 +49,8 @@ func (v *View) End() error {
 // Show gives a view that has ended another condition for its rows.
 func (v *View) Show(where string) { v.reader.where = where }
 
-// Begin fixes the moment. First is the table that will be read first: an engine
-// without read views holds still only for one statement, so that starts here.
+// Begin takes the snapshot. First is the table that will be read first. An engine without read views is consistent
+// only within one statement, so for such a table Begin starts the SELECT itself.
 func (v *View) Begin(first *schema.Table) error {
 	if first.Engine != "InnoDB" {
 		return v.start(first)
@@ -61,7 +61,7 @@ func (v *View) Begin(first *schema.Table) error {
 // Batch runs statements of our own in one packet, and returns the rows of each.
 func (v *View) Batch(statements ...string) ([][][]string, error) { return v.wire.Batch(statements...) }
 
-// Select shows each row of a query on a table to visit. No Read may be under way.
+// Select runs a query on a table in the view, and calls visit for each row. No Read may be under way.
 func (v *View) Select(t *schema.Table, query []byte, columns int, visit func(change.Row)) error {
 	return reading(t, v.each(t, query, columns, visit))
 }
@@ -71,13 +71,14 @@ func (v *View) each(t *schema.Table, query []byte, columns int, visit func(chang
 	return v.watchdog.explain(each(v.wire, query, columns, visit))
 }
 
-// No query can find a row again that has no key. So the types in its documents
-// come with it, for the paths in doubt that a scan before has met. Where there are this
-// many, it gets the types of all values instead, except on MySQL 5.7, which cannot list them.
+// A row without a key cannot be found again by a second query. So the JSON types must come with the row itself. An
+// earlier scan collects the paths whose types the text does not show, and the SELECT asks for those. If there are
+// pathsWithoutKey of them or more, it asks for the types of all values instead, except on MySQL 5.7, which cannot list
+// them.
 const pathsWithoutKey = 250
 
 func (v *View) start(t *schema.Table) error {
-	v.reading, v.after, v.inquiries = t, nil, nil
+	v.reading, v.after, v.typeQueries = t, nil, nil
 	v.watchdog.opened(t)
 	rows := keyrange.Query{Table: t, Where: v.reader.where, AnyIndex: v.reader.where != ""}
 	if t.Query != "" {
@@ -93,7 +94,7 @@ func (v *View) start(t *schema.Table) error {
 		if !isDocument(c) {
 			continue
 		}
-		q := inquiry{column: i, index: map[string]int{}}
+		q := typeQuery{column: i, index: map[string]int{}}
 		err := each(v.wire, rows.Select(server.Ident(c.Name)), 1, func(row change.Row) {
 			document, _ := row.Next()
 			jsondoc.Doubts(document, func(path []byte) {
@@ -109,30 +110,30 @@ func (v *View) start(t *schema.Table) error {
 			if err := v.wire.Exec(longListsSQL); err != nil {
 				return reading(t, err)
 			}
-			v.inquiries, types = append(v.inquiries, inquiry{column: i}), types+everyTypeSQL(c)+", "
+			v.typeQueries, types = append(v.typeQueries, typeQuery{column: i}), types+everyTypeSQL(c)+", "
 		} else if len(q.paths) > 0 {
-			v.inquiries, types = append(v.inquiries, q), types+typesSQL(c, q.paths)+", "
+			v.typeQueries, types = append(v.typeQueries, q), types+typesSQL(c, q.paths)+", "
 		}
 	}
-	return reading(t, v.wire.Query(rows.Select(types+selectList(t)), len(v.inquiries)+len(t.Columns)))
+	return reading(t, v.wire.Query(rows.Select(types+selectList(t)), len(v.typeQueries)+len(t.Columns)))
 }
 
-// typed takes the types off the front of a row, and puts them into its documents.
-func (v *View) typed(chunk *change.Chunk, row change.Row) change.Row {
+// applyTypes takes the lists of JSON types off the front of a row, and marks its documents with them.
+func (v *View) applyTypes(chunk *change.Chunk, row change.Row) change.Row {
 	lists := row
-	for range v.inquiries {
+	for range v.typeQueries {
 		_, row = row.Next()
 	}
-	for i := range v.inquiries {
+	for i := range v.typeQueries {
 		var list []byte
 		list, lists = lists.Next()
-		if len(v.inquiries[i].paths) == 0 {
-			row = v.reader.retypeByList(chunk, row, v.inquiries[i].column, list)
+		if len(v.typeQueries[i].paths) == 0 {
+			row = v.reader.retypeByList(chunk, row, v.typeQueries[i].column, list)
 			continue
 		}
-		answer := make([]byte, len(v.inquiries[i].paths))
+		answer := make([]byte, len(v.typeQueries[i].paths))
 		readTypes(answer, list)
-		row = v.reader.retype(chunk, row, &v.inquiries[i], answer)
+		row = v.reader.retype(chunk, row, &v.typeQueries[i], answer)
 	}
 	return row
 }
@@ -157,7 +158,7 @@ func (v *View) read(t *schema.Table, bytes int, chunk *change.Chunk) error {
 			return reading(t, err)
 		}
 		if chunk.Final = row == nil; row != nil {
-			chunk.Rows = append(chunk.Rows, v.typed(chunk, chunk.Arena.Keep(row)))
+			chunk.Rows = append(chunk.Rows, v.applyTypes(chunk, chunk.Arena.Keep(row)))
 		}
 	}
 	if !t.Keyed() {

@@ -16,15 +16,15 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// A watchdog has the source end a view by itself once this process has fallen silent.
+// A watchdog has the source end a view by itself once this process stops responding.
 //
-// The view's own timeouts cannot do that. A view may rest for hours in the middle of a result,
+// The view's own timeouts cannot do that. A view may pause for hours in the middle of a result,
 // behind the throttle or a slow target, and a session cannot be pinged then. So one more session
 // holds a named lock, is pinged, and has a short wait_timeout. Another waits for that lock,
 // with a KILL of the view's session already sent behind it. An account may kill its own sessions.
 //
 // The ping also notices DDL that waits for the view's metadata locks. The source's writers
-// queue behind such DDL, so the view gives way.
+// queue behind such DDL, so the watchdog then ends the view.
 type watchdog struct {
 	holder *server.Conn
 	killer *server.Wire
@@ -34,8 +34,8 @@ type watchdog struct {
 	mu sync.Mutex
 	// tables are those on which the view holds a metadata lock.
 	tables []schema.Name
-	// gaveWay is the lock timeout for which the view was ended.
-	gaveWay error
+	// lockTimeout is the ping's error if the view was ended for waiting DDL.
+	lockTimeout error
 }
 
 const (
@@ -54,8 +54,8 @@ func timeoutsSQL(seconds int) string {
 	return fmt.Sprintf("SET wait_timeout=%[1]d, net_write_timeout=%[1]d", seconds)
 }
 
-// Watch lets the view rest for any time while this process lives. Call it before the view begins. A
-// server without named locks, such as some clusters, leaves the view its own timeouts.
+// Watch lets the view stay idle for any time while this process lives. Call it before the view begins. On a server
+// without named locks, such as some clusters, the view keeps its own short timeouts.
 func (v *View) Watch() error {
 	ctx, cancel := context.WithCancel(v.reader.ctx)
 	w := &watchdog{cancel: cancel, done: make(chan struct{})}
@@ -101,7 +101,7 @@ func (w *watchdog) arm(ctx context.Context, v *View) (err error) {
 	return w.killer.Send(timeoutsSQL(silenceSeconds(source)), fmt.Sprintf("DO GET_LOCK(%s, %d)", lock, 10*foreverSeconds), fmt.Sprintf("KILL %d", session))
 }
 
-// ping runs until the watchdog is closed, or the view has given way.
+// ping runs until the watchdog is closed, or until it has ended the view for waiting DDL.
 func (w *watchdog) ping(ctx context.Context, view *server.Wire) {
 	tick := time.NewTicker(pingInterval)
 	defer tick.Stop()
@@ -114,7 +114,7 @@ func (w *watchdog) ping(ctx context.Context, view *server.Wire) {
 		// If the session has failed, the source kills the view, and its next read tells.
 		if err := w.holder.Exec(ctx, w.pingSQL()); server.Contended(err) {
 			w.mu.Lock()
-			w.gaveWay = err
+			w.lockTimeout = err
 			w.mu.Unlock()
 			view.Close()
 			w.disconnect() // the KILL also ends a scan that has no row to send yet
@@ -123,7 +123,8 @@ func (w *watchdog) ping(ctx context.Context, view *server.Wire) {
 	}
 }
 
-// pingSQL opens the tables and reads no row. It waits only if a stronger lock has been asked for.
+// pingSQL opens the view's tables and reads no row. It waits only if another session has asked for a stronger metadata
+// lock.
 func (w *watchdog) pingSQL() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -134,7 +135,8 @@ func (w *watchdog) pingSQL() string {
 	return strings.Join(terms, ", ")
 }
 
-// opened notes that the view has read a table. Other engines than InnoDB would make the ping wait for any writer.
+// opened notes that the view has read a table. Only InnoDB tables count, because with other engines the ping would
+// wait for every writer.
 func (w *watchdog) opened(t *schema.Table) {
 	if w == nil || t.Engine != "InnoDB" || t.Query != "" {
 		return
@@ -156,15 +158,15 @@ func (w *watchdog) released() {
 	w.tables = nil
 }
 
-// explain puts the lock timeout in place of the failure that giving way has caused.
+// explain returns the ping's lock timeout in place of the error that ending the view has caused.
 func (w *watchdog) explain(err error) error {
 	if w == nil || err == nil {
 		return err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.gaveWay != nil {
-		return w.gaveWay
+	if w.lockTimeout != nil {
+		return w.lockTimeout
 	}
 	return err
 }

@@ -7,9 +7,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// stretch is one try to write the changes between two savepoints.
-type stretch struct {
-	*Writer
+// segment is one attempt to write the changes between two savepoints.
+type segment struct {
+	w *Writer
 	changes []change.Change
 	targets map[*schema.Table]*Target
 	runs    []*run
@@ -21,12 +21,12 @@ type stretch struct {
 type run struct {
 	target  *Target
 	indexes []uint32
-	// mayBeGone counts the deletes among them whose rows a cascade may have taken.
+	// mayBeGone counts the deletes among them whose rows a cascade may have deleted already.
 	mayBeGone int
 }
 
 // write sorts the changes into runs, and writes each as late as it can.
-func (s *stretch) write(ctx context.Context) error {
+func (s *segment) write(ctx context.Context) error {
 	byTable := map[*schema.Table]*run{}
 	var last *run // of the ordered tables, only this one has changes waiting
 	for i := range s.changes {
@@ -63,7 +63,7 @@ func (s *stretch) write(ctx context.Context) error {
 	return nil
 }
 
-func (s *stretch) writeRuns(ctx context.Context) error {
+func (s *segment) writeRuns(ctx context.Context) error {
 	if len(s.runs) > manyTables {
 		return s.writeMany(ctx)
 	}
@@ -75,19 +75,21 @@ func (s *stretch) writeRuns(ctx context.Context) error {
 	return nil
 }
 
-func (s *stretch) take(ctx context.Context, r *run, i uint32) (err error) {
+func (s *segment) take(ctx context.Context, r *run, i uint32) (err error) {
 	t, c := r.target, &s.changes[i]
-	cascades := c.Cascades && s.setsOffCascade(t, c)
+	cascades := c.Cascades && s.w.triggersCascade(t, c)
 	t.Cascaded = t.Cascaded || cascades
 	waiting, postpones := s.postponed[t.Group]
 	switch {
 	case postpones && cascades && c.After == nil:
 		s.postponed[t.Group] = append(waiting, i)
 		return nil
-	// Without checks a row can refer to a parent that is gone, and must outlast its cascade.
+	// A change made without foreign key checks can refer to a parent that is gone. Its row must survive that parent's
+	// cascade, so the postponed deletes are written first.
 	case cascades, !c.Cascades && len(waiting) > 0:
 		err = s.writeGroup(ctx, t.Group)
-	// Without a key, the delete of a row that is gone would cancel out with the insert of an equal one.
+	// In a table without a key, the delete of a row that a cascade has removed would cancel out with the insert of an
+	// equal row.
 	case r.mayBeGone > 0 && c.After != nil && !t.source.Keyed():
 		err = s.writeRun(ctx, r)
 	}
@@ -101,11 +103,11 @@ func (s *stretch) take(ctx context.Context, r *run, i uint32) (err error) {
 		}
 		return nil
 	}
-	// This change depends on the rows as they were just then.
+	// This change needs the rows as they were on the source at that moment, so its run is written first.
 	if err := s.writeRun(ctx, r); err != nil {
 		return err
 	}
-	return t.at(s.writeOne(ctx, t, c, cascades))
+	return t.at(s.w.writeOne(ctx, t, c, cascades))
 }
 
 // collapses reports whether a change that sets off no cascade may wait in its run.
@@ -114,7 +116,7 @@ func (t *Target) collapses(c *change.Change) bool {
 	return c.Before == nil || !t.ordered() && !keepsOwnColumns
 }
 
-func (s *stretch) writeGroup(ctx context.Context, group int) error {
+func (s *segment) writeGroup(ctx context.Context, group int) error {
 	for _, r := range s.runs {
 		if len(r.indexes) > 0 && r.target.Group == group {
 			if err := s.writeRun(ctx, r); err != nil {
@@ -125,7 +127,7 @@ func (s *stretch) writeGroup(ctx context.Context, group int) error {
 	return s.writePostponed(ctx, group)
 }
 
-func (s *stretch) writeRun(ctx context.Context, r *run) error {
+func (s *segment) writeRun(ctx context.Context, r *run) error {
 	if r == nil || len(r.indexes) == 0 {
 		return nil
 	}
@@ -140,8 +142,8 @@ func (s *stretch) writeRun(ctx context.Context, r *run) error {
 	return s.writeCollapsed(ctx, r)
 }
 
-func (s *stretch) writeCollapsed(ctx context.Context, r *run) (err error) {
-	t, n, v := r.target, &s.net, replace
+func (s *segment) writeCollapsed(ctx context.Context, r *run) (err error) {
+	t, n, v := r.target, &s.w.effect, replace
 	defer n.release()
 	switch {
 	case t.Append || t.ordered(): // only inserts wait
@@ -149,27 +151,27 @@ func (s *stretch) writeCollapsed(ctx context.Context, r *run) (err error) {
 			n.upserts = append(n.upserts, s.changes[i].After)
 		}
 	case t.source.Keyed():
-		doomed := len(s.postponed[t.Group]) > 0
-		if doomed {
+		cascadesPending := len(s.postponed[t.Group]) > 0
+		if cascadesPending {
 			v = insert
 		}
-		if err = n.collapse(s.changes, r.indexes, t, doomed); err == nil {
-			s.ahead.announce(t, n)
-			err = s.delete(ctx, t, n.deletes, r.mayBeGone)
+		if err = n.collapse(s.changes, r.indexes, t, cascadesPending); err == nil {
+			s.w.ahead.announce(t, n)
+			err = s.w.delete(ctx, t, n.deletes, r.mayBeGone)
 		}
 	default:
 		n.cancel(s.changes, r.indexes)
 		var deleted int
-		if deleted, err = s.deleteCopies(ctx, t, n.deletes); err == nil {
+		if deleted, err = s.w.deleteCopies(ctx, t, n.deletes); err == nil {
 			err = t.checkDeleted(deleted, len(n.deletes), r.mayBeGone)
 		}
 	}
 	r.indexes, r.mayBeGone = r.indexes[:0], 0
 	if err == nil && len(n.updates) > 0 {
-		err = s.state(ctx, t, update, n.updates, func(int) {}) // a row that ends as it began counts as none
+		err = s.w.queueValues(ctx, t, update, n.updates, func(int) {}) // the count is not checked: an unchanged row counts as 0
 	}
 	if err == nil {
-		err = s.upsert(ctx, t, v, n.upserts, n.replaced)
+		err = s.w.upsert(ctx, t, v, n.upserts, n.replaced)
 	}
 	return t.at(err)
 }
