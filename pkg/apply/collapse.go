@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -20,8 +21,8 @@ type netEffect struct {
 	replaced int
 
 	keyChanges, spare []keyChange
-	keys           []byte
-	cells, others  [][]byte
+	keys              []byte
+	cells, others     [][]byte
 }
 
 // keyChange is one change's effect on one key.
@@ -55,6 +56,9 @@ func (n *netEffect) collapse(changes []change.Change, indexes []uint32, t *Targe
 		}
 	}
 	n.sort()
+	if invariant.Enabled {
+		invariant.Assert(slices.IsSortedFunc(n.keyChanges, n.compareInOrder), "a run is in key order, and each key's changes are in source order")
+	}
 	updates := t.exactByKey() && !t.computes && !t.hashed && (cascadesPending || len(t.unique) > 0 || len(t.Children) > 0)
 	for rest := n.keyChanges; len(rest) > 0; {
 		same := 1
@@ -142,9 +146,13 @@ func (n *netEffect) sort() {
 		for same < len(rest) && rest[same].prefix == rest[0].prefix {
 			same++
 		}
-		slices.SortFunc(rest[:same], func(a, b keyChange) int { return cmp.Or(n.compare(a, b), cmp.Compare(a.order, b.order)) })
+		slices.SortFunc(rest[:same], n.compareInOrder)
 		rest = rest[same:]
 	}
+}
+
+func (n *netEffect) compareInOrder(a, b keyChange) int {
+	return cmp.Or(n.compare(a, b), cmp.Compare(a.order, b.order))
 }
 
 func (n *netEffect) compare(a, b keyChange) int {

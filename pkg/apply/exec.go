@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/server"
 )
+
+var rowStatement = regexp.MustCompile(`^(INSERT|REPLACE|UPDATE|DELETE|LOAD DATA) `)
 
 // queue adds a statement that holds rows to the next round trip. Once the statement has run, its warnings are checked
 // against the number that expected returns, and done gets the number of affected rows. Expected is nil for a statement
@@ -25,7 +29,11 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 		w.script.Exec("SET sql_notes=0")
 		defer w.script.Exec("SET sql_notes=1")
 	}
+	if invariant.Enabled {
+		invariant.Assert(rowStatement.Match(statement), "a Writer sends rows only in statements that do not commit")
+	}
 	w.script.ExecBytes(statement)
+	w.unchecked++
 	w.statements++
 	t.lastWrite.Store(w.statements)
 	counts := "SELECT ROW_COUNT()"
@@ -42,6 +50,7 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 		if err == nil && expected != nil {
 			err = t.checkWarnings(listed.Records(), int(r.Int(1)), expected())
 		}
+		w.unchecked--
 		done(int(r.Int(0)))
 		return t.at(t.explain(err))
 	})
@@ -67,11 +76,15 @@ func (w *Writer) then(t *Target, check func() error) {
 // flush runs what is queued. Whatever uses the session directly must come after it.
 func (w *Writer) flush(ctx context.Context) error {
 	defer w.abandon()
-	return w.script.Run(ctx)
+	err := w.script.Run(ctx)
+	invariant.Assert(err != nil || w.unchecked == 0, "the counts of every statement are checked")
+	return err
 }
 
+// abandon drops what is queued.
 func (w *Writer) abandon() {
 	w.script.Reset()
+	w.unchecked = 0
 	for _, name := range w.files {
 		mysql.DeregisterReaderHandler(name)
 	}

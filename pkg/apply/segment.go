@@ -9,7 +9,7 @@ import (
 
 // segment is one attempt to write the changes between two savepoints.
 type segment struct {
-	w *Writer
+	w       *Writer
 	changes []change.Change
 	targets map[*schema.Table]*Target
 	runs    []*run

@@ -44,7 +44,7 @@ type Target struct {
 	// generatedCheck is the table as checkGenerated sees it, or nil. Its columns are those that identify a row, and
 	// the checked ones: the stored generated columns that the source may have computed under other session settings.
 	generatedCheck *Target
-	checked []column
+	checked        []column
 	// computes is set when the server evaluates expressions for each row.
 	computes bool
 	// rounds is set when a written column is a FLOAT(M,D) or DOUBLE(M,D).

@@ -3,9 +3,11 @@ package apply
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/jsondoc"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -18,10 +20,12 @@ type Writer struct {
 	server      jsondoc.Target
 	localInfile bool
 	composer
-	ahead *Ahead
+	ahead   *Ahead
 	mirrors mirrors
 
 	script *server.Script
+	// unchecked counts the queued statements whose counts have not been read.
+	unchecked int
 	// files holds the names under which the queued LOAD DATA statements' readers are registered with the driver.
 	files   []string
 	encoder encoder
@@ -31,7 +35,7 @@ type Writer struct {
 	inOrderSegments int
 	// statements counts the statements that held rows.
 	statements int64
-	seen map[schema.Name]string
+	seen       map[schema.Name]string
 
 	effect netEffect
 	text   []byte
@@ -57,11 +61,14 @@ func NewSessionWriter(ctx context.Context, conn *server.Conn) (*Writer, error) {
 	return w, w.flush(ctx)
 }
 
+const nothingQueued = "no statement is still queued from an earlier call"
+
 // Router returns the target for a table's changes, or nil to drop them. It may use the Writer's session.
 type Router func(*schema.Table) (*Target, error)
 
 // ApplyTo writes the changes of a batch to the targets that the router names.
 func (w *Writer) ApplyTo(ctx context.Context, b *change.Batch, router Router) error {
+	invariant.Assert(w.script.Size() == 0, nothingQueued)
 	defer w.abandon()
 	targets := map[*schema.Table]*Target{}
 	for i := range b.Changes {
@@ -108,6 +115,7 @@ func (w *Writer) ApplyTo(ctx context.Context, b *change.Batch, router Router) er
 
 // LoadInto writes a chunk to a target. It replaces any rows that have the same keys.
 func (w *Writer) LoadInto(ctx context.Context, t *Target, chunk *change.Chunk) error {
+	invariant.Assert(w.script.Size() == 0, nothingQueued)
 	defer w.abandon()
 	w.loadRows = loadRows
 	if err := w.upsert(ctx, t, replace, chunk.Rows, 0); err != nil {
@@ -119,6 +127,10 @@ func (w *Writer) LoadInto(ctx context.Context, t *Target, chunk *change.Chunk) e
 // at adds the table's name to an error. An error that already names a table is left alone, because it comes from a
 // statement for another table that was queued earlier.
 func (t *Target) at(err error) error {
+	if invariant.Enabled && server.Number(err) != 0 {
+		_, explained := errors.AsType[*fault.Error](err)
+		invariant.Assert(explained, "a server's error is never returned as it is")
+	}
 	if err == nil || fault.From(err).Table != "" {
 		return err
 	}

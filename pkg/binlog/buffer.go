@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -18,6 +19,11 @@ type pendingBatch struct {
 	deliverable bool
 	// lacksGenerated is the place of the last event that left out a stored generated column, or nil.
 	lacksGenerated *position.Position
+
+	// total counts the transactions from the start to the end of this batch, and withCaller is set while the
+	// caller holds it. Both serve only assertions.
+	total      int
+	withCaller bool
 }
 
 const gtidSize = 48
@@ -35,6 +41,8 @@ type doubleBuffer struct {
 	free  chan *pendingBatch
 	// sealed is set when the decoder must not take back the batch in ready.
 	sealed bool
+	// statementOut is set from when a batch with a Statement is put until the caller releases it.
+	statementOut atomic.Bool
 }
 
 func newDoubleBuffer(ctx context.Context) *doubleBuffer {
@@ -68,12 +76,24 @@ func (b *doubleBuffer) takeFree() (*pendingBatch, error) {
 
 func (b *doubleBuffer) put(p *pendingBatch, seal bool) error {
 	b.sealed = seal
+	if p.Statement != nil {
+		b.statementOut.Store(true)
+	}
 	select {
 	case b.ready <- p:
 		return nil
 	case <-b.ctx.Done():
 		return server.Explain(b.ctx.Err())
 	}
+}
+
+// release gives a batch that the caller has finished with back to the decoder.
+func (b *doubleBuffer) release(p *pendingBatch) {
+	p.withCaller = false
+	if p.Statement != nil {
+		b.statementOut.Store(false)
+	}
+	b.free <- p
 }
 
 // drain waits until the caller has released every batch that was put.

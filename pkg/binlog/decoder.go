@@ -32,10 +32,14 @@ type decoder struct {
 	resuming     bool // events before Config.From are being skipped
 
 	pending *pendingBatch // nil between transactions
-	txn    transaction
-	maps   map[uint64]*tableMap
-	images [2][][]byte
-	merges mergeWatch
+	txn     transaction
+	maps    map[uint64]*tableMap
+	images  [2][][]byte
+	merges  mergeWatch
+
+	// decoded counts the whole transactions, and leftOpen is set if the last batch that was delivered is Open.
+	decoded  int
+	leftOpen bool
 
 	lifecycle lifecycle
 

@@ -84,7 +84,7 @@ func decodeAll(t *testing.T, table *schema.Table, mariaDB bool, events [][]byte)
 					cells = append(cells, string(cell))
 				}
 			}
-			r.free <- p
+			r.release(p)
 		}
 	}()
 	source := &dump{}

@@ -52,6 +52,7 @@ func (d *decoder) count(id gtid) bool {
 	if d.end != nil {
 		d.end.read.add(id)
 	}
+	d.decoded++
 	d.pending.Transactions++
 	limit := &d.config.Limit
 	if limit.Transactions == 0 {

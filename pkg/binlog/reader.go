@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -19,7 +20,7 @@ type Config struct {
 	// Source names the source for Connect.
 	Source server.Endpoint
 	// From is the position after which reading starts.
-	From   position.Position
+	From position.Position
 	// Seek says that the file and offset of From came from a Reader of this same server. MySQL then need not search
 	// the file for a GTID set.
 	Seek bool
@@ -80,6 +81,8 @@ type Reader struct {
 	buffer *doubleBuffer
 	held   *pendingBatch
 	filler generatedFiller
+	// delivered counts the transactions that were returned. decoded is the decoder's count, and is set with err.
+	delivered, decoded int
 	// fillErr is why the generated columns of the held batch could not be filled in. That batch was not delivered, so
 	// no later one may be.
 	fillErr error
@@ -130,6 +133,7 @@ func Connect(ctx context.Context, config Config) (*Reader, error) {
 				r.err = dump.feed(d)
 			}
 		}
+		r.decoded = d.decoded
 		d.close()
 	}()
 	return r, nil
@@ -154,7 +158,7 @@ func (r *Reader) NextWithin(wait time.Duration) (*change.Batch, error) {
 		return nil, r.fillErr
 	}
 	if r.held != nil {
-		r.buffer.free <- r.held
+		r.buffer.release(r.held)
 		r.held = nil
 	}
 	timeout := time.NewTimer(wait)
@@ -165,8 +169,12 @@ func (r *Reader) NextWithin(wait time.Duration) (*change.Batch, error) {
 	case r.held = <-r.buffer.ready:
 	}
 	if r.held == nil {
+		invariant.Assert(r.delivered == r.decoded || r.buffer.ctx.Err() != nil, "whole transactions before an error are delivered before it")
 		return nil, r.err
 	}
+	r.held.withCaller = true
+	r.delivered += r.held.Transactions
+	invariant.Assert(r.delivered == r.held.total, "batches hold every transaction once, in order")
 	if r.held.lacksGenerated != nil {
 		if r.fillErr = r.filler.fill(&r.held.Batch, &r.held.hints, *r.held.lacksGenerated); r.fillErr != nil {
 			return nil, r.fillErr

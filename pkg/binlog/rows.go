@@ -23,7 +23,7 @@ const (
 
 // rowsForm is what an event's type says about its rows.
 type rowsForm struct {
-	before, after         bool
+	before, after                  bool
 	extra, compressed, partialJSON bool
 }
 

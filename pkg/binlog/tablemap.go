@@ -9,6 +9,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -17,7 +18,7 @@ const maxTableMaps = 16 << 10
 
 // Column types that go-mysql has no name for.
 const (
-	typedArrayType    = 20
+	typedArrayType        = 20
 	compressedBlobType    = 140
 	compressedVarcharType = 141
 )
@@ -45,7 +46,7 @@ type column struct {
 	// A value has a fixed size, or a length of prefix bytes before it.
 	fixed, prefix uint64
 	// size and scale correspond to those of schema.Column. They are -1 where the event does not tell them.
-	size, scale int64
+	size, scale     int64
 	old, compressed bool
 	// def is nil for a column that the server hides.
 	def     *schema.Column
@@ -70,6 +71,7 @@ func (d *decoder) tableMap(e event) error {
 		return cell.ErrMalformed
 	}
 	d.maps[id] = m
+	invariant.Assert(!d.buffer.statementOut.Load(), "no definition is asked for while the caller holds a Statement")
 	if d.config.Guard != nil {
 		if m.guard = d.config.Guard(m.name); m.guard != nil {
 			m.layout = readLayout(types, metadata)

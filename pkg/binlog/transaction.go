@@ -8,6 +8,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 )
@@ -136,6 +137,8 @@ func (d *decoder) open() (err error) {
 		return err
 	}
 	p := d.pending
+	invariant.Assert(!p.withCaller, "the decoder never fills the batch that the caller holds")
+	invariant.Assert(!d.leftOpen || d.txn.active && !p.deliverable, "the batch after an Open one goes on with the same transaction")
 	p.End, p.XA = d.boundary, d.txn.xa
 	if p.deliverable {
 		p.XA = "" // until isolate
@@ -163,8 +166,15 @@ func (d *decoder) isolate() error {
 	return d.open()
 }
 
+// deliver offers the pending batch to the caller. Unless it is sealed, the next transaction may still join it.
 func (d *decoder) deliver(seal bool) error {
 	p := d.pending
+	partial := d.txn.active && len(p.Changes) > d.txn.changes
+	invariant.Assert(p.Open || p.deliverable && !partial, "a batch that is not Open ends with a whole transaction")
+	alone := p.Transactions == 0 || p.Transactions == 1 && !p.Open
+	invariant.Assert(alone || p.Statement == nil && p.XA == "", "a Statement or an XA transaction shares its batch with no other transaction")
+	p.total = d.decoded
+	d.leftOpen = p.Open
 	d.pending = nil
 	return d.buffer.put(p, seal)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -45,6 +46,8 @@ type Reader struct {
 	server   string
 	wire     *server.Wire
 	cells    [][]byte
+	// resultOpen is set while the source has more rows of a chunk's SELECT to send.
+	resultOpen bool
 	// where is the condition of the View that reads through it, or of the last Range.
 	where string
 }
@@ -60,6 +63,7 @@ func (r *Reader) Close() {
 	if r.wire != nil {
 		r.wire.Close()
 		r.wire = nil
+		r.resultOpen = false
 	}
 }
 
@@ -100,6 +104,7 @@ func (r *Reader) Read(span Range, chunk *change.Chunk) error {
 	if err != nil {
 		r.Close()
 	}
+	invariant.Assert(!r.resultOpen, "no result stays open after a chunk")
 	return reading(span.Table, err)
 }
 
@@ -107,6 +112,7 @@ func (r *Reader) read(span Range, chunk *change.Chunk) error {
 	if err := r.connect(); err != nil {
 		return err
 	}
+	invariant.Assert(span.Table.Keyed(), "the server orders a chunk by the table's key")
 	r.where = span.Where
 	q := keyrange.Query{Table: span.Table, After: span.After, Where: span.Where}
 	if span.Await {
@@ -117,12 +123,14 @@ func (r *Reader) read(span Range, chunk *change.Chunk) error {
 	if err := r.wire.Query(fmt.Appendf(q.Ordered(selectList(span.Table)), " LIMIT %d", span.Rows), len(span.Table.Columns)); err != nil {
 		return err
 	}
+	r.resultOpen = true
 	for {
 		row, err := r.wire.NextRow(chunk.Arena.Tail())
 		if err != nil {
 			return err
 		}
 		if row == nil {
+			r.resultOpen = false
 			chunk.Final = len(chunk.Rows) < span.Rows && q.UpTo == nil
 			break
 		}

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/jsondoc"
 	"github.com/replicatord/replicatord/internal/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
@@ -19,9 +20,13 @@ type View struct {
 	// reading is the table whose rows are being received, and after is the last key that was read of it.
 	reading *schema.Table
 	after   change.Row
+	// unfinished is set between a table's first chunk and its Final one.
+	unfinished bool
 	// typeQueries are for the JSON columns of a table without a key.
 	typeQueries []typeQuery
 }
+
+const readToEnd = "a view reads each table to its end before the next statement"
 
 // NewView connects. The view's snapshot is taken by Begin, or by a Batch that starts a transaction. The view shows the
 // rows that meet an SQL condition, or all rows if that is "". The Reader serves only the view from then on. Unless
@@ -42,6 +47,7 @@ func (v *View) Close() {
 // End ends a view whose tables have been read to their end, and keeps its connections for the next.
 func (v *View) End() error {
 	v.reading = nil
+	v.unfinished = false
 	v.watchdog.released()
 	return fault.At("source", v.wire.Exec("ROLLBACK"))
 }
@@ -67,6 +73,7 @@ func (v *View) Select(t *schema.Table, query []byte, columns int, visit func(cha
 }
 
 func (v *View) each(t *schema.Table, query []byte, columns int, visit func(change.Row)) error {
+	invariant.Assert(!v.unfinished, readToEnd)
 	v.watchdog.opened(t)
 	return v.watchdog.explain(each(v.wire, query, columns, visit))
 }
@@ -78,6 +85,7 @@ func (v *View) each(t *schema.Table, query []byte, columns int, visit func(chang
 const pathsWithoutKey = 250
 
 func (v *View) start(t *schema.Table) error {
+	invariant.Assert(!v.unfinished, readToEnd)
 	v.reading, v.after, v.typeQueries = t, nil, nil
 	v.watchdog.opened(t)
 	rows := keyrange.Query{Table: t, Where: v.reader.where, AnyIndex: v.reader.where != ""}
@@ -141,7 +149,9 @@ func (v *View) applyTypes(chunk *change.Chunk, row change.Row) change.Row {
 // Read replaces the chunk's rows with the table's next ones. Read each table
 // to its Final chunk before the next.
 func (v *View) Read(t *schema.Table, bytes int, chunk *change.Chunk) error {
-	return v.watchdog.explain(v.read(t, bytes, chunk))
+	err := v.read(t, bytes, chunk)
+	v.unfinished = err == nil && !chunk.Final
+	return v.watchdog.explain(err)
 }
 
 func (v *View) read(t *schema.Table, bytes int, chunk *change.Chunk) error {

@@ -1,0 +1,5 @@
+//go:build race || hooks
+
+package invariant
+
+const tagged = true
