@@ -38,3 +38,16 @@ func TestCovers(t *testing.T) {
 		}
 	}
 }
+
+func TestString(t *testing.T) {
+	for want, p := range map[string]Position{
+		"":           {},
+		"b.000001:4": {Mode: File, File: "b.000001", Offset: 4},
+		"b.000002:4": {Mode: GTID, File: "b.000002", Offset: 4},
+		"0-1-9":      {Mode: MariaDBGTID, GTIDs: "0-1-9", File: "b.000001"},
+	} {
+		if p.String() != want {
+			t.Errorf("got %q, want %q", p, want)
+		}
+	}
+}
