@@ -28,18 +28,16 @@ var storedTypes = map[string]string{
 // declarations adds what only the source shows.
 func (s surface) declarations() {
 	loaded, err := packages.Load(&packages.Config{Context: s.Context(), Dir: "../..", Mode: packages.LoadSyntax},
-		"./pkg/...", "./cmd/replicatord", "./internal/fault", "./internal/target", "./internal/route", "./internal/metrics", "./internal/web")
+		"./pkg/...", "./examples/embed", "./cmd/replicatord", "./internal/fault", "./internal/target", "./internal/route", "./internal/metrics", "./internal/web")
 	if s.must(err); packages.PrintErrors(loaded) > 0 {
 		s.FailNow()
 	}
+	s.exports(loaded)
 	stored := maps.Clone(storedTypes)
 	for _, p := range loaded {
 		path, scope := strings.TrimPrefix(p.PkgPath, module), p.Types.Scope()
 		for _, name := range scope.Names() {
 			object := scope.Lookup(name)
-			if strings.HasPrefix(path, "pkg/") && object.Exported() {
-				s.export(path, object)
-			}
 			if column := stored[path+"."+name]; column != "" {
 				s.fields("stored "+column, object.Type().Underlying(), storedTypes)
 				delete(stored, path+"."+name)
@@ -47,6 +45,9 @@ func (s surface) declarations() {
 			if c, ok := object.(*types.Const); ok {
 				s.constant(path, c)
 			}
+		}
+		if path == "examples/embed" {
+			continue
 		}
 		for _, file := range p.Syntax {
 			for node := range ast.Preorder(file) {
@@ -141,53 +142,4 @@ func (s surface) fields(path string, t types.Type, own map[string]string) {
 	default:
 		s.Errorf("%s is a %s, whose JSON form is open", path, t)
 	}
-}
-
-// export adds a name of a package under pkg, with its fields and methods.
-func (s surface) export(path string, object types.Object) {
-	prefix := "go " + path + " " + object.Name()
-	switch object := object.(type) {
-	case *types.Const:
-		s.add("%s const %s = %s", prefix, s.spell(object.Type()), object.Val().ExactString())
-	case *types.Var:
-		s.add("%s var %s", prefix, s.spell(object.Type()))
-	case *types.Func:
-		s.add("%s %s", prefix, s.spell(object.Type()))
-	case *types.TypeName:
-		if object.IsAlias() {
-			s.spell(types.Unalias(object.Type()))
-		}
-		if fields, ok := object.Type().Underlying().(*types.Struct); !ok {
-			s.add("%s type %s", prefix, s.spell(object.Type().Underlying()))
-		} else {
-			s.add("%s type struct", prefix)
-			for field := range fields.Fields() {
-				if field.Exported() {
-					s.add("%s.%s field %s", prefix, field.Name(), s.spell(field.Type()))
-				}
-			}
-		}
-		if types.Comparable(object.Type()) {
-			s.add("%s is comparable", prefix)
-		}
-		ofValue := types.NewMethodSet(object.Type())
-		for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
-			if m := method.Obj(); m.Exported() {
-				receiver := map[bool]string{true: "pointer", false: "value"}[ofValue.Lookup(m.Pkg(), m.Name()) == nil]
-				s.add("%s.%s %s %s", prefix, m.Name(), receiver, s.spell(m.Type()))
-			}
-		}
-	}
-}
-
-var parameterName = regexp.MustCompile(`(\(|, )\w+ `)
-
-// spell writes a type without the names of parameters, and fails if it draws on more than pkg and the standard library.
-func (s surface) spell(t types.Type) string {
-	return parameterName.ReplaceAllString(types.TypeString(t, func(p *types.Package) string {
-		if host, _, _ := strings.Cut(p.Path(), "/"); strings.Contains(host, ".") && !strings.HasPrefix(p.Path(), module+"pkg/") {
-			s.Errorf("pkg exports %s, which would make %s a part of the promise", t, p.Path())
-		}
-		return p.Name()
-	}), "$1")
 }
