@@ -19,6 +19,7 @@ import (
 
 	"github.com/replicatord/replicatord/integration/servers"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/withheld"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -216,7 +217,7 @@ func (s *story) understood() {
 	for column, stored := range map[string]reflect.Type{
 		"pipelines.position": reflect.TypeFor[position.Position](), "pipelines.error": reflect.TypeFor[fault.Error](),
 		"pipelines.intent": reflect.TypeFor[target.Intent](), "instances.error": reflect.TypeFor[fault.Error](),
-		"tables.plan": reflect.TypeFor[target.Plan](), "tables.definition": reflect.TypeFor[schema.Table](),
+		"tables.plan": reflect.TypeFor[tablestate.StoredPlan](), "tables.definition": reflect.TypeFor[schema.Table](),
 		"requests.request": reflect.TypeFor[target.Request](), "verifications.request": reflect.TypeFor[target.Verification](),
 		"verifications.tally": reflect.TypeFor[target.Tally](), "verifications.results": reflect.TypeFor[[]target.Result](),
 	} {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/pipeline"
 )
 
 // consent is for the verbs that give something up.
@@ -14,7 +14,7 @@ type consent struct {
 	Yes bool `short:"y" help:"Do not ask."`
 }
 
-func (c consent) confirm(p *process) pipeline.Confirm {
+func (c consent) confirm(p *process) admin.Confirm {
 	return func(loss string) error {
 		if fmt.Fprintln(p.stdout, loss); c.Yes {
 			return nil

@@ -20,15 +20,15 @@ const module = "github.com/replicatord/replicatord/"
 // storedTypes names what the target holds as JSON, mostly by its column.
 var storedTypes = map[string]string{
 	"pkg/position.Position": "position", "pkg/schema.Table": "definition", "internal/fault.Error": "error",
-	"internal/target.Plan": "plan", "internal/route.Viewpoint": "viewpoint", "internal/target.Intent": "intent", "internal/target.Request": "request",
+	"internal/tablestate.StoredPlan": "plan", "internal/route.Viewpoint": "viewpoint", "internal/target.Intent": "intent", "internal/target.Request": "request",
 	"internal/target.Verification": "verification", "internal/target.Tally": "tally", "internal/target.Result": "results[]",
-	"internal/route.Mapping": "conduct-digest", "internal/target.Table": "record",
+	"internal/route.Mapping": "conduct-digest", "internal/tablestate.Stored": "record",
 }
 
 // declarations adds what only the source shows.
 func (s surface) declarations() {
 	loaded, err := packages.Load(&packages.Config{Context: s.Context(), Dir: "../..", Mode: packages.LoadSyntax},
-		"./pkg/...", "./examples/embed", "./cmd/replicatord", "./internal/fault", "./internal/target", "./internal/route", "./internal/metrics", "./internal/web")
+		"./pkg/...", "./examples/embed", "./cmd/replicatord", "./internal/fault", "./internal/target", "./internal/tablestate", "./internal/route", "./internal/metrics", "./internal/web")
 	if s.must(err); packages.PrintErrors(loaded) > 0 {
 		s.FailNow()
 	}
@@ -64,7 +64,7 @@ func (s surface) constant(path string, c *types.Const) {
 	switch kind := strings.TrimPrefix(c.Type().String(), module); {
 	case kind == "internal/fault.Code":
 		s.add("error %s", constant.StringVal(c.Val()))
-	case kind == "internal/target.Phase":
+	case kind == "internal/tablestate.Phase":
 		s.add("stored phase = %s", constant.StringVal(c.Val()))
 	case kind == "internal/target.Kind":
 		s.add("json verify .tables[].examples[].kind = %s", constant.StringVal(c.Val()))
@@ -103,7 +103,11 @@ func (s surface) mention(p *packages.Package, node ast.Node) {
 
 // fields adds the JSON form of a type. It stops at those that have lines of their own.
 func (s surface) fields(path string, t types.Type, own map[string]string) {
-	if name := own[strings.TrimPrefix(t.String(), module)]; name != "" {
+	typeName := strings.TrimPrefix(t.String(), module)
+	if typeName == "internal/tablestate.Table" { // It is marshalled as its stored form.
+		typeName = "internal/tablestate.Stored"
+	}
+	if name := own[typeName]; name != "" {
 		s.add("%s %s", path, name)
 		return
 	}

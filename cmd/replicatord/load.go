@@ -7,9 +7,9 @@ import (
 	"io"
 	"slices"
 
+	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/report"
 	"github.com/replicatord/replicatord/internal/route"
 )
@@ -31,8 +31,8 @@ func (loadVerb) Help() string {
 
 // summary is the output of load. Its JSON names are a compatibility promise.
 type summary struct {
-	Rows   int64             `json:"rows"`
-	Tables []pipeline.Loaded `json:"tables"`
+	Rows   int64          `json:"rows"`
+	Tables []admin.Loaded `json:"tables"`
 }
 
 func (v loadVerb) Run(p *process) error {
@@ -40,19 +40,19 @@ func (v loadVerb) Run(p *process) error {
 	if err != nil {
 		return err
 	}
-	if v.From+v.To != "" && !slices.ContainsFunc(pipelines, func(each *pipeline.Pipeline) bool {
+	if v.From+v.To != "" && !slices.ContainsFunc(pipelines, func(each *admin.Pipeline) bool {
 		return slices.ContainsFunc(each.Config.Rules.Tables, func(t route.Pattern) bool { return t.Mapping != nil && t.Mapping.Mode.Incremental() })
 	}) {
 		return fault.New(fault.ConfigInvalid, "--from and --to bound a cursor, and no table has one", "give an entry an incremental mode, or leave them out")
 	}
-	loads := make([]pipeline.Load, len(pipelines))
-	err = p.each(pipelines, nil, func(i int, each *pipeline.Pipeline) error {
-		loads[i].From, loads[i].To = v.From, v.To
-		return each.RunLoad(p.ctx, &loads[i])
+	loads := make([][]admin.Loaded, len(pipelines))
+	err = p.each(pipelines, nil, func(i int, each *admin.Pipeline) (err error) {
+		loads[i], err = each.Load(p.ctx, v.From, v.To)
+		return err
 	})
-	all := summary{Tables: []pipeline.Loaded{}}
+	all := summary{Tables: []admin.Loaded{}}
 	for _, load := range loads {
-		for _, t := range load.Tables {
+		for _, t := range load {
 			all.Rows, all.Tables = all.Rows+t.Rows, append(all.Tables, t)
 		}
 	}

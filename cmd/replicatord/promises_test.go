@@ -167,7 +167,7 @@ func (s surface) conduct() {
   mode: cdc_append, tables: [{from: c, columns: [id]}, {from: b, schema_changes: keep}, z.*, a]}`), 0o600))
 	configs, err := config.LoadAll(config.Input{File: file, Env: func(string) (string, bool) { return "", false }})
 	s.must(err)
-	for key, text := range configs[0].Conduct() {
+	for key, text := range configs[0].SettingsFingerprint() {
 		s.add("stored conduct %s = %s", key, text)
 	}
 }

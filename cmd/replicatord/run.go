@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/metrics"
-	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/web"
 )
@@ -23,7 +23,7 @@ type runVerb struct {
 }
 
 func (runVerb) Help() string {
-	return `The first start makes the checks of 'check', and writes nothing unless all is well. Later starts resume from the position on the target. Passing faults are retried for ever. On one that needs a person, the daemon stays up as 'blocked' and tries again now and then; with --until, or before the first start has succeeded, it exits 1.
+	return `The first start makes the checks of 'check', and writes nothing unless all is well. Later starts resume from the position on the target. Transient errors are retried for ever. On one that needs a person, the daemon stays up as 'blocked' and tries again now and then; with --until, or before the first start has succeeded, it exits 1.
 
 The source needs binlog_format=ROW, binlog_row_image=FULL and:
 
@@ -60,9 +60,8 @@ func (v runVerb) Run(p *process) error {
 		}
 		defer site.Close()
 	}
-	return p.each(pipelines, site, func(_ int, each *pipeline.Pipeline) error {
-		each.Until, each.Patient = until, p.several && until == nil
-		return each.Run(p.ctx)
+	return p.each(pipelines, site, func(_ int, each *admin.Pipeline) error {
+		return each.Run(p.ctx, until, p.several && until == nil)
 	})
 }
 

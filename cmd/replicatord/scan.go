@@ -8,9 +8,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/report"
 	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
@@ -48,7 +48,7 @@ func (v scanVerb) Run(p *process) error {
 }
 
 type inventory struct {
-	items  []*pipeline.Item
+	items  []*admin.Item
 	config config.Config
 	file   []byte
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/pipeline"
 )
 
 type waitVerb struct {
@@ -35,5 +35,5 @@ func (v waitVerb) Run(p *process) error {
 		defer cancel()
 	}
 	// An interrupted wait fails too: 0 would tell a script that it may cut over.
-	return p.each(pipelines, nil, func(_ int, each *pipeline.Pipeline) error { return each.Wait(ctx) })
+	return p.each(pipelines, nil, func(_ int, each *admin.Pipeline) error { return each.Wait(ctx) })
 }

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/progress"
 	"github.com/replicatord/replicatord/internal/report"
 	"github.com/replicatord/replicatord/internal/web"
@@ -16,7 +16,7 @@ import (
 const progressLines = 30 * time.Second
 
 // watch shows a pipeline's progress until the result is called, and gives each sample to these too.
-func (p *process) watch(pipeline *pipeline.Pipeline, shows ...func(report.Sample)) (stop func()) {
+func (p *process) watch(pipeline *admin.Pipeline, shows ...func(report.Sample)) (stop func()) {
 	w, pause := &report.Watcher{State: pipeline.Config.State(), Sources: pipeline.Config.Sources}, time.Second
 	bars := p.terminal != nil && !p.several
 	if len(shows) == 0 && !bars {
@@ -45,7 +45,7 @@ func (p *process) watch(pipeline *pipeline.Pipeline, shows ...func(report.Sample
 }
 
 // each does the work for all pipelines side by side, with their progress, and waits for all.
-func (p *process) each(pipelines []*pipeline.Pipeline, site *web.Site, work func(int, *pipeline.Pipeline) error) error {
+func (p *process) each(pipelines []*admin.Pipeline, site *web.Site, work func(int, *admin.Pipeline) error) error {
 	errs := make([]error, len(pipelines))
 	var running sync.WaitGroup
 	for i, pipeline := range pipelines {

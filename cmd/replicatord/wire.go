@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"runtime/debug"
 
+	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/metrics"
-	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/route"
 )
 
 // pipeline loads the configuration, with the verb's own flags and needs.
-func (f pipelineFlags) pipeline(p *process, in config.Input) (*pipeline.Pipeline, error) {
+func (f pipelineFlags) pipeline(p *process, in config.Input) (*admin.Pipeline, error) {
 	c, err := config.Load(f.input(p, in))
 	if err != nil {
 		return nil, err
@@ -20,7 +20,7 @@ func (f pipelineFlags) pipeline(p *process, in config.Input) (*pipeline.Pipeline
 }
 
 // pipelines is pipeline for a verb that takes all of a file's at once.
-func (f pipelineFlags) pipelines(p *process, in config.Input) ([]*pipeline.Pipeline, error) {
+func (f pipelineFlags) pipelines(p *process, in config.Input) ([]*admin.Pipeline, error) {
 	configs, err := config.LoadAll(f.input(p, in))
 	if err != nil {
 		return nil, err
@@ -29,7 +29,7 @@ func (f pipelineFlags) pipelines(p *process, in config.Input) ([]*pipeline.Pipel
 }
 
 // tablesOf is pipeline for a verb whose arguments name tables.
-func (f pipelineFlags) tablesOf(p *process, arguments []string) (*pipeline.Pipeline, []route.Pattern, error) {
+func (f pipelineFlags) tablesOf(p *process, arguments []string) (*admin.Pipeline, []route.Pattern, error) {
 	pipeline, err := f.pipeline(p, config.Input{})
 	if err != nil {
 		return nil, nil, err
@@ -45,12 +45,12 @@ func (f pipelineFlags) tablesOf(p *process, arguments []string) (*pipeline.Pipel
 }
 
 // wire gives each pipeline its log and meter. A process calls it once.
-func (f pipelineFlags) wire(p *process, configs ...config.Config) (pipelines []*pipeline.Pipeline) {
+func (f pipelineFlags) wire(p *process, configs ...config.Config) (pipelines []*admin.Pipeline) {
 	hook := testHook(p)
 	limitMemory(p, configs[0].Memory) // all have the process's
 	p.several = len(configs) > 1
 	for _, c := range configs {
-		pipelines = append(pipelines, &pipeline.Pipeline{Config: c, Log: f.logger(p, c.Name), Meter: metrics.New(c.Name, version()), Hook: hook})
+		pipelines = append(pipelines, &admin.Pipeline{Config: c, Log: f.logger(p, c.Name), Meter: metrics.New(c.Name, version()), Hook: hook})
 	}
 	return pipelines
 }

@@ -58,7 +58,7 @@ func (r Restart) Doubt(t *schema.Table) *doubt.Doubt {
 //
 // The main reader cannot see them: with GTIDs it may begin in a later file, and never read the end of the one before.
 func Restarts(ctx context.Context, s *source.Source, since position.Position) (restarts []Restart, err error) {
-	if s.Unlogged || since.Server != s.Info.Identity {
+	if s.SnapshotOnly || since.Server != s.Info.Identity {
 		return nil, nil
 	}
 	if ran, err := ranSince(ctx, s, since); ran || err != nil {

@@ -16,7 +16,7 @@ import (
 
 // BinlogRisks advises against the settings under which the binlog may come to lack a change.
 func BinlogRisks(ctx context.Context, s *source.Source) error {
-	if s.Unlogged {
+	if s.SnapshotOnly {
 		return nil
 	}
 	return errors.Join(shortRetention(ctx, s), filtersDDL(ctx, s))
@@ -65,7 +65,7 @@ func Managed(side string, info server.Info) error {
 
 // Logged fails if the source's binlog filters leave out one of these databases.
 func Logged(ctx context.Context, s *source.Source, databases []string) error {
-	if s.Unlogged {
+	if s.SnapshotOnly {
 		return nil
 	}
 	status, err := s.BinlogStatus(ctx)

@@ -11,8 +11,8 @@ import (
 	"github.com/replicatord/replicatord/internal/route"
 )
 
-// Conduct holds the settings by which another leader could lose, add or hasten data. It is stored on the target.
-func (c Config) Conduct() map[string]string {
+// SettingsFingerprint holds the settings by which another leader could lose, add or hasten data. It is stored on the target.
+func (c Config) SettingsFingerprint() map[string]string {
 	list := func(patterns []route.Pattern) string {
 		var bare, entries []string // only the order of the latter matters
 		for _, p := range patterns {
@@ -47,7 +47,7 @@ func conductText(p route.Pattern) string {
 	return strings.TrimSpace(p.Canonical() + " " + string(p.Policy) + digest(p.Mapping))
 }
 
-// InForce returns the rules that a stored Conduct shows: its exclusions, and those
+// InForce returns the rules that a stored SettingsFingerprint shows: its exclusions, and those
 // entries of tables that it has with the same settings as this configuration.
 func (c Config) InForce(conduct map[string]string) route.Rules {
 	r := c.Rules

@@ -17,7 +17,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/report"
-	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/tablestate"
 )
 
 // Tables beyond this many share one label, which no table can have.
@@ -162,7 +162,7 @@ func (m *Meter) Show(s report.Sample) {
 	defer m.mu.Unlock()
 	present := make(map[string]bool, len(s.Tables))
 	for _, t := range s.Tables {
-		present[t.Source] = present[t.Source] || t.State != string(target.Detached)
+		present[t.Source] = present[t.Source] || t.State != string(tablestate.PhaseDetached)
 	}
 	for table := range m.labelled {
 		// A table that was made since the sample is given until the next.

@@ -1,32 +1,19 @@
-// Package pipeline decides a pipeline's next step, and runs it.
+// Package pipeline holds the lease, retries after errors, and runs the loop of a leader.
+//
+// A [Pipeline] makes attempts (pipeline.go). Each connects, waits for the lease (lease.go), has package startup load the state,
+// and then alternates between a step of replay and the actions that package schedule says are due (loop.go).
+//
+// # The lease
+//
+// Each instance has one connection that holds a GET_LOCK, or waits for it. That is not a writing connection: the server
+// drops a session only once its statement has ended, so a frozen writer would keep the lease for as long as that takes.
+// The lock only decides who may try to lead. What keeps a deposed leader from committing is the token that package target
+// checks in every transaction.
+//
+// An instance that fails stores its error and frees the lease, so that one which may do better can lead.
+// A blocked pipeline therefore has no leader, and `skip` takes the lease itself.
 //
 // Invariants:
-//  1. No state in memory outlives an error. Each attempt loads the durable one,
-//     so recovery is the same code as start-up.
-//  2. One goroutine replays, and does not while chunks are read and written. So
-//     every change that a chunk missed is replayed after the chunk.
-//  3. A chunk is read only when all that was replayed or skipped is visible.
-//  4. A table is live once replay has passed the end of the binlog as it was
-//     after the table's last chunk.
-//  5. The tables that a cascade joins are all live, or none is.
-//
-// A Pipeline makes attempts (pipeline.go), and each is a session (session.go). That gets the
-// lease (lease.go), loads the state (start.go), and then alternates between replay and tend:
-//
-//	rows       replay.go, write.go, deliver.go, commit.go; xa.go holds them back
-//	DDL        statement.go sorts it by kind, and each kind's file fills an edit (edit.go)
-//	a copy     plan.go, survey.go, build.go, copy.go, finish.go; view.go and catchup.go where replay is not idempotent
-//	a view     viewposition.go and viewwindow.go find its position; visibility.go proves what readers see
-//	cascades   group.go keeps their tables in step; cascades.go guards those that the target cannot repeat
-//	counters   counter.go, sequence.go
-//	verify     verification.go, verifycatalog.go, verifyscan.go, judge.go, mend.go
-//	doubt      doubt.go, native.go and audit.go raise it; resolve.go and definitions.go end it
-//	loops      loop.go
-//	withheld   withhold.go follows statements, withholdrules.go checks the configuration, lookahead.go guards a copy,
-//	           withholdgap.go reads what a new position skips, withholdmore.go removes what is newly withheld
-//	addresses  addresses.go
-//	failures   blame.go
-//
-// The other verbs use the same steps: check.go, control.go, disclose.go, inventory.go, load.go,
-// prepare.go, refresh.go, skip.go, verify.go and wait.go.
+//  1. No state in memory outlives an error, except the goal and what replay.Recovery holds. Each attempt loads the stored state.
+//  2. Actions run only between two source transactions.
 package pipeline

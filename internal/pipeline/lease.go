@@ -9,237 +9,239 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/check"
+	"github.com/replicatord/replicatord/internal/clock"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/schedule"
+	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/internal/throttle"
-	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/internal/until"
+	"github.com/replicatord/replicatord/internal/verify"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
-// enter connects the member, unless it still is.
-func (p *Pipeline) enter(ctx context.Context) (err error) {
-	if p.member != nil && p.member.Context().Err() == nil {
-		return nil
-	}
-	p.leave()
-	p.member, err = target.Join(ctx, p.state())
-	return err
-}
+// stoppedAtKey is where the stored settings hold the last leader's --until, unless that was caught-up.
+const stoppedAtKey = "until"
 
-func (p *Pipeline) leave() {
-	if p.member != nil {
-		p.member.Close()
-	}
-	p.member, p.narrow, p.culprit = nil, binlog.BatchLimit{}, nil
-}
-
-// report stores why an attempt failed, and frees the lease for an instance that
-// may do better. Another session's locks would hold up any, so then it is kept.
-func (p *Pipeline) report(f *fault.Error) *target.Signal {
-	keep, stored := server.Contended(f), f
-	if !keep {
-		p.narrow, p.culprit = binlog.BatchLimit{}, nil
-	}
-	if f.Code == fault.Paused || f.Code == fault.LeaseLost || f.Code == fault.UntilRefused { // the pipeline is sound
-		stored = nil
-	}
-	p.Meter.Fail(f, keep)
-	if p.member != nil && p.hasState {
-		signal, err := p.member.Report(stored, keep)
-		if signal.Paused = signal.Paused || f.Code == fault.Paused; err == nil {
-			return &signal
-		}
-		p.Log.Debug("cannot store the error", zap.Error(err))
-	}
-	p.leave()
-	return nil
-}
-
-// rest waits before the next attempt, and no longer than until a verb changes the signal.
-func (p *Pipeline) rest(ctx context.Context, d time.Duration, signal *target.Signal) error {
-	for end := time.Now().Add(d); time.Now().Before(end); {
-		if err := sleep(ctx, min(requestPoll, time.Until(end))); err != nil {
-			return err
-		}
-		if signal != nil {
-			if now, err := p.member.Signal(); err != nil || now != *signal {
-				break
-			}
+// awaitLeaseIfFit is awaitLease for an instance that may lead only if it withholds all that it must. A daemon
+// checks before it stands by, so that its mistake shows early, and again when it has the lease.
+func (a *Attempt) awaitLeaseIfFit(ctx context.Context, state *target.State) (_ *target.State, err error) {
+	if state != nil && state.Leader != "" && a.pipeline.Role == Daemon {
+		if _, err := a.Withholding.Check(ctx, state); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	if state, err = a.awaitLease(ctx, state); err != nil {
+		return nil, err
+	}
+	ledger, err := a.Withholding.Check(ctx, state)
+	if state != nil || err != nil {
+		return state, err
+	}
+	// After a reset, a consent must last until Resume has changed the records that it is for. So only a first start takes the ledger here.
+	leftovers, err := a.Store.Leftovers(ctx)
+	if len(leftovers) == 0 {
+		a.Tables.Ledger = ledger
+	}
+	return nil, err
 }
 
 // awaitLease is the life of a standby. It returns the state as it is under the lease.
-func (s *session) awaitLease(ctx context.Context, state *target.State) (*target.State, error) {
-	var checked time.Time
-	for wait := 0; ; wait = 1 {
+func (a *Attempt) awaitLease(ctx context.Context, state *target.State) (*target.State, error) {
+	var checkedAt time.Time
+	for seconds := 0; ; seconds = 1 {
 		if state != nil && state.Paused {
 			return nil, target.ErrPaused()
 		}
-		if from := origin(state); from != nil {
-			if err := s.source.Continues(ctx, *from); err != nil {
+		if from := session.Origin(state); from != nil {
+			if err := a.Source.Continues(ctx, *from); err != nil {
 				return nil, err
 			}
 		}
-		got, err := s.acquire(ctx, state, wait)
+		got, err := a.acquireIfAllowed(ctx, state, seconds)
 		if err == nil {
-			state, err = s.store.Load(ctx, false)
+			state, err = a.Store.Load(ctx, false)
 		}
 		if err != nil {
 			return nil, err
 		}
-		s.hasState = state != nil
+		a.Tables.Stored = state != nil
 		switch {
 		case state != nil && state.Paused:
 			continue
 		case got:
-			return state, s.alone(state)
-		case wait > 0:
-			err = s.watchLeader(state)
+			return state, a.checkAlone(state)
+		case seconds > 0:
+			err = a.watchLeader(state)
 		}
-		if err == nil && state != nil && time.Since(checked) > s.source.Endpoint.Patience() {
-			checked, err = time.Now(), s.recheck(ctx, state.Position)
+		if err == nil && state != nil && time.Since(checkedAt) > a.Profile.Endpoint.Patience() {
+			checkedAt, err = time.Now(), a.checkCouldLead(ctx, state.Position)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if s.Meter.StandBy(); wait == 0 {
-			s.Log.Info("standing by: another instance holds the lease")
+		a.Meter.StandBy()
+		if seconds == 0 {
+			a.Log.Info("standing by: another instance holds the lease")
 		}
 	}
 }
 
-// acquire tries for the lease, unless this is a verb that must leave the work to the daemons.
-func (s *session) acquire(ctx context.Context, state *target.State, seconds int) (bool, error) {
-	unfit := s.unlike(state)
+// Acquire waits this many seconds for the lease, and reports whether it is held.
+func (a *Attempt) Acquire(seconds int) (bool, error) { return a.pipeline.member.Acquire(seconds) }
+
+// acquireIfAllowed is Acquire, unless this is a command that must leave the work to the daemons. That fails once no daemon has led for a while.
+func (a *Attempt) acquireIfAllowed(ctx context.Context, state *target.State, seconds int) (bool, error) {
+	unfit := a.pipeline.CheckMayLead(state)
 	if unfit == nil {
-		return s.member.Acquire(seconds)
+		return a.Acquire(seconds)
 	}
-	if state.Leader != "" || s.leaderSeen.IsZero() {
-		s.leaderSeen = time.Now()
+	if state.Leader != "" || a.leaderSeenAt.IsZero() {
+		a.leaderSeenAt = time.Now()
 	}
 	switch {
-	case time.Since(s.leaderSeen) < blockedRetry+longestRetry:
-		return false, server.Explain(sleep(ctx, requestPoll))
+	case time.Since(a.leaderSeenAt) < blockedRetry+longestRetry:
+		return false, clock.Sleep(ctx, schedule.RequestPoll)
 	case state.Error != nil:
 		return false, state.Error
 	}
 	return false, unfit
 }
 
-// stoppedAt is the key under which the stored settings hold the last leader's --until, unless that was caught-up.
-const stoppedAt = "until"
-
-// unlike fails for a verb that would, as the leader, treat tables otherwise than `run` last did.
-func (p *Pipeline) unlike(state *target.State) error {
-	if !p.guest || state == nil {
+// CheckMayLead fails for a command that would, as the leader, treat tables otherwise than the last daemon did.
+func (p *Pipeline) CheckMayLead(state *target.State) error {
+	if p.Role == Daemon || state == nil {
 		return nil
 	}
-	if point := state.Conduct[stoppedAt]; point != "" && p.verifies {
-		return untilRefused(fmt.Sprintf("the target was stopped at %s, and a verification would replay up to the present", point),
+	if point := state.Settings[stoppedAtKey]; point != "" && p.Role == Verifying {
+		return until.Refused(fmt.Sprintf("the target was stopped at %s, and a verification would replay up to the present", point),
 			"if it may move on, run `replicatord run --until caught-up` first")
 	}
-	ours := p.Config.Conduct()
-	for _, key := range slices.Sorted(maps.Keys(state.Conduct)) {
-		if key != stoppedAt && ours[key] != state.Conduct[key] {
-			return fault.New(fault.ConfigInvalid, fmt.Sprintf("no instance leads, and this command may not: the pipeline runs with %s %q, and it has %q", key, state.Conduct[key], ours[key]),
+	ours := p.Config.SettingsFingerprint()
+	for _, key := range slices.Sorted(maps.Keys(state.Settings)) {
+		if key != stoppedAtKey && ours[key] != state.Settings[key] {
+			return fault.New(fault.ConfigInvalid, fmt.Sprintf("no instance leads, and this command may not: the pipeline runs with %s %q, and it has %q", key, state.Settings[key], ours[key]),
 				"give it the configuration and the REPLICATORD_ variables of the last `run` or `load`, or start that")
 		}
 	}
 	return nil
 }
 
-// origin is the position that a source must continue; nil if any source will do.
-func origin(state *target.State) *position.Position {
-	if state == nil || slices.ContainsFunc(state.Requests, func(r target.Request) bool { return r.RefreshAll }) {
+// checkAlone fails if another instance would go on past the point of --until as soon as this one ends.
+func (a *Attempt) checkAlone(state *target.State) error {
+	if !a.Goal.IsExact() || state == nil || len(state.Standbys) == 0 {
 		return nil
 	}
-	return &state.Position
+	return until.Refused(fmt.Sprintf("%s is running too, and would not stop at %s", state.Standbys[0].Name, a.Goal.Point), "stop the other instances first")
 }
 
-// recheck logs in as a new leader would, since open sessions outlive a changed password or grant.
-func (s *session) recheck(ctx context.Context, at position.Position) error {
-	store, err := target.Open(ctx, s.state())
+// watchLeader is a standby's part in reaching the goal. It returns errReached once the leader has got there.
+func (a *Attempt) watchLeader(state *target.State) error {
+	p := a.pipeline
+	switch {
+	case a.Goal.Point == nil || a.Load != nil:
+		return nil
+	case a.Goal.IsExact():
+		return until.Refused(fmt.Sprintf("another instance leads, and would not stop at %s", a.Goal.Point), "stop the other instances first")
+	case state == nil || state.Leader == "" || verify.Awaits(state.Verifying, p.Verification):
+		return nil
+	case p.Role == Verifying:
+		return errReached
+	}
+	reached, err := state.Reached(*a.Goal.Position(), p.Awaited)
+	if reached {
+		a.Checkpoint.Position = state.Position
+		return errReached
+	}
+	return err
+}
+
+// checkCouldLead logs in as a new leader would, since open sessions outlive a changed password or grant.
+func (a *Attempt) checkCouldLead(ctx context.Context, at position.Position) error {
+	store, err := a.Servers.OpenTarget(ctx)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
-	if err := s.member.Beside(store); err != nil {
+	if err := a.pipeline.member.SharesServerWith(store); err != nil {
 		return err
 	}
-	head, err := s.source.Head(ctx)
+	head, err := a.Source.Head(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err := check.Probe(ctx, s.source, head); err != nil {
+	if _, err := a.Source.Probe(ctx, head); err != nil {
 		return err
 	}
-	return s.announce(ctx, at)
+	return a.announce(ctx, at)
 }
 
-// announce lists this instance for status, with the headroom of a position.
-// Leader and standby both call it every few seconds, so it has the addresses checked too.
-func (s *session) announce(ctx context.Context, at position.Position) error {
-	if err := s.checkAddresses(ctx); err != nil {
+// announce lists this instance for `status`, with the headroom of a position.
+// Leader and standby both call it every few seconds, so it has the servers' addresses checked too.
+func (a *Attempt) announce(ctx context.Context, at position.Position) error {
+	if err := a.Source.CheckAddresses(ctx); err != nil {
 		return err
 	}
-	headroom, err := s.source.Headroom(ctx, at)
+	headroom, err := a.Source.Headroom(ctx, at)
 	if err != nil {
 		return err
 	}
-	return s.member.Announce(headroom)
+	return a.pipeline.member.Announce(headroom)
 }
 
 // measure keeps the leader's headroom fresh. It must follow a sign of life from
 // the source, or the wait for its answer would add to the reader's.
-func (s *session) measure(ctx context.Context) error {
-	if time.Since(s.measured) < s.source.Endpoint.Patience() || !s.streamed {
+func (a *Attempt) measure(ctx context.Context) error {
+	if time.Since(a.measuredAt) < a.Profile.Endpoint.Patience() || !a.Checkpoint.FileKnown {
 		return nil
 	}
-	s.measured = time.Now()
-	if err := s.source.ReadClock(ctx); err != nil {
+	a.measuredAt = time.Now()
+	if err := a.Source.ReadClock(ctx); err != nil {
 		return fault.At("source", err)
 	}
-	if err := s.checkUnloggedGTIDs(ctx); err != nil {
+	if err := a.CheckNoUnloggedGTIDs(ctx); err != nil {
 		return err
 	}
-	return s.announce(ctx, s.position)
+	return a.announce(ctx, a.Checkpoint.Position)
 }
 
-func (s *session) lead(ctx context.Context) (err error) {
-	conduct := s.Config.Conduct()
-	if s.Until != nil && !s.Until.End() {
-		conduct[stoppedAt] = s.Until.String()
+// lead fences off every earlier leader, and stores this instance's settings as the pipeline's. The lease must be held.
+func (a *Attempt) lead(ctx context.Context) error {
+	p, settings := a.pipeline, a.Config.SettingsFingerprint()
+	if a.Goal.IsExact() {
+		settings[stoppedAtKey] = a.Goal.Point.String()
 	}
-	if s.despitePause {
-		conduct = nil
-	}
-	if s.leader, err = s.member.Lead(ctx, s.store, conduct); err != nil {
+	if err := a.leadWith(ctx, settings); err != nil {
 		return err
 	}
-	s.Meter.Lead(s.leader.TookOver)
-	s.helpers.Go(func() {
-		if err := s.leader.KeepAlive(ctx); err != nil {
-			s.fail(err)
-		}
-	})
-	s.helpers.Go(func() { s.leader.Warm(ctx) })
-	s.throttle = throttle.New(s.Config.Limits)
-	host := s.source.Endpoint
-	s.helpers.Go(func() {
-		s.throttle.Watch(ctx, host, func(strain string) {
+	if !p.advised && p.Role == Daemon {
+		p.advised = true
+		a.LogAdvice(a.Source.Advice(ctx, a.Tables.Rules, a.Store))
+	}
+	return nil
+}
+
+// LeadDespitePause is for a command that changes the state and does not replay. It leaves the stored settings alone. The lease must be held.
+func (a *Attempt) LeadDespitePause(ctx context.Context) error { return a.leadWith(ctx, nil) }
+
+func (a *Attempt) leadWith(ctx context.Context, settings map[string]string) error {
+	writer, err := a.pipeline.member.Lead(ctx, a.Store, settings)
+	if err != nil {
+		return err
+	}
+	a.Meter.Lead(writer.TookOver())
+	l := a.Lead(writer)
+	l.Replayer.AfterCheckpoint = a.measure
+	l.Resolver.ForVerify = a.pipeline.Role == Verifying
+	a.goUntilFailure(func() error { return writer.Maintain(ctx) })
+	a.Go(func() {
+		l.Throttle.Watch(ctx, a.Profile.Endpoint, func(strain string) {
 			if strain != "" {
-				s.Log.Warn("copies and verifications rest", zap.String("why", strain))
+				a.Log.Warn("copies and verifications rest", zap.String("why", strain))
 			} else {
-				s.Log.Info("copies and verifications go on")
+				a.Log.Info("copies and verifications go on")
 			}
 		})
 	})
-	s.committed = time.Now()
-	s.Log.Info("leading", zap.Stringer("source", s.source.Info), zap.Stringer("host", s.source.Endpoint), zap.Stringer("target", s.store.Info))
-	s.logAdvice(ctx)
+	a.Log.Info("leading", zap.Stringer("source", a.Profile.Info), zap.Stringer("host", a.Profile.Endpoint), zap.Stringer("target", a.Store.Info()))
 	return nil
 }

@@ -1,102 +1,175 @@
 package pipeline
 
 import (
-	"fmt"
-	"maps"
+	"context"
 	"slices"
+	"time"
 
-	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/lineage"
+	"github.com/replicatord/replicatord/internal/clock"
+	"github.com/replicatord/replicatord/internal/invariant"
+	"github.com/replicatord/replicatord/internal/schedule"
+	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/startup"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/internal/verify"
 )
 
-// upstream is what the markers of other pipelines have told of the changes that we have yet to commit.
-type upstream struct {
-	// visited holds the tables that those changes have been in, and changed the source tables that they are for.
-	visited lineage.Set
-	changed map[schema.Name]bool
-	// names gives the chosen source tables for their tokens, as of the catalog.
-	names   map[lineage.Token][]schema.Name
-	catalog *catalog
+// loop is a leader's work: a step of replay, then the actions that are due, and so on.
+type loop struct {
+	session  *session.Session
+	parts    *session.Leader
+	pipeline *Pipeline
+	// polledAt is when requests were last read. It is zero when they must be read again at once.
+	polledAt time.Time
 }
 
-// followMarkers notes the tables that a batch's changes have been in. It fails if we would write a change back to one of them.
-func (s *session) followMarkers(markers []string) error {
-	u := &s.upstream
-	if len(markers) > 0 && u.catalog != s.catalog.Load() {
-		u.catalog, u.names = s.catalog.Load(), map[lineage.Token][]schema.Name{}
-		for name := range u.catalog.definitions {
-			u.names[lineage.Table(name)] = append(u.names[lineage.Table(name)], name)
+func newLoop(a *Attempt) *loop {
+	l := &loop{session: a.Session, parts: a.Leader, pipeline: a.pipeline}
+	l.parts.Verifier.Finished = func() { l.polledAt = time.Time{} }
+	return l
+}
+
+// run returns nil once the goal is reached.
+func (l *loop) run(ctx context.Context) error {
+	for !l.reachedGoal() {
+		if err := l.replay(ctx); err != nil {
+			return err
+		}
+		if l.parts.Replayer.InsideTransaction() {
+			continue
+		}
+		if err := l.runDueWork(ctx); err != nil {
+			return err
 		}
 	}
-	for _, text := range markers {
-		marker, concerned := lineage.Parse(text), false
-		for token := range marker.Written {
-			for _, name := range u.names[token] {
-				if err := s.refuseLoop(name, marker); err != nil {
-					return err
-				}
-				if u.changed == nil {
-					u.changed, u.visited = map[schema.Name]bool{}, lineage.Set{}
-				}
-				u.changed[name], concerned = true, true
+	return nil
+}
+
+func (l *loop) replay(ctx context.Context) error {
+	if !l.parts.Reader.Ended() {
+		return l.parts.Replayer.Step(ctx, schedule.PaceOf(l.describe(l.session.Tables.Unsettled()), l.facts(), time.Now()))
+	}
+	// The reader has stopped at --until. Work that needs no more of the binlog goes on.
+	if err := l.session.Until.CheckCopiesCanEnd(); err != nil {
+		return err
+	}
+	return clock.Sleep(ctx, schedule.Waiting.Patience())
+}
+
+// runDueWork makes one pass over the kinds of action. Each action changes what is due, so the schedule is asked again after it.
+func (l *loop) runDueWork(ctx context.Context) error {
+	for from := schedule.PollRequests; ; {
+		unsettled := l.session.Tables.Unsettled()
+		due := schedule.Next(l.describe(unsettled), l.facts(), time.Now())
+		at := slices.IndexFunc(due, func(a schedule.Action) bool { return a.Kind >= from })
+		if at < 0 {
+			break
+		}
+		tables := make([]*tableset.Table, len(due[at].Tables))
+		for i, index := range due[at].Tables {
+			tables[i] = unsettled[index]
+		}
+		invariant.Assert(!l.parts.Replayer.InsideTransaction(), "pipeline 2: actions run only between two source transactions")
+		if err := l.perform(ctx, due[at].Kind, tables); err != nil {
+			return err
+		}
+		from = due[at].Kind + 1
+	}
+	l.parts.Reader.UpdateDelay()
+	return l.session.Until.Aim(ctx)
+}
+
+func (l *loop) perform(ctx context.Context, kind schedule.Kind, tables []*tableset.Table) error {
+	switch parts := l.parts; kind {
+	case schedule.PollRequests:
+		return l.pollRequests(ctx)
+	case schedule.AdmitNewTables:
+		return parts.Follower.AdmitNewTables(ctx)
+	case schedule.MarkPending, schedule.MarkReadView, schedule.MarkCopied:
+		return l.mark(ctx, tables)
+	case schedule.PlanCopies:
+		return parts.Preparer.Prepare(ctx, tables)
+	case schedule.ReleaseWorkers:
+		parts.Copier.ReleaseWorkers()
+	case schedule.OpenReadView:
+		return parts.Views.Open(ctx, tables)
+	case schedule.CopyChunks:
+		return parts.Copier.CopyRound(ctx, tables)
+	case schedule.CatchUpReadView:
+		return parts.Views.CatchUp(ctx)
+	case schedule.AddForeignKeys:
+		return parts.Follower.AddForeignKeys(ctx, tables)
+	case schedule.CollectIndexBuild:
+		return parts.Indexes.Collect(ctx)
+	case schedule.BuildIndexes:
+		parts.Indexes.Start(ctx, tables[0])
+	case schedule.ReplaceTables:
+		for one := range slices.Chunk(tables, 1) {
+			if err := parts.Finisher.GoLive(ctx, one); err != nil {
+				return err
 			}
 		}
-		if concerned {
-			maps.Copy(u.visited, marker.Visited)
-		}
+	case schedule.GoLive:
+		return parts.Finisher.GoLive(ctx, tables)
+	case schedule.FinishMerges:
+		return parts.Finisher.FinishMerges(ctx, tables)
+	case schedule.CheckTargetReplica:
+		return parts.Replica.Check(ctx)
+	case schedule.Audit:
+		return parts.Auditor.Step(ctx)
+	case schedule.ResolveDoubts:
+		return parts.Resolver.Step(ctx)
+	case schedule.Verify:
+		return parts.Verifier.Step(ctx)
+	case schedule.SaveRecords:
+		return parts.Transaction.Commit(ctx, target.Update{})
 	}
 	return nil
 }
 
-func (s *session) refuseLoop(name schema.Name, marker lineage.Marker) error {
-	for _, t := range s.of(name) {
-		if marker.Visited[lineage.Place(s.store.Info.Instance, t.Target)] {
-			return fault.About(name, fault.New(fault.ReplicationLoop,
-				fmt.Sprintf("another pipeline has written %s on the source with changes that came from %s on the target, so the pipelines form a loop", name, t.Target),
-				"stop this pipeline; or, to go in this direction again, stop the other and run `replicatord refresh --all`"))
-		}
+func (l *loop) pollRequests(ctx context.Context) error {
+	work, err := l.session.Store.Work(ctx)
+	if err == nil {
+		err = l.parts.Verifier.TakeRequests(ctx, work)
 	}
-	return nil
+	if err != nil {
+		return err
+	}
+	l.polledAt = time.Now()
+	if restarted, err := startup.Serve(ctx, l.session, work.Requests); err != nil || !restarted {
+		return err
+	}
+	return l.parts.Reader.Open(ctx)
 }
 
-// writes describes a transaction that writes these tables. It changes nothing, so the workers of a copy may call it.
-func (s *session) writes(tables ...*table) (w target.Writes) {
-	marker, inherits := lineage.Marker{Written: lineage.Set{}, Visited: lineage.Set{}}, false
+// mark notes the present end of the binlog as the position that replay must reach before the tables' next step.
+func (l *loop) mark(ctx context.Context, tables []*tableset.Table) error {
+	head, err := l.session.Source.Head(ctx)
+	if err != nil {
+		return err
+	}
 	for _, t := range tables {
-		marker.Written[lineage.Table(t.Target)] = true
-		marker.Visited[lineage.Place(s.source.Info.Instance, t.Source)] = true
-		marker.Visited[lineage.Place(s.store.Info.Instance, t.Target)] = true
-		inherits = inherits || s.upstream.changed[t.Source]
-		w.Tables, w.AllowTriggers = append(w.Tables, t.Target), w.AllowTriggers || t.outlet.Mapping != nil && t.outlet.Triggers
+		t.Do(tablestate.MarkSet{At: head})
 	}
-	if inherits {
-		maps.Copy(marker.Visited, s.upstream.visited)
-	}
-	if len(tables) == 1 {
-		w.Source = new(tables[0].Source)
-	}
-	slices.SortFunc(w.Tables, schema.Name.Compare)
-	w.Marker = marker.String()
-	return w
+	return nil
 }
 
-// takeWrites describes the open transaction before its commit. Altered lists the tables on which DDL runs after that.
-func (s *session) takeWrites(altered []*table) target.Writes {
-	s.doubtFirstWrites()
-	w := s.writes(slices.AppendSeq(slices.Clip(altered), maps.Keys(s.written))...)
-	// The rows of a history during its copy, and those that stand for a TRUNCATE or a DROP, are not among the written.
-	w.AllowTriggers = w.AllowTriggers || len(s.written) == 0 && s.rules.AllowsTriggers() ||
-		slices.ContainsFunc(s.unsettled, func(t *table) bool { return t.outlet.Mapping != nil && t.outlet.Triggers && t.trails() })
-	if u := &s.upstream; w.Marker != "" {
-		// What was inherited must not outlive its changes, or a chain that is later turned round would pass for a loop.
-		maps.DeleteFunc(u.changed, func(name schema.Name, _ bool) bool { return !slices.ContainsFunc(s.of(name), (*table).copying) })
-		if len(u.changed) == 0 {
-			u.changed, u.visited = nil, nil
-		}
+// reachedGoal reports whether nothing more can be done towards the goal.
+func (l *loop) reachedGoal() bool {
+	tables, reader := l.session.Tables, l.parts.Reader
+	switch {
+	case l.parts.Replayer.InsideTransaction():
+		return false
+	case l.pipeline.Role == Verifying:
+		return !l.polledAt.IsZero() && !verify.Awaits(l.parts.Verifier.Waiting(), l.pipeline.Verification)
 	}
-	return w
+	return tables.Idle() && (reader.Ended() || tables.New.Admitted && l.session.Until.Reached(reader) && !l.awaitsEvidence())
 }
 
-func (t *table) copying() bool { return t.Phase == target.Pending || t.Phase == target.Copying }
+// awaitsEvidence reports whether a table may be wrong in a way that the session has yet to look into.
+func (l *loop) awaitsEvidence() bool {
+	return len(l.parts.Auditor.Restarts) > 0 || l.parts.Auditor.Pending() ||
+		slices.ContainsFunc(l.session.Tables.Doubts.Live(), func(t *tableset.Table) bool { return t.AwaitsComparison(l.pipeline.Awaited, l.parts.Reader.Delaying()) })
+}

@@ -10,55 +10,17 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/clock"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/metrics"
-	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/logfield"
+	"github.com/replicatord/replicatord/internal/replay"
+	"github.com/replicatord/replicatord/internal/schedule"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/pkg/binlog"
-	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
-
-// Pipeline is one source, one target and one writer.
-type Pipeline struct {
-	Config config.Config
-	Log    *zap.Logger
-	Meter  *metrics.Meter
-	// Until makes Run return once the target is at that point; nil is never. The
-	// end of the binlog is taken at the start.
-	Until *source.Point
-	// Load is set for `load`.
-	Load *Load
-	// Patient keeps a failed first start from ending Run, for a process that has other pipelines.
-	Patient bool
-	// Hook is called at named points, where tests crash or hold the process.
-	Hook func(point string)
-
-	goal     *position.Position
-	hasState bool
-	// guest is set for a verb that leads only for want of a daemon, and advised once advice is logged.
-	guest, advised bool
-	// awaited are the tables whose need of a refresh fails Run; nil is all.
-	awaited []schema.Name
-	// verifies is set for `verify`, and verifying is its verification, which must end before Run does; 0 is none.
-	verifies  bool
-	verifying int64
-	// audited is set once `wait` has asked the leader for an audit.
-	audited bool
-	// member outlives an attempt, so that a passing fault need not cost the lease.
-	member *target.Member
-	// narrow and culprit are what a failed attempt asks of the next under the same
-	// lease: to take small batches, and to set a table aside.
-	narrow  binlog.BatchLimit
-	culprit *fault.Error
-	// misdefined is a table that the next attempt must copy again, since the source has another definition.
-	misdefined *schema.Name
-	// sawUnloggedCascade is set once the binlog has shown that the source's setting does not speak for all of it.
-	sawUnloggedCascade bool
-	// progressed is set when an attempt got somewhere, which resets the backoff.
-	progressed bool
-}
 
 const (
 	firstRetry   = 100 * time.Millisecond
@@ -66,122 +28,182 @@ const (
 	blockedRetry = 10 * time.Second
 )
 
-// errAgain ends an attempt that the next follows at once, under the same lease.
-var errAgain = errors.New("the state must be loaded again")
+// Role is why an instance takes part in a pipeline.
+type Role uint8
 
-func (p *Pipeline) newBackOff() *backoff.ExponentialBackOff {
+// The roles.
+const (
+	// Daemon is `run` or `load`. Its settings become the pipeline's.
+	Daemon Role = iota
+	// Refreshing and Verifying are commands that lead only for want of a daemon, and only with the last daemon's settings.
+	Refreshing
+	Verifying
+)
+
+// Pipeline is one instance's part in replicating one source to one target.
+type Pipeline struct {
+	session.Settings
+	Role Role
+	// Awaited names the source tables whose need of a refresh fails Run; nil stands for all.
+	Awaited []schema.Name
+	// Verification is the ID of the one that must end before Run does, in the role Verifying.
+	Verification int64
+	// Patient keeps a failed first start from ending Run, for a process that has other pipelines.
+	Patient bool
+	// Jitter is the fraction by which the pause before a retry varies at random.
+	Jitter float64
+	// Loaded holds the records as they were when a load ended.
+	Loaded []*tablestate.Table
+
+	// member outlives an attempt, so that a transient error need not cost the lease.
+	member session.Member
+	// stored is set once the target is known to hold a state of this pipeline.
+	stored bool
+	// advised is set once the advice on the servers has been logged.
+	advised bool
+	// loadBegun is set once a load has restarted its tables, and loadFailures counts its transient errors.
+	loadBegun    bool
+	loadFailures int
+}
+
+// FirstStartError is the permanent error of a pipeline that has never started. Other things may be wrong too.
+type FirstStartError struct{ Cause *fault.Error }
+
+func (e *FirstStartError) Error() string { return e.Cause.Error() }
+func (e *FirstStartError) Unwrap() error { return e.Cause }
+
+// NewBackOff returns the pauses between retries after transient errors.
+func (p *Pipeline) NewBackOff() *backoff.ExponentialBackOff {
 	b := backoff.NewExponentialBackOff()
-	b.InitialInterval, b.MaxInterval = firstRetry, min(longestRetry, p.Config.LeaseTimeout/2)
+	b.InitialInterval, b.MaxInterval, b.RandomizationFactor = firstRetry, min(longestRetry, p.Config.LeaseTimeout/2), p.Jitter
 	return b
 }
 
-func (p *Pipeline) state() target.Config {
-	c := p.Config.State()
-	c.Hook = p.Hook
-	return c
-}
-
-func (p *Pipeline) hook(point string) {
-	if p.Hook != nil {
-		p.Hook(point)
-	}
-}
-
-// Run replicates until ctx ends, which is no error.
+// Run replicates until the goal is reached or ctx ends. Neither is an error.
 func (p *Pipeline) Run(ctx context.Context) error {
 	defer p.leave()
-	for retry, last := p.newBackOff(), fault.Code(""); ; {
-		p.progressed = false
-		err := p.attempt(ctx, (*session).run)
+	for retry, last := p.NewBackOff(), fault.Code(""); ; {
+		progressed, err := p.attempt(ctx, (*Attempt).run)
 		if err == nil || ctx.Err() != nil {
 			return nil
 		}
-		if errors.Is(err, errAgain) {
+		if errors.Is(err, replay.ErrReload) {
 			continue
 		}
-		if p.progressed {
+		if progressed {
 			retry.Reset()
 			last = ""
 		}
 		f, pause := fault.From(err), blockedRetry
 		signal := p.report(f)
 		switch {
-		case f.Code.Transient() && (p.Load == nil || p.Load.retries(p.Config.Retry)):
-			p.Log.Warn("retrying", faultFields(f)...)
+		case f.Code.Transient() && p.mayRetry():
+			p.Log.Warn("retrying", logfield.Fault(f)...)
 			pause = retry.NextBackOff()
-		case !p.hasState && !p.guest && !p.Patient && !f.Code.Transient():
-			return p.everyFault(ctx, f)
-		case p.Until != nil:
+		case !p.stored && p.Role == Daemon && !p.Patient && !f.Code.Transient():
+			return &FirstStartError{f}
+		case p.Goal.Point != nil:
 			return err
 		case f.Code != fault.Paused:
-			p.Log.Error("blocked", faultFields(f)...)
+			p.Log.Error("blocked", logfield.Fault(f)...)
 		case last != fault.Paused:
 			p.Log.Info("paused")
 		}
-		if last = f.Code; p.rest(ctx, pause, signal) != nil {
+		last = f.Code
+		if p.rest(ctx, pause, signal) != nil {
 			return nil
 		}
 	}
 }
 
-// persist tries work again after each passing fault, until ctx ends.
-func (p *Pipeline) persist(ctx context.Context, work func() error) error {
-	for retry := p.newBackOff(); ; {
-		err := work()
-		if err == nil || !fault.From(err).Code.Transient() || ctx.Err() != nil {
-			return err
-		}
-		p.Log.Warn("retrying", faultFields(fault.From(err))...)
-		if sleep(ctx, retry.NextBackOff()) != nil {
-			return err
-		}
-	}
+// mayRetry counts a transient error. Only a load gives up after some.
+func (p *Pipeline) mayRetry() bool {
+	p.loadFailures++
+	return p.Load == nil || p.loadFailures <= p.Config.Retry
 }
 
-func faultFields(f *fault.Error) []zap.Field {
-	fields := []zap.Field{zap.String("code", string(f.Code)), zap.String("cause", f.Message), zap.String("remedy", f.Remedy)}
-	if f.Fix != nil {
-		fields = append(fields, zap.Stringer("fix", f.Fix))
-	}
-	if f.Table != "" {
-		fields = append(fields, zap.String("table", f.Table))
-	}
-	if f.Position != "" {
-		fields = append(fields, zap.String("position", f.Position))
-	}
-	return fields
-}
-
-// attempt does work in a new session, which ends with the lease at the latest.
-func (p *Pipeline) attempt(ctx context.Context, work func(*session, context.Context) error) error {
-	var store *target.Store
-	var opening errgroup.Group // a login takes several round trips
-	opening.Go(func() (err error) {
-		store, err = target.Open(ctx, p.state())
-		return err
-	})
-	if err := cmp.Or(p.enter(ctx), opening.Wait()); err != nil {
-		if store != nil {
-			store.Close()
-		}
-		return err
-	}
-	ctx, fail := context.WithCancelCause(p.member.Context())
-	s := &session{Pipeline: p, fail: fail, store: store}
-	err := work(s, ctx)
-	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(cause, context.Canceled) {
-		err = cause // what a helper met, and not the cancellation that followed
-	}
-	fail(nil)
-	s.close()
+// Once does some work in a single attempt, and then gives up the lease if it has taken it.
+func (p *Pipeline) Once(ctx context.Context, work func(*Attempt, context.Context) error) error {
+	defer p.leave()
+	_, err := p.attempt(ctx, work)
 	return err
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
+// attempt does work in a new session, which ends with the lease at the latest. It reports whether replay got anywhere.
+func (p *Pipeline) attempt(ctx context.Context, work func(*Attempt, context.Context) error) (progressed bool, err error) {
+	s := session.New(&p.Settings)
+	s.Tables.Stored = p.stored
+	defer s.Close()
+	var opening errgroup.Group // A login takes several round trips, so both are made at once.
+	opening.Go(func() (err error) {
+		s.Store, err = p.Servers.OpenTarget(ctx)
+		return err
+	})
+	if err := cmp.Or(p.join(ctx), opening.Wait()); err != nil {
+		return false, err
+	}
+	ctx, fail := context.WithCancelCause(p.member.Context())
+	defer fail(nil)
+	err = work(&Attempt{Session: s, pipeline: p, fail: fail}, ctx)
+	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(cause, context.Canceled) {
+		err = cause // This is what a background task has met, and err only the cancellation that followed.
+	}
+	p.stored = s.Tables.Stored
+	return s.Leader != nil && s.Leader.Transaction.Progressed(), err
+}
+
+// join connects the member, unless it still is connected.
+func (p *Pipeline) join(ctx context.Context) (err error) {
+	if p.member != nil && p.member.Context().Err() == nil {
 		return nil
 	}
+	p.leave()
+	p.member, err = p.Servers.Join(ctx)
+	return err
+}
+
+func (p *Pipeline) leave() {
+	if p.member != nil {
+		p.member.Close()
+	}
+	p.member = nil
+	p.Recovery.LeaseReleased()
+}
+
+// report stores why an attempt has failed, and frees the lease for an instance that may do better. If another session's
+// locks were in the way, they would hold up any instance, so the lease is kept. The result is nil if the target did not answer.
+func (p *Pipeline) report(f *fault.Error) *target.Signal {
+	keep, stored := server.Contended(f), f
+	if !keep {
+		p.Recovery.LeaseReleased()
+	}
+	if f.Code == fault.Paused || f.Code == fault.LeaseLost || f.Code == fault.UntilRefused { // The pipeline itself is sound.
+		stored = nil
+	}
+	p.Meter.Fail(f, keep)
+	if p.member != nil && p.stored {
+		signal, err := p.member.Report(stored, keep)
+		if err == nil {
+			signal.Paused = signal.Paused || f.Code == fault.Paused
+			return &signal
+		}
+		p.Log.Debug("cannot store the error", zap.Error(err))
+	}
+	p.leave()
+	return nil
+}
+
+// rest waits before the next attempt, and no longer than until a command changes the signal.
+func (p *Pipeline) rest(ctx context.Context, d time.Duration, signal *target.Signal) error {
+	for end := time.Now().Add(d); time.Now().Before(end); {
+		if err := clock.Sleep(ctx, min(schedule.RequestPoll, time.Until(end))); err != nil {
+			return err
+		}
+		if signal != nil {
+			if now, err := p.member.Signal(); err != nil || now != *signal {
+				break
+			}
+		}
+	}
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
 )
 
@@ -77,17 +78,17 @@ func New(c target.Config, s *target.State) Report {
 	}
 	for i, t := range s.Tables {
 		r.Tables[i] = Table{
-			Source: t.Source.String(), Target: t.Target.String(), State: t.Condition(), Error: t.Plan.Quarantine, RowsCopied: t.Rows, RowsEstimated: t.Rows,
+			Source: t.Source.String(), Target: t.Target.String(), State: t.Condition(), Error: t.Plan.Quarantine, RowsCopied: t.Progress.Rows, RowsEstimated: t.Progress.Rows,
 			IndexesPending: len(t.Plan.Unbuilt), Recopies: t.Plan.Recopies, InactiveColumns: append([]string{}, t.Plan.Inactive...),
-			ChangesOnly: t.Plan.ChangesOnly,
+			ChangesOnly: t.Plan.Contents == tablestate.ChangesOnly,
 		}
 		if t.InDoubt() {
 			r.Tables[i].Doubt = t.Plan.Doubt
 		}
-		if (t.Phase == target.Pending || t.Phase == target.Copying) && !t.Copied {
-			r.Tables[i].RowsEstimated = max(t.Plan.Estimate, t.Rows+1)
+		if t.BeingCopied() && !t.Copied() {
+			r.Tables[i].RowsEstimated = max(t.Plan.Estimate, t.Progress.Rows+1)
 		}
-		if !t.Settled() && t.Phase != target.Stale {
+		if !t.Settled() && !t.Stopped() {
 			r.State = Copying
 		}
 	}

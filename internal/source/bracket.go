@@ -52,7 +52,7 @@ func countOwned(owned string) int { return strings.Count(owned, "#") }
 
 // XACommitsLate reports whether an XA COMMIT can be invisible although the server reports its
 // position or GTID as committed. It can then also be overtaken by later transactions.
-func (s *Source) XACommitsLate() bool { return !s.Info.MySQL(80030) }
+func (s *Source) XACommitsLate() bool { return xaCommitsLate(s.Info) }
 
 // PreparedXA lists the XA transactions that are prepared or still committing, by the names
 // that the binlog gives them. MySQL 8 lists them only to an account with XA_RECOVER_ADMIN.

@@ -60,11 +60,11 @@ func (s *Source) Definition(ctx context.Context, name schema.Name) (*schema.Tabl
 	if err != nil {
 		return nil, fault.At("source", err)
 	}
-	if !s.Unlogged && slices.Contains(hollowEngines, strings.ToUpper(t.Engine)) {
+	if !s.SnapshotOnly && slices.Contains(hollowEngines, strings.ToUpper(t.Engine)) {
 		return nil, fault.New(fault.Unsupported, fmt.Sprintf("%s has the engine %s, whose rows are not those that the binlog shows", name, t.Engine),
 			"exclude it, or copy it with `replicatord load`")
 	}
-	if !s.Unlogged && VersionedByTransaction(t) {
+	if !s.SnapshotOnly && VersionedByTransaction(t) {
 		return nil, fault.New(fault.Unsupported, fmt.Sprintf("%s is versioned by transaction id, and MariaDB leaves changes to such a table out of a ROW binlog", name),
 			"version it by timestamp, exclude it, or copy it with `replicatord load`")
 	}

@@ -12,7 +12,7 @@ import (
 // Filtered reports whether the source has a binlog filter. A filter judges DDL by its session's
 // default database, so any filter can leave out a statement about a chosen table.
 func (s *Source) Filtered(ctx context.Context) (bool, error) {
-	if s.Unlogged {
+	if s.SnapshotOnly {
 		return false, nil
 	}
 	status, err := s.BinlogStatus(ctx)

@@ -66,7 +66,7 @@ func (s *Source) Continues(ctx context.Context, p position.Position) error {
 	switch {
 	case err != nil:
 		return err
-	case p == position.Position{} && !s.Unlogged:
+	case p == position.Position{} && !s.SnapshotOnly:
 		return fault.New(fault.ConfigInvalid, "the pipeline is one of `load`, and follows no binlog", "give this command the load's configuration, or REPLICATORD_MODE")
 	case p.Server != head.Server && p.GTIDs == "":
 		return changed(fmt.Sprintf("the pipeline follows server %s, and this source is %s", p.Server, head.Server))

@@ -31,7 +31,7 @@ func (s *Source) Mode() position.Mode {
 // position, but so may transactions that are still committing. Its MySQL GTID
 // set holds only visible ones.
 func (s *Source) Head(ctx context.Context) (position.Position, error) {
-	if s.Unlogged {
+	if s.SnapshotOnly {
 		return position.Position{}, nil
 	}
 	p := position.Position{Mode: s.Mode(), Server: s.Info.Identity}
@@ -82,7 +82,7 @@ const (
 // semi-synchronous replicas, and only then shows. A chunk read in between would
 // overwrite the replayed row with an older one, for good.
 func (s *Source) Visible(ctx context.Context, p position.Position) (Visibility, error) {
-	if s.Unlogged {
+	if s.SnapshotOnly {
 		return Visible, nil
 	}
 	const tries, pause = 10, 2 * time.Millisecond

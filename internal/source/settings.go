@@ -13,7 +13,7 @@ import (
 
 // CheckBinlog fails unless the source logs every change as whole rows.
 func CheckBinlog(ctx context.Context, s *Source) error {
-	if s.Unlogged {
+	if s.SnapshotOnly {
 		return nil
 	}
 	v, err := server.Variables(ctx, s.Conn.Conn, "log_bin", "binlog_format", "binlog_row_image", "binlog_storage_engine",

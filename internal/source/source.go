@@ -20,8 +20,8 @@ import (
 type Source struct {
 	*server.Conn
 	Endpoint server.Endpoint
-	// Unlogged is set for a load, which knows no binlog: it always ends at the zero position.
-	Unlogged bool
+	// SnapshotOnly is set for a load, which knows no binlog: it always ends at the zero position.
+	SnapshotOnly bool
 	// skew is the source's clock minus ours.
 	skew atomic.Int64
 	// gtidMode is MySQL's gtid_mode, as it was on connecting.

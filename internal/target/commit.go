@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/withheld"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -26,8 +28,8 @@ type Update struct {
 	// Stuck keeps the stored error, because the transaction at fault is still next.
 	Stuck bool `json:"stuck,omitempty"`
 	// Forget holds slots, and goes before Tables.
-	Forget []schema.Name `json:"forget,omitempty"`
-	Tables []*Table      `json:"tables,omitempty"`
+	Forget []schema.Name       `json:"forget,omitempty"`
+	Tables []*tablestate.Table `json:"tables,omitempty"`
 	// Collations is nil when they stay.
 	Collations map[string]string `json:"collations,omitzero"`
 	// Withheld is nil when it stays.
@@ -38,47 +40,46 @@ type Update struct {
 	Writes Writes `json:"-"`
 }
 
-// Witness is a last look at tables before a commit.
-type Witness struct {
+// SchemaCheck is a last look at the definitions of the tables that a transaction has written.
+type SchemaCheck struct {
 	Tables []schema.Name
 	// Approve gets their fingerprints. Its error keeps the commit from happening.
-	Approve func(conn *server.Conn, fingerprints []string) error
+	Approve func(fingerprints []string) error
 }
 
-// Commit commits an update together with all that was applied. A witness, if there is one, costs no round trip of its own.
-func (l *Leader) Commit(ctx context.Context, u Update, w *Witness) error {
-	return l.commit(ctx, u, nil, w)
-}
-
-func (l *Leader) commit(ctx context.Context, u Update, intent *Intent, w *Witness) error {
-	return l.Use(func(s *Store) error {
+// Commit commits an update together with all that was applied. It stores the intent, or with nil clears the
+// stored one. A schema check, if there is one, costs no round trip of its own.
+func (l *Leader) Commit(ctx context.Context, u Update, intent *Intent, check *SchemaCheck) error {
+	var fingerprints []string
+	err := l.Use(func(s *Store) error {
 		if err := l.begin(ctx); err != nil {
 			return err
 		}
-		var fingerprints []string
 		script := s.Script()
-		if w != nil {
-			fingerprints = l.look(script, w.Tables)
+		if check != nil {
+			fingerprints = l.look(script, check.Tables)
 		}
 		l.advance(script, u, intent)
 		l.triggers.beforeCommit(script, u.Writes)
-		if err := script.Run(ctx); err != nil {
-			return at(err)
-		}
-		if w != nil {
-			if err := w.Approve(s.Conn, fingerprints); err != nil {
-				return err
-			}
-		}
+		return at(script.Run(ctx))
+	})
+	if err == nil && check != nil {
+		err = check.Approve(fingerprints)
+	}
+	if err != nil {
+		return err
+	}
+	return l.Use(func(s *Store) error {
 		if err := s.write(ctx, u); err != nil {
 			return at(err)
 		}
-		s.hook("before-commit")
+		invariant.Assert(l.open, "target 2: every transaction that commits has read the lease's token")
+		s.Hook.At("before-commit")
 		if err := s.Exec(ctx, "COMMIT"); err != nil {
 			return at(err)
 		}
 		l.open = false
-		s.hook("after-commit")
+		s.Hook.At("after-commit")
 		return nil
 	})
 }
@@ -154,7 +155,7 @@ func (s *Store) write(ctx context.Context, u Update) error {
 
 const clockMicros = "FLOOR(UNIX_TIMESTAMP(NOW(6))*1000000)"
 
-// noteStaleness keeps Plan.StaleSince in step with the phases of the tables that are about to be stored.
+// noteStaleness keeps Plan.StaleSince in step with the states of the tables that are about to be stored.
 func (s *Store) noteStaleness(ctx context.Context, u Update) error {
 	var since time.Time
 	for _, t := range u.Tables {
@@ -176,14 +177,14 @@ func (s *Store) noteStaleness(ctx context.Context, u Update) error {
 	return nil
 }
 
-func (s *Store) insert(ctx context.Context, t *Table) error {
-	claim := "TRUE"
-	if t.Phase == Detached || t.Plan.Viewpoint.Merge {
+func (s *Store) insert(ctx context.Context, t *tablestate.Table) error {
+	claim, stored := "TRUE", t.Stored()
+	if t.State() == tablestate.Detached || t.Plan.Mapping.Merge {
 		claim = "NULL"
 	}
 	_, err := s.ExecContext(ctx, "INSERT INTO "+s.table(tablesTable)+" VALUES ("+strings.Join([]string{
 		server.List([]string{s.Pipeline, t.Target.Database, t.Slot().Table, t.Source.Database, t.Source.Table}, server.String),
-		claim, server.String(string(t.Phase)), server.Hex(t.Cursor), fmt.Sprintf("%d, %t", t.Rows, t.Copied), encode(&t.Plan), encode(t.Definition),
+		claim, server.String(string(stored.Phase)), server.Hex(stored.Cursor), fmt.Sprintf("%d, %t", stored.Rows, stored.Copied), encode(&stored.Plan), encode(t.Definition),
 	}, ", ")+")")
 	if server.Number(err) == server.ErrDuplicateKey {
 		return fault.New(fault.TableClaimed, fmt.Sprintf("another pipeline writes %s", t.Target), "exclude it from one of the two")

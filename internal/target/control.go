@@ -9,6 +9,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tablestate"
 )
 
 // ErrPaused is the fault for work that a pause keeps from being done.
@@ -62,7 +63,7 @@ func (s *Store) Forget(ctx context.Context) error {
 }
 
 // owned returns the records of our tables, set for a first copy.
-func (s *Store) owned(ctx context.Context) ([]*Table, error) {
+func (s *Store) owned(ctx context.Context) ([]*tablestate.Table, error) {
 	tables, err := s.loadTables(ctx)
 	if err != nil {
 		return nil, err
@@ -74,22 +75,22 @@ func (s *Store) owned(ctx context.Context) ([]*Table, error) {
 	}
 	if state.Intent != nil { // its DDL may have made or renamed tables
 		for _, t := range state.Intent.Done.Tables {
-			if !slices.ContainsFunc(tables, func(other *Table) bool { return other.Slot() == t.Slot() }) {
+			if !slices.ContainsFunc(tables, func(other *tablestate.Table) bool { return other.Slot() == t.Slot() }) {
 				tables = append(tables, t)
 			}
 		}
 	}
-	tables = slices.DeleteFunc(tables, func(t *Table) bool { return t.Phase == Detached })
+	tables = slices.DeleteFunc(tables, func(t *tablestate.Table) bool { return t.State() == tablestate.Detached })
 	for _, t := range tables {
-		t.Refresh()
-		t.Break()
-		t.Plan.First, t.Plan.Watermark, t.Plan.Next = true, "", ""
+		if err == nil {
+			*t, err = t.Apply(tablestate.RefreshRequested{NewPosition: true})
+		}
 	}
 	return tables, err
 }
 
 // Leftovers returns the records that a pipeline without a state has from before a reset.
-func (s *Store) Leftovers(ctx context.Context) ([]*Table, error) {
+func (s *Store) Leftovers(ctx context.Context) ([]*tablestate.Table, error) {
 	if found, err := s.Exists(ctx); !found {
 		return nil, at(err)
 	}

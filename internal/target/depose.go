@@ -38,7 +38,7 @@ func (s *Store) evict(ctx context.Context) (holder string, err error) {
 	for n := range users {
 		users[n] = "IS_USED_LOCK(" + slot("token", n) + ")"
 	}
-	users[definerSlot] = "IF(intent IS NULL, " + users[definerSlot] + ", NULL)"
+	users[ddlSlot] = "IF(intent IS NULL, " + users[ddlSlot] + ", NULL)"
 	records, err := server.Records(ctx, s.Conn.Conn, "SELECT holder, CONCAT_WS(' ', "+strings.Join(users, ", ")+") ids FROM "+
 		s.table(leasesTable)+" LEFT JOIN "+s.table(pipelinesTable)+" USING (pipeline)"+s.mine())
 	if len(records) == 0 {

@@ -45,9 +45,9 @@ func Fingerprints(ctx context.Context, conn *server.Conn, tables ...schema.Name)
 	return fingerprints, at(script.Run(ctx))
 }
 
-// Glance returns, in one round trip, SHOW CREATE TABLE for tables of one database, and
+// ShowTables returns, in one round trip, SHOW CREATE TABLE for tables of one database, and
 // each character set's default collation. All tables are "" if any of them has a trigger.
-func Glance(ctx context.Context, conn *server.Conn, tables []schema.Name) (shown []string, defaults map[string]string, err error) {
+func ShowTables(ctx context.Context, conn *server.Conn, tables []schema.Name) (shown []string, defaults map[string]string, err error) {
 	script := conn.Script()
 	shown, defaults = make([]string, len(tables)), map[string]string{}
 	for i, table := range tables {

@@ -42,12 +42,12 @@ func (s *Store) Exists(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	version, err := server.Value[int64](ctx, s.Conn.Conn, s.formatSQL())
-	return s.judgeFormat(version, err)
+	return s.checkFormat(version, err)
 }
 
 func (c Config) formatSQL() string { return "SELECT version FROM " + c.table(formatTable) }
 
-func (s *Store) judgeFormat(version int64, err error) (exists bool, _ error) {
+func (s *Store) checkFormat(version int64, err error) (exists bool, _ error) {
 	if server.Absent(err) {
 		return false, nil
 	}
@@ -62,7 +62,7 @@ func (s *Store) judgeFormat(version int64, err error) (exists bool, _ error) {
 // ensureFormat leaves the state tables in the present format, and makes them if they are missing.
 func (s *Store) ensureFormat(ctx context.Context) error {
 	version, err := server.Value[int64](ctx, s.Conn.Conn, s.formatSQL())
-	found, err := s.judgeFormat(version, err)
+	found, err := s.checkFormat(version, err)
 	if err != nil || version == Format {
 		return err
 	}
@@ -91,7 +91,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 	version, err := server.Value[int64](ctx, s.Conn.Conn, s.formatSQL()+" FOR UPDATE")
-	if _, err := s.judgeFormat(version, err); err != nil {
+	if _, err := s.checkFormat(version, err); err != nil {
 		return err
 	}
 	if version == Format { // another pipeline came first, and its leader keeps its token

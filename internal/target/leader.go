@@ -35,13 +35,13 @@ type Leader struct {
 
 // Lead fences off every earlier leader, and makes the Store this one's writer.
 // The Member must hold the lease. Load the state to go on from after this returns.
-// A leader that will not replay has no conduct to store, and may write during a pause.
-func (m *Member) Lead(ctx context.Context, s *Store, conduct map[string]string) (*Leader, error) {
-	l := &Leader{session: session{Store: s, token: rand.Text(), member: m.lock(), despitePause: conduct == nil}}
-	return l, at(l.takeOver(ctx, m, conduct))
+// A leader that will not replay has no settings to store, and may write during a pause.
+func (m *Member) Lead(ctx context.Context, s *Store, settings map[string]string) (*Leader, error) {
+	l := &Leader{session: session{Store: s, token: rand.Text(), member: m.lock(), despitePause: settings == nil}}
+	return l, at(l.takeOver(ctx, m, settings))
 }
 
-func (l *Leader) takeOver(ctx context.Context, m *Member, conduct map[string]string) error {
+func (l *Leader) takeOver(ctx context.Context, m *Member, settings map[string]string) error {
 	s := l.session
 	err := s.ensureFormat(ctx)
 	if err != nil {
@@ -49,7 +49,7 @@ func (l *Leader) takeOver(ctx context.Context, m *Member, conduct map[string]str
 	}
 	var both errgroup.Group // on two connections
 	both.Go(func() (err error) {
-		l.TookOver, err = m.install(s.token, conduct)
+		l.TookOver, err = m.install(s.token, settings)
 		return err
 	})
 	l.writer, err = apply.NewSessionWriter(ctx, s.Conn)
@@ -113,13 +113,13 @@ func (l *Leader) begin(ctx context.Context) error {
 }
 
 // Apply writes a batch into the open transaction, which it opens if need be.
-func (l *Leader) Apply(ctx context.Context, b *change.Batch, route func(*server.Conn) apply.Router) error {
+func (l *Leader) Apply(ctx context.Context, b *change.Batch, router apply.Router) error {
 	return l.Use(func(s *Store) error {
 		if err := l.begin(ctx); err != nil {
 			return err
 		}
-		defer s.hook("batch-written")
-		return l.writer.ApplyTo(ctx, b, route(s.Conn))
+		defer s.Hook.At("batch-written")
+		return l.writer.ApplyTo(ctx, b, router)
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -22,7 +23,7 @@ func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
 	}
 	state, script := &State{}, s.Script()
 	script.Try(s.formatSQL(), func(r server.Result, err error) error {
-		if found, err := s.judgeFormat(r.Int(0), err); !found {
+		if found, err := s.checkFormat(r.Int(0), err); !found {
 			return cmp.Or(err, errNone)
 		}
 		return nil
@@ -59,7 +60,7 @@ func (state *State) read(records []server.Record) error {
 	state.Now = time.UnixMicro(now)
 	state.Time, state.Lag, state.Age, state.Paused = time.UnixMicro(micros), time.Duration(lag*float64(time.Second)), time.Duration(age)*time.Microsecond, r["paused"] == "1"
 	return cmp.Or(decode(r["position"], &state.Position), decode(r["error"], &state.Error), decode(r["intent"], &state.Intent), decode(r["collations"], &state.Collations),
-		decode(r["conduct"], &state.Conduct), decode(r["transactions"], &state.Transactions), decode(r["changed_rows"], &state.Rows))
+		decode(r["conduct"], &state.Settings), decode(r["transactions"], &state.Transactions), decode(r["changed_rows"], &state.Rows))
 }
 
 func (s *Store) askInstances(script *server.Script, state *State) {
@@ -82,14 +83,14 @@ func (state *State) readInstances(records []server.Record) error {
 	return nil
 }
 
-func (s *Store) loadTables(ctx context.Context) (tables []*Table, err error) {
+func (s *Store) loadTables(ctx context.Context) (tables []*tablestate.Table, err error) {
 	script := s.Script()
 	s.askTables(script, true, &tables)
 	err = script.Run(ctx)
 	return tables, err
 }
 
-func (s *Store) askTables(script *server.Script, definitions bool, into *[]*Table) {
+func (s *Store) askTables(script *server.Script, definitions bool, into *[]*tablestate.Table) {
 	columns := "target_database, target_table, source_database, source_table, phase, copy_cursor, copied_rows, copied, plan"
 	if definitions {
 		columns += ", definition"
@@ -100,27 +101,26 @@ func (s *Store) askTables(script *server.Script, definitions bool, into *[]*Tabl
 	})
 }
 
-func readTables(records []server.Record) ([]*Table, error) {
-	tables := make([]*Table, len(records))
+func readTables(records []server.Record) (tables []*tablestate.Table, err error) {
+	tables = make([]*tablestate.Table, len(records))
 	for i, r := range records {
-		t := &Table{
+		stored := tablestate.Stored{
 			Source: schema.Name{Database: r["source_database"], Table: r["source_table"]},
 			Target: schema.Name{Database: r["target_database"], Table: r["target_table"]},
-			Phase:  Phase(r["phase"]),
+			Phase:  tablestate.Phase(r["phase"]),
+			Copied: r["copied"] == "1",
 		}
-		t.Target.Table, _, _ = strings.Cut(t.Target.Table, shardMark)
-		t.Copied = r["copied"] == "1"
-		t.Rows, _ = strconv.ParseInt(r["copied_rows"], 10, 64)
+		stored.Target.Table, _, _ = strings.Cut(stored.Target.Table, tablestate.ShardSeparator)
+		stored.Rows, _ = strconv.ParseInt(r["copied_rows"], 10, 64)
 		if r["copy_cursor"] != "" {
-			t.Cursor = []byte(r["copy_cursor"])
+			stored.Cursor = []byte(r["copy_cursor"])
 		}
-		if err := decode(r["plan"], &t.Plan); err != nil {
+		if err := cmp.Or(decode(r["plan"], &stored.Plan), decode(r["definition"], &stored.Definition)); err != nil {
 			return nil, err
 		}
-		if err := decode(r["definition"], &t.Definition); err != nil {
+		if tables[i], err = stored.Table(); err != nil {
 			return nil, err
 		}
-		tables[i] = t
 	}
 	return tables, nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -19,6 +20,13 @@ type Loader struct {
 	writer   *apply.Writer
 	triggers triggerWatch
 	used     time.Time
+}
+
+// ChunkProgress is what a table's record says of its copy once a chunk has committed.
+type ChunkProgress struct {
+	// Cursor is the key up to which every chunk has committed, and Final is set if no row follows it.
+	Cursor change.Row
+	Final  bool
 }
 
 // Loader returns the nth loader, which connects when it is first used. The
@@ -55,7 +63,7 @@ func (l *Loader) Conn(ctx context.Context) (_ *server.Conn, err error) {
 
 // Load commits a chunk with its table's progress. It asks for that once the
 // rows are written; a nil cursor leaves the stored one.
-func (l *Loader) Load(ctx context.Context, table schema.Name, to *apply.Target, chunk *change.Chunk, writes Writes, progress func() Progress) error {
+func (l *Loader) Load(ctx context.Context, table schema.Name, to *apply.Target, chunk *change.Chunk, writes Writes, progress func() ChunkProgress) error {
 	const tries = 5
 	for try := 1; ; try++ {
 		err := l.load(ctx, table, to, chunk, writes, progress)
@@ -71,7 +79,7 @@ func (l *Loader) Load(ctx context.Context, table schema.Name, to *apply.Target, 
 	}
 }
 
-func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, chunk *change.Chunk, writes Writes, progress func() Progress) error {
+func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, chunk *change.Chunk, writes Writes, progress func() ChunkProgress) error {
 	if _, err := l.Conn(ctx); err != nil {
 		return err
 	}
@@ -91,9 +99,9 @@ func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, 
 		return err
 	}
 	p := progress()
-	set := fmt.Sprintf(" SET phase='%s', copied_rows=copied_rows+%d", Copying, len(chunk.Rows))
-	if p.Cursor != nil || p.Copied {
-		set += fmt.Sprintf(", copy_cursor=%s, copied=%t", server.Hex(p.Cursor), p.Copied)
+	set := fmt.Sprintf(" SET phase='%s', copied_rows=copied_rows+%d", tablestate.PhaseCopying, len(chunk.Rows))
+	if p.Cursor != nil || p.Final {
+		set += fmt.Sprintf(", copy_cursor=%s, copied=%t", server.Hex(p.Cursor), p.Final)
 	}
 	script = server.NewScript(s.Conn.Conn) // the cursor is row content
 	script.Exec("UPDATE " + s.table(tablesTable) + set + s.record(table))
@@ -101,7 +109,7 @@ func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, 
 	if err := script.Run(ctx); err != nil {
 		return at(err)
 	}
-	s.hook("before-chunk-commit")
-	defer s.hook("after-chunk-commit")
+	s.Hook.At("before-chunk-commit")
+	defer s.Hook.At("after-chunk-commit")
 	return at(s.Exec(ctx, "COMMIT"))
 }

@@ -47,7 +47,7 @@ func Join(ctx context.Context, c Config) (*Member, error) {
 		return nil, err
 	}
 	m := &Member{store: store, id: rand.Text(), note: Instance{Name: InstanceName()}, done: make(chan struct{})}
-	// No one else can know this lock's name. Beside would notice if it were not held.
+	// No one else can know this lock's name. SharesServerWith would notice if it were not held.
 	if err := store.Exec(ctx, store.limitSQL(time.Second)+"; DO GET_LOCK("+m.lock()+", 1)"); err != nil {
 		store.Close()
 		return nil, at(err)
@@ -94,8 +94,8 @@ func (m *Member) use(use func(*Store) error) error {
 	return err
 }
 
-// Beside fails unless another session is on the same server, which after a failover it may not be.
-func (m *Member) Beside(other *Store) error {
+// SharesServerWith fails unless another session is on the same server, which after a failover it may not be.
+func (m *Member) SharesServerWith(other *Store) error {
 	free, err := server.Value[bool](m.ctx, other.Conn.Conn, "SELECT IS_FREE_LOCK("+m.lock()+")")
 	if free {
 		err = fault.New(fault.LeaseLost, "the server at this address does not know this instance's session", "it joins again by itself")
@@ -118,10 +118,10 @@ func (m *Member) acquire(s *Store, seconds int) (err error) {
 }
 
 // install stores a new token, and reports whether the last was another instance's.
-func (m *Member) install(token string, conduct map[string]string) (taken bool, err error) {
+func (m *Member) install(token string, settings map[string]string) (taken bool, err error) {
 	set := fmt.Sprintf("token=%s, holder=%s", server.String(token), server.String(m.note.Name))
-	if conduct != nil {
-		set += ", conduct=" + encode(&conduct)
+	if settings != nil {
+		set += ", conduct=" + encode(&settings)
 	}
 	err = m.use(func(s *Store) error {
 		m.note.Error = nil

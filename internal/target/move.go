@@ -43,9 +43,9 @@ func (s *Store) move(ctx context.Context, m route.Move) (err error) {
 	return at(err)
 }
 
-// Mend deletes the rows that meet a condition, unless that is "", and then has
+// Repair deletes the rows that meet a condition, unless that is "", and then has
 // write put others into the open transaction. Neither waits long for a lock.
-func (l *Leader) Mend(ctx context.Context, table schema.Name, where string, write func() error) error {
+func (l *Leader) Repair(ctx context.Context, table schema.Name, where string, write func() error) error {
 	if err := l.change(ctx, "SET innodb_lock_wait_timeout=1"); err != nil {
 		return err
 	}

@@ -23,8 +23,8 @@ func (c Config) ofXA(xid string) string {
 	return c.table(preparedTable) + c.mine() + " AND xid=" + server.String(xid)
 }
 
-// Keep stores the nth batch of an XA transaction, in the open transaction.
-func (l *Leader) Keep(ctx context.Context, xid string, n int, b *change.Batch) error {
+// StoreXA stores the nth batch of an XA transaction, in the open transaction.
+func (l *Leader) StoreXA(ctx context.Context, xid string, n int, b *change.Batch) error {
 	return l.Use(func(s *Store) error {
 		if err := l.begin(ctx); err != nil {
 			return err
@@ -40,9 +40,9 @@ func (l *Leader) Keep(ctx context.Context, xid string, n int, b *change.Batch) e
 	})
 }
 
-// Kept returns the nth batch of an XA transaction, or nil after the last. It
+// StoredXA returns the nth batch of an XA transaction, or nil after the last. It
 // leaves out the rows of tables for which definition gives nil.
-func (l *Leader) Kept(ctx context.Context, xid string, n int, definition func(schema.Name) *schema.Table, commit *change.Commit) (*change.Batch, error) {
+func (l *Leader) StoredXA(ctx context.Context, xid string, n int, definition func(schema.Name) *schema.Table, commit *change.Commit) (*change.Batch, error) {
 	var data bytes.Buffer
 	err := l.Use(func(s *Store) error {
 		pieces, err := server.Records(ctx, s.Conn.Conn, fmt.Sprintf("SELECT data FROM %s AND part=%d ORDER BY piece", s.ofXA(xid), n))
@@ -57,24 +57,24 @@ func (l *Leader) Kept(ctx context.Context, xid string, n int, definition func(sc
 	return decodePart(data.Bytes(), definition, commit)
 }
 
-// Discard forgets an XA transaction, in the open transaction.
-func (l *Leader) Discard(ctx context.Context, xid string) error {
+// DiscardXA forgets an XA transaction, in the open transaction.
+func (l *Leader) DiscardXA(ctx context.Context, xid string) error {
 	return l.change(ctx, "DELETE FROM "+l.session.ofXA(xid))
 }
 
-// DiscardAll is Discard for all whose names start with this label.
-func (l *Leader) DiscardAll(ctx context.Context, label string) error {
-	return l.change(ctx, "DELETE FROM "+l.session.table(preparedTable)+l.session.mine()+" AND xid LIKE "+server.String(label+"%"))
+// DiscardAllXA is DiscardXA for all whose names start with this prefix.
+func (l *Leader) DiscardAllXA(ctx context.Context, prefix string) error {
+	return l.change(ctx, "DELETE FROM "+l.session.table(preparedTable)+l.session.mine()+" AND xid LIKE "+server.String(prefix+"%"))
 }
 
-// Relabel gives an XA transaction another name, in the open transaction.
-func (l *Leader) Relabel(ctx context.Context, xid, name string) error {
+// RenameXA gives an XA transaction another name, in the open transaction.
+func (l *Leader) RenameXA(ctx context.Context, xid, name string) error {
 	s := l.session
 	return l.change(ctx, "UPDATE "+s.table(preparedTable)+" SET xid="+server.String(name)+s.mine()+" AND xid="+server.String(xid))
 }
 
-// Prepared lists the XA transactions that wait for their outcome.
-func (l *Leader) Prepared(ctx context.Context) (xids []string, err error) {
+// PreparedXA lists the XA transactions that wait for their outcome.
+func (l *Leader) PreparedXA(ctx context.Context) (xids []string, err error) {
 	err = l.Use(func(s *Store) error {
 		records, err := server.Records(ctx, s.Conn.Conn, "SELECT DISTINCT xid FROM "+s.table(preparedTable)+s.mine())
 		for _, r := range records {

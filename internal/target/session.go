@@ -21,7 +21,7 @@ type session struct {
 
 // Each writing connection holds a slot, a lock by which the next leader finds it.
 const (
-	definerSlot = iota
+	ddlSlot = iota
 	writerSlot
 	firstLoaderSlot
 	// MaxLoaders is how many loaders a leader may have.
@@ -66,7 +66,7 @@ func (s session) sibling(ctx context.Context, connect connector) (_ session, err
 func (s session) begin() *server.Script {
 	script := s.Script()
 	script.Exec("BEGIN")
-	script.Ask(s.fenceSQL(), func(r server.Result) error { return s.judge(r.Text(0)) })
+	script.Ask(s.fenceSQL(), func(r server.Result) error { return s.checkFence(r.Text(0)) })
 	return script
 }
 
@@ -75,7 +75,7 @@ func (s session) fenceSQL() string {
 		") THEN 'lost' WHEN paused THEN 'paused' ELSE 'leading' END verdict FROM " + s.table(leasesTable) + s.mine() + " LOCK IN SHARE MODE"
 }
 
-func (s session) judge(verdict string) error {
+func (s session) checkFence(verdict string) error {
 	switch {
 	case verdict == "leading", verdict == "paused" && s.despitePause:
 		return nil

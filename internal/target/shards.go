@@ -7,6 +7,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -14,8 +15,8 @@ import (
 // Namesake is another pipeline's shard of a merged table, whose source table has the same name as ours.
 type Namesake struct {
 	Pipeline string
-	Phase    Phase
-	Plan     Plan
+	Phase    tablestate.Phase
+	Plan     tablestate.StoredPlan
 	// Position is the pipeline's. It is zero for a load, and after a reset.
 	Position position.Position
 }
@@ -35,7 +36,7 @@ func (s *Store) Namesakes(ctx context.Context, slot schema.Name) (namesakes []Na
 			return nil, at(err)
 		}
 		for _, r := range records {
-			n := Namesake{Pipeline: r["pipeline"], Phase: Phase(r["phase"])}
+			n := Namesake{Pipeline: r["pipeline"], Phase: tablestate.Phase(r["phase"])}
 			if err := cmp.Or(decode(r["plan"], &n.Plan), decode(r["position"], &n.Position)); err != nil {
 				return nil, err
 			}

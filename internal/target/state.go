@@ -1,12 +1,10 @@
 package target
 
 import (
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -31,8 +29,8 @@ type State struct {
 	Now time.Time
 	// Transactions and Rows count what has been replayed.
 	Transactions, Rows int64
-	// Conduct holds the last leader's settings.
-	Conduct map[string]string
+	// Settings holds the fingerprint of the last leader's settings.
+	Settings map[string]string
 	// Leader names the instance that holds the lease, if any does.
 	Leader   string
 	Standbys []Instance
@@ -41,7 +39,7 @@ type State struct {
 	// Error is what stopped the last leader, until one makes progress.
 	Error  *fault.Error
 	Intent *Intent
-	Tables []*Table
+	Tables []*tablestate.Table
 	// Collations holds each source database's default, at the position.
 	Collations map[string]string
 	Work
@@ -64,51 +62,11 @@ func (s *State) Reached(goal position.Position, only []schema.Name) (bool, error
 	if awaited {
 		return false, nil
 	}
-	return Ready(s.Tables, only)
+	return tablestate.Ready(s.Tables, only)
 }
 
 // Delay returns the last leader's delay setting.
 func (s *State) Delay() time.Duration {
-	delay, _ := time.ParseDuration(s.Conduct["delay"])
+	delay, _ := time.ParseDuration(s.Settings["delay"])
 	return delay
-}
-
-// AwaitsComparison reports whether a doubt keeps a table from counting as caught up. Only is as for Ready.
-// A target that is held in the past cannot be compared, so there a routine doubt does not count.
-func (t *Table) AwaitsComparison(only []schema.Name, heldInPast bool) bool {
-	return t.InDoubt() && (only == nil || slices.Contains(only, t.Source)) && (!heldInPast || !t.Plan.Doubt.Routine())
-}
-
-// ConfirmedDifference returns the fault of a table that waits for a person; nil for any other.
-func (t *Table) ConfirmedDifference() error {
-	d := t.Plan.Doubt
-	if !d.Confirmed() {
-		return nil
-	}
-	return fault.About(t.Source, fault.New(fault.TargetDrift, fmt.Sprintf("%s on the target is not a copy of %s: %s, and %s", t.Target, t.Source, d.Why, d.Difference), d.Remedy()))
-}
-
-// Ready reports whether all these tables are settled. It fails if all that is
-// left is for a person to refresh some. Only, unless nil, names those that matter for that.
-func Ready(tables []*Table, only []schema.Name) (bool, error) {
-	var waiting []string
-	for _, t := range tables {
-		switch {
-		case t.Phase != Stale && !t.Settled():
-			return false, nil
-		case t.Phase != Stale && !t.Plan.Dirty, only != nil && !slices.Contains(only, t.Source):
-		case t.Plan.Quarantine != nil:
-			waiting = append(waiting, fmt.Sprintf("%s (quarantined by %s: %s)", t.Source, t.Plan.Quarantine.Code, t.Plan.Quarantine.Message))
-		default:
-			waiting = append(waiting, fmt.Sprintf("%s (%s)", t.Source, t.Condition()))
-		}
-	}
-	if err := errHeldBack(tables, only); err != nil {
-		return false, err
-	}
-	if slices.Sort(waiting); len(waiting) > 0 {
-		return false, fault.New(fault.RefreshNeeded, "these tables must be copied again: "+strings.Join(waiting, ", "),
-			"run `replicatord refresh` with their names")
-	}
-	return true, nil
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/testhook"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -19,18 +21,11 @@ type Config struct {
 	StateDatabase string
 	Pipeline      string
 	LeaseTimeout  time.Duration
-	// Hook is called at named points, where tests crash or hold the process.
-	Hook func(point string)
+	Hook          testhook.Hook
 }
 
 // Silence is how long a leader at work may go without a commit.
 func (c Config) Silence() time.Duration { return min(c.LeaseTimeout, 10*time.Second) }
-
-func (c Config) hook(point string) {
-	if c.Hook != nil {
-		c.Hook(point)
-	}
-}
 
 // lock names one of the pipeline's locks, within the server's 64 characters.
 func (c Config) lock(purpose string) string {
@@ -95,11 +90,11 @@ func (s *Store) Claims(ctx context.Context) (map[schema.Name]Claim, error) {
 		return nil, at(err)
 	}
 	records, err := server.Records(ctx, s.Conn.Conn, "SELECT pipeline p, target_database d, target_table t, phase FROM "+s.table(tablesTable)+
-		" WHERE phase<>'"+string(Detached)+"' AND pipeline<>"+server.String(s.Pipeline)+" ORDER BY phase='"+string(Live)+"'")
+		" WHERE phase<>'"+string(tablestate.PhaseDetached)+"' AND pipeline<>"+server.String(s.Pipeline)+" ORDER BY phase='"+string(tablestate.PhaseLive)+"'")
 	claims := map[schema.Name]Claim{}
 	for _, r := range records {
-		table, _, shared := strings.Cut(r["t"], shardMark)
-		claims[schema.Name{Database: r["d"], Table: table}] = Claim{Pipeline: r["p"], Shared: shared, Live: r["phase"] == string(Live)}
+		table, _, shared := strings.Cut(r["t"], tablestate.ShardSeparator)
+		claims[schema.Name{Database: r["d"], Table: table}] = Claim{Pipeline: r["p"], Shared: shared, Live: r["phase"] == string(tablestate.PhaseLive)}
 	}
 	return claims, at(err)
 }

@@ -70,9 +70,9 @@ type Difference struct {
 	Where string `json:"where"`
 }
 
-// Ask stores a request for a verification, and gives it its ID. Unless that is one
+// RequestVerification stores a request for a verification, and gives it its ID. Unless that is one
 // for the background, it lapses when this Store closes.
-func (s *Store) Ask(ctx context.Context, v *Verification) error {
+func (s *Store) RequestVerification(ctx context.Context, v *Verification) error {
 	asker := "NULL"
 	if !v.Background {
 		asker = server.String("replicatord " + rand.Text())
@@ -115,14 +115,14 @@ func (s *Store) Results(ctx context.Context, id int64) (results []Result, err er
 	return results, cmp.Or(at(err), decode(text, &results))
 }
 
-// Count stores how far a verification is, in the open transaction.
-func (l *Leader) Count(ctx context.Context, v *Verification) error {
+// StoreTally stores how far a verification is, in the open transaction.
+func (l *Leader) StoreTally(ctx context.Context, v *Verification) error {
 	return l.change(ctx, fmt.Sprintf("UPDATE %s SET tally=%s WHERE id=%d", l.session.table(verificationsTable), encode(&v.Tally), v.ID))
 }
 
-// Conclude finishes a verification, in the open transaction. It removes those
+// FinishVerification finishes a verification, in the open transaction. It removes those
 // that this one outdates, unless their verbs have yet to read them.
-func (l *Leader) Conclude(ctx context.Context, v *Verification, results []Result) error {
+func (l *Leader) FinishVerification(ctx context.Context, v *Verification, results []Result) error {
 	s := l.session
 	return l.change(ctx,
 		fmt.Sprintf("DELETE FROM %s%s AND id<>%d AND (asker IS NULL AND finished_at IS NOT NULL OR NOT %s) AND (%t OR NOT whole OR finished_at IS NULL)",

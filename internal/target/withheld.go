@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/withheld"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -22,7 +21,7 @@ import (
 const notLedger = " AND target_database<>''"
 
 // Withheld returns the stored ledger, or nil if there is none, and the last leader's settings.
-func (s *Store) Withheld(ctx context.Context) (ledger *withheld.Ledger, conduct map[string]string, err error) {
+func (s *Store) Withheld(ctx context.Context) (ledger *withheld.Ledger, settings map[string]string, err error) {
 	if found, err := s.Exists(ctx); !found {
 		return nil, nil, at(err)
 	}
@@ -31,8 +30,8 @@ func (s *Store) Withheld(ctx context.Context) (ledger *withheld.Ledger, conduct 
 	if err != nil {
 		return nil, nil, at(err)
 	}
-	err = cmp.Or(decode(records[0]["ledger"], &ledger), decode(records[0]["conduct"], &conduct))
-	return ledger, conduct, at(err)
+	err = cmp.Or(decode(records[0]["ledger"], &ledger), decode(records[0]["conduct"], &settings))
+	return ledger, settings, at(err)
 }
 
 // withheldAtReset returns the ledger with the position that is about to be forgotten, so that
@@ -53,12 +52,7 @@ func (s *Store) withheldAtReset(ctx context.Context) (*withheld.Ledger, error) {
 
 func (c Config) ledgerSQL(ledger *withheld.Ledger) string {
 	return fmt.Sprintf("REPLACE INTO %s VALUES (%s, '', '', '', '', NULL, %s, NULL, 0, FALSE, %s, NULL)",
-		c.table(tablesTable), server.String(c.Pipeline), server.String(string(Detached)), encode(ledger))
-}
-
-// HeldBack reports whether a table is not copied because it may hold withheld data.
-func (t *Table) HeldBack() bool {
-	return t.Plan.Quarantine != nil && t.Plan.Quarantine.Code == fault.TableHeldBack
+		c.table(tablesTable), server.String(c.Pipeline), server.String(string(tablestate.PhaseDetached)), encode(ledger))
 }
 
 // AmendWithheld deposes the leader, and stores the ledger that amend returns. The tables
@@ -82,10 +76,13 @@ func (s *Store) AmendWithheld(ctx context.Context, amend func() (*withheld.Ledge
 		}
 		u := Update{Withheld: ledger}
 		for _, t := range tables {
-			if t.HeldBack() {
-				t.Phase, t.Plan.Quarantine = Pending, nil
-				u.Tables = append(u.Tables, t)
+			if !t.HeldBack() {
+				continue
 			}
+			if *t, err = t.Apply(tablestate.Released); err != nil {
+				return err
+			}
+			u.Tables = append(u.Tables, t)
 		}
 		if err := s.write(ctx, u); err != nil {
 			return err
@@ -94,18 +91,4 @@ func (s *Store) AmendWithheld(ctx context.Context, amend func() (*withheld.Ledge
 		wake := "UPDATE " + s.table(pipelinesTable) + " SET error=NULL" + s.mine() + " AND LOCATE(" + server.String(string(fault.WithholdsLess)) + ", error)"
 		return s.Exec(ctx, wake, "COMMIT", s.releaseDDL())
 	}))
-}
-
-// errHeldBack tells of the tables that are held back, in one fault. Only is as for Ready.
-func errHeldBack(tables []*Table, only []schema.Name) error {
-	var causes, remedies []string
-	for _, t := range tables {
-		if t.HeldBack() && !slices.Contains(causes, t.Plan.Quarantine.Message) && (only == nil || slices.Contains(only, t.Source)) {
-			causes, remedies = append(causes, t.Plan.Quarantine.Message), append(remedies, t.Plan.Quarantine.Remedy)
-		}
-	}
-	if len(causes) == 0 {
-		return nil
-	}
-	return fault.New(fault.TableHeldBack, strings.Join(causes, "; "), strings.Join(remedies, "; and "))
 }

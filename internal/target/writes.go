@@ -58,17 +58,17 @@ func (w *triggerWatch) beforeCommit(script *server.Script, writes Writes) {
 	})
 }
 
-// ask calls judge with the growth of the count since the last time.
-func (w *triggerWatch) ask(script *server.Script, judge func(fired int64) error) {
+// ask calls check with the growth of the count since the last time.
+func (w *triggerWatch) ask(script *server.Script, check func(fired int64) error) {
 	note := func(count int64) error {
 		before := w.count
 		if w.count = &count; before == nil {
 			return nil
 		}
 		if !w.target.MariaDB {
-			return judge(count - *before - 1) // the last SHOW PROFILES was not profiled either
+			return check(count - *before - 1) // the last SHOW PROFILES was not profiled either
 		}
-		return judge(count - *before)
+		return check(count - *before)
 	}
 	if w.target.MariaDB {
 		script.Ask("SHOW SESSION STATUS LIKE 'Executed_triggers'", func(r server.Result) error { return note(r.Int(1)) })

@@ -1,159 +1,188 @@
 package verify
 
 import (
-	"cmp"
 	"context"
-	"database/sql"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/checksum"
+	"github.com/replicatord/replicatord/internal/clock"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
-	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
 )
 
 const (
-	// A range starts small, and grows while it takes less than this.
-	rangeTime            = 200 * time.Millisecond
-	firstRange, maxRange = 1000, 64_000
-	// A table without ranges is summed up in buckets, and listed in runs of about this many rows.
-	buckets, listedRows = 4096, 100_000
+	// candidatesAtOnce suits a condition that names each key.
+	candidatesAtOnce = 200
+	// A table whose scan has failed this often is reported as not compared.
+	maxScanFailures = 10
 )
 
-// Scanner compares tables on a connection to each server.
-type Scanner struct {
-	Conns [2]*server.Conn
-	// MaxRows limits a range, unless it is 0.
-	MaxRows int
-	// Compared is told of each piece of work, and may hold up the next.
-	Compared func(rows int, took time.Duration) error
-	// Suspect is given the rows that differed.
-	Suspect func([]ID) error
-}
-
-// both asks the two servers at once, so that they answer for nearly the same moment.
-func both[T any](ask func(Side) (T, error)) (answers [2]T, err error) {
-	var errs [2]error
-	var asking sync.WaitGroup
-	for side := range answers {
-		asking.Go(func() { answers[side], errs[side] = ask(Side(side)) })
+// beginScan starts on the queue's first table, or reports why that cannot be compared.
+func (v *Verifier) beginScan(ctx context.Context, run *verification) (err error) {
+	t := run.queue[0]
+	skip := func(why string) error {
+		run.finishTable(target.Result{Table: t.Source.String(), Uncompared: why})
+		return nil
 	}
-	asking.Wait()
-	return answers, cmp.Or(fault.At("source", errs[Source]), fault.At("target", errs[Target]))
-}
-
-// sum stands for some rows, whatever their order.
-type sum struct {
-	rows  int
-	total string
-}
-
-// sums returns one for each bucket, or without those one for all under "".
-func (s *Scanner) sums(ctx context.Context, t *Table, q keyrange.Query, bucketed bool) ([2]map[string]sum, error) {
-	return both(func(side Side) (map[string]sum, error) {
-		q, totals := t.query(side, q), ", COUNT(*), SUM("+t.sides[side].checksum+")"
-		query := string(q.Select("''" + totals))
-		if bucketed {
-			query = string(q.Select(t.bucket(side)+totals)) + " GROUP BY 1"
-		}
-		sums := map[string]sum{}
-		return sums, server.Rows(ctx, s.Conns[side].Conn, query, 3, func(cells []sql.RawBytes) {
-			rows, _ := strconv.Atoi(string(cells[1]))
-			sums[string(cells[0])] = sum{rows, string(cells[2])}
-		})
-	})
-}
-
-func (t *Table) bucket(on Side) string { return fmt.Sprint(t.sides[on].checksum, "%", buckets) }
-
-// narrow lists some rows on both servers, and passes on those that differ.
-func (s *Scanner) narrow(ctx context.Context, t *Table, q keyrange.Query, inBuckets ...string) error {
-	marks, err := both(func(side Side) (Marks, error) {
-		q := q
-		if len(inBuckets) > 0 {
-			q.Where = t.bucket(side) + " IN (" + strings.Join(inBuckets, ",") + ")"
-		}
-		return t.list(ctx, s.Conns[side], side, q, "")
-	})
-	var ids []ID
-	for side, mine := range marks {
-		for id, mark := range mine {
-			if theirs, found := marks[1-side][id]; mark != theirs && (Side(side) == Source || !found) {
-				ids = append(ids, id)
-			}
-		}
+	switch tracked := v.Tables.Tracks(t); {
+	case run.ofDoubt != nil && !t.InDoubt(), !tracked && run.Tables == nil: // It is gone on both servers, or no longer ours.
+		run.queue = run.queue[1:]
+		return nil
+	case !tracked:
+		return skip("it was dropped or replaced meanwhile")
+	case !t.Comparable():
+		return skip("it is appended to, or loaded by a query; --mirrors leaves such tables out")
+	case t.Stopped():
+		return skip("it is " + t.Condition())
+	case !t.Live(): // Its copy will end.
+		return nil
 	}
-	if slices.Sort(ids); err != nil || len(ids) == 0 {
+	if err := v.Transaction.Binder.Rebind(ctx, t); err != nil {
 		return err
 	}
-	return s.Suspect(ids)
-}
-
-// Scan compares a whole table.
-func (s *Scanner) Scan(ctx context.Context, t *Table) (err error) {
-	if !t.ByKey {
-		return s.scanBuckets(ctx, t)
-	}
-	size, limit := firstRange, min(maxRange, cmp.Or(s.MaxRows, maxRange))
-	for q := (keyrange.Query{}); ; q.After = q.UpTo {
-		start := time.Now()
-		size = min(size, limit)
-		if q.UpTo, err = s.bound(ctx, t, Source, q.After, size); err != nil {
-			return err
-		}
-		sums, err := s.sums(ctx, t, q, false)
-		if err == nil && sums[Target][""].rows > 2*maxRange { // too many to list: the target must say where the range ends
-			if q.UpTo, err = s.bound(ctx, t, Target, q.After, maxRange); err == nil {
-				sums, err = s.sums(ctx, t, q, false)
-			}
-		}
-		if took := time.Since(start); took < rangeTime/2 {
-			size *= 2
-		} else if took > rangeTime {
-			size = max(1, size/2)
-		}
-		if err == nil && sums[Source][""] != sums[Target][""] {
-			err = s.narrow(ctx, t, q)
-		}
-		if err == nil {
-			err = s.Compared(sums[Source][""].rows, time.Since(start))
-		}
-		if err != nil || q.UpTo == nil {
+	if run.connections == nil {
+		if run.connections, err = v.Target.ConnectForComparison(ctx, v.Source.Profile()); err != nil {
 			return err
 		}
 	}
-}
-
-// bound returns the key that ends a range of this many rows; nil if there are fewer.
-func (s *Scanner) bound(ctx context.Context, t *Table, side Side, after change.Row, rows int) (key change.Row, err error) {
-	query := fmt.Appendf(t.query(side, keyrange.Query{After: after}).Ordered(keyList(t.sides[side].table)), " LIMIT 1 OFFSET %d", rows-1)
-	err = server.Rows(ctx, s.Conns[side].Conn, string(query), len(t.sides[side].table.Key.Parts), func(cells []sql.RawBytes) { key = change.Row(idOf(cells)) })
-	return key, err
-}
-
-func (s *Scanner) scanBuckets(ctx context.Context, t *Table) error {
-	start := time.Now()
-	sums, err := s.sums(ctx, t, keyrange.Query{}, true)
-	var differing []string
-	compared, listed := 0, 0
-	for n := 0; n < buckets && err == nil; n++ {
-		name := strconv.Itoa(n)
-		ours, theirs := sums[Source][name], sums[Target][name]
-		if compared += ours.rows; ours != theirs {
-			differing, listed = append(differing, name), listed+max(ours.rows, theirs.rows)
-		}
-		if listed >= listedRows || n == buckets-1 && listed > 0 {
-			err = s.narrow(ctx, t, keyrange.Query{}, differing...)
-			differing, listed = nil, 0
-		}
-	}
+	size, err := v.Source.Size(ctx, t.Source)
 	if err != nil {
 		return err
 	}
-	return s.Compared(compared, time.Since(start))
+	scan := &tableScan{
+		table: t, definition: t.Definition, doubt: t.Plan.Doubt, rows: run.connections.Rows(t.Binding, t.Plan.Mapping.Where, v.Tables.Rules),
+		result: target.Result{Table: t.Source.String()}, found: make(chan []checksum.ID),
+	}
+	ctx, scan.cancel = context.WithCancel(ctx)
+	run.scan = scan
+	scanner := v.scanner(ctx, scan, int(size.Bytes/max(1, size.Rows)), run.Background)
+	go func() {
+		defer close(scan.found)
+		scan.err = scan.rows.Scan(ctx, scanner)
+	}()
+	return nil
+}
+
+// scanner returns one for a table whose rows have about this size. In the background it works only a quarter of the time.
+func (v *Verifier) scanner(ctx context.Context, scan *tableScan, rowBytes int, background bool) checksum.Scanner {
+	scanner := checksum.Throttled(ctx, v.Throttle, rowBytes)
+	throttled := scanner.Compared
+	scanner.Compared = func(rows int, took time.Duration) error {
+		scan.compared.Add(int64(rows))
+		if err := throttled(rows, took); err != nil || !background {
+			return err
+		}
+		return clock.Sleep(ctx, 3*took)
+	}
+	scanner.Differs = func(ids []checksum.ID) error {
+		select {
+		case scan.found <- ids:
+			return nil
+		case <-ctx.Done():
+			return server.Explain(ctx.Err())
+		}
+	}
+	return scanner
+}
+
+// collect takes the candidates that the scan has found, or its end.
+func (v *Verifier) collect(run *verification) error {
+	scan := run.scan
+	select {
+	case scan.candidates = <-scan.found:
+		if scan.candidates != nil {
+			return nil
+		}
+		if scan.err != nil {
+			return scan.err
+		}
+	default:
+		return nil
+	}
+	scan.cancel()
+	r, t := scan.result, scan.table
+	r.Rows = scan.compared.Load()
+	run.finishTable(r)
+	if r.Differences > 0 {
+		v.Log.Warn("a table differs from the source's", t.LogField(), zap.Int64("differences", r.Differences), zap.Int64("repaired", r.Repaired))
+	}
+	if r.Differences > r.Repaired || r.Uncompared != "" || run.ofDoubt != nil {
+		return nil
+	}
+	noteRowsMatched(v.Tables, t)
+	if d := t.Plan.Doubt; d == scan.doubt && (d.CoversRows() || d.Confirmed()) {
+		v.Tables.Doubts.Clear(t)
+	}
+	return nil
+}
+
+// noteRowsMatched stops excusing a table's differences, once every row has matched the source's.
+func noteRowsMatched(tables *tableset.Set, t *tableset.Table) {
+	before := t.Plan
+	t.Do(tablestate.RowsMatched)
+	if t.Plan.Dirty != before.Dirty || t.Plan.Contents != before.Contents {
+		t.Binding = nil
+		tables.SaveSoon(t)
+	}
+}
+
+// recheckBatch takes the first candidates through one round, and repairs the wrong ones if that was asked for.
+func (v *Verifier) recheckBatch(ctx context.Context, run *verification) error {
+	scan := run.scan
+	t, byKey, count := scan.table, scan.rows.ByKey(), candidatesAtOnce
+	if !byKey { // A round costs table scans, however many candidates there are.
+		count *= 25
+	}
+	ids := scan.candidates[:min(count, len(scan.candidates))]
+	found, err := v.Rechecker.recheck(ctx, scan, ids, nil)
+	if found == nil || err != nil {
+		return err
+	}
+	keepsOtherRows := t.HasForeignRows() || t.Plan.Mapping.Mode.Upserts()
+	wrong := slices.DeleteFunc(found.wrong, func(id checksum.ID) bool {
+		return keepsOtherRows && found.source[id] == "" || run.ofDoubt.excuses(found.kind(id, byKey))
+	})
+	for _, id := range wrong {
+		run.addDifference(id, found.kind(id, byKey))
+	}
+	scan.rounds++
+	if len(found.undecided) > 0 && scan.rounds == maxRounds {
+		scan.result.Uncompared = "some rows changed too fast for a verdict; verify again when they are less busy, or give the table a primary key"
+		found.undecided = nil
+	}
+	if len(found.undecided) < len(ids) {
+		scan.rounds = 0
+	}
+	scan.candidates = slices.Concat(found.undecided, scan.candidates[len(ids):])
+	if !run.Repair {
+		return nil
+	}
+	return v.Rechecker.repair(ctx, scan, wrong)
+}
+
+// restartTable starts a table over after an error, since a schema change that replay has yet to reach looks like any
+// error. If it is the leader's own connection that has failed, the rollback tells.
+func (v *Verifier) restartTable(ctx context.Context, run *verification, failure error) error {
+	f := fault.From(failure)
+	if f.Code == fault.Paused || f.Code == fault.LeaseLost || ctx.Err() != nil {
+		return failure
+	}
+	result := target.Result{Table: run.queue[0].Source.String()}
+	if run.scan != nil {
+		result = run.scan.result
+	}
+	run.stop()
+	run.failures++
+	if run.failures > maxScanFailures {
+		result.Uncompared = f.Message
+		run.finishTable(result)
+	}
+	run.notBefore = time.Now().Add(time.Duration(run.failures) * 100 * time.Millisecond)
+	return v.Transaction.Rollback(ctx)
 }

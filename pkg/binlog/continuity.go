@@ -56,7 +56,7 @@ func findInFile(ctx context.Context, s *source.Source, p position.Position) erro
 
 // Probe proves that the account may read the binlog. It returns the position with its file's creation time.
 func Probe(ctx context.Context, s *source.Source, at position.Position) (position.Position, error) {
-	if s.Unlogged {
+	if s.SnapshotOnly {
 		return at, nil
 	}
 	stream, err := openAt(ctx, s, position.Position{Server: at.Server, File: at.File, Offset: at.Offset})

@@ -1,0 +1,95 @@
+// Package admin carries out the commands that an operator types, on real servers. Each has a file of its own.
+//
+// `check`, `scan` and `plan` use the very parts that a leader does, without the lease. `refresh` and `verify` hand
+// their work to the leader, and lead themselves if no instance does.
+package admin
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/backend"
+	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/metrics"
+	"github.com/replicatord/replicatord/internal/pipeline"
+	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/testhook"
+)
+
+// Pipeline is one configured pipeline, as the commands see it.
+type Pipeline struct {
+	Config config.Config
+	Log    *zap.Logger
+	Meter  *metrics.Meter
+	Hook   testhook.Hook
+}
+
+// Confirm asks a person whether to give up what the text says. Its error ends the command.
+type Confirm func(loss string) error
+
+func (p *Pipeline) servers() *backend.Servers {
+	return &backend.Servers{Config: &p.Config, Hook: p.Hook}
+}
+
+// instance returns a new instance of the pipeline.
+func (p *Pipeline) instance(role pipeline.Role) *pipeline.Pipeline {
+	return &pipeline.Pipeline{
+		Settings: session.Settings{Config: &p.Config, Servers: p.servers(), Log: p.Log, Meter: p.Meter, Hook: p.Hook},
+		Role:     role, Jitter: backoff.DefaultRandomizationFactor,
+	}
+}
+
+// newSession returns one that will never lead.
+func (p *Pipeline) newSession() *session.Session {
+	return session.New(&p.instance(pipeline.Daemon).Settings)
+}
+
+// openTarget gives a session its store.
+func (p *Pipeline) openTarget(ctx context.Context, s *session.Session) (*backend.Store, error) {
+	store, err := p.servers().OpenStore(ctx)
+	if err == nil {
+		s.Store = store
+	}
+	return store, err
+}
+
+// withState opens the target for a command that needs the pipeline to exist.
+func (p *Pipeline) withState(ctx context.Context, use func(*target.Store, *target.State) error) error {
+	store, err := target.Open(ctx, p.servers().State())
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	state, err := store.Load(ctx, false)
+	if err != nil {
+		return err
+	}
+	if state == nil {
+		return p.errNoState()
+	}
+	return use(store, state)
+}
+
+func (p *Pipeline) errNoState() error {
+	return fault.New(fault.NoState, fmt.Sprintf("the target has no pipeline named %q", p.Config.Name),
+		"start it with `replicatord run`, or check --name and the state database")
+}
+
+// State reads the pipeline's state from the target.
+func (p *Pipeline) State(ctx context.Context) (state *target.State, err error) {
+	err = p.withState(ctx, func(_ *target.Store, loaded *target.State) error {
+		state = loaded
+		return nil
+	})
+	return state, err
+}
+
+// SetPaused holds the pipeline, or lets it go on.
+func (p *Pipeline) SetPaused(ctx context.Context, paused bool) error {
+	return p.withState(ctx, func(store *target.Store, _ *target.State) error { return store.SetPaused(ctx, paused) })
+}

@@ -1,0 +1,82 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/clock"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/logfield"
+	"github.com/replicatord/replicatord/internal/pipeline"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Refresh copies the matching tables again, or with no pattern all of them from a
+// new position. It returns when they are live. If no instance leads, this one does.
+func (p *Pipeline) Refresh(ctx context.Context, patterns []route.Pattern) error {
+	instance := p.instance(pipeline.Refreshing)
+	for retry := instance.NewBackOff(); ; {
+		err := p.requestRefresh(ctx, instance, patterns)
+		if err == nil {
+			break
+		}
+		if !fault.IsTransient(err) || ctx.Err() != nil {
+			return err
+		}
+		p.Log.Warn("retrying", logfield.Fault(fault.From(err))...)
+		if clock.Sleep(ctx, retry.NextBackOff()) != nil {
+			return err
+		}
+	}
+	instance.Goal.Point = &source.Point{}
+	if err := instance.Run(ctx); err != nil || ctx.Err() == nil {
+		return err
+	}
+	return fault.New(fault.Timeout, "interrupted before the refresh had ended", "it stays requested, and the leader goes on with it")
+}
+
+func (p *Pipeline) requestRefresh(ctx context.Context, instance *pipeline.Pipeline, patterns []route.Pattern) (err error) {
+	if instance.Awaited, err = p.matchTables(ctx, instance, patterns); err != nil {
+		return err
+	}
+	request := target.Request{Refresh: instance.Awaited, RefreshAll: len(patterns) == 0}
+	return p.withState(ctx, func(store *target.Store, _ *target.State) error { return store.Submit(ctx, request) })
+}
+
+// matchTables returns the pipeline's tables that match, for a command that needs the pipeline to work.
+func (p *Pipeline) matchTables(ctx context.Context, instance *pipeline.Pipeline, patterns []route.Pattern) (names []schema.Name, err error) {
+	state, err := p.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if state.Paused {
+		return nil, target.ErrPaused()
+	}
+	if err := instance.CheckMayLead(state); err != nil && state.Leader == "" && len(state.Standbys) == 0 {
+		return nil, err
+	}
+	// A wrong password must show before anything is given up.
+	src, err := instance.ConnectSource(ctx, state, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	for _, pattern := range patterns {
+		before := len(names)
+		for _, t := range state.Tables {
+			if t.State() != tablestate.Detached && pattern.Matches(t.Source, src.Profile().Info.FoldsNames) {
+				names = append(names, t.Source)
+			}
+		}
+		if len(names) == before {
+			return nil, fault.New(fault.TableNotFound, fmt.Sprintf("no table of this pipeline matches %s", pattern), "use the source's names, as `replicatord status` lists them")
+		}
+	}
+	slices.SortFunc(names, schema.Name.Compare)
+	return slices.Compact(names), nil
+}

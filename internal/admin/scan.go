@@ -1,0 +1,76 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Item is a source table as `scan` lists it.
+type Item struct {
+	Name schema.Name
+	Size source.Size
+	// Definition is nil if it cannot be read.
+	Definition *schema.Table
+	// Refusal is why the table cannot be copied.
+	Refusal error
+	Caveats error
+}
+
+// Inventory lists the chosen tables. Without a target, it takes that to be like the source.
+func (p *Pipeline) Inventory(ctx context.Context) (items []*Item, err error) {
+	s := p.newSession()
+	defer s.Close()
+	if p.Config.Target != (server.Endpoint{}) {
+		if _, err := p.openTarget(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	chosen, err := listSource(ctx, s, nil)
+	if err != nil {
+		return nil, err
+	}
+	rules, clashes := s.Tables.Rules, map[string]error{}
+	for _, f := range fault.All(rules.Conflicts(chosen, s.Tables.SameServer)) {
+		if f.Table == "" {
+			return nil, f
+		}
+		clashes[f.Table] = f
+	}
+	for _, name := range chosen {
+		item := &Item{Name: name}
+		if item.Definition, item.Refusal = s.Lister.Definition(ctx, s.Tables.Unrecorded(name)[0]); item.Refusal == nil {
+			_, unfit := rules.Shape(item.Definition)
+			item.Refusal = errors.Join(unfit, clashes[name.String()])
+			item.Caveats = s.Source.Caveats(ctx, rules, item.Definition)
+		}
+		if item.Size, err = s.Source.Size(ctx, name); err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	refuseOrphans(*rules, items)
+	return items, nil
+}
+
+// refuseOrphans leaves out the children of cascading parents that are left out.
+func refuseOrphans(rules route.Rules, items []*Item) {
+	for excluded, more := map[*Item]bool{}, true; more; {
+		more = false
+		for _, item := range items {
+			if item.Refusal == nil {
+				item.Refusal = rules.Orphans(item.Definition)
+			}
+			if item.Refusal != nil && !excluded[item] {
+				excluded[item], more = true, true
+				rules.Exclude = append(slices.Clip(rules.Exclude), route.Only(item.Name))
+			}
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/pipeline"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Verify has the leader compare the matching tables, or with no pattern all, and
+// returns its results. If no instance leads, this one does.
+func (p *Pipeline) Verify(ctx context.Context, patterns []route.Pattern, repair, mirrors bool) (results []target.Result, err error) {
+	state, err := p.State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if state.Delay() > 0 {
+		return nil, fault.New(fault.Unsupported, "a delayed target never shows the source's present rows", "run without delay while it is verified")
+	}
+	instance, request := p.instance(pipeline.Verifying), &target.Verification{Repair: repair, Mirrors: mirrors}
+	if request.Tables, err = p.matchTables(ctx, instance, patterns); err != nil {
+		return nil, err
+	}
+	// The request lapses when this connection closes.
+	asker, err := target.Open(ctx, p.servers().State())
+	if err != nil {
+		return nil, err
+	}
+	defer asker.Close()
+	if err := asker.RequestVerification(ctx, request); err != nil {
+		return nil, err
+	}
+	instance.Goal.Point, instance.Awaited, instance.Verification = &source.Point{}, []schema.Name{}, request.ID
+	failure := instance.Run(ctx)
+	ctx = context.WithoutCancel(ctx)
+	err = p.withState(ctx, func(store *target.Store, _ *target.State) error {
+		if results, err = store.Results(ctx, request.ID); results == nil && err == nil {
+			return fault.New(fault.NotCompared, "the verification was ended early", "run it again")
+		}
+		return err
+	})
+	if err != nil {
+		return nil, cmp.Or(failure, err)
+	}
+	return results, nil
+}

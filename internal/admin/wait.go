@@ -1,0 +1,140 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/clock"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/pipeline"
+	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+const waitPoll = 25 * time.Millisecond
+
+// errReconnect ends one round of waiting, since an open connection stays with its server when the address moves.
+var errReconnect = errors.New("the servers must be dialled again")
+
+// waiter is one run of `wait`.
+type waiter struct {
+	*Pipeline
+	// goal is the end of the binlog when the source first answered.
+	goal *position.Position
+	// missing says what the target lacked at the last look.
+	missing string
+	// logged is the pipeline's last error that was logged.
+	logged fault.Code
+	// audited is set once the leader has been asked for an audit.
+	audited bool
+}
+
+// Wait returns once every table is settled and the target holds all that the
+// source has committed by now. If ctx ends first, the error says what was missing.
+func (p *Pipeline) Wait(ctx context.Context) error {
+	w, instance := &waiter{Pipeline: p, missing: "the servers did not answer"}, p.instance(pipeline.Daemon)
+	for retry := instance.NewBackOff(); ; {
+		err := w.connectAndWatch(ctx, &instance.Settings)
+		if err == nil {
+			return nil
+		}
+		if errors.Is(err, errReconnect) {
+			continue
+		}
+		if ctx.Err() == nil {
+			f := fault.From(err)
+			if !f.Code.Transient() {
+				return f
+			}
+			w.missing = f.Message
+			p.Log.Warn("retrying", zap.Error(f))
+		}
+		if clock.Sleep(ctx, retry.NextBackOff()) != nil {
+			return fault.New(fault.Timeout, "the target has not caught up: "+w.missing, "see `replicatord status`, or wait longer")
+		}
+	}
+}
+
+func (w *waiter) connectAndWatch(ctx context.Context, settings *session.Settings) error {
+	src, err := settings.ConnectSource(ctx, nil, nil)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	if w.goal == nil {
+		head, err := src.Head(ctx)
+		if err != nil {
+			return err
+		}
+		w.goal = &head
+	}
+	store, err := target.Open(ctx, w.servers().State())
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	return w.watch(ctx, &evidence{source: src, store: store, rules: w.Config.Rules, audited: &w.audited})
+}
+
+func (w *waiter) watch(ctx context.Context, e *evidence) error {
+	for dialled, checked := time.Now(), false; ; {
+		state, err := e.store.Load(ctx, false)
+		if err != nil {
+			return err
+		}
+		if !checked && session.Origin(state) != nil { // Another source's position could pass for reached, or never be.
+			if err := e.source.Continues(ctx, state.Position); err != nil {
+				return err
+			}
+			checked = true
+		}
+		missing, err := w.lacking(ctx, e, state)
+		if missing == "" || err != nil {
+			return err
+		}
+		w.missing = missing
+		if state != nil && state.Error != nil && state.Error.Code != w.logged {
+			w.logged = state.Error.Code
+			w.Log.Warn("the pipeline is held up", zap.Error(state.Error))
+		}
+		if time.Since(dialled) > e.store.Endpoint.Patience() {
+			return errReconnect
+		}
+		if err := clock.Sleep(ctx, waitPoll); err != nil {
+			return err
+		}
+	}
+}
+
+// lacking says why a state is not enough, or returns "" if it is.
+func (w *waiter) lacking(ctx context.Context, e *evidence, state *target.State) (string, error) {
+	if state == nil {
+		return fmt.Sprintf("pipeline %q has not begun", w.Config.Name), nil
+	}
+	switch reached, err := state.Reached(*w.goal, nil); {
+	case err != nil:
+		return "", err
+	case reached:
+		return e.lacking(ctx, state)
+	case state.Paused:
+		return "it is paused", nil
+	case state.Error != nil:
+		return fmt.Sprintf("it is held up by %s: %s", state.Error.Code, state.Error.Message), nil
+	case state.Leader == "":
+		return "no instance is running", nil
+	}
+	for _, t := range state.Tables {
+		if !t.Settled() {
+			return fmt.Sprintf("%s is not ready", t.Source), nil
+		}
+		if t.InDoubt() {
+			return fmt.Sprintf("%s is in doubt: %s", t.Source, t.Plan.Doubt.Why), nil
+		}
+	}
+	return fmt.Sprintf("it is at %s, and the goal is %s", state.Position, w.goal), nil
+}

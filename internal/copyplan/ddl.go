@@ -1,0 +1,176 @@
+package copyplan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/check"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// buildDDL writes a plan's statements. GroupHelper is the kind of helper table that the table's group needs.
+func (p *Planner) buildDDL(ctx context.Context, plan *Plan, groupHelper tablestate.Into, merged map[schema.Name]*mergedTable) error {
+	record := &plan.Record
+	record.Into = max(record.Into, groupHelper)
+	if record.Into == tablestate.Stage || record.UserDefined {
+		if err := p.extend(ctx, plan, merged); err != nil {
+			return err
+		}
+	}
+	adoptsTable := plan.Existing != nil && record.Into == tablestate.InPlace && record.Ownership != tablestate.Disposable
+	if adoptsTable || p.Purpose == ForDBA && (plan.Existing != nil || record.Into == tablestate.Stage) {
+		return nil
+	}
+	if err := p.create(ctx, plan); err != nil {
+		return err
+	}
+	return p.checkMayCreate(ctx, plan)
+}
+
+// mergedTable is what the shards that are planned together have made of their table so far.
+type mergedTable struct {
+	definition *schema.Table
+	shards     []*route.Projection
+}
+
+// extend writes the statements after which a table that is never replaced can take this one's rows.
+func (p *Planner) extend(ctx context.Context, plan *Plan, merged map[schema.Name]*mergedTable) error {
+	t, now, rules := plan.Table, plan.Projection, p.Tables.Rules
+	m := cmp.Or(merged[t.Target], &mergedTable{definition: plan.Existing})
+	merged[t.Target] = m
+	if plan.Record.Previous == nil && len(m.shards) > 0 {
+		if err := route.Agree(m.shards[0], now, t.Target); err != nil {
+			return err
+		}
+	}
+	m.shards = append(m.shards, now)
+	if m.definition == nil {
+		shape, err := rules.Shape(now.Final())
+		if err != nil {
+			return err
+		}
+		// Another pipeline's shard may be making it too.
+		plan.Extending = []string{strings.Replace(shape.SQL(t.Target.SQL()), "CREATE TABLE", "CREATE TABLE IF NOT EXISTS", 1)}
+		m.definition = rules.Made(now.Final(), shape, t.Target)
+		return p.checkGrants(ctx, t.Target, check.Create)
+	}
+	was := p.Tables.Past().Previous(plan.Record)
+	needed, err := rules.Extend(route.Reshaping{Was: was, Now: now, Target: m.definition, Inactive: plan.Record.Inactive, Tailored: plan.Record.UserDefined})
+	plan.Extending, plan.Record.Inactive = needed.Statements, needed.Inactive
+	switch {
+	case err != nil || len(plan.Extending) == 0:
+		return err
+	case plan.Existing != nil && was == nil && rules.Adds(now, m.definition) != nil:
+		return rules.Adds(now, m.definition)
+	case !p.Config.CreateTables && p.Purpose == ForCopy:
+		return ErrMissing("what " + plan.Extending[0] + " makes")
+	}
+	m.definition = needed.Table
+	return p.checkGrants(ctx, t.Target, check.Alter)
+}
+
+// create writes the statements that make a table, or its helper table.
+func (p *Planner) create(ctx context.Context, plan *Plan) error {
+	t, record, rules := plan.Table, &plan.Record, p.Tables.Rules
+	group := p.Tables.Groups.Of(t)
+	// A helper table gets its keys at the swap. Any other may refer to a parent that is made along with it, or has not been made before.
+	shape, lacksKeys, err := p.Tables.Shape(t, t.Copy.Seen, func(parent *tableset.Table) bool {
+		return record.Into.Helper() || !parent.Owned() && parent.Plan.Previous == nil || parent.Plan.Ownership == tablestate.Disposable || slices.Contains(group, parent)
+	})
+	if err != nil {
+		return err
+	}
+	record.LacksForeignKeys = lacksKeys
+	if err := p.deferIndexes(ctx, plan, &shape); err != nil {
+		return err
+	}
+	for _, sequence := range shape.Sequences {
+		options, err := p.Source.Sequence(ctx, sequence)
+		if err != nil {
+			return err
+		}
+		to := rules.Destination(sequence)
+		plan.Making = append(plan.Making, p.Tables.CreateDatabaseSQL(to.Database, sequence.Database), "CREATE SEQUENCE IF NOT EXISTS "+to.SQL()+options)
+	}
+	plan.Clearing = p.clearing(plan)
+	if record.Into.Helper() {
+		constraints := shape.DeferConstraints()
+		shape.Items = append(shape.Items, route.StandIns(constraints, t.Helper(), func(parent schema.Name) (schema.Name, bool) {
+			return p.Tables.Names.Shadow(parent), p.Tables.Groups.Number(t) != 0 && slices.ContainsFunc(group, func(m *tableset.Table) bool { return m.Target == parent })
+		})...)
+		plan.Making = append(plan.Making, shape.SQL(t.Helper().SQL()))
+		return nil
+	}
+	plan.Making = append(plan.Making, shape.SQL(t.Target.SQL()))
+	if drop := rules.DropGrownIndexes(plan.Projection.Table, t.Target); drop != "" {
+		plan.Making = append(plan.Making, drop)
+	}
+	return nil
+}
+
+// clearing drops what an earlier copy has left, and frees the names of the constraints of a table that will be replaced.
+func (p *Planner) clearing(plan *Plan) (statements []string) {
+	t, record := plan.Table, &plan.Record
+	if t.Plan.Into.Helper() || record.Into.Helper() {
+		statements = append(statements, "DROP TABLE IF EXISTS "+t.Helper().SQL())
+	}
+	switch {
+	case plan.Existing == nil || record.Into == tablestate.Stage:
+	case record.Ownership == tablestate.Disposable:
+		statements = append(statements, "DROP TABLE "+t.Target.SQL())
+	default:
+		if release := p.Tables.Rules.Release(plan.Existing, p.Tables.Past().PreviousTable(*record)); release != "" {
+			statements = append(statements, release)
+		}
+	}
+	return statements
+}
+
+func (p *Planner) checkMayCreate(ctx context.Context, plan *Plan) error {
+	t, ours := plan.Table, plan.Projection.Table
+	if plan.Record.Into == tablestate.Stage {
+		return p.checkGrants(ctx, t.Helper(), check.Create)
+	}
+	if plan.Existing == nil && !p.Tables.Stored { // Later on, an old table of ours may have the names of its keys.
+		if err := p.Target.CheckCreatable(ctx, ours, t.Target); err != nil {
+			return err
+		}
+	}
+	needs := []check.Privilege{check.Create}
+	if len(ours.ForeignKeys) > 0 {
+		needs = append(needs, check.References)
+	}
+	if len(plan.Record.Unbuilt) > 0 {
+		needs = append(needs, check.Alter)
+	}
+	return p.checkGrants(ctx, t.Target, needs...)
+}
+
+// deferIndexes leaves off the indexes that a stage does not need. In a table of more than
+// one chunk it also leaves off those that are quicker to build after the rows.
+func (p *Planner) deferIndexes(ctx context.Context, plan *Plan, shape *route.Shape) error {
+	t, seen, record := plan.Table, plan.Table.Copy.Seen, &plan.Record
+	references := p.Tables.Groups.Links.References[t.Source]
+	if record.Into == tablestate.Stage && seen.Keyed() {
+		shape.DeferIndexes(references)
+	}
+	// A server builds the index of a table with cascades only while it keeps writers out.
+	wouldBlockReplay := record.Method == tablestate.ByChunks && slices.ContainsFunc(seen.ForeignKeys, schema.ForeignKey.Cascades)
+	if record.Into == tablestate.Stage || t.Copy.Skipped || p.Purpose == ForDBA || seen.Query != "" || wouldBlockReplay {
+		return nil
+	}
+	large, err := p.Source.Exceeds(ctx, t.Source, p.Config.ChunkBytes/TypicalRowBytes)
+	if server.Absent(err) || !large && err == nil {
+		return nil
+	}
+	for _, index := range shape.DeferIndexes(references) {
+		record.Unbuilt = append(record.Unbuilt, tablestate.Index{Name: index.Name, SQL: index.SQL})
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package copyplan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/pkg/apply"
+)
+
+// takeOver decides what becomes of a target table that someone else has made.
+func (p *Planner) takeOver(ctx context.Context, plan *Plan) error {
+	t, record, ours, rules := plan.Table, &plan.Record, plan.Projection.Table, p.Tables.Rules
+	record.Ownership, record.Previous, record.Inactive = tablestate.Owned, nil, nil
+	if t.Plan.Mapping.Accumulates() {
+		return p.joinForeignRows(ctx, plan)
+	}
+	used := p.Target.CheckUnused(ctx, t.Target, "TRUE")
+	plan.HasRows = fault.Is(used, fault.TargetNotEmpty)
+	record.UserDefined = t.AllowsTriggers() || rules.Fits(ours, plan.Existing, nil) != nil
+	_, unfit := rules.Extend(route.Reshaping{Now: plan.Projection, Target: plan.Existing, Tailored: true})
+	unfit = cmp.Or(unfit, p.checkPassive(ctx, plan))
+	if unfit == nil && apply.Collides(ours, plan.Existing) {
+		record.Method = tablestate.ByReadView
+	}
+	policy := p.Config.OnExisting
+	if t.Destination.Replaces && unfit == nil { // The mode gives up the rows, and not the table.
+		policy = config.Replace
+	}
+	switch {
+	case t.Copy.Skipped && (plan.HasRows || used == nil):
+		record.Contents = contents(plan.HasRows && policy == config.Upsert)
+		return unfit
+	case policy == config.Replace && (plan.HasRows || fault.Is(unfit, fault.TargetMismatch)):
+		record.UserDefined = record.UserDefined && unfit == nil
+		record.Into = tablestate.Shadow
+		if record.UserDefined {
+			record.Into = tablestate.Stage
+		}
+		return nil
+	case policy == config.Upsert && plan.HasRows && !ours.Keyed():
+		return fault.New(fault.TargetNotEmpty, fmt.Sprintf("%s on the target holds rows, and has no key to upsert by", t.Target),
+			"empty or exclude that table, or set on_existing: replace")
+	case policy == config.Upsert && plan.HasRows:
+		record.Contents, record.Into = tablestate.HasForeignRows, tablestate.InPlace
+		if record.UserDefined { // A chunk would reset the table's own columns.
+			record.Into = tablestate.Stage
+		}
+		return unfit
+	}
+	return cmp.Or(used, unfit)
+}
+
+func contents(keepsForeignRows bool) tablestate.Contents {
+	if keepsForeignRows {
+		return tablestate.HasForeignRows
+	}
+	return tablestate.Exact
+}
+
+// joinForeignRows is takeOver for a table in which other rows are expected, except for a history's own and this very shard's.
+func (p *Planner) joinForeignRows(ctx context.Context, plan *Plan) error {
+	t, record, mapping := plan.Table, &plan.Record, plan.Table.Plan.Mapping
+	record.Into, record.UserDefined = tablestate.Stage, !mapping.Merge
+	if err := p.checkPassive(ctx, plan); err != nil {
+		return err
+	}
+	if mapping.Merge && !route.Sharded(plan.Existing) {
+		err := p.Target.CheckUnused(ctx, t.Target, "TRUE")
+		if fault.Is(err, fault.TargetNotEmpty) {
+			err = fault.New(fault.TargetNotEmpty, fmt.Sprintf("%s on the target holds rows that belong to no shard", t.Target), "empty or drop that table, or merge into another")
+		}
+		return err
+	}
+	if mapping.Mode.Loads() || t.Destination.Replaces && !t.Copy.Skipped {
+		return nil
+	}
+	err := p.Target.CheckUnused(ctx, t.Target, plan.Projection.Own(""))
+	plan.HasRows = fault.Is(err, fault.TargetNotEmpty)
+	switch {
+	case t.Copy.Skipped:
+		return fault.OnlyTransient(err) // A table that has yet to get our columns holds none of our rows.
+	case plan.HasRows && p.Config.OnExisting != config.Fail:
+		record.Contents = contents(p.Config.OnExisting == config.Upsert && !t.IsHistory())
+		return nil
+	}
+	return err
+}
+
+// checkPassive fails if the target's table would change rows by itself, by a cascade or a trigger, where the source's does not.
+func (p *Planner) checkPassive(ctx context.Context, plan *Plan) error {
+	rules := p.Tables.Rules
+	if err := rules.CascadesAlike(plan.Projection.Table, plan.Existing, rules.Chooses); err != nil || plan.Table.AllowsTriggers() {
+		return err
+	}
+	return p.Target.CheckNoTriggers(ctx, plan.Existing.Name)
+}

@@ -1,0 +1,112 @@
+package copyplan
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/replicatord/replicatord/internal/check"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/snapshot"
+)
+
+// chooseMethod decides how a table's rows are read, and where they are written.
+func (p *Planner) chooseMethod(ctx context.Context, plan *Plan) (err error) {
+	t, record, rules := plan.Table, &plan.Record, p.Tables.Rules
+	record.Former = nil
+	if plan.Projection, err = t.Project(t.Copy.Seen); err != nil {
+		return err
+	}
+	if err := p.checkCopyable(ctx, plan); err != nil {
+		return err
+	}
+	size, err := p.Source.Size(ctx, t.Source)
+	if err != nil {
+		return err
+	}
+	record.Estimate, record.Method = size.Rows, tablestate.ByChunks
+	if ours := plan.Projection.Table; !snapshot.Pageable(t.Copy.Seen) || p.Tables.Groups.Number(t) != 0 || apply.Collides(ours, rules.MappedTable(ours)) {
+		record.Method = tablestate.ByReadView
+	}
+	if t.Plan.Mapping.Merge && p.Purpose == ForCopy {
+		if err := p.findPredecessor(ctx, plan); err != nil {
+			return err
+		}
+	}
+	if p.Tables.SnapshotOnly {
+		if err := p.chooseWindow(ctx, plan); err != nil {
+			return err
+		}
+	}
+	if plan.Existing != nil && !t.Owned() && !p.Tables.Past().LeftByUs(*record, plan.Existing) {
+		return p.takeOver(ctx, plan)
+	}
+	return p.placeCopy(ctx, plan)
+}
+
+// checkCopyable fails if the configuration or the target rules the copy out. It also reads the target's table.
+func (p *Planner) checkCopyable(ctx context.Context, plan *Plan) (err error) {
+	t, rules := plan.Table, p.Tables.Rules
+	if err := cmp.Or(rules.Orphans(t.Copy.Seen), rules.Incomplete(plan.Projection, t.Destination)); err != nil {
+		return err
+	}
+	if t.Guarded() {
+		if err := rules.Admits(t.Source, p.Tables.Past().PreviousTable(plan.Record), plan.Projection.Table); err != nil {
+			return err
+		}
+	}
+	if err := p.checkGrants(ctx, t.Target, check.Rows()...); err != nil {
+		return err
+	}
+	if plan.Existing, err = p.Target.Definition(ctx, t.Target); err != nil {
+		return err
+	}
+	if plan.Existing == nil && !p.Config.CreateTables && p.Purpose == ForCopy {
+		return ErrMissing(t.Target.String())
+	}
+	return nil
+}
+
+// placeCopy decides where the copy of a table of ours goes: into the table, into a shadow that replaces it, or into a stage.
+func (p *Planner) placeCopy(ctx context.Context, plan *Plan) error {
+	t, record := plan.Table, &plan.Record
+	record.UserDefined = record.UserDefined && plan.Existing != nil
+	if p.Tables.Past().AbandonedWasExtended(*record, plan.Existing) {
+		record.KeepAbandoned()
+	}
+	record.Abandoned = nil
+	if plan.Existing != nil && !t.Plan.Mapping.Accumulates() && !record.UserDefined && p.Purpose == ForCopy {
+		if err := p.protectTriggers(ctx, plan); err != nil {
+			return err
+		}
+	}
+	switch {
+	case t.Plan.Mapping.Accumulates() || record.UserDefined:
+		record.Into, record.Ownership = tablestate.Stage, tablestate.Owned
+	case plan.Existing == nil || record.Ownership == tablestate.Disposable:
+		record.Into, record.Ownership = tablestate.InPlace, tablestate.Disposable
+	default:
+		record.Into, record.Ownership = tablestate.Shadow, tablestate.Owned
+	}
+	return nil
+}
+
+// protectTriggers decides how a table that may have triggers gets its next copy. The pipeline may not make a trigger,
+// and a swap would drop it. So the table stays, and the copy is merged into it, as for a table that a DBA made.
+func (p *Planner) protectTriggers(ctx context.Context, plan *Plan) error {
+	t := plan.Table
+	found := p.Target.CheckNoTriggers(ctx, t.Target)
+	if !t.AllowsTriggers() || found != nil && !fault.Is(found, fault.TargetMismatch) {
+		return found
+	}
+	err := p.Target.CheckSeesTriggers(ctx, t.Target.Database)
+	hidden := fault.Is(err, fault.GrantMissing)
+	if found != nil || hidden && p.Tables.Rules.Fits(plan.Projection.Table, plan.Existing, plan.Record.Inactive) == nil {
+		plan.Record.UserDefined = true
+	}
+	if hidden {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,152 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/startup"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
+)
+
+// errReached ends an attempt whose goal another instance has reached.
+var errReached = errors.New("the goal is reached")
+
+// Attempt is one session of a pipeline, from its first connection to its first error.
+type Attempt struct {
+	*session.Session
+	pipeline *Pipeline
+	// fail ends the attempt from another goroutine.
+	fail context.CancelCauseFunc
+	// measuredAt is when the headroom was last measured.
+	measuredAt time.Time
+	// leaderSeenAt is when a command that may not lead last saw another instance do so.
+	leaderSeenAt time.Time
+}
+
+func (a *Attempt) run(ctx context.Context) error {
+	p := a.pipeline
+	err := a.start(ctx)
+	if err == nil {
+		err = newLoop(a).run(ctx)
+	}
+	if err == nil {
+		err = a.finish(ctx)
+	}
+	if err != nil && !errors.Is(err, errReached) {
+		return a.planRecovery(ctx, err)
+	}
+	if a.Load != nil {
+		p.Loaded = tableset.Records(a.Tables.List())
+	}
+	a.Log.Info("caught up", zap.Stringer("position", a.Checkpoint.Position))
+	return nil
+}
+
+// Connect checks all that can be checked without the lease, so that a standby's mistakes show before it is needed.
+func (a *Attempt) Connect(ctx context.Context) (state *target.State, err error) {
+	member := a.pipeline.member
+	if err := member.SharesServerWith(a.Store); err != nil {
+		return nil, err
+	}
+	if state, err = a.Store.Load(ctx, false); err != nil {
+		return nil, err
+	}
+	a.Tables.Stored = state != nil
+	if err := a.OpenSource(ctx, state, session.Origin(state)); err != nil {
+		return nil, err
+	}
+	if err := a.Source.CheckBinlog(ctx); err != nil {
+		return nil, err
+	}
+	if a.Filtered, err = a.Source.Filtered(ctx); err != nil {
+		return nil, err
+	}
+	if err := a.DescribeTarget(ctx); err != nil {
+		return nil, err
+	}
+	if state != nil {
+		headroom, err := a.Source.Headroom(ctx, state.Position)
+		member.Measured(headroom)
+		if err != nil {
+			return nil, err
+		}
+		a.measuredAt = time.Now()
+	}
+	return state, a.Until.Aim(ctx)
+}
+
+// start returns once this instance leads, and replay can begin.
+func (a *Attempt) start(ctx context.Context) error {
+	p := a.pipeline
+	state, err := a.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	a.goUntilFailure(func() error { return a.Source.WatchAddresses(ctx, p.member) })
+	if state, err = a.awaitLeaseIfFit(ctx, state); err != nil {
+		return err
+	}
+	if state == nil {
+		err = startup.Begin(ctx, a.Session, a.lead)
+	} else if err = a.lead(ctx); err == nil {
+		err = startup.Resume(ctx, a.Session)
+	}
+	switch {
+	case err != nil:
+	case a.Load != nil && !p.loadBegun && state != nil:
+		err = startup.BeginLoad(ctx, a.Session)
+	case a.Tables.SnapshotOnly && p.Role == Verifying:
+		err = startup.HoldLoad(a.Session)
+	}
+	if err != nil {
+		return err
+	}
+	p.loadBegun = a.Load != nil
+	if err := a.Leader.Replica.Check(ctx); err != nil { // before the first write
+		return err
+	}
+	return a.Leader.Reader.Open(ctx)
+}
+
+// goUntilFailure runs a background task, whose error ends the attempt.
+func (a *Attempt) goUntilFailure(task func() error) {
+	a.Go(func() {
+		if err := task(); err != nil {
+			a.fail(err)
+		}
+	})
+}
+
+// finish ends a run that has reached its goal. It fails if a table needs a person.
+func (a *Attempt) finish(ctx context.Context) error {
+	if tx := a.Leader.Transaction; tx.NeedsCommit() {
+		if err := tx.Commit(ctx, target.Update{}); err != nil {
+			return err
+		}
+	}
+	if a.Load != nil {
+		if err := startup.EndLoad(ctx, a.Session); err != nil {
+			return err
+		}
+	}
+	if _, err := tablestate.Ready(tableset.Records(a.Tables.List()), a.pipeline.Awaited); err != nil || !a.Leader.Reader.Ended() {
+		return err
+	}
+	return a.Until.CheckComplete(ctx, a.pipeline.Awaited)
+}
+
+// planRecovery returns replay.ErrReload in place of an error that the next attempt can get past by itself.
+func (a *Attempt) planRecovery(ctx context.Context, err error) error {
+	if a.Leader != nil {
+		if table := a.Leader.Resolver.MisdefinedTable(ctx, err); table != nil {
+			return a.Recovery.RecopyMisdefined(*table)
+		}
+	}
+	return a.Recovery.ApplyErrorPolicy(a.Tables, a.Config.Quarantine, err)
+}

@@ -1,0 +1,38 @@
+// Package replay turns the source's batches into fenced commits on the target.
+//
+// A [Replayer] takes each batch from the [Reader], has a [RowWriter] write its rows into the open [Transaction],
+// and commits that together with the [Checkpoint]. A statement goes to a [SchemaFollower] instead. The Transaction is
+// the only way to commit on the target: other packages call it, or ask it for a [CommitPoint] or a [ChunkWriter].
+// Several writers that commit in order would take the place of the one Target behind it.
+//
+// Invariants:
+//  1. Rows commit in one transaction with the position that they lead to.
+//  2. Nothing commits while the open transaction holds a part of a source transaction.
+//  3. Chunks are written only while the open transaction is empty, and replay rests meanwhile. So
+//     every change that a chunk has missed is replayed after the chunk.
+//  4. The stored position lags behind replay only by transactions that wrote nothing.
+//
+// # The checkpoint
+//
+// The position is saved before the first row. It also advances, at most twice a second, over transactions that
+// touch no chosen table, so that it never ages out of the binlog. An idle leader commits now and then too, since
+// pings succeed on a server that has turned read-only.
+//
+// Events are decoded with the definition that is stored with the position, never with the source's present one.
+//
+// # XA transactions
+//
+// The rows of an XA transaction are logged when it is prepared, and its outcome may come any time later.
+// They wait in the state database meanwhile, committed with the position that passes them.
+//
+// # Permanent errors
+//
+// A batch that fails for good may hold thousands of transactions. It is replayed in eighths, each committed,
+// until one source transaction is left. The error then names the position just before that one, which is what `skip` needs.
+//
+// # Loops
+//
+// Each commit holds a savepoint whose name lists hashes of the tables that it writes, and of every table that its changes
+// have been in. A savepoint needs no privilege, and it passes binlog filters and native replicas, which a row in the state
+// database would not. A pipeline stops when a change arrives that has been in its own target table.
+package replay

@@ -1,0 +1,157 @@
+package schedule
+
+import (
+	"slices"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// Next returns the actions that are due, in the order of their kinds. Tables are those that are not settled, oldest first.
+func Next(tables []Table, facts Facts, now time.Time) []Action {
+	p := pass{tables: tables, Facts: facts, now: now}
+	p.addIf(PollRequests, now.Sub(facts.PolledAt) >= RequestPoll)
+	p.addIf(AdmitNewTables, facts.NewTablesMark != nil && facts.Position.Covers(*facts.NewTablesMark))
+	p.plan()
+	p.copyRows()
+	p.catchUpReadView()
+	p.finishCopies()
+	p.addIf(CheckTargetReplica, facts.ReplicaCheckedAt != nil && now.Sub(*facts.ReplicaCheckedAt) >= ReplicaPoll)
+	p.addIf(Audit, facts.SourceFiltered || facts.AuditPending)
+	p.addIf(ResolveDoubts, facts.InDoubt)
+	p.addIf(Verify, facts.Verifying)
+	p.addIf(SaveRecords, facts.Unsaved)
+	return p.actions
+}
+
+// pass collects the actions of one call of Next.
+type pass struct {
+	Facts
+	tables  []Table
+	now     time.Time
+	actions []Action
+}
+
+func (p *pass) addIf(kind Kind, due bool) {
+	if due {
+		p.actions = append(p.actions, Action{Kind: kind})
+	}
+}
+
+// addFor adds an action for some tables, unless there are none.
+func (p *pass) addFor(kind Kind, tables []int) {
+	if len(tables) > 0 {
+		p.actions = append(p.actions, Action{Kind: kind, Tables: tables})
+	}
+}
+
+func (p *pass) where(holds func(t *Table) bool) (indexes []int) {
+	for i := range p.tables {
+		if holds(&p.tables[i]) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+// plan waits for a mark before it reads a table's definition. The definition may still be newer than the checkpoint,
+// and the DDL in between then restarts the copy. The mark ensures that each such restart gets further.
+func (p *pass) plan() {
+	if p.IndexBuild == Building {
+		return
+	}
+	p.addFor(MarkPending, p.where(func(t *Table) bool { return t.State() == tablestate.Pending && t.Mark() == nil }))
+
+	// Many tables have the same mark, and comparing GTID sets is slow.
+	var last *position.Position
+	var reached bool
+	present := map[int]int{}
+	due := p.where(func(t *Table) bool {
+		if t.State() != tablestate.Pending || t.Mark() == nil {
+			return false
+		}
+		if last == nil || *last != *t.Mark() {
+			last, reached = t.Mark(), p.Position.Covers(*t.Mark())
+		}
+		if reached {
+			present[t.Group]++
+		}
+		return reached
+	})
+	p.addFor(PlanCopies, slices.DeleteFunc(due, func(i int) bool { return present[p.tables[i].Group] < p.tables[i].GroupSize }))
+}
+
+// mayRead reports whether a table has chunks to read. It first gives the XA transactions
+// whose rows the table has missed a moment to end, since each commit would restart the copy.
+func (p *pass) mayRead(t *Table) bool {
+	return t.AwaitsChunks() && (len(t.Plan.MissedXA) == 0 || p.now.Sub(p.PlannedAt) > xaPatience)
+}
+
+// readable returns the tables whose next chunk can be read now. A read view is read one table at a time.
+func (p *pass) readable() []int {
+	viewIsRead := false
+	return p.where(func(t *Table) bool {
+		if t.InView && t.AwaitsChunks() && !viewIsRead {
+			viewIsRead = true
+			return true
+		}
+		return t.Plan.Method == tablestate.ByChunks && p.mayRead(t)
+	})
+}
+
+func (p *pass) viewIsOpen() bool {
+	return slices.ContainsFunc(p.tables, func(t Table) bool { return t.InView })
+}
+
+func (p *pass) copyRows() {
+	switch {
+	case len(p.where(p.mayRead)) == 0:
+		p.addIf(ReleaseWorkers, p.HasWorkers)
+		return
+	// Until replay has passed StreamOpened, its file and offset may lie behind what an earlier stream has applied.
+	case p.Throttled || !p.hasPassed(&p.StreamOpened):
+		return
+	case !p.viewIsOpen() && !p.now.Before(p.NextViewTry):
+		p.addFor(OpenReadView, p.where(func(t *Table) bool { return t.Plan.Method == tablestate.ByReadView && p.mayRead(t) }))
+	}
+	p.addFor(CopyChunks, p.readable())
+}
+
+// catchUpReadView sets the marks only after the last read, which may have met a table that DDL has put in this one's place.
+func (p *pass) catchUpReadView() {
+	inView := p.where(func(t *Table) bool { return t.InView })
+	if slices.ContainsFunc(inView, func(i int) bool { return !p.tables[i].Copied() }) {
+		return
+	}
+	p.addFor(MarkReadView, p.where(func(t *Table) bool { return t.InView && len(t.Plan.Unbuilt) == 0 && t.Mark() == nil }))
+	if !slices.ContainsFunc(inView, func(i int) bool { return !p.hasPassed(p.tables[i].Mark()) }) {
+		p.addFor(CatchUpReadView, inView)
+	}
+}
+
+func (p *pass) finishCopies() {
+	mayRunDDL := p.IndexBuild != Building
+	p.addFor(AddForeignKeys, p.where(func(t *Table) bool {
+		return mayRunDDL && t.Live() && t.Plan.LacksForeignKeys && !slices.ContainsFunc(t.Parents, isOnItsWay)
+	}))
+
+	p.addIf(CollectIndexBuild, p.IndexBuild == Built)
+	if unbuilt := p.where(func(t *Table) bool { return t.Copied() && len(t.Plan.Unbuilt) > 0 }); len(unbuilt) > 0 && p.IndexBuild == NoBuild {
+		p.addFor(BuildIndexes, unbuilt[:1])
+	}
+
+	catchingUp := func(t *Table) bool { return t.State() == tablestate.CatchingUp && t.Plan.Method == tablestate.ByChunks }
+	caughtUp := func(t *Table) bool { return catchingUp(t) && p.FileKnown && t.MayGoLive(p.Position) == nil }
+	p.addFor(MarkCopied, p.where(func(t *Table) bool { return catchingUp(t) && t.Mark() == nil }))
+	p.addFor(ReplaceTables, p.where(func(t *Table) bool { return mayRunDDL && t.Plan.Into.Helper() && caughtUp(t) }))
+	p.addFor(GoLive, p.where(func(t *Table) bool { return !t.Plan.Into.Helper() && caughtUp(t) }))
+	p.addFor(FinishMerges, p.where(func(t *Table) bool {
+		return mayRunDDL && t.Live() && (t.Plan.Into == tablestate.MergedStage || t.Plan.Load.NextWindow != "")
+	}))
+}
+
+// isOnItsWay reports whether a parent will be live with all its indexes by itself, so that a foreign key should wait for it.
+func isOnItsWay(parent *tablestate.Table) bool {
+	return !parent.Stopped() && (!parent.Live() || len(parent.Plan.Unbuilt) > 0)
+}

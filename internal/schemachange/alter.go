@@ -1,0 +1,182 @@
+package schemachange
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// alter follows ALTER TABLE, CREATE INDEX and DROP INDEX.
+func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d route.DDL) (err error) {
+	if d.Other != nil {
+		return f.exchange(ctx, c, d)
+	}
+	before := f.Tables.DefinitionOf(d.Subject())
+	// All of the table's records share one trial, and so one definition after it.
+	try := sync.OnceValues(func() (trial, error) {
+		if err := f.buildParentIndexes(ctx, c, d); err != nil {
+			return trial{}, err
+		}
+		return f.try(ctx, d, before, d.Engine(before.Engine), "")
+	})
+	for _, t := range f.Tables.Of(d.Subject()) {
+		switch {
+		case t.Live() && t.Verbatim():
+			err = f.alterMirror(ctx, c, d, t, try)
+		case t.Live() || t.CapturesDuringCopy():
+			err = f.alterMapped(ctx, c, d, t, try)
+		default:
+			if t.Plan.Previous != nil && t.Verbatim() {
+				t.Plan.Inactive = d.Retired(t.Plan.Previous, t.Plan.Inactive)
+			}
+			c.Recopy(t, "it was altered during its copy")
+			t.SetMapping(t.Plan.Mapping.Renamed(d))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if renamed := d.RenamedColumns(); len(renamed) > 0 {
+		repointChildren(f.Tables, c, renamedParentColumns(d.Subject(), renamed), d.Subject())
+	}
+	if d.RenameTo == nil {
+		return nil
+	}
+	return f.rename(ctx, c, d, []ddl.Ref{d.Tables[0], *d.RenameTo})
+}
+
+// alterMirror replays the statement itself on a live table that has the source's columns.
+func (f *Follower) alterMirror(ctx context.Context, c *tableset.SchemaChange, d route.DDL, t *tableset.Table, try func() (trial, error)) error {
+	if err := f.makeReady(ctx, c, t); err != nil {
+		return err
+	}
+	rules, before, existing := f.Tables.Rules, t.Definition, t.Binding.Definition
+	tried, err := try()
+	if err != nil {
+		return err
+	}
+	obstacle := tried.obstacle
+	if obstacle == "" {
+		if err := rules.Admits(t.Source, before, tried.after); err != nil {
+			return err
+		}
+		if err := rules.Orphans(tried.after); err != nil && len(d.Parents) > 0 {
+			return err
+		}
+		obstacle = cmp.Or(d.Unrepeatable(before, tried.after), targetObstacle(d, t, existing))
+	}
+	var edits []ddl.Edit
+	var inactive []string
+	if obstacle == "" {
+		edits, inactive, obstacle = d.Keeping(before, tried.after, existing, t.Plan.Inactive)
+		if tried.settings.Misreads(edits) {
+			obstacle = "a column that is kept cannot be defined under the settings of the source's session"
+		}
+	}
+	if obstacle != "" {
+		t.Plan.Inactive = d.Retired(before, t.Plan.Inactive)
+		c.Recopy(t, obstacle)
+		return nil
+	}
+	f.protectDBAObjects(c, d, t, existing, before, tried.after)
+	c.AddReplayed(target.Step{
+		SQL: d.SQL(t.Target, d.Engine(before.Engine), "", edits...), Session: tried.settings.SQL(), Watch: new(t.Target),
+		Opaque: tried.unchanged && d.RenamesColumns(),
+	}, t)
+	f.XA.Invalidate(t)
+	t.Do(tablestate.Altered{Definition: tried.after})
+	t.Plan.Inactive = inactive
+	c.Save(t)
+	f.Log.Info("altering a table", t.LogField())
+	return nil
+}
+
+// targetObstacle says why a statement would not do to the target's table what it did to the source's, or returns "".
+func targetObstacle(d route.DDL, t *tableset.Table, existing *schema.Table) string {
+	switch {
+	case d.Has("PARTITION") && d.Clause("PARTITION", "BY") == nil && !d.Rules.PartitionedAlike(t.Definition, existing):
+		return "the target's table is partitioned otherwise"
+	case t.HasForeignRows() && d.EmptiesPartition():
+		return "a partition was emptied, and holds rows of others here"
+	case len(existing.ForeignKeys) < len(t.Definition.ForeignKeys) && d.Has("FOREIGN", "REFERENCES", "CONSTRAINT"):
+		return "the target's table lacks some of its foreign keys"
+	}
+	return ""
+}
+
+// protectDBAObjects moves a DBA's indexes and constraints out of the way of a statement. Call it before that statement is added to the change.
+func (f *Follower) protectDBAObjects(c *tableset.SchemaChange, d route.DDL, t *tableset.Table, existing, before, after *schema.Table) {
+	for _, sql := range d.Protect(existing, before, after) {
+		f.Log.Warn("making way for the source's statement: a DBA's index or constraint has a name that it needs", t.LogField())
+		c.AddReplayed(target.Step{SQL: sql, Session: tableset.ChecksOff, Watch: new(t.Target)}, t)
+	}
+}
+
+// makeReady makes a live table's target what a statement expects: it has all its indexes, and no one else has altered it.
+func (f *Follower) makeReady(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table) error {
+	if err := f.Executor.Indexes.BuildNow(ctx, c, t); err != nil {
+		return err
+	}
+	return f.Binder.Rebind(ctx, t)
+}
+
+// buildParentIndexes builds the indexes that a statement's foreign keys may need.
+func (f *Follower) buildParentIndexes(ctx context.Context, c *tableset.SchemaChange, d route.DDL) error {
+	for _, ref := range d.Parents {
+		if parent := f.Tables.Primary(d.Table(ref.In(d.Subject().Database))); tableset.IsLive(parent) {
+			if err := f.Executor.Indexes.BuildNow(ctx, c, parent); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// exchange follows a statement that moves rows between a partition and a table without logging them.
+func (f *Follower) exchange(ctx context.Context, c *tableset.SchemaChange, d route.DDL) error {
+	name := d.Table(*d.Other)
+	t, other := f.Tables.Primary(d.Subject()), f.Tables.Primary(name)
+	for _, secondary := range slices.Concat(f.Tables.Secondaries(d.Subject()), f.Tables.Secondaries(name)) {
+		c.RecopyAfterGap(secondary, "a partition traded rows with a table")
+	}
+	if d.Clause("EXCHANGE") != nil && canTradeRows(t, other) {
+		if err := cmp.Or(f.makeReady(ctx, c, t), f.makeReady(ctx, c, other)); err != nil {
+			return err
+		}
+		if f.Tables.Rules.PartitionedAlike(t.Definition, t.Binding.Definition) {
+			c.AddReplayed(target.Step{SQL: d.SQL(t.Target, "InnoDB", ""), Session: tableset.ChecksOff, Watch: new(t.Target), Opaque: true}, t, other)
+			c.Save(t)
+			c.Save(other)
+			return nil
+		}
+	}
+	const why = "a partition traded rows with a table that is not live and exact here, or is partitioned otherwise"
+	if t != nil {
+		c.Recopy(t, why)
+	}
+	switch {
+	case d.Clause("CONVERT", "TABLE") != nil:
+		return f.Roster.dropSource(ctx, c, name)
+	case other != nil:
+		c.Recopy(other, why)
+	case f.Tables.Rules.Chooses(name):
+		return f.Roster.Admit(ctx, c, name)
+	}
+	return nil
+}
+
+// canTradeRows reports whether the rows of two target tables are equally trustworthy, and all the source's.
+func canTradeRows(a, b *tableset.Table) bool {
+	plain := func(t *tableset.Table) bool {
+		return tableset.IsLive(t) && t.Verbatim() && !t.Plan.Dirty && !t.HasForeignRows()
+	}
+	return plain(a) && plain(b) && (a.Plan.Contents == tablestate.Exact) == (b.Plan.Contents == tablestate.Exact)
+}

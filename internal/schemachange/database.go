@@ -1,0 +1,86 @@
+package schemachange
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/replicatord/replicatord/internal/copyplan"
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/target"
+)
+
+// followDatabase follows CREATE, ALTER and DROP DATABASE. The target's database is
+// never dropped: it may hold what others have put there, even unseen by our account.
+func (f *Follower) followDatabase(ctx context.Context, c *tableset.SchemaChange, d route.DDL) error {
+	rules, collations := f.Tables.Rules, f.Tables.Collations
+	name := rules.Name(cmp.Or(d.Name, d.Logged.Database), "").Database
+	if !rules.Reaches(name) {
+		return nil
+	}
+	if d.Kind == ddl.DropDatabase || d.Replace {
+		for _, t := range f.Tables.List() {
+			if t.Source.Database != name || !f.Tables.Tracks(t) {
+				continue
+			}
+			if err := f.dropLogged(ctx, c, d, t.Source); err != nil {
+				return err
+			}
+		}
+		delete(collations, name)
+		c.SaveCollations()
+		if !d.Replace {
+			return nil
+		}
+	}
+	if d.Conditional && (collations[name] != "" || !f.Tables.New.Admitted) { // IF NOT EXISTS is logged even when the database existed.
+		return nil
+	}
+	collation, err := f.defaultCollation(ctx, d)
+	if collation == "" {
+		return err
+	}
+	collations[name] = collation
+	c.SaveCollations()
+	if !f.CreateTables || rules.Shapes() { // With mappings, only a table tells which database it needs.
+		return nil
+	}
+	// No table relies on these, so the target may refuse them.
+	c.AddReplayed(target.Step{SQL: f.Tables.CreateDatabaseSQL(rules.Database(name), name), Session: tableset.ChecksOff})
+	if mapped := rules.Collation(collation); mapped != "" {
+		c.AddReplayed(target.Step{SQL: "ALTER DATABASE " + server.Ident(rules.Database(name)) + " COLLATE " + server.String(mapped), Session: tableset.ChecksOff})
+	}
+	return nil
+}
+
+// defaultCollation returns what a statement makes a database's default, or "" if it leaves that alone.
+func (f *Follower) defaultCollation(ctx context.Context, d route.DDL) (string, error) {
+	charset, collation := d.DatabaseDefaults()
+	id := d.Logged.Session.ServerCollation
+	switch {
+	case collation != "" && collation != "default":
+		return f.Source.Spelled(ctx, charset, collation)
+	case charset == "utf8mb4" && d.Logged.Session.UTF8MB4Collation != 0:
+		id = d.Logged.Session.UTF8MB4Collation
+	case charset != "" && charset != "default":
+		return f.Source.Spelled(ctx, charset, "")
+	case charset == "" && collation == "" && d.Kind == ddl.AlterDatabase:
+		return "", nil
+	}
+	c, err := f.Source.Collation(ctx, id)
+	return c.Name, err
+}
+
+// needDatabase creates a table's database if the target lacks it.
+func (f *Follower) needDatabase(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table) error {
+	switch found, err := f.Target.HasDatabase(ctx, t.Target.Database); {
+	case found || err != nil:
+		return err
+	case !f.CreateTables:
+		return copyplan.ErrMissing("the database " + t.Target.Database)
+	}
+	c.AddRepeatable(f.Tables.CreateDatabaseSQL(t.Target.Database, t.Source.Database))
+	return nil
+}

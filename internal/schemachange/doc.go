@@ -1,0 +1,36 @@
+// Package schemachange turns the source's DDL into steps on the target, and runs those steps so that a crash cannot lose or repeat one.
+//
+// # From a statement to steps
+//
+// DDL is a barrier: the reader waits until it has been followed. The tokenizer finds only a statement's kind and
+// tables. The target server interprets it, under the settings that its event carries. It does so first on an empty
+// scratch table, which gives the next definition for the schema_changes policy to judge, and only then on the table.
+// A mapped table gets statements that are written from the two definitions instead. Where a statement cannot be
+// replayed exactly, the table is copied again. DDL on a table that is not live always restarts its copy.
+//
+// A replayed statement may mean something else on the target, so its tables are put in doubt until their
+// definitions have been compared with the source's.
+//
+// The [Follower] only fills in a [tableset.SchemaChange]. It changes no table, so a refusal leaves everything as it was.
+//
+// # When a crash interrupts an ALTER
+//
+// DDL commits by itself, so it cannot share a transaction with the checkpoint. The [Executor] therefore first stores
+// an intent: the steps, the records and the position that they lead to, and a fingerprint of the table that the next
+// step changes. It then runs the step. After the last one it commits the records and the position, and clears the intent.
+//
+// The next leader finds the intent before it loads anything else, and calls [Executor.Resume]. It has had to wait for the
+// lock under which DDL runs, so the old leader's statement has ended one way or the other. Then, for the step that was next:
+//
+//   - If the table's fingerprint has changed, the step ran, and is skipped.
+//   - If it has not, the step runs now.
+//   - If it has not, but the step need not show in the definition, as when two columns trade names, no one can tell.
+//     The table is copied again.
+//
+// A step without a watched table is harmless to repeat. A RENAME TABLE takes a marker table along, since the tables may look
+// the same after they have traded places. If the target refuses a statement of the source's, its tables are copied again.
+//
+// Invariants:
+//  1. No step runs before an intent that includes it has been committed.
+//  2. The checkpoint moves past a statement in the same commit that stores the records after it.
+package schemachange

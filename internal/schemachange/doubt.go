@@ -1,0 +1,78 @@
+package schemachange
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/doubt"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// doubtTemporaryTable reports whether a statement must not be replayed, because the table that it names was most
+// likely a temporary one that hid ours. The event does not say which, so a comparison has the last word.
+func (f *Follower) doubtTemporaryTable(d route.DDL) bool {
+	if !d.Logged.Session.UsedTemporaryTable || d.Kind != ddl.Truncate && d.Kind != ddl.AlterTable {
+		return false
+	}
+	for _, ref := range d.Changed() {
+		f.Tables.Doubts.RaiseAll(d.Table(ref), tableset.RowsInDoubt(doubt.TemporaryTable, fmt.Sprintf("the %s at %s may have met a temporary table of its name", d.Verb, d.Logged.At)))
+	}
+	return true
+}
+
+// doubtReplayed puts the tables in doubt on which a change replays a statement, since the target may interpret it otherwise.
+// For an ALTER TABLE, before is the table's earlier definition.
+func (f *Follower) doubtReplayed(c *tableset.SchemaChange, d route.DDL, before *schema.Table) {
+	named := slices.DeleteFunc(slices.Clone(c.Saved), func(t *tableset.Table) bool { return !t.Live() || !d.Changes(t.Source) })
+	for _, t := range named {
+		f.Tables.Doubts.Raise(t, replayDoubt(d, before, t.Definition))
+	}
+	// Tables that exchange a partition also exchange what is wrong with their rows.
+	if at := slices.IndexFunc(named, func(t *tableset.Table) bool { return t.Plan.Doubt.CoversRows() }); at >= 0 && d.Other != nil {
+		for _, t := range named {
+			f.Tables.Doubts.Raise(t, *named[at].Plan.Doubt)
+		}
+	}
+}
+
+// replayDoubt says how much of a table must be compared after a statement has been replayed on it.
+func replayDoubt(d route.DDL, before, after *schema.Table) doubt.Doubt {
+	cause := doubt.Doubt{Reason: doubt.SchemaChange, Scope: doubt.Definition, Why: fmt.Sprintf("the %s at %s was replayed", d.Verb, d.Logged.At)}
+	// IF NOT EXISTS is logged even if a view has the name, and MariaDB's RENAME does not tell which of its tables were temporary.
+	cause.MayNotExist = d.Kind == ddl.CreateTable && d.Conditional ||
+		d.Kind == ddl.RenameTable && d.Rules.Source.MariaDB && (len(d.Tables) > 2 || d.Logged.Session.UsedTemporaryTable)
+	if before == nil || d.Other != nil {
+		return cause
+	}
+	if work := d.ComputesValues(before, after); work != "" {
+		cause.Scope, cause.Why = doubt.Rows, cause.Why+", and "+work
+		if d.KeepsKeys(before, after) {
+			cause.Scope = doubt.Values
+		}
+	}
+	return cause
+}
+
+// doubtMergeParts follows the TRUNCATE of a table that is not ours. If that is a MERGE table, it has emptied its parts.
+func (f *Follower) doubtMergeParts(ctx context.Context, d route.DDL) error {
+	if f.Tables.Has(d.Subject()) {
+		return nil
+	}
+	candidates := slices.DeleteFunc(f.Tables.List(), func(t *tableset.Table) bool { return t.Definition == nil || t.Definition.Engine != "MyISAM" })
+	if len(candidates) == 0 {
+		return nil
+	}
+	// Which parts it had then is not known, so all MyISAM tables count. A table that is gone by now may have been a MERGE table.
+	if engine, err := f.Source.EngineOf(ctx, d.Subject()); err != nil || engine != "" && !source.Merges(engine) {
+		return err
+	}
+	for _, t := range candidates {
+		f.Tables.Doubts.Raise(t, tableset.RowsInDoubt(doubt.MergeWrite, fmt.Sprintf("the TRUNCATE at %s may have emptied it through a MERGE table", d.Logged.At)))
+	}
+	return nil
+}

@@ -1,0 +1,184 @@
+package schemachange
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/invariant"
+	"github.com/replicatord/replicatord/internal/replay"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/testhook"
+)
+
+// Executor runs the DDL of schema changes, and commits their records.
+type Executor struct {
+	Target      DDLTarget
+	Transaction *replay.Transaction
+	Tables      *tableset.Set
+	Indexes     IndexBuilder
+	// Publish shows the main reader the definitions after a change.
+	Publish func()
+	Hook    testhook.Hook
+}
+
+// Commit runs a change's DDL, and commits its records together with the checkpoint. It then restarts the cascade groups that the change has left out of step.
+func (e *Executor) Commit(ctx context.Context, c *tableset.SchemaChange) error {
+	if err := e.commit(ctx, c); err != nil {
+		return err
+	}
+	// A crash here loses nothing, since a session begins with Regroup too.
+	regrouped := e.Tables.NewChange()
+	regrouped.Regroup()
+	e.Publish()
+	if regrouped.Empty() {
+		return nil
+	}
+	return e.commit(ctx, regrouped)
+}
+
+// CommitIfAny is Commit for a change that may be empty.
+func (e *Executor) CommitIfAny(ctx context.Context, c *tableset.SchemaChange) error {
+	if c.Empty() {
+		return nil
+	}
+	return e.Commit(ctx, c)
+}
+
+func (e *Executor) commit(ctx context.Context, c *tableset.SchemaChange) error {
+	var altered []*tableset.Table
+	if len(c.Steps) > 0 {
+		altered = c.Saved
+	}
+	if len(c.Steps) > 0 || slices.Contains(c.Saved, e.Indexes.Table()) {
+		if err := e.Indexes.Wait(ctx); err != nil {
+			return err
+		}
+	}
+	intent := c.Intent()
+	point, err := e.Transaction.Stamp(ctx, &intent.Done, altered)
+	if err != nil {
+		return err
+	}
+	invariant.Assert(intent.Done.Position != nil, "schemachange 2: records commit with the position that follows their statement")
+	if err := e.execute(ctx, point, intent); err != nil {
+		return err
+	}
+	if intent.Failed != "" {
+		c.Refused(intent.Failed)
+	}
+	return nil
+}
+
+// Resume carries out an intent as it is: one that an earlier leader has stored, or one that does not move the checkpoint.
+func (e *Executor) Resume(ctx context.Context, intent *target.Intent) error {
+	point, err := e.Transaction.CommitPoint()
+	if err != nil {
+		return err
+	}
+	return e.execute(ctx, point, intent)
+}
+
+func (e *Executor) execute(ctx context.Context, point replay.CommitPoint, intent *target.Intent) error {
+	if len(intent.Steps) > 0 {
+		if err := e.Target.Define(ctx, func(s DDLSession) error { return runSteps(ctx, point, s, intent) }); err != nil {
+			return err
+		}
+		e.Hook.At("before-intent-done")
+	}
+	if intent.Failed != "" {
+		if err := fallBack(intent); err != nil {
+			return err
+		}
+	}
+	return point.Commit(ctx, intent.Done)
+}
+
+// runSteps runs the steps from intent.Next on. A run of steps that are harmless to repeat is stored once, at its start.
+func runSteps(ctx context.Context, point replay.CommitPoint, s DDLSession, intent *target.Intent) error {
+	for stored := false; intent.Next < len(intent.Steps); intent.Next, intent.Before = intent.Next+1, "" {
+		step := intent.Steps[intent.Next]
+		if step.Watch != nil {
+			stored = false
+			fingerprints, err := s.Fingerprints(ctx, *step.Watch)
+			if err != nil {
+				return err
+			}
+			switch hasRun(step, intent.Before, fingerprints[0]) {
+			case ran:
+				continue
+			case unknown:
+				intent.Failed = "a crash left it unknown whether a statement ran"
+				continue
+			case notRun:
+				intent.Before = fingerprints[0]
+			}
+		}
+		if !stored {
+			if err := point.StoreIntent(ctx, intent); err != nil {
+				return err
+			}
+			stored = true
+		}
+		invariant.Assert(stored, "schemachange 1: no step runs before its intent is stored")
+		refusal, err := runStep(ctx, s, step)
+		if err != nil {
+			return err
+		}
+		intent.Failed = cmp.Or(refusal, intent.Failed)
+		stored = step.Watch == nil && refusal == ""
+	}
+	return nil
+}
+
+// outcome is what became of a step that an earlier leader may have begun.
+type outcome uint8
+
+const (
+	notRun outcome = iota
+	ran
+	unknown
+)
+
+// hasRun compares the fingerprint of a step's watched table with the one that was stored before the step began. That is "" if it never did.
+func hasRun(step target.Step, before, now string) outcome {
+	switch {
+	case before == "":
+		return notRun
+	case before != now:
+		return ran
+	case step.Opaque:
+		return unknown
+	}
+	return notRun
+}
+
+// runStep returns why the target has refused a step that it may refuse, and any other failure as an error.
+func runStep(ctx context.Context, s DDLSession, step target.Step) (refusal string, err error) {
+	if step.Session == "" {
+		return "", s.Run(ctx, step.SQL)
+	}
+	err = s.Replay(ctx, step.Session, step.SQL)
+	if fault.Is(err, fault.ServerError) || fault.Is(err, fault.GrantMissing) && step.Watch == nil {
+		return fault.From(err).Message, nil
+	}
+	return "", err
+}
+
+// fallBack restarts the tables whose records reflect a statement that did not run.
+func fallBack(intent *target.Intent) (err error) {
+	for _, t := range intent.Done.Tables {
+		at := slices.IndexFunc(intent.Fallbacks, func(f target.Fallback) bool { return f.Slot == t.Slot() })
+		if at < 0 {
+			continue
+		}
+		was := intent.Fallbacks[at]
+		if *t, err = t.Apply(tablestate.StatementRefused{Definition: was.Definition, Mapping: was.Mapping, Inactive: was.Inactive, Ask: intent.Ask}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package schemachange
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/copyplan"
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/replay"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/withhold"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Follower works out what each of the source's statements does to the target.
+type Follower struct {
+	Source   Source
+	Defaults source.Defaults
+	Target   Catalog
+	Tables   *tableset.Set
+	Roster   *Roster
+	Executor *Executor
+	Planner  *copyplan.Planner
+	Binder   *replay.Binder
+	XA       *replay.XA
+	// CreateTables is off where a DBA makes the tables.
+	CreateTables bool
+	Log          *zap.Logger
+}
+
+// Follow adds a statement's steps and records to a change. With filled set,
+// the statement is a CREATE TABLE whose rows follow in the same transaction.
+func (f *Follower) Follow(ctx context.Context, c *tableset.SchemaChange, d route.DDL, filled bool) (err error) {
+	withhold.FollowStatement(f.Tables, c, d)
+	d = withhold.WithoutDefaults(f.Tables, d)
+	if f.doubtTemporaryTable(d) {
+		withhold.RecopyIfColumnsMayHaveMoved(f.Tables, c, d)
+		return nil
+	}
+	switch d.Kind {
+	case ddl.CreateTable:
+		err = f.create(ctx, c, d, filled)
+		f.doubtReplayed(c, d, nil)
+	case ddl.AlterTable:
+		before := f.Tables.DefinitionOf(d.Subject())
+		err = fault.About(d.Subject(), f.alter(ctx, c, d))
+		f.doubtReplayed(c, d, before)
+	case ddl.RenameTable:
+		err = f.renameKeepingIndexes(ctx, c, d)
+		f.doubtReplayed(c, d, nil)
+	case ddl.Truncate:
+		err = cmp.Or(f.truncate(ctx, c, d), f.doubtMergeParts(ctx, d))
+	case ddl.DropTable:
+		for i := 0; i < len(d.Tables) && err == nil; i++ {
+			err = f.dropLogged(ctx, c, d, d.Table(d.Tables[i]))
+		}
+	case ddl.CreateDatabase, ddl.AlterDatabase, ddl.DropDatabase:
+		err = f.followDatabase(ctx, c, d)
+	default:
+		return checkHarmless(f.Tables.Rules, d)
+	}
+	withhold.NoteRedefined(f.Tables, c, d)
+	return fault.At(d.Verb+" at "+d.Logged.At, err)
+}
+
+// Admit is the Roster's.
+func (f *Follower) Admit(ctx context.Context, c *tableset.SchemaChange, name schema.Name) error {
+	return f.Roster.Admit(ctx, c, name)
+}
+
+// Commit is the Executor's.
+func (f *Follower) Commit(ctx context.Context, c *tableset.SchemaChange) error {
+	return f.Executor.Commit(ctx, c)
+}
+
+// AdmitNewTables admits the chosen tables that had no record when the session began. Replay must have reached that moment.
+func (f *Follower) AdmitNewTables(ctx context.Context) error {
+	c := f.Tables.NewChange()
+	if err := f.Roster.admitNew(ctx, c); err != nil {
+		return err
+	}
+	f.Executor.Publish()
+	if c.Empty() && !f.Executor.Transaction.HasWrites() {
+		return nil
+	}
+	return f.Commit(ctx, c)
+}
+
+// checkHarmless passes a statement that is not understood only if it names nothing that could be a chosen table or its database.
+func checkHarmless(rules *route.Rules, d route.DDL) error {
+	for _, token := range d.Tokens {
+		name := rules.Name(d.Logged.Database, token.Text)
+		if token.IsName() && (rules.Reaches(name.Table) || rules.Chooses(name)) {
+			return fault.New(fault.Unsupported, fmt.Sprintf("a %s statement at %s is not understood, and may change a chosen table", d.Verb, d.Logged.At),
+				"report this as a bug, and run `replicatord refresh --all`")
+		}
+	}
+	return nil
+}
+
+func (f *Follower) truncate(ctx context.Context, c *tableset.SchemaChange, d route.DDL) (err error) {
+	for _, t := range f.Tables.Of(d.Subject()) {
+		if t.CapturesDuringCopy() || t.Live() && t.Plan.Mapping.Merge && !t.HasForeignRows() {
+			err = f.Roster.noteEmptied(ctx, c, t, route.MarkTruncate)
+		}
+		switch {
+		case err != nil:
+			return err
+		case !t.Live():
+			c.Recopy(t, "it was truncated during its copy")
+		case checkSeparable(t) != nil:
+			return checkSeparable(t)
+		case t.HasForeignRows():
+			c.Recopy(t, "it was truncated, and holds rows of others here")
+		case !t.Plan.Mapping.Accumulates():
+			if err := f.Binder.Rebind(ctx, t); err != nil {
+				return err
+			}
+			c.AddReplayed(target.Step{SQL: "TRUNCATE TABLE " + t.Target.SQL(), Session: tableset.ChecksOff}, t)
+			c.Save(t)
+		}
+	}
+	return nil
+}
+
+// checkSeparable fails for a table that cannot lose the source's rows, since it stays in place and has rows of others among them.
+func checkSeparable(t *tableset.Table) error {
+	if !t.HasForeignRows() || !t.Irreplaceable() {
+		return nil
+	}
+	return fault.About(t.Source, fault.New(fault.TargetMismatch, fmt.Sprintf("the source has emptied all or a part of %s, and its rows in %s cannot be told from others'", t.Source, t.Target),
+		"delete those rows on the target, and run `replicatord refresh` on the table"))
+}
+
+// dropLogged follows a DROP that may have failed part of the way, which MySQL 5.7 logs whole.
+func (f *Follower) dropLogged(ctx context.Context, c *tableset.SchemaChange, d route.DDL, name schema.Name) error {
+	if f.Tables.Has(name) && d.Logged.Failed {
+		if _, err := f.Source.Definition(ctx, name); !server.Absent(err) {
+			c.RecopyAll(name, "a DROP that failed may have spared it")
+			return nil
+		}
+	}
+	return f.Roster.dropSource(ctx, c, name)
+}

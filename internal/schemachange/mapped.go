@@ -1,0 +1,117 @@
+package schemachange
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// alterMapped follows an ALTER TABLE that cannot be replayed as it is, by statements that are written from the two definitions.
+// The table is live, or is a history that takes changes during its copy.
+func (f *Follower) alterMapped(ctx context.Context, c *tableset.SchemaChange, d route.DDL, t *tableset.Table, try func() (trial, error)) error {
+	was, existing, err := f.inspectMapped(ctx, c, t)
+	if err != nil {
+		return err
+	}
+	mapping := t.Plan.Mapping.Renamed(d)
+	tried, err := try()
+	if err != nil {
+		return err
+	}
+	if tried.obstacle != "" {
+		c.RecopyAfterGap(t, tried.obstacle)
+		t.SetMapping(mapping)
+		return nil
+	}
+	// An earlier release may have copied columns that are computed from withheld ones. Those stay until the next copy,
+	// or the policy could refuse this statement for dropping them.
+	mapping = t.WithoutDerived(mapping, tried.after, t.Plan.Mapping.Derived(was.Source, nil))
+	now, err := route.Project(tried.after, mapping, f.Tables.Names.Pipeline)
+	if err != nil {
+		return err
+	}
+	reshaping := route.Reshaping{Was: was, Now: now, Target: existing, Inactive: t.Plan.Inactive, Statement: &d, Tailored: t.Plan.UserDefined}
+	needed, err := reshape(d, t, reshaping)
+	if err != nil {
+		return err
+	}
+	settings, obstacle := tried.settings.Restating(reshaping, needed.Statements)
+	obstacle = cmp.Or(needed.Why, obstacle)
+	if obstacle != "" && !t.Irreplaceable() { // The table stays as it is until a new copy replaces it.
+		f.XA.Invalidate(t)
+		t.Plan.Inactive = needed.Inactive
+		c.Recopy(t, obstacle)
+		t.SetMapping(mapping)
+		return nil
+	}
+	if len(needed.Statements) > 0 && !t.Irreplaceable() {
+		f.protectDBAObjects(c, d, t, existing, was.Table, now.Table)
+	}
+	for _, sql := range needed.Statements {
+		c.AddReplayed(target.Step{SQL: sql, Session: settings.SQL(), Watch: new(t.Target), Opaque: d.RenamesColumns()}, t)
+	}
+	f.XA.Invalidate(t)
+	t.Plan.Inactive = needed.Inactive
+	t.SetMapping(mapping)
+	if t.Live() {
+		t.Do(tablestate.Altered{Definition: tried.after})
+	} else {
+		c.Recopy(t, "it was altered during its copy")
+		t.Do(tablestate.HistoryAltered{Definition: tried.after})
+	}
+	c.Save(t)
+	if obstacle != "" {
+		c.Recopy(t, obstacle)
+	}
+	return nil
+}
+
+// inspectMapped returns a mapped table's projection and its target's definition. It fails if that no longer takes our rows.
+func (f *Follower) inspectMapped(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table) (was *route.Projection, existing *schema.Table, err error) {
+	if t.Live() {
+		if err := f.Executor.Indexes.BuildNow(ctx, c, t); err != nil {
+			return nil, nil, err
+		}
+	}
+	if was, err = t.Project(t.RowDefinition()); err != nil {
+		return nil, nil, err
+	}
+	existing, err = f.Target.Definition(ctx, t.Target)
+	if err == nil && (existing == nil || !t.Plan.Mapping.Merge) { // Another shard may have had this change already.
+		_, err = f.Binder.InspectTarget(ctx, t)
+	}
+	return was, existing, err
+}
+
+// reshape applies the schema_changes policy to a change, and works out the statements that it takes.
+func reshape(d route.DDL, t *tableset.Table, x route.Reshaping) (needed route.Reshaped, err error) {
+	rules := d.Rules
+	if t.Guarded() {
+		err = rules.Admits(t.Source, x.Was.Table, x.Now.Table)
+	}
+	if len(d.Parents) > 0 {
+		err = cmp.Or(err, rules.Orphans(x.Now.Source), rules.Incomplete(x.Now, t.Destination))
+	}
+	if err != nil {
+		return needed, err
+	}
+	if t.Irreplaceable() {
+		needed, err = rules.Extend(x)
+	} else {
+		needed, err = rules.Alter(x)
+	}
+	needed.Why = cmp.Or(needed.Why, x.Underived())
+	if d.MovesRows() {
+		err = cmp.Or(err, checkSeparable(t))
+		needed.Why = "the statement may have removed rows"
+	} else if !route.SameColumns(x.Was.Table, x.Now.Table) || len(needed.Statements) > 0 {
+		needed.Why = cmp.Or(needed.Why, d.Unrepeatable(x.Was.Source, x.Now.Source))
+	}
+	return needed, fault.About(t.Source, err)
+}

@@ -1,0 +1,124 @@
+package startup
+
+import (
+	"context"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/replay"
+	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
+)
+
+// Resume takes up the stored state as the leader, and brings it in line with the configuration.
+func Resume(ctx context.Context, s *session.Session) error {
+	l := s.Leader
+	state, err := loadAfterIntent(ctx, s)
+	if err != nil {
+		return err
+	}
+	s.Restore(state)
+	if session.Origin(state) != nil {
+		if err := checkSourceContinues(ctx, s); err != nil {
+			return err
+		}
+	}
+	if err := listNewTables(ctx, s); err != nil {
+		return err
+	}
+	c := s.Tables.NewChange()
+	if err := s.Withholding.Adopt(ctx, c, state, l.Eraser); err != nil {
+		return err
+	}
+	s.Recovery.CarryOut(s.Tables, c)
+	for _, t := range s.Tables.List() {
+		if err := reconcile(ctx, s, c, t); err != nil {
+			return err
+		}
+	}
+	s.Tables.New.Names = slices.DeleteFunc(s.Tables.New.Names, s.Tables.Recorded)
+	s.Log.Info("resuming", zap.Stringer("position", s.Checkpoint.Position))
+	c.Regroup()
+	if err := l.Executor.CommitIfAny(ctx, c); err != nil {
+		return err
+	}
+	if err := l.XA.Load(ctx); err != nil {
+		return err
+	}
+	if _, err := Serve(ctx, s, state.Requests); err != nil {
+		return err
+	}
+	return l.Resolver.CheckNoneConfirmed(state.Verifying)
+}
+
+// loadAfterIntent reads the state, after finishing any DDL that an earlier leader had begun.
+func loadAfterIntent(ctx context.Context, s *session.Session) (*target.State, error) {
+	for {
+		state, err := s.Store.Load(ctx, true)
+		switch {
+		case err != nil:
+			return nil, err
+		case state == nil: // It was reset just now.
+			return nil, replay.ErrReload
+		case state.Intent == nil:
+			return state, nil
+		}
+		s.Log.Info("finishing a schema change that was interrupted")
+		if err := s.Leader.Executor.Resume(ctx, state.Intent); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// checkSourceContinues fails unless replay can go on from the checkpoint. It also finds the source's restarts since then.
+func checkSourceContinues(ctx context.Context, s *session.Session) (err error) {
+	if s.Leader.Reader.OffsetChecked, err = s.Source.CheckHistory(ctx, s.Checkpoint.Position); err != nil {
+		return err
+	}
+	if err := s.CheckNoUnloggedGTIDs(ctx); err != nil {
+		return err
+	}
+	if err := s.Until.CheckReachable(ctx); err != nil {
+		return err
+	}
+	s.Leader.Auditor.Restarts, err = s.Source.Restarts(ctx, s.Checkpoint.Position)
+	return err
+}
+
+func listNewTables(ctx context.Context, s *session.Session) (err error) {
+	if s.Tables.New.Names, err = s.Lister.Followable(ctx); err != nil {
+		return err
+	}
+	if s.Tables.New.Mark, err = s.Source.Head(ctx); err != nil {
+		return err
+	}
+	// These would have failed a first start. Now their tables may be yet to come.
+	for _, p := range s.Lister.Unmatched() {
+		s.Log.Warn("no table on the source matches a pattern, so its settings hold for none", zap.Stringer("pattern", p))
+	}
+	return nil
+}
+
+// reconcile changes a record that does not suit this session's configuration or source.
+func reconcile(ctx context.Context, s *session.Session, c *tableset.SchemaChange, t *tableset.Table) error {
+	switch snapshotOnly := s.Tables.SnapshotOnly; {
+	case !t.Configured():
+		return s.Leader.Roster.Detach(ctx, c, t, "it is no longer chosen, or not in this shape")
+	case t.Plan.Method == tablestate.ByReadView && (t.HasRows() || snapshotOnly): // Its read view is gone, and so is a load's window.
+		c.Restart(t)
+	case t.Definition != nil && !t.Live() && s.Checkpoint.Position.Server != s.Tables.New.Mark.Server:
+		c.Restart(t) // Its chunks may hold commits that this server never got.
+	case t.State() == tablestate.AwaitingRefresh && !s.Config.Ask:
+		t.Do(tablestate.Released)
+		c.Save(t)
+	case t.Definition != nil && !snapshotOnly && source.VersionedByTransaction(t.Definition): // Planning the copy refuses it.
+		c.Recopy(t, "it is versioned by transaction id")
+	case t.Stalled() && t.Plan.StaleSince.IsZero(): // State format 1 has no such field.
+		s.Tables.SaveSoon(t)
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package tableset
+
+import (
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/withheld"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// This file keeps the records and the ledger of withheld data in step.
+
+// InheritWithheld has a record that has no copy yet leave out all that the ledger withholds of its table.
+func (t *Table) InheritWithheld() {
+	mapping, seen := t.Plan.Mapping, t.Copy.Seen
+	mapping.Inherited = t.set.Ledger.Inherited(t.Source, mapping.Lens)
+	if mapping.Columns != nil && seen != nil { // Unlisted columns must stay out if they are renamed to a listed name.
+		unlisted := slices.DeleteFunc(route.ColumnNames(seen), func(column string) bool { return !mapping.Withholds(column) })
+		mapping = mapping.Without(unlisted)
+	}
+	if seen != nil {
+		mapping = t.WithoutDerived(mapping, seen, nil)
+	}
+	t.SetMapping(mapping)
+}
+
+// WithoutDerived returns a mapping that also leaves out the columns which are computed from
+// withheld ones, and has the ledger follow them. Kept are such columns that stay as they are.
+func (t *Table) WithoutDerived(mapping route.Viewpoint, definition *schema.Table, kept []string) route.Viewpoint {
+	ledger := t.set.Ledger
+	derived := mapping.Derived(definition, slices.Concat(kept, ledger.Disclosed(t.Source)))
+	ledger.WithholdDerived(*t.set.Rules, t.Source, definition, derived)
+	return mapping.Without(derived)
+}
+
+// LedgerRecord returns what the ledger needs to know of a record.
+func LedgerRecord(t *tablestate.Table) withheld.Record {
+	return withheld.Record{Source: t.Source, Target: t.Target, Viewpoint: t.Plan.Mapping}
+}
+
+// ShowLedger shows the ledger the source tables of these records, as they are now.
+func (s *Set) ShowLedger(records []*tablestate.Table) {
+	var observations []withheld.Observation
+	for _, record := range records {
+		o := withheld.Observation{Name: record.Source}
+		if definition := s.DefinitionOf(o.Name); definition != nil {
+			o.Columns = route.ColumnNames(definition)
+		}
+		for _, t := range s.chosen[o.Name] {
+			o.Records = append(o.Records, LedgerRecord(&t.Table))
+		}
+		if len(o.Records) > 0 {
+			observations = append(observations, o)
+		}
+	}
+	s.Ledger.Observe(*s.Rules, observations)
+}
+
+// HidesColumnsOf reports whether any of a source table's destinations leaves out a column.
+func (s *Set) HidesColumnsOf(name schema.Name) bool {
+	return slices.ContainsFunc(s.chosen[name], func(t *Table) bool { return t.Plan.Mapping.Hides() })
+}
+
+// WithheldEverywhere returns a test for the columns that none of a source table's destinations takes, after a
+// statement if one is given. It returns nil if some destination takes all columns.
+func (s *Set) WithheldEverywhere(name schema.Name, after *route.DDL) func(column string) bool {
+	var mappings []route.Viewpoint
+	for _, t := range slices.Concat(s.chosen[name], s.Unrecorded(name)) {
+		mapping := t.Plan.Mapping
+		if !mapping.Hides() {
+			return nil
+		}
+		if after != nil {
+			mapping = mapping.Renamed(*after)
+		}
+		mappings = append(mappings, mapping)
+	}
+	if len(mappings) == 0 {
+		return nil
+	}
+	return func(column string) bool {
+		return !slices.ContainsFunc(mappings, func(mapping route.Viewpoint) bool { return !mapping.Withholds(column) })
+	}
+}

@@ -1,0 +1,157 @@
+package tableset
+
+import (
+	"cmp"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/invariant"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Table is a record, together with what a session knows of the table beyond what is stored.
+type Table struct {
+	tablestate.Table
+	// Destination is the configuration's entry for this record. Its Mapping is nil if the configuration has none.
+	Destination route.Outlet
+	// Binding is nil until the table is first written. HistoryBinding is for a history's changes while that is copied again.
+	Binding, HistoryBinding *Binding
+	Copy                    CopyNotes
+
+	set *Set
+	// projection is the last one that was asked for.
+	projection *route.Projection
+}
+
+// Binding is a target table that has been found fit to take a table's rows.
+type Binding struct {
+	Writer     *apply.Target
+	Projection *route.Projection
+	// Definition and Fingerprint are those of the target's table.
+	Definition  *schema.Table
+	Fingerprint string
+}
+
+// CopyNotes is what a session remembers while it plans and makes a table's copy.
+type CopyNotes struct {
+	// Seen is the source's definition at the last try to plan the copy, and SeenBefore that at the try before.
+	Seen, SeenBefore *schema.Table
+	// Absent is set if the source had no such table at the last try.
+	Absent bool
+	// Skipped is set for a table that goes live without a copy.
+	Skipped bool
+	// Retried is set once a read has failed although the definition seemed unchanged.
+	Retried bool
+	// ChunkRows is the last estimate of how many rows make a chunk.
+	ChunkRows int
+	// Window is the part of the table that a load reads.
+	Window Window
+}
+
+// Window is the part of a table that a load reads at once.
+type Window struct {
+	Where string
+	// Watermark and Next are what the record holds once the window is written. An empty Watermark keeps the stored one.
+	Watermark, Next string
+	// Bounds are what an incremental load's window was made from.
+	Bounds source.Bounds
+	// Backfill is set for a window that leaves the watermark alone.
+	Backfill bool
+}
+
+// Do applies an event to the record. An event that is refused is a bug: it changes nothing, and no later commit succeeds.
+func (t *Table) Do(e tablestate.Event) {
+	next, err := t.Apply(e)
+	if err != nil {
+		invariant.Assert(false, err.Error())
+		t.set.refused = cmp.Or(t.set.refused, err)
+		return
+	}
+	if next.Live() && !t.Live() {
+		t.Binding = nil // A live table is written in place, and its row counts are checked.
+	}
+	t.Table = next
+}
+
+// IsLive is Live for a table that may be nil.
+func IsLive(t *Table) bool { return t != nil && t.Live() }
+
+// All reports whether a condition holds for each of some tables.
+func All(tables []*Table, holds func(*Table) bool) bool {
+	return !slices.ContainsFunc(tables, func(t *Table) bool { return !holds(t) })
+}
+
+// Records returns the part of each table that is stored.
+func Records(tables []*Table) []*tablestate.Table {
+	records := make([]*tablestate.Table, len(tables))
+	for i, t := range tables {
+		records[i] = &t.Table
+	}
+	return records
+}
+
+// Definitions returns each table's definition.
+func Definitions(tables []*Table) []*schema.Table {
+	definitions := make([]*schema.Table, len(tables))
+	for i, t := range tables {
+		definitions[i] = t.Definition
+	}
+	return definitions
+}
+
+// LogField names the table in a log line.
+func (t *Table) LogField() zap.Field {
+	if t.Target == t.Source {
+		return zap.Stringer("table", t.Source)
+	}
+	return zap.Inline(zap.DictObject(zap.Stringer("table", t.Source), zap.Stringer("as", t.Target)))
+}
+
+// Project returns one of the source's definitions as the target table holds it.
+func (t *Table) Project(definition *schema.Table) (_ *route.Projection, err error) {
+	if t.projection == nil || t.projection.Source != definition {
+		t.projection, err = route.Project(definition, t.Plan.Mapping, t.set.Names.Pipeline)
+	}
+	return t.projection, err
+}
+
+// SetMapping changes which columns the table holds, or under which names.
+func (t *Table) SetMapping(m route.Viewpoint) { t.Plan.Mapping, t.projection = m, nil }
+
+// Helper is the name of the table's shadow or stage.
+func (t *Table) Helper() schema.Name { return t.set.Names.Shadow(t.Slot()) }
+
+// Written is the name of the table that rows are written to now.
+func (t *Table) Written() schema.Name {
+	if t.Plan.Into.Helper() {
+		return t.Helper()
+	}
+	return t.Target
+}
+
+// Configured reports whether the configuration still has this record's destination, with the mapping that is stored.
+func (t *Table) Configured() bool {
+	d := t.Destination
+	return d.Mapping != nil && d.Equal(t.Plan.Mapping.Lens) && d.Linked != t.Plan.Mapping.Branch
+}
+
+// AllowsTriggers reports whether the configuration expects triggers on the target table.
+func (t *Table) AllowsTriggers() bool { return t.Destination.Mapping != nil && t.Destination.Triggers }
+
+// AcceptsOrphans reports whether the user accepts that cascades do not reach the table.
+func (t *Table) AcceptsOrphans() bool {
+	return t.set.Rules.AcceptOrphans || t.Destination.Mapping != nil && t.Destination.AcceptOrphans
+}
+
+// Former returns the detached record that this one holds in reserve, unless a rename has moved this one from its place.
+func (t *Table) Former() *Table {
+	if old := t.Plan.Former; old != nil && old.Slot() == t.Slot() {
+		return &Table{Table: *old, set: t.set}
+	}
+	return nil
+}

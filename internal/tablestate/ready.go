@@ -1,0 +1,52 @@
+package tablestate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Ready reports whether all these tables are settled. It fails if all that is left is for a person to
+// refresh some. Only names the source tables that count for that failure; nil stands for all.
+func Ready(tables []*Table, only []schema.Name) (bool, error) {
+	var waiting []string
+	for _, t := range tables {
+		switch {
+		case !t.Stopped() && !t.Settled():
+			return false, nil
+		case !t.Stopped() && !t.Plan.Dirty, !t.among(only):
+		case t.state == Quarantined:
+			waiting = append(waiting, fmt.Sprintf("%s (quarantined by %s: %s)", t.Source, t.Plan.Quarantine.Code, t.Plan.Quarantine.Message))
+		default:
+			waiting = append(waiting, fmt.Sprintf("%s (%s)", t.Source, t.Condition()))
+		}
+	}
+	if err := errHeldBack(tables, only); err != nil {
+		return false, err
+	}
+	if len(waiting) == 0 {
+		return true, nil
+	}
+	slices.Sort(waiting)
+	return false, fault.New(fault.RefreshNeeded, "these tables must be copied again: "+strings.Join(waiting, ", "), "run `replicatord refresh` with their names")
+}
+
+func (t *Table) among(only []schema.Name) bool { return only == nil || slices.Contains(only, t.Source) }
+
+// errHeldBack tells of all the tables that are held back in one error.
+func errHeldBack(tables []*Table, only []schema.Name) error {
+	var causes, remedies []string
+	for _, t := range tables {
+		if t.HeldBack() && t.among(only) && !slices.Contains(causes, t.Plan.Quarantine.Message) {
+			causes = append(causes, t.Plan.Quarantine.Message)
+			remedies = append(remedies, t.Plan.Quarantine.Remedy)
+		}
+	}
+	if len(causes) == 0 {
+		return nil
+	}
+	return fault.New(fault.TableHeldBack, strings.Join(causes, "; "), strings.Join(remedies, "; and "))
+}

@@ -1,0 +1,161 @@
+package tablestate
+
+import (
+	"errors"
+
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+// This file holds the events that end a table's copy, or keep the next one from starting.
+
+// Restarted forgets the table's copy, so that a new one is planned. A table that is stopped stays so.
+type Restarted struct {
+	// Ask makes a table that was live wait for `refresh` first.
+	Ask bool
+}
+
+func (Restarted) describe() (string, []State) { return "restarted", chosen }
+
+func (e Restarted) apply(t *Table) error {
+	t.restart(e.Ask)
+	return nil
+}
+
+func (t *Table) restart(ask bool) {
+	p := &t.Plan
+	if t.state == Live {
+		p.Previous, p.PreviousMapping = t.Definition, p.Mapping
+		p.Recopies++
+	}
+	if p.Ownership == Disposable && t.Definition != nil {
+		p.Abandoned, p.PreviousMapping = t.Definition, p.Mapping
+	}
+	if p.Gapless && t.Definition != nil {
+		p.HistoryDefinition = t.Definition
+	}
+	switch {
+	case t.state == Live && ask:
+		t.state = AwaitingRefresh
+	case !t.Stopped():
+		t.state = Pending
+	}
+	t.Definition, t.Progress, t.mark = nil, Progress{}, nil
+	if p.Into == MergedStage {
+		p.Into = Shadow
+	}
+	if p.Contents != HasForeignRows {
+		p.Contents = Exact
+	}
+	p.Method, p.Unbuilt, p.MissedXA, p.LacksForeignKeys = ByChunks, nil, nil, false
+	p.Dirty, p.Doubt = false, nil
+}
+
+// GapMarked says that a history misses changes from here until its next copy.
+var GapMarked = plain("gap-marked", chosen, (*Table).markGap)
+
+func (t *Table) markGap() { t.Plan.Gapless, t.Plan.HistoryDefinition = false, nil }
+
+// RefreshRequested is `refresh`, or `reset`. It restarts the copy even of a table that is stopped.
+type RefreshRequested struct {
+	// NewPosition is set if replay goes on from the end of the binlog, and so skips some of it.
+	NewPosition bool
+}
+
+func (RefreshRequested) describe() (string, []State) { return "refresh-requested", chosen }
+
+func (e RefreshRequested) apply(t *Table) error {
+	t.restart(false)
+	t.release()
+	t.Plan.Accepted = true
+	t.Plan.Load.Watermark, t.Plan.Load.NextWindow = "", ""
+	if e.NewPosition {
+		t.markGap()
+		t.Plan.FirstCopy = true
+	}
+	return nil
+}
+
+// DefinitionAccepted lets the next copy take the source's definition whatever the policy says, and AcceptanceWithdrawn takes that back.
+var (
+	DefinitionAccepted  = plain("definition-accepted", withoutCopy, func(t *Table) { t.Plan.Accepted = true })
+	AcceptanceWithdrawn = plain("acceptance-withdrawn", chosen, func(t *Table) { t.Plan.Accepted = false })
+)
+
+// AbandonedKept says that a DBA has added to a table whose first copy was abandoned, so that it may no longer be dropped.
+var AbandonedKept = plain("abandoned-kept", withoutCopy, func(t *Table) { t.Plan.KeepAbandoned() })
+
+// ErrorIsolated quarantines a table whose error would otherwise block all the others. Its copy must have been restarted.
+type ErrorIsolated struct{ Cause *fault.Error }
+
+func (ErrorIsolated) describe() (string, []State) { return "error-isolated", withoutCopy }
+
+func (e ErrorIsolated) apply(t *Table) error {
+	if e.Cause == nil {
+		return errors.New("a quarantine needs a cause")
+	}
+	t.markGap()
+	t.state, t.mark, t.Plan.Quarantine = Quarantined, nil, e.Cause
+	t.Plan.Accepted, t.Plan.FirstCopy = false, false
+	return nil
+}
+
+// GroupStopped stops a pending table because a cascade joins it to one that is stopped. Cause is that table's error, or nil.
+type GroupStopped struct{ Cause *fault.Error }
+
+func (GroupStopped) describe() (string, []State) { return "group-stopped", pending }
+
+func (e GroupStopped) apply(t *Table) error {
+	t.state, t.mark, t.Plan.Quarantine = AwaitingRefresh, nil, e.Cause
+	if e.Cause != nil {
+		t.state = Quarantined
+	}
+	return nil
+}
+
+// Released lets a stopped table be planned again.
+var Released = plain("released", stopped, (*Table).release)
+
+func (t *Table) release() { t.state, t.Plan.Quarantine = Pending, nil }
+
+// NoLongerFollowed detaches a table. Its record stays, so that the target table is known to be ours if it is chosen again.
+var NoLongerFollowed = plain("no-longer-followed", chosen, func(t *Table) {
+	recopies := t.Plan.Recopies
+	t.restart(false)
+	t.markGap()
+	t.state = Detached
+	p := &t.Plan
+	p.Into, p.Recopies, p.Load.NextWindow = InPlace, recopies, ""
+	p.Accepted, p.Quarantine = false, nil
+})
+
+// ChosenAgain gives a new record the past of the detached one that had its target table.
+type ChosenAgain struct {
+	Detached Table
+	// StillOurs is set if the target table exists, and is as the pipeline left it.
+	StillOurs bool
+}
+
+func (ChosenAgain) describe() (string, []State) { return "chosen-again", pending }
+
+func (e ChosenAgain) apply(t *Table) error {
+	old, mapping := &e.Detached, t.Plan.Mapping
+	before := old.Plan.Mapping
+	if before.Mode.Appends() != mapping.Mode.Appends() || before.Mode.Upserts() != mapping.Mode.Upserts() || old.IsHistory() != t.IsHistory() {
+		// The old record kept another kind of rows. It is only held in reserve, since
+		// the new one may be refused and the configuration taken back.
+		t.Plan.Former = old
+		return nil
+	}
+	t.Plan = old.Plan
+	p := &t.Plan
+	mapping.Aliases = before.Aliases
+	p.Mapping, p.Ownership = mapping, Unclaimed
+	if e.StillOurs {
+		p.Ownership = Owned
+	}
+	p.Accepted = p.Accepted || !mapping.Equal(before.Lens) // The user has asked for another shape.
+	p.Dropped, p.Quarantine = false, nil
+	p.Load.Watermark, p.Load.Rows = "", 0
+	p.Recopies++
+	return nil
+}

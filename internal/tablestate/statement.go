@@ -1,0 +1,88 @@
+package tablestate
+
+import (
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// This file holds the events that the source's DDL causes.
+
+// Altered gives a live table the definition that it has after a statement.
+type Altered struct{ Definition *schema.Table }
+
+func (Altered) describe() (string, []State) { return "altered", live }
+
+func (e Altered) apply(t *Table) error {
+	t.Definition = e.Definition
+	return nil
+}
+
+// HistoryAltered follows a statement that a history has taken while it waits for a new copy.
+type HistoryAltered struct{ Definition *schema.Table }
+
+func (HistoryAltered) describe() (string, []State) { return "history-altered", withoutCopy }
+
+func (e HistoryAltered) apply(t *Table) error {
+	p := &t.Plan
+	p.HistoryDefinition, p.Previous, p.PreviousMapping = e.Definition, e.Definition, p.Mapping
+	return nil
+}
+
+// Renamed moves a record to other names. A copy that is under way cannot follow, and must have been restarted.
+type Renamed struct{ Source, Target schema.Name }
+
+func (Renamed) describe() (string, []State) {
+	return "renamed", []State{Pending, Live, AwaitingRefresh, Quarantined}
+}
+
+func (e Renamed) apply(t *Table) error {
+	t.Source, t.Target = e.Source, e.Target
+	if t.Definition != nil {
+		t.Definition = route.Moved(t.Definition, e.Source, nil)
+	}
+	if t.Plan.Previous != nil {
+		t.Plan.Previous = route.Moved(t.Plan.Previous, e.Source, nil)
+	}
+	return nil
+}
+
+// StatementRefused says that the target has refused DDL which the record already reflects. The table is copied again.
+type StatementRefused struct {
+	// Definition, Mapping and Inactive describe the target table as it has stayed. Definition is nil if it was never created.
+	Definition *schema.Table
+	Mapping    route.Viewpoint
+	Inactive   []string
+	// Ask is as for Restarted.
+	Ask bool
+}
+
+func (StatementRefused) describe() (string, []State) {
+	return "statement-refused", append(slices.Clip(chosen), Detached)
+}
+
+func (e StatementRefused) apply(t *Table) error {
+	p := &t.Plan
+	switch {
+	case t.state == Detached:
+	case e.Definition != nil:
+		t.restart(e.Ask)
+		p.Previous, p.PreviousMapping, p.Inactive = e.Definition, e.Mapping, e.Inactive
+	case t.state == Live:
+		t.restart(e.Ask)
+		p.Previous = nil
+	}
+	t.markGap()
+	return nil
+}
+
+var (
+	// RedefinedOnSource says that a statement has named a table that is not live. It explains why its columns may have moved.
+	RedefinedOnSource = plain("redefined-on-source", append(slices.Clip(chosen), Detached), func(t *Table) { t.Plan.Redefined = true })
+	// DroppedOnSource says that the source no longer has a table whose rows the target keeps. The table is detached next.
+	DroppedOnSource = plain("dropped-on-source", chosen, func(t *Table) { t.Plan.Dropped = true })
+	// NameTaken says that another table has taken this one's name, and NameTakenOver that this one has taken another's.
+	NameTaken     = plain("name-taken", chosen, func(t *Table) { t.Plan.Displaced = true })
+	NameTakenOver = plain("name-taken-over", chosen, func(t *Table) { t.Plan.Displaced = false })
+)

@@ -1,0 +1,152 @@
+package target
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// DDLSession runs DDL. It holds the lock that a new leader must get, so while it
+// is open its token stays good.
+type DDLSession struct{ session }
+
+// Define runs work with a DDLSession, after waiting for any other to finish.
+func (l *Leader) Define(ctx context.Context, work func(*DDLSession) error) error {
+	s, err := l.session.sibling(ctx, server.Connect)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	d := &DDLSession{session: s}
+	if err := d.prepare(ctx); err != nil {
+		return at(err)
+	}
+	if err := work(d); err != nil {
+		return err
+	}
+	// Closing would release it too, but later than the next Define may want it.
+	return at(d.Exec(ctx, "DO RELEASE_LOCK("+d.slot(ddlSlot)+"), RELEASE_LOCK("+d.lock("ddl")+")"))
+}
+
+func (d *DDLSession) prepare(ctx context.Context) error {
+	if err := d.await(ctx, d.lock("ddl")); err != nil {
+		return err
+	}
+	if err := d.Exec(ctx, d.occupySQL(ddlSlot)); err != nil {
+		return err
+	}
+	verdict, err := server.Value[string](ctx, d.Conn.Conn, d.fenceSQL())
+	if err = cmp.Or(err, d.checkFence(verdict)); err != nil {
+		return err
+	}
+	return d.settle(ctx)
+}
+
+func (d *DDLSession) settle(ctx context.Context) error {
+	_, err := d.Settle(ctx)
+	return err
+}
+
+// Settle makes CREATE TABLE mean just what it says, and returns the statements that did so.
+func (s *Store) Settle(ctx context.Context) (ran []string, err error) {
+	ran = []string{s.Info.SessionSQL()}
+	v, err := server.Variables(ctx, s.Conn.Conn, "sql_generate_invisible_primary_key")
+	if v["sql_generate_invisible_primary_key"] == "ON" {
+		ran = append(ran, "SET sql_generate_invisible_primary_key=OFF")
+	}
+	if err = cmp.Or(err, s.Exec(ctx, ran...)); err != nil {
+		return nil, err
+	}
+	// MySQL 5.7 may want SUPER for this. Without it, a TIMESTAMP NOT NULL that
+	// has no default gets one; the rows are the same.
+	wishes := []string{"SET explicit_defaults_for_timestamp=ON"}
+	if s.Info.MySQL(80400) { // the source has accepted these keys
+		wishes = append(wishes, "SET restrict_fk_on_non_standard_key=OFF")
+	}
+	for _, wish := range wishes {
+		if err := s.Exec(ctx, wish); err == nil {
+			ran = append(ran, wish)
+		} else if !fault.Is(err, fault.GrantMissing) {
+			return nil, err
+		}
+	}
+	return ran, nil
+}
+
+// Run runs statements in order.
+func (d *DDLSession) Run(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		d.Hook.At("before-ddl")
+		if _, err := d.ExecContext(ctx, statement); err != nil {
+			return at(server.ExplainDDL(err))
+		}
+		d.Hook.At("after-ddl")
+	}
+	return nil
+}
+
+// HasTriggers tells whether a table has any, which an account without the TRIGGER privilege cannot list. A server refuses
+// to move such a table to another database. The second half of the statement always fails, so nothing is moved or logged.
+func (d *DDLSession) HasTriggers(ctx context.Context, table schema.Name) (bool, error) {
+	elsewhere := func(purpose string) string {
+		return schema.Name{Database: d.StateDatabase, Table: d.helper(purpose, table)}.SQL()
+	}
+	_, err := d.ExecContext(ctx, "RENAME TABLE "+table.SQL()+" TO "+elsewhere("probe")+", "+elsewhere("absent")+" TO "+elsewhere("never"))
+	if err = at(server.ExplainDDL(err)); err != nil && fault.From(err).Code.Transient() {
+		return false, err
+	}
+	return server.Number(err) == server.ErrTriggerInOtherDatabase, nil
+}
+
+// Replay runs a statement under the source's settings. A setting that the target
+// refuses is a ServerError, like a statement that it refuses.
+func (d *DDLSession) Replay(ctx context.Context, settings, statement string) error {
+	err := d.Exec(ctx, "SET "+settings)
+	if fault.Is(err, fault.GrantMissing) {
+		err = fault.New(fault.ServerError, "the target account may not take the settings of the source's session", "")
+	}
+	if err == nil {
+		err = d.Run(ctx, statement)
+	}
+	if err != nil && !fault.Is(err, fault.ServerError) {
+		return err
+	}
+	if err := d.Exec(ctx, "SET timestamp=DEFAULT"); err != nil {
+		return at(err)
+	}
+	return cmp.Or(at(d.settle(ctx)), err)
+}
+
+// Scratch is where Try works. All pipelines share it, one at a time, because the
+// names of constraints are unique in a database.
+func (c Config) Scratch() schema.Name {
+	return schema.Name{Database: c.StateDatabase, Table: "replicatord_scratch"}
+}
+
+// Try lets the server interpret a statement on an empty table. It returns the
+// definitions before and after; create is "" if the statement makes the table.
+func (d *DDLSession) Try(ctx context.Context, create, settings, statement string) (before, after *schema.Table, err error) {
+	lock := Config{StateDatabase: d.StateDatabase}.lock("scratch")
+	if err := d.await(ctx, lock); err != nil {
+		return nil, nil, at(err)
+	}
+	quiet := *d // what happens here needs no recovery, and so no hooks
+	quiet.Store = &Store{Config: d.Config, Conn: d.Conn}
+	quiet.Hook = nil
+	drop := "DROP TABLE IF EXISTS " + d.Scratch().SQL()
+	if err = quiet.Run(ctx, drop); err == nil && create != "" {
+		if err = quiet.Run(ctx, create); err == nil {
+			before, err = Definition(ctx, d.Conn, d.Scratch())
+		}
+	}
+	if err == nil {
+		err = quiet.Replay(ctx, settings, statement)
+	}
+	if err == nil {
+		after, err = Definition(ctx, d.Conn, d.Scratch())
+	}
+	return before, after, cmp.Or(quiet.Run(ctx, drop, "DO RELEASE_LOCK("+lock+")"), err)
+}

@@ -1,0 +1,153 @@
+package withhold
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Adopt takes up the ledger as the leader, and brings the records and the target's tables in line with it.
+// The last leader may have committed since Check, so the ledger is read again.
+func (r *Rules) Adopt(ctx context.Context, c *tableset.SchemaChange, state *target.State, eraser *Eraser) error {
+	tables := r.Tables
+	ledger, records, err := r.Stored(ctx, state)
+	if err != nil {
+		return err
+	}
+	names := r.sourceNames(ctx)
+	adoption, err := ledger.Adopt(r.configuration(), names, records)
+	if err = cmp.Or(names.err, err); err != nil {
+		return err
+	}
+	tables.Ledger = ledger
+	for _, name := range adoption.Disclosed {
+		tables.Log.Warn("withholding less, as `replicatord disclose` has allowed", zap.Stringer("table", name))
+		for _, t := range tables.Of(name) {
+			c.Restart(t)
+			t.Do(tablestate.GapMarked)
+			t.Do(tablestate.DefinitionAccepted)
+		}
+	}
+	formerNames, err := r.formerNames(ctx, state.Position)
+	if err != nil {
+		return err
+	}
+	for _, t := range tables.List() {
+		if t.HeldBack() {
+			t.Do(tablestate.Released)
+			c.Save(t)
+		}
+		if formerNames[t] == nil {
+			keepCopy(c, t)
+		}
+	}
+	if err := cmp.Or(r.CloseGap(ctx, c, state.Position, tables.New.Names), eraser.stopBackups(ctx, c)); err != nil {
+		return err
+	}
+	changed := slices.DeleteFunc(tables.List(), (*tableset.Table).Configured)
+	if adoption.RulesChanged {
+		changed = append(changed, tables.ListDetached()...)
+	}
+	for _, t := range changed {
+		if err := eraser.eraseWhereKept(ctx, c, t, formerNames[t]); err != nil {
+			return err
+		}
+	}
+	// Records that are about to be detached still know the new names of their columns.
+	tables.ShowLedger(tableset.Records(tables.List()))
+	return nil
+}
+
+// keepCopy spares a live table a new copy if its settings have changed only in excluded columns that it does not have.
+func keepCopy(c *tableset.SchemaChange, t *tableset.Table) {
+	if !t.Live() || t.Destination.Mapping == nil || t.Configured() || !t.Plan.Mapping.Reshapes() {
+		return
+	}
+	before, now := t.Plan.Mapping, t.Plan.Mapping.WithLens(t.Destination.Lens)
+	alike := now.Lens
+	alike.ExcludeColumns = before.ExcludeColumns
+	if !alike.Equal(before.Lens) || len(now.ExcludeColumns) == 0 || len(t.Plan.Inactive) > 0 ||
+		slices.ContainsFunc(route.ColumnNames(t.Definition), func(column string) bool { return before.Withholds(column) != now.Withholds(column) }) {
+		return
+	}
+	t.SetMapping(now)
+	c.Save(t)
+}
+
+// formerNames returns the names that newly excluded columns have at the checkpoint, where statements that replay has yet to reach rename them.
+func (r *Rules) formerNames(ctx context.Context, replayed position.Position) (map[*tableset.Table][]string, error) {
+	changed := slices.DeleteFunc(r.Tables.List(), func(t *tableset.Table) bool {
+		return t.Destination.Mapping == nil || t.Configured() || slices.Equal(t.Destination.ExcludeColumns, t.Plan.Mapping.ExcludeColumns)
+	})
+	if len(changed) == 0 {
+		return nil, nil
+	}
+	renames := map[schema.Name][]map[string]string{}
+	_, err := r.statementsBetween(ctx, replayed, r.Tables.New.Mark, func(d route.DDL) {
+		if d.Kind == ddl.AlterTable && d.RenamesColumns() {
+			renames[d.Subject()] = append(renames[d.Subject()], d.RenamedColumns())
+		}
+	})
+	former := map[*tableset.Table][]string{}
+	for _, t := range changed {
+		former[t] = route.FormerNames(t.Destination.ExcludeColumns, renames[t.Source])
+		r.Tables.Ledger.WithholdFormerNames(*r.Tables.Rules, t.Source, renames[t.Source])
+	}
+	return former, err
+}
+
+// CloseGap shows the ledger the statements that a new position has skipped, since they may have given withheld data
+// other names. Where the binlog no longer has them, the chosen tables that are new are suspected by their columns.
+func (r *Rules) CloseGap(ctx context.Context, c *tableset.SchemaChange, until position.Position, chosen []schema.Name) (err error) {
+	tables, ledger := r.Tables, r.Tables.Ledger
+	if ledger.Empty() || ledger.Gap == nil {
+		return nil
+	}
+	complete := false
+	if from := ledger.Gap.From; from != nil {
+		if complete, err = r.statementsBetween(ctx, *from, until, func(d route.DDL) { FollowStatement(tables, c, d) }); err != nil {
+			return err
+		}
+	}
+	ledger.CloseGap()
+	if complete {
+		return nil
+	}
+	names := r.sourceNames(ctx)
+	ledger.SuspectSuccessors(*tables.Rules, names, slices.DeleteFunc(slices.Clone(chosen), func(name schema.Name) bool {
+		return slices.ContainsFunc(tables.Of(name), func(t *tableset.Table) bool { return t.RowDefinition() != nil || t.Plan.Previous != nil })
+	}))
+	return names.err
+}
+
+// statementsBetween visits the statements of a range of the binlog, and reports whether it could read them all.
+func (r *Rules) statementsBetween(ctx context.Context, from, until position.Position, visit func(route.DDL)) (complete bool, err error) {
+	if r.Tables.SnapshotOnly {
+		return false, nil
+	}
+	if _, err = r.Source.CheckHistory(ctx, from); err == nil {
+		err = r.Binlog.Scan(ctx, r.Binlog.Statements(from, until), func(b *change.Batch, d *route.DDL) error {
+			if d != nil && !b.Statement.Session.Provisional {
+				visit(*d)
+			}
+			return nil
+		})
+	}
+	if err == nil || fault.IsTransient(err) || ctx.Err() != nil {
+		return err == nil, err
+	}
+	r.Tables.Log.Warn("the binlog cannot tell whether withheld data has got other names", zap.Stringer("since", from), zap.Error(err))
+	return false, nil
+}

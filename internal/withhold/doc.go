@@ -1,0 +1,15 @@
+// Package withhold keeps excluded tables and columns off the target, whatever the source renames or recreates.
+//
+// The configuration withholds by name, so a ledger (package withheld) follows the data. Each CREATE, ALTER and RENAME
+// updates it, even for tables that are not chosen, and it commits with the position. A record that has no copy yet inherits
+// the columns that the ledger withholds under its name. Where no statement shows a table's origin, its column names are
+// compared with the withheld ones, and a match holds the table back before its copy is planned.
+//
+// `refresh --all` and `reset` leave a gap in the ledger, which is closed from the binlog before any copy is planned.
+// Each instance checks its rules against the ledger before it leads. Only a consent, which `disclose` stores for one
+// configuration, lets the pipeline withhold less.
+//
+// A copy reads by name, ahead of replay. So in a pipeline that withholds anything, a second reader follows the binlog to its
+// end after each chunk is read. If DDL on the way names the table, the chunk is dropped and the copy starts over. A repair
+// gets the same proof from its recheck. A load has no binlog, and reads the definition again.
+package withhold

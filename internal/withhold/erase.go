@@ -1,0 +1,159 @@
+package withhold
+
+import (
+	"context"
+	"slices"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/withheld"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// EraserTarget is what an Eraser asks the target.
+type EraserTarget interface {
+	// Definition returns nil if there is no such table.
+	Definition(ctx context.Context, table schema.Name) (*schema.Table, error)
+	// TablesLike lists a database's tables whose names match a LIKE pattern.
+	TablesLike(ctx context.Context, database, pattern string) ([]string, error)
+}
+
+// Eraser removes the values that the target already holds, once a configuration withholds them.
+type Eraser struct {
+	Target EraserTarget
+	Tables *tableset.Set
+	// SetAsideMayHoldForeignRows is set under `on_existing: upsert`.
+	SetAsideMayHoldForeignRows bool
+}
+
+// Erase removes from a target table the values that it is no longer to hold. Ours, unless it
+// is nil, is a finished copy of the table, and only the rows that it has are changed.
+func (e *Eraser) Erase(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, was *route.Projection, now route.Viewpoint, ours *schema.Table) error {
+	if was == nil {
+		return nil
+	}
+	columns := was.NewlyWithheld(now, t.Plan.Inactive)
+	if len(columns) == 0 {
+		return nil
+	}
+	existing, err := e.Target.Definition(ctx, t.Target)
+	if existing == nil {
+		return err
+	}
+	e.Tables.Log.Info("removing the values of columns that are now withheld", t.LogField(), zap.Strings("columns", columns))
+	for _, sql := range was.EraseColumnsSQL(existing, columns, ours) {
+		c.AddRepeatable(sql)
+	}
+	return nil
+}
+
+// eraseWhereKept is for the tables that no new copy will replace: a history,
+// a merged table, a DBA's, one that stays behind as detached, and those that were set aside.
+func (e *Eraser) eraseWhereKept(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, formerNames []string) error {
+	rules, was := e.Tables.Rules, e.Tables.Past().LastWritten(t)
+	if !t.Owned() || t.HasForeignRows() || was == nil {
+		return nil
+	}
+	destinations := rules.Outlets(t.Source)
+	at := slices.IndexFunc(destinations, func(d route.Outlet) bool { return d.Target == t.Target })
+	configured := rules.Withholding(t.Source)
+	now := t.Plan.Mapping.WithLens(route.Lens{Columns: configured.Only, ExcludeColumns: configured.Columns})
+	if at >= 0 {
+		now = t.Plan.Mapping.WithLens(destinations[at].Lens)
+	}
+	now = now.Without(formerNames)
+	now = now.Without(now.Derived(was.Source, e.Tables.Ledger.Disclosed(t.Source)))
+	if !e.isValid(was.Source, now) {
+		return nil
+	}
+	willBeReplaced := at >= 0 && !t.Irreplaceable() && !t.Plan.Dropped
+	if err := e.eraseFromSetAside(ctx, c, t, was, now); err != nil || willBeReplaced {
+		return err
+	}
+	return e.Erase(ctx, c, t, was, now, nil)
+}
+
+// isValid is false for settings that planning the copy will refuse, as for leaving out a column of the key. Those must cost no values.
+func (e *Eraser) isValid(definition *schema.Table, mapping route.Viewpoint) bool {
+	_, err := route.Project(definition, mapping, e.Tables.Names.Pipeline)
+	return err == nil
+}
+
+// eraseFromSetAside is Erase for the earlier tables of this name. They have no records, and are known by their names.
+func (e *Eraser) eraseFromSetAside(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, was *route.Projection, now route.Viewpoint) error {
+	if !now.Hides() || t.Plan.Mapping.Merge {
+		return nil
+	}
+	candidates, err := e.Target.TablesLike(ctx, t.Target.Database, "%inactive%")
+	if err != nil {
+		return err
+	}
+	for _, table := range candidates {
+		name := schema.Name{Database: t.Target.Database, Table: table}
+		hasRecord := e.Tables.Detached(name) != nil || slices.ContainsFunc(e.Tables.List(), func(other *tableset.Table) bool { return other.Target == name })
+		if hasRecord || !route.IsAside(table, t.Target.Table) {
+			continue
+		}
+		aside, err := e.Target.Definition(ctx, name)
+		if err != nil {
+			return err
+		}
+		if aside == nil {
+			continue
+		}
+		switch columns := was.NewlyWithheldAside(now, aside); {
+		case len(columns) == 0:
+		case e.SetAsideMayHoldForeignRows:
+			e.Tables.Log.Warn("a table that was set aside holds columns that are now withheld, and may hold rows of others: drop it or those columns",
+				zap.Stringer("table", name), zap.Strings("columns", columns))
+		default:
+			e.Tables.Log.Info("removing the values of columns that are now withheld", zap.Stringer("table", name), zap.Strings("columns", columns))
+			for _, sql := range was.EraseColumnsSQL(aside, columns, nil) {
+				c.AddRepeatable(sql)
+			}
+		}
+	}
+	return nil
+}
+
+// stopBackups restarts the tables that look like backups of data which this configuration is the first to withhold.
+// Planning their next copy holds them back. A mirror loses those values now, since it gets no new copy to replace them.
+func (e *Eraser) stopBackups(ctx context.Context, c *tableset.SchemaChange) error {
+	rules, past := *e.Tables.Rules, e.Tables.Past()
+	var newly []withheld.Outline
+	for t := range e.Tables.Each {
+		if t.Configured() {
+			continue
+		}
+		if was := past.LastWritten(t); was != nil {
+			newly = append(newly, withheld.NewlyWithheld(rules, tableset.LedgerRecord(&t.Table), route.ColumnNames(was.Source))...)
+		}
+	}
+	for _, t := range e.Tables.List() {
+		if len(newly) == 0 || !t.Configured() {
+			continue
+		}
+		was, definition := past.LastWritten(t), t.RowDefinition()
+		if was != nil {
+			definition = was.Source
+		}
+		if definition == nil {
+			continue
+		}
+		doubtful := e.Tables.Ledger.SuspectBackup(rules, t.Source, route.ColumnNames(definition), newly)
+		if len(doubtful) == 0 {
+			continue
+		}
+		if now := t.Plan.Mapping.Without(doubtful); e.isValid(definition, now) && t.Owned() && !t.HasForeignRows() && !t.Irreplaceable() {
+			if err := e.Erase(ctx, c, t, was, now, nil); err != nil {
+				return err
+			}
+		}
+		c.Restart(t)
+		t.Do(tablestate.GapMarked)
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package withhold
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/stream"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/withheld"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Source is what Rules asks the source.
+type Source interface {
+	Catalog(ctx context.Context, reach func(database string) bool) (source.Catalog, error)
+	// ColumnNames needs no SELECT on a table, which the account may well lack for an excluded one.
+	ColumnNames(ctx context.Context, tables []schema.Name) (map[schema.Name][]string, error)
+	Describe(ctx context.Context, name schema.Name, query string) (*schema.Table, error)
+	// CheckHistory fails unless the source has the history that led to a position.
+	CheckHistory(ctx context.Context, p position.Position) (offsetChecked bool, err error)
+}
+
+// Store reads what the target holds of the ledger.
+type Store interface {
+	// Withheld returns the stored ledger, or nil, and the fingerprint of the last leader's settings.
+	Withheld(ctx context.Context) (*withheld.Ledger, map[string]string, error)
+	// Leftovers returns the records that a pipeline without a state has from before a reset.
+	Leftovers(ctx context.Context) ([]*tablestate.Table, error)
+}
+
+// Rules checks what a configuration withholds against the stored ledger, when an instance starts.
+type Rules struct {
+	Source Source
+	// Store is nil where there is no target to ask.
+	Store  Store
+	Config *config.Config
+	Tables *tableset.Set
+	Binlog *stream.Binlog
+}
+
+func (r *Rules) configuration() withheld.Configuration {
+	settings := r.Config.SettingsFingerprint()
+	sum := sha256.Sum256([]byte(settings["tables"] + "\n" + settings["exclude"] + "\n" + settings["databases"]))
+	return withheld.Configuration{Rules: *r.Tables.Rules, Fingerprint: fmt.Sprintf("%x", sum[:16])}
+}
+
+// Stored reads the ledger, and the records that are not detached. State is nil if the pipeline has none.
+func (r *Rules) Stored(ctx context.Context, state *target.State) (*withheld.Ledger, []withheld.Record, error) {
+	if r.Store == nil {
+		return &withheld.Ledger{}, nil, nil
+	}
+	ledger, settings, err := r.Store.Withheld(ctx)
+	var tables []*tablestate.Table
+	if state != nil {
+		tables = state.Tables
+	} else if err == nil {
+		tables, err = r.Store.Leftovers(ctx)
+	}
+	var records []withheld.Record
+	for _, t := range tables {
+		if t.State() != tablestate.Detached {
+			records = append(records, tableset.LedgerRecord(t))
+		}
+	}
+	if ledger == nil && (state != nil || len(tables) > 0) { // State format 1 has no ledger.
+		ledger = withheld.Upgraded(r.Config.InForce(settings))
+	}
+	return cmp.Or(ledger, &withheld.Ledger{}), records, err
+}
+
+// Check returns the ledger as it would be under this configuration. It fails for a rule
+// that has never matched, and if the configuration withholds less than the pipeline does.
+func (r *Rules) Check(ctx context.Context, state *target.State) (*withheld.Ledger, error) {
+	ledger, records, err := r.Stored(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	names := r.sourceNames(ctx)
+	if err := ledger.CheckUpgrade(*r.Tables.Rules, names, records); err != nil {
+		return nil, err
+	}
+	_, err = ledger.Adopt(r.configuration(), names, records)
+	if err = cmp.Or(names.err, err); err != nil {
+		return nil, err
+	}
+	return ledger, nil
+}
+
+// Disclosures returns what the pipeline withholds beyond the configuration, of the tables that match. It fails for a pattern that finds nothing.
+func (r *Rules) Disclosures(ctx context.Context, state *target.State, patterns []route.Pattern) ([]withheld.Disclosure, error) {
+	ledger, records, err := r.Stored(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	rules, names := r.Tables.Rules, r.sourceNames(ctx)
+	disclosures := slices.DeleteFunc(ledger.Disclosures(*rules, names, records), func(d withheld.Disclosure) bool {
+		return !slices.ContainsFunc(patterns, func(p route.Pattern) bool { return p.Matches(d.Table, rules.Source.FoldsNames) })
+	})
+	for _, p := range patterns {
+		if !slices.ContainsFunc(disclosures, func(d withheld.Disclosure) bool { return p.Matches(d.Table, rules.Source.FoldsNames) }) {
+			return nil, cmp.Or[error](names.err, fault.New(fault.TableNotFound, fmt.Sprintf("nothing of %s is withheld beyond this configuration", p),
+				"check the name, and first take the table or column out of the configuration's exclude or exclude_columns"))
+		}
+	}
+	return disclosures, names.err
+}
+
+// Consent returns the stored ledger with the consent that this configuration may disclose these things.
+func (r *Rules) Consent(ctx context.Context, state *target.State, disclosures []withheld.Disclosure) (*withheld.Ledger, error) {
+	ledger, _, err := r.Stored(ctx, state)
+	ledger.Allow(r.configuration(), disclosures)
+	return ledger, err
+}
