@@ -123,6 +123,12 @@ func NewTarget(source, target *schema.Table) *Target {
 	return t
 }
 
+// Source returns the definition of the rows that it takes.
+func (t *Target) Source() *schema.Table { return t.source }
+
+// Name returns that of the table on the target.
+func (t *Target) Name() schema.Name { return t.name }
+
 // Collides reports whether rows that differ on the source may have the same key on the target, because of the target's
 // collation or a unique index that only the target has. Only an Exact target detects such a collision.
 func Collides(source, target *schema.Table) bool {

@@ -75,6 +75,9 @@ func comparesByChecksum(t *schema.Table, column int) bool {
 	}
 }
 
+// Tables returns those that it was made for. A RowID's Table is an index of this list.
+func (p *Prober) Tables() []*schema.Table { return p.tables }
+
 // Add appends a logged change to a transaction.
 func (p *Prober) Add(to *Uncertain, c change.Change) {
 	number := slices.Index(p.tables, c.Table)

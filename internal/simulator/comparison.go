@@ -1,0 +1,151 @@
+package simulator
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/checksum"
+	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/verify"
+	"github.com/replicatord/replicatord/internal/visibility"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// comparison stands for the connections of a verification.
+type comparison struct {
+	writer *writer
+	source *connection
+}
+
+func (w *writer) ConnectForComparison(_ context.Context, from source.Profile) (verify.Connections, error) {
+	world := w.process.world
+	if from.Info.Identity != world.source.info().Identity {
+		return nil, server.ErrMoved()
+	}
+	return &comparison{writer: w, source: w.process.connect(&world.source.epoch)}, nil
+}
+
+func (c *comparison) Close() { c.source.Close() }
+
+func (c *comparison) Rows(b *tableset.Binding, _ string, _ *route.Rules) verify.Rows {
+	rows := &comparedRows{comparison: c, definition: b.Projection.Source, copy: b.Definition}
+	for _, at := range b.Projection.Picks {
+		rows.sourceColumns = append(rows.sourceColumns, rows.definition.Columns[at])
+	}
+	rows.targetColumns = b.Projection.Table.Columns
+	if len(rows.sourceColumns) == 0 {
+		rows.sourceColumns = rows.targetColumns
+	}
+	return rows
+}
+
+// comparedRows is one table on both servers. A row's mark is its text, and so is its ID in a table without a key.
+type comparedRows struct {
+	*comparison
+	definition, copy             *schema.Table
+	sourceColumns, targetColumns []schema.Column
+}
+
+func (r *comparedRows) ByKey() bool                    { return r.definition.Keyed() }
+func (r *comparedRows) Describe(id checksum.ID) string { return string(id) }
+
+func (r *comparedRows) id(values row) checksum.ID {
+	if r.ByKey() {
+		values = values[:1]
+	}
+	return checksum.ID(fmt.Sprint(values))
+}
+
+func (r *comparedRows) marks(d database, name schema.Name, columns []schema.Column) (checksum.Marks, error) {
+	t, err := d.get(name)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := t.selectRows(columns)
+	marks := checksum.Marks{}
+	for _, values := range rows {
+		if id := r.id(values); r.ByKey() {
+			marks[id] = fmt.Sprint(values)
+		} else {
+			count, _ := strconv.Atoi(marks[id])
+			marks[id] = strconv.Itoa(count + 1)
+		}
+	}
+	return marks, err
+}
+
+// Scan reads the two servers at different moments, so that rows in flight differ too.
+func (r *comparedRows) Scan(ctx context.Context, scanner checksum.Scanner) error {
+	onSource, err := r.OnSource(ctx, nil)
+	if err != nil {
+		return err
+	}
+	onTarget, err := ask(ctx, r.source, opRead, "scan", func() (checksum.Marks, error) { return r.marks(r.writer.server.tables, r.copy.Name, r.targetColumns) })
+	if err != nil {
+		return err
+	}
+	ids := slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Keys(onSource)), slices.Collect(maps.Keys(onTarget))))))
+	if err := scanner.Compared(len(ids), 0); err != nil {
+		return err
+	}
+	if ids = slices.DeleteFunc(ids, func(id checksum.ID) bool { return onSource[id] == onTarget[id] }); len(ids) > 0 {
+		err = scanner.Differs(ids)
+		time.Sleep(r.source.process.latency(opRead, "scanned"))
+	}
+	return err
+}
+
+func (r *comparedRows) OnSource(ctx context.Context, _ []checksum.ID) (checksum.Marks, error) {
+	return ask(ctx, r.source, opRead, "look", func() (checksum.Marks, error) {
+		return r.marks(r.source.process.world.source.shown(), r.definition.Name, r.sourceColumns)
+	})
+}
+
+func (r *comparedRows) InView(v visibility.View, _ []checksum.ID) (checksum.Marks, error) {
+	return r.marks(v.(*readView).tables, r.definition.Name, r.sourceColumns)
+}
+
+func (r *comparedRows) OnTarget(ctx context.Context, _ []checksum.ID) (checksum.Marks, error) {
+	return ask(ctx, r.writer.connection, opRead, "look here", func() (checksum.Marks, error) {
+		if open := r.writer.open; open != nil {
+			return r.marks(open.tables, r.copy.Name, r.targetColumns)
+		}
+		return r.marks(r.writer.server.tables, r.copy.Name, r.targetColumns)
+	})
+}
+
+func (r *comparedRows) Read(ctx context.Context, ids []checksum.ID, chunk *change.Chunk) error {
+	return r.source.call(ctx, opChunkRead, "repair", func() error {
+		t, err := r.source.process.world.source.shown().get(r.definition.Name)
+		if err != nil {
+			return err
+		}
+		rows, err := t.selectRows(r.definition.Columns)
+		rows = slices.DeleteFunc(rows, func(values row) bool { return !slices.Contains(ids, r.id(values)) })
+		fillChunk(chunk, r.definition, rows, len(rows)+1)
+		return err
+	})
+}
+
+func (r *comparedRows) Replace(ctx context.Context, ids []checksum.ID, write func() error) error {
+	err := r.writer.write(ctx, opApply, func(open *openTransaction) error {
+		t, err := open.tables.get(r.copy.Name)
+		if err == nil {
+			t.rows = slices.DeleteFunc(slices.Clone(t.rows), func(values row) bool { return slices.Contains(ids, r.id(values)) })
+			open.tables[r.copy.Name] = t
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return write()
+}
