@@ -7,6 +7,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/startup"
 	"github.com/replicatord/replicatord/internal/tableset"
@@ -21,6 +23,8 @@ var errReached = errors.New("the goal is reached")
 type Attempt struct {
 	*session.Session
 	pipeline *Pipeline
+	// writer is nil until this instance leads.
+	writer session.Writer
 	// fail ends the attempt from another goroutine.
 	fail context.CancelCauseFunc
 	// measuredAt is when the headroom was last measured.
@@ -143,7 +147,11 @@ func (a *Attempt) finish(ctx context.Context) error {
 
 // planRecovery returns replay.ErrReload in place of an error that the next attempt can get past by itself.
 func (a *Attempt) planRecovery(ctx context.Context, err error) error {
-	if a.Leader != nil {
+	if a.Leader != nil && !fault.IsTransient(err) && !errors.Is(err, replay.ErrReload) {
+		// Only a commit notices a backup that was restored under this leader. Until then, its tables look like drift.
+		if replaced := a.writer.CheckNotReplaced(ctx); fault.Is(replaced, fault.LeaseLost) {
+			return replaced
+		}
 		if table := a.Leader.Resolver.MisdefinedTable(ctx, err); table != nil {
 			return a.Recovery.RecopyMisdefined(*table)
 		}

@@ -228,6 +228,7 @@ func (a *Attempt) leadWith(ctx context.Context, settings map[string]string) erro
 	if err != nil {
 		return err
 	}
+	a.writer = writer
 	a.Meter.Lead(writer.TookOver())
 	l := a.Lead(writer)
 	l.Replayer.AfterCheckpoint = a.measure

@@ -123,6 +123,8 @@ type Writer interface {
 
 	// TookOver reports whether another instance has led before.
 	TookOver() bool
+	// CheckNotReplaced fails with fault.LeaseLost if a backup has been restored since this leader's last commit.
+	CheckNotReplaced(ctx context.Context) error
 	// Maintain keeps the connection alive. It returns when that fails, or ctx ends.
 	Maintain(ctx context.Context) error
 }

@@ -18,7 +18,7 @@ var (
 	plainConfig       = loadOnce(baseConfig)
 	withholdingConfig = loadOnce(baseConfig + `
 tables: ["*", {from: users, exclude_columns: [secret]}]
-exclude: [vault]
+exclude: [vault, "archive_*"]
 `)
 )
 

@@ -131,6 +131,10 @@ func (d database) alter(s *ddl.Statement) error {
 			err = t.dropForeignKey(clause[3].Text)
 		case clause[0].Is("DROP") && clause[1].Is("COLUMN"):
 			err = t.dropColumn(clause[2].Text)
+		case clause[0].Is("DROP") && clause[1].Is("INDEX"):
+			t.indexes = slices.DeleteFunc(t.indexes, func(i index) bool { return i.name == clause[2].Text })
+		case clause[0].Is("CHANGE"):
+			err = t.renameColumn(before.layout, clause[1].Text, clause[2].Text)
 		case clause[0].Is("RENAME") && clause[1].Is("COLUMN"):
 			err = t.renameColumn(before.layout, clause[2].Text, clause[4].Text)
 		default:

@@ -27,6 +27,15 @@ func onSource(arguments int, happen func(a *application, arguments []string)) ve
 	return verb{arguments: arguments, happen: func(w *world, _ *connection, arguments []string) { happen(w.application, arguments) }}
 }
 
+// movingData is for DDL that may give withheld data another name. No pipeline can know of what happened before it began, so that waits for its first commit.
+func movingData(arguments int, happen func(a *application, arguments []string)) verb {
+	return verb{arguments: arguments, happen: func(w *world, _ *connection, arguments []string) {
+		if w.target.serial > 0 {
+			happen(w.application, arguments)
+		}
+	}}
+}
+
 func faultOf(arguments int, happen func(w *world, c *connection, arguments []string)) verb {
 	return verb{arguments: arguments, isFault: true, happen: happen}
 }
@@ -44,7 +53,7 @@ var verbs = map[string]verb{
 	"drop":     onSource(1, func(a *application, table []string) { a.runDDL("DROP TABLE " + table[0]) }),
 	"truncate": onSource(1, func(a *application, table []string) { a.runDDL("TRUNCATE TABLE " + table[0]) }),
 	"rename":   onSource(2, func(a *application, names []string) { a.runDDL("RENAME TABLE " + names[0] + " TO " + names[1]) }),
-	"swap-tables": onSource(2, func(a *application, names []string) {
+	"swap-tables": movingData(2, func(a *application, names []string) {
 		a.runDDL(fmt.Sprintf("RENAME TABLE %[1]s TO swapping, %[2]s TO %[1]s, swapping TO %[2]s", names[0], names[1]))
 	}),
 	"add-column": onSource(1, func(a *application, table []string) {
@@ -54,8 +63,8 @@ var verbs = map[string]verb{
 	"swap-columns": onSource(1, func(a *application, table []string) {
 		a.runDDL("ALTER TABLE " + table[0] + " RENAME COLUMN v TO w, RENAME COLUMN w TO v")
 	}),
-	"rename-secret": onSource(0, func(a *application, _ []string) { a.runDDL("ALTER TABLE users RENAME COLUMN secret TO harmless") }),
-	"back-up":       onSource(2, func(a *application, names []string) { a.backUp(names[0], names[1]) }),
+	"rename-secret": movingData(0, func(a *application, _ []string) { a.runDDL("ALTER TABLE users RENAME COLUMN secret TO harmless") }),
+	"back-up":       movingData(2, func(a *application, names []string) { a.backUp(names[0], names[1]) }),
 	"alter-online":  onSource(1, func(a *application, table []string) { a.alterOnline(table[0]) }),
 
 	"refresh": {arguments: 1, happen: func(w *world, _ *connection, table []string) {

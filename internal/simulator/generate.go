@@ -29,8 +29,8 @@ func Generate(seed uint64) *Scenario {
 	// A replica lacks what a crashed source did not log, so a scenario has crashes or failovers and not both.
 	sourceFault := pickOne(g, "failover", "crash-source")
 	// Each scenario stresses some things and leaves others out, since faults that come all the time hide each other.
-	writes, statements, faults := 3+g.IntN(8), g.IntN(4), g.IntN(10)
-	for range 20 + g.IntN(60) {
+	writes, statements, faults := 3+g.IntN(8), g.IntN(4), g.IntN(16)
+	for range 10 + g.IntN(80) {
 		switch n := g.IntN(writes + statements + faults); {
 		case n < writes:
 			g.addWrite()
@@ -88,7 +88,7 @@ func (g generator) addStatement() {
 	}
 	if g.scenario.has(Withholding) {
 		choices = append(choices, []string{"rename-secret"}, []string{"alter-online", "users"},
-			[]string{"swap-tables", "items", pickOne(g, "users", "vault")}, []string{"back-up", pickOne(g, "users", "vault"), "extra"})
+			[]string{"swap-tables", "items", pickOne(g, "users", "vault", "archive_2020")}, []string{"back-up", pickOne(g, "users", "vault"), "extra"})
 	}
 	choice := pickOne(g, choices...)
 	g.add(g.sourceMoment(), choice[0], choice[1:]...)

@@ -88,7 +88,7 @@ func (w *world) checkGreen() {
 	for _, name := range present.names() {
 		at := slices.IndexFunc(state.Tables, func(t *tablestate.Table) bool { return t.Source == name && t.State() != tablestate.Detached })
 		switch {
-		case at < 0 && (name.Table == "vault" || strings.HasPrefix(name.Table, "_")):
+		case at < 0 && (name.Table == "vault" || name.Table == "archive_2020" || strings.HasPrefix(name.Table, "_")):
 		case at < 0:
 			w.violate("green means right", "the pipeline has caught up without %s", name)
 		case state.Tables[at].HeldBack():

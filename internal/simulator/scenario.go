@@ -34,7 +34,7 @@ const (
 	Keyless Feature = "keyless"
 	// Cascades adds the tables parents and children.
 	Cascades Feature = "cascades"
-	// Withholding adds the table users, of which one column is excluded, and the excluded table vault.
+	// Withholding adds the table users, of which one column is excluded, and the excluded tables vault and archive_2020.
 	Withholding Feature = "withholding"
 )
 

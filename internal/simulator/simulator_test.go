@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -23,6 +24,11 @@ var (
 )
 
 var meter = metrics.New("simulated", "test")
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(1000) // The heap is tiny, and would be collected many times in each scenario.
+	m.Run()
+}
 
 func play(t *testing.T, s *Scenario, trace io.Writer) (outcome Outcome) {
 	synctest.Test(t, func(*testing.T) { outcome = Run(s, meter, trace) })

@@ -47,8 +47,15 @@ func (d database) show(names []schema.Name) []string {
 
 func (d database) fingerprints(names []schema.Name) []string {
 	fingerprints := d.show(names)
-	for i, shown := range fingerprints {
-		fingerprints[i] = target.FingerprintOf(shown)
+	for i, name := range names {
+		t, exists := d[name]
+		if exists && t.fingerprint == "" {
+			t.fingerprint = target.FingerprintOf(fingerprints[i])
+		}
+		fingerprints[i] = target.Absent
+		if exists {
+			fingerprints[i] = t.fingerprint
+		}
 	}
 	return fingerprints
 }

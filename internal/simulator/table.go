@@ -32,6 +32,8 @@ type layout struct {
 
 	// definition is the last one that was asked for.
 	definition *schema.Table
+	// fingerprint is that of definition, or "" until it is asked for.
+	fingerprint string
 }
 
 type column struct {
@@ -94,7 +96,7 @@ func (l *layout) describe(name schema.Name) *schema.Table {
 		items = append(items, fmt.Sprintf("CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s (`id`) ON DELETE CASCADE", server.Ident(k.name), server.Ident(k.column), parent))
 	}
 	t.Create = "CREATE TABLE " + server.Ident(name.Table) + " (\n  " + strings.Join(items, ",\n  ") + "\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=" + collation
-	l.definition = t
+	l.definition, l.fingerprint = t, ""
 	return t
 }
 

@@ -90,7 +90,7 @@ func newWorld(s *Scenario, trace io.Writer) *world {
 		statements = append(statements, createKeyed("parents", "w"), createChildren)
 	}
 	if s.has(Withholding) {
-		statements = append(statements, createKeyed("users", "secret"), createKeyed("vault", "secret_code"))
+		statements = append(statements, createKeyed("users", "secret"), createKeyed("vault", "secret_code"), createKeyed("archive_2020", "secret_note"))
 	}
 	var rows []Write
 	for _, sql := range statements {

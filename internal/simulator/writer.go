@@ -115,6 +115,13 @@ func (w *writer) Commit(ctx context.Context, u target.Update, intent *target.Int
 	})
 }
 
+func (w *writer) CheckNotReplaced(ctx context.Context) error {
+	if err := w.Rollback(ctx); err != nil {
+		return err
+	}
+	return w.call(ctx, opRead, "serial", w.checkSerial)
+}
+
 // checkSerial notices a backup that was restored under this leader.
 func (w *writer) checkSerial() error {
 	if w.server.serial != w.serial {

@@ -79,6 +79,7 @@ func (l *Leader) Commit(ctx context.Context, u Update, intent *Intent, check *Sc
 			return at(err)
 		}
 		l.open = false
+		l.serial++
 		s.Hook.At("after-commit")
 		return nil
 	})
@@ -118,7 +119,6 @@ func (l *Leader) advance(script *server.Script, u Update, intent *Intent) {
 		if r.Int(0) != 1 {
 			return errReplaced()
 		}
-		l.serial++
 		return nil
 	})
 }

@@ -67,6 +67,20 @@ func (l *Leader) takeOver(ctx context.Context, m *Member, settings map[string]st
 
 func (c Config) serialSQL() string { return "SELECT serial FROM " + c.table(pipelinesTable) + c.mine() }
 
+// CheckNotReplaced rolls back, and fails if the pipeline's row is not as this leader has last committed it.
+func (l *Leader) CheckNotReplaced(ctx context.Context) error {
+	if err := l.Rollback(ctx); err != nil {
+		return err
+	}
+	return l.Use(func(s *Store) error {
+		serial, err := server.Value[int64](ctx, s.Conn.Conn, s.serialSQL())
+		if err == nil && serial != l.serial {
+			err = errReplaced()
+		}
+		return at(err)
+	})
+}
+
 // Use lends the connection, which is inside the open transaction if there is one.
 func (l *Leader) Use(use func(*Store) error) error {
 	l.mu.Lock()

@@ -180,6 +180,9 @@ func (l *Ledger) Judge(r route.Rules, c Candidate) *fault.Error {
 	if before == nil {
 		before = c.Previous
 	}
+	if before == nil { // Its first copy has yet to be planned, so only the first start has seen it.
+		before = l.outlinedColumns(c.Name)
+	}
 	t.Doubtful = route.NameSet(t.Doubtful, t.renamedUnseen(r, before, c.Columns))
 	known := l.knownColumns()
 	found := known.doubtful(r, t, c.Columns)

@@ -128,10 +128,23 @@ func (l *Ledger) outlineExcluded(r route.Rules, name schema.Name, columns []stri
 
 // outlinedColumns returns nil for a table that has no outline under its name.
 func (l *Ledger) outlinedColumns(name schema.Name) []string {
-	if at := slices.IndexFunc(l.Outlines, func(o Outline) bool { return o.Name == name }); at >= 0 {
-		return l.Outlines[at].Columns
+	for _, o := range slices.Backward(l.Outlines) {
+		if o.Name == name {
+			return o.Columns
+		}
 	}
 	return nil
+}
+
+// keepOutdated is for a table whose present columns are about to take the place of those that the ledger knows. The source is
+// ahead of the position, so the columns that the table has lost may have gone to another name with their data. If the
+// binlog that tells of it is purged, only the old outline can show that. So it stays, as one that stands for other tables too.
+func (l *Ledger) keepOutdated(name schema.Name, present []string) {
+	for i, o := range l.Outlines {
+		if o.Name == name && !o.Shared && len(o.atStake(without(o.Columns, present))) > 0 {
+			l.Outlines[i].Shared, l.changed = true, true
+		}
+	}
 }
 
 // survey brings the outlines in line with a configuration and the source. Observe keeps those of
@@ -148,6 +161,7 @@ func (l *Ledger) survey(r route.Rules, source Source, rulesChanged bool) {
 	}
 	source.Prefetch(names)
 	for _, name := range names {
+		l.keepOutdated(name, source.Columns(name))
 		if r.Chooses(name) {
 			l.noteOutline(name, source.Columns(name), r.Withholding(name))
 		} else {

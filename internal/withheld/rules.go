@@ -158,7 +158,12 @@ func (l *Ledger) noteExcluded(r route.Rules, source Source) {
 		}
 		for _, name := range matches(r, p, source) {
 			t := l.table(r, name)
-			t.Columns = source.Columns(name)
+			present := source.Columns(name)
+			if len(without(t.Columns, present)) > 0 {
+				l.noteOutline(name, t.Columns, route.Withholding{Table: true})
+				l.keepOutdated(name, present)
+			}
+			t.Columns = present
 			l.put(r, t)
 		}
 	}
