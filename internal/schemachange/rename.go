@@ -263,6 +263,12 @@ func (r *renaming) arrive(ctx context.Context, needDatabase func(context.Context
 		if err := r.tables.CheckNameIsFree(name); err != nil {
 			return err
 		}
+		// A record that waits for its copy may be of a table that the source has lost unseen. The name was free there.
+		if stale := r.tables.Primary(name); stale != nil && !stale.Live() {
+			if err := r.roster.Detach(ctx, c, stale, "the source has no such table"); err != nil {
+				return err
+			}
+		}
 		if !out.vacates(to) {
 			switch conflict, err := r.roster.nameConflict(ctx, c, to); {
 			case err != nil:

@@ -27,6 +27,11 @@ func (l *Ledger) CloseGap() { l.Gap, l.changed = nil, true }
 // SuspectSuccessors is for statements that cannot be read. A table with withheld data
 // that is gone may be one of the newcomers now, even with its withheld columns renamed.
 func (l *Ledger) SuspectSuccessors(r route.Rules, source Source, newcomers []schema.Name) {
+	// What let a table leave an exclusion with a star no longer counts, since another table may have that name by now.
+	for _, t := range l.Tables {
+		t.Scratch = Scratch{}
+		l.put(r, t)
+	}
 	gone := slices.DeleteFunc(l.knownColumns().outlines, func(o Outline) bool { return source.Columns(o.Name) != nil })
 	if len(gone) == 0 {
 		return
