@@ -137,10 +137,10 @@ func (a *application) runDDL(sql string) bool {
 	return true
 }
 
-// copyRows is INSERT INTO … SELECT between two tables with the same columns, of which the first is empty.
-func (a *application) copyRows(to, from string) {
+// insert adds rows whose keys are free, in one transaction.
+func (a *application) insert(to string, rows []row) {
 	t := &transaction{tables: maps.Clone(a.source.last().tables)}
-	for _, r := range t.tables[sourceName(from)].rows {
+	for _, r := range rows {
 		c := rowChange{table: sourceName(to), layout: t.tables[sourceName(to)].layout, after: r}
 		t.tables.apply(c)
 		t.changes = append(t.changes, c)
@@ -155,9 +155,15 @@ func (a *application) prepareXA(tableName string) {
 	if !exists || len(t.foreignKeys) > 0 {
 		return
 	}
-	prepare := &transaction{prepares: fmt.Sprintf("X'%04x',X'',1", a.values), tables: s.last().tables}
-	for range 2 {
-		prepare.changes = append(prepare.changes, rowChange{table: name, layout: t.layout, after: a.newRow(prepare.tables, t, 1000+a.values)})
+	first := a.newRow(s.last().tables, t, 1000+a.values)
+	a.prepareInsert(tableName, fmt.Sprintf("X'%04x',X'',1", a.values), []row{first, a.newRow(s.last().tables, t, 1000+a.values)})
+}
+
+func (a *application) prepareInsert(table, xid string, rows []row) {
+	s, name := a.source, sourceName(table)
+	prepare := &transaction{prepares: xid, tables: s.last().tables}
+	for _, r := range rows {
+		prepare.changes = append(prepare.changes, rowChange{table: name, layout: prepare.tables[name].layout, after: r})
 	}
 	s.append(prepare, 0)
 	s.noteXA(prepare)

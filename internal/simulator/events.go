@@ -122,7 +122,7 @@ func (a *application) backUp(table, to string) bool {
 	if !a.runDDL("CREATE TABLE " + to + " LIKE " + table) {
 		return false
 	}
-	a.copyRows(to, table)
+	a.insert(to, a.source.last().tables[sourceName(table)].rows)
 	return true
 }
 

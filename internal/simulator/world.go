@@ -58,6 +58,8 @@ type world struct {
 	// historyLost is set once a purge or a failover may have left the pipeline with nothing to go on from.
 	historyLost bool
 
+	// unchecked is set where no pipeline runs, so that there are no promises to check.
+	unchecked bool
 	outcome Outcome
 	// ended is closed at a violation, or when the pipeline has caught up after the last event.
 	ended chan struct{}
@@ -188,7 +190,7 @@ func (w *world) record(p *process, op operation, detail string, err error) {
 	if w.trace != nil && (op != opRead && op != opBatch || err != nil) {
 		w.tracef("%s %s %s: %v", p.name, op, strings.Join(strings.Fields(detail), " "), cmp.Or(err, errors.New("ok")))
 	}
-	if !op.changesTarget() || err != nil {
+	if !op.changesTarget() || err != nil || w.unchecked {
 		return
 	}
 	if op == opCommit {
