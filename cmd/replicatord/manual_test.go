@@ -136,6 +136,8 @@ func (r *reader) check(b block) error {
 	switch b.language {
 	case "text":
 		return nil
+	case "mermaid": // TestDiagramInTheDocs in internal/tablestate draws the only one
+		return nil
 	case "yaml":
 		return r.yaml(text)
 	case "json":

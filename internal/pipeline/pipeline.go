@@ -12,6 +12,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/clock"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/logfield"
 	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/schedule"
@@ -134,6 +135,7 @@ func (p *Pipeline) attempt(ctx context.Context, work func(*Attempt, context.Cont
 	s := session.New(&p.Settings)
 	s.Tables.Stored = p.stored
 	defer s.Close()
+	invariant.Assert(s.Tables.Revision() == 0 && s.Leader == nil, "pipeline 1: no state in memory outlives an error")
 	var opening errgroup.Group // A login takes several round trips, so both are made at once.
 	opening.Go(func() (err error) {
 		s.Store, err = p.Servers.OpenTarget(ctx)

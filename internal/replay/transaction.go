@@ -33,8 +33,9 @@ type Transaction struct {
 	counts map[*schema.Table]*metrics.Changes
 	loops  loopDetector
 
-	committedAt time.Time
-	progressed  bool
+	committedAt  time.Time
+	storedIntent *target.Intent
+	progressed   bool
 	// broken is the error of a commit that should have stored records. They count as stored in memory, so the session must end.
 	broken error
 }
@@ -161,6 +162,9 @@ func (p CommitPoint) StoreIntent(ctx context.Context, intent *target.Intent) err
 	return p.commit(ctx, target.Update{Writes: intent.Done.Writes}, intent, nil)
 }
 
+// HasStored reports whether the last commit has left this intent on the target.
+func (p CommitPoint) HasStored(intent *target.Intent) bool { return p.of.storedIntent == intent }
+
 // Commit commits an update as it is, and clears the stored intent.
 func (p CommitPoint) Commit(ctx context.Context, u target.Update) error {
 	return p.commit(ctx, u, nil, nil)
@@ -179,7 +183,7 @@ func (p CommitPoint) commit(ctx context.Context, u target.Update, intent *target
 		}
 		return err
 	}
-	t.committedAt = time.Now()
+	t.committedAt, t.storedIntent = time.Now(), intent
 	if u.Position != nil {
 		t.Meter.Transactions(u.Transactions)
 		for definition, n := range t.counts {

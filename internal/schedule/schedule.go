@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/pkg/position"
 )
@@ -22,6 +23,9 @@ func Next(tables []Table, facts Facts, now time.Time) []Action {
 	p.addIf(ResolveDoubts, facts.InDoubt)
 	p.addIf(Verify, facts.Verifying)
 	p.addIf(SaveRecords, facts.Unsaved)
+	if invariant.Enabled {
+		p.assertInvariants()
+	}
 	return p.actions
 }
 
@@ -154,4 +158,24 @@ func (p *pass) finishCopies() {
 // isOnItsWay reports whether a parent will be live with all its indexes by itself, so that a foreign key should wait for it.
 func isOnItsWay(parent *tablestate.Table) bool {
 	return !parent.Stopped() && (!parent.Live() || len(parent.Plan.Unbuilt) > 0)
+}
+
+func (p *pass) assertInvariants() {
+	for _, action := range p.actions {
+		switch action.Kind {
+		case PlanCopies:
+			for _, i := range action.Tables {
+				t := p.tables[i]
+				members := slices.DeleteFunc(slices.Clone(action.Tables), func(j int) bool { return t.Group == 0 || p.tables[j].Group != t.Group })
+				invariant.Assert(t.Mark() != nil && len(members) == t.GroupSize, "schedule 1: a copy is planned only with a mark, and for a whole group")
+			}
+		case OpenReadView, CopyChunks:
+			invariant.Assert(p.hasPassed(&p.StreamOpened), "schedule 2: no chunk is read before replay has passed the stream's opening")
+		case CatchUpReadView:
+			invariant.Assert(len(action.Tables) == len(p.where(func(t *Table) bool { return t.InView })), "schedule 3: the tables of one read view go live together")
+		default:
+		}
+		needsLock := slices.Contains([]Kind{PlanCopies, AddForeignKeys, BuildIndexes, ReplaceTables, FinishMerges}, action.Kind)
+		invariant.Assert(!needsLock || p.IndexBuild != Building, "schedule 4: no action waits for the lock that an index build holds")
+	}
 }

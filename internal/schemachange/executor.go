@@ -121,9 +121,8 @@ func runSteps(ctx context.Context, point replay.CommitPoint, s DDLSession, inten
 			if err := point.StoreIntent(ctx, intent); err != nil {
 				return err
 			}
-			stored = true
 		}
-		invariant.Assert(stored, "schemachange 1: no step runs before its intent is stored")
+		invariant.Assert(point.HasStored(intent), "schemachange 1: no step runs before its intent is stored")
 		refusal, err := runStep(ctx, s, step)
 		if err != nil {
 			return err

@@ -73,7 +73,7 @@ func (l *Leader) Commit(ctx context.Context, u Update, intent *Intent, check *Sc
 		if err := s.write(ctx, u); err != nil {
 			return at(err)
 		}
-		invariant.Assert(l.open, "target 2: every transaction that commits has read the lease's token")
+		invariant.Assert(l.open, "target 1: every transaction that commits has read the lease's token")
 		s.Hook.At("before-commit")
 		if err := s.Exec(ctx, "COMMIT"); err != nil {
 			return at(err)

@@ -5,13 +5,18 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // DDLSession runs DDL. It holds the lock that a new leader must get, so while it
 // is open its token stays good.
-type DDLSession struct{ session }
+type DDLSession struct {
+	session
+	// fenced is set once it holds the lock, and has found its token to be the stored one.
+	fenced bool
+}
 
 // Define runs work with a DDLSession, after waiting for any other to finish.
 func (l *Leader) Define(ctx context.Context, work func(*DDLSession) error) error {
@@ -42,6 +47,7 @@ func (d *DDLSession) prepare(ctx context.Context) error {
 	if err = cmp.Or(err, d.checkFence(verdict)); err != nil {
 		return err
 	}
+	d.fenced = true
 	return d.settle(ctx)
 }
 
@@ -78,6 +84,7 @@ func (s *Store) Settle(ctx context.Context) (ran []string, err error) {
 
 // Run runs statements in order.
 func (d *DDLSession) Run(ctx context.Context, statements ...string) error {
+	invariant.Assert(d.fenced, "target 2: DDL runs only under its lock, and after a check of the token")
 	for _, statement := range statements {
 		d.Hook.At("before-ddl")
 		if _, err := d.ExecContext(ctx, statement); err != nil {

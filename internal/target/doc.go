@@ -1,10 +1,24 @@
-// Package target keeps a pipeline's state on the target, and is the only way
-// that a leader writes there.
+// Package target keeps a pipeline's state on the target, and is the only way that a leader writes there.
+//
+// # The fence
+//
+// A new leader stores a fresh random token. Every writing transaction reads that row under a share lock, so a deposed leader
+// commits nothing. `pause` is a flag in the same row. Writers hold named locks by which the next leader finds and kills them,
+// which saves time and nothing else. The timeouts of all connections follow lease_timeout, so the server drops a frozen instance.
+// The lease itself is held on a connection that writes no rows, since a failed LOAD DATA would cost it.
+//
+// Each commit also counts up a serial in the pipeline's row. That shows a backup which was restored under a running leader.
+//
+// DDL commits by itself and so escapes the token's row. It runs only under a second named lock, which a new leader must get first,
+// and on sessions that take one statement at a time, so that a comment in the source's text cannot hide a second.
+//
+// # One batch
+//
+// Statements are queued and sent together. A batch takes four round trips, and one more for each LOAD DATA and each megabyte
+// of statements: the fence, the rows, the position with a last look at the tables, and COMMIT. That goes alone, since a server
+// does not stop for a count that we find wrong. Each commit also reads counters of its own session, to notice a trigger (writes.go).
 //
 // Invariants:
-//  1. Rows commit in one transaction with the position or progress that they lead to.
-//  2. Every such transaction first reads the lease's token under a share lock.
-//     A new leader must overwrite that row, so a deposed one commits nothing.
-//  3. DDL commits by itself and so escapes that row. It runs only under a named
-//     lock that a new leader must get first, and after a check of the token.
+//  1. Every transaction that commits rows has first read the lease's token under a share lock.
+//  2. DDL runs only under the lock for DDL, and after a check of the token.
 package target

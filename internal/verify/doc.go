@@ -23,7 +23,8 @@
 // compares the table, and package doubt decides what each finding leads to. The [Auditor] and the [ReplicaWatch] raise
 // the doubts that no event of the binlog shows.
 //
+// A verification never blocks the pipeline: an error starts its table over, and in the end is reported as a result.
+//
 // Invariants:
-//  1. A recheck leaves nothing in the open transaction.
-//  2. A verification never blocks the pipeline: an error starts its table over, and in the end is reported as a result.
+//  1. A recheck begins with an empty transaction, so that its rollback undoes only its own writes.
 package verify
