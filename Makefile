@@ -14,28 +14,31 @@ demo:
 sandbox:
 	go run ./integration/demo sandbox
 
+# The test packages that run on real servers. Only these know flags such as -matrix and -seed.
+SUBJECTS = $(patsubst %/main_test.go,./%,$(wildcard integration/*/main_test.go))
+
 test:
 	go test -count=1 -parallel 6 -timeout 1h ./...
 
 # The packages, the image and all under deploy/, installed and run. It needs root on Debian.
 test-deploy:
-	go test -count=1 -timeout 1h -tags deploy -run TestDeploy ./integration/...
+	go test -count=1 -timeout 1h -tags deploy -run TestDeploy ./integration/deploy
 
 # Every case on every server and migration path.
 test-matrix:
-	go test -count=1 -parallel 4 -timeout 2h ./integration -matrix
+	go test -count=1 -parallel 4 -timeout 2h $(SUBJECTS) -matrix
 
 # More seeds, and the race detector in the daemon.
 test-long:
-	go test -count=1 -parallel 4 -timeout 2h ./integration -run TestSeededDDL -seeds 200
-	go test -count=1 -parallel 4 -timeout 2h ./integration -run TestSeeded -seeds 25 -race-daemon
+	go test -count=1 -parallel 4 -timeout 2h ./integration/schema -run TestSeededDDL -seeds 200
+	go test -count=1 -parallel 4 -timeout 2h $(SUBJECTS) -run TestSeeded -seeds 25 -race-daemon
 
 SEED ?= 1
 chaos:
-	go test -count=1 -timeout 2h -v ./integration -run 'TestChaos$$' -faults 500 -seed $(SEED)
+	go test -count=1 -timeout 2h -v ./integration/failover -run 'TestChaos$$' -faults 500 -seed $(SEED)
 
 soak:
-	go test -count=1 -timeout 1h -v ./integration -run TestSoak -soak 30m
+	go test -count=1 -timeout 1h -v ./integration/failover -run TestSoak -soak 30m
 
 FUZZTIME ?= 10m
 fuzz:
