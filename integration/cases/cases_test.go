@@ -132,6 +132,7 @@ func (c sqlCase) sampled(p path, way string) bool {
 	return *harness.Matrix || p == first || c.flags == nil && crc32.ChecksumIEEE([]byte(c.name+p.String()+way))%40 == 0
 }
 
+// The paths take turns, since they share sources and some cases need a source to themselves.
 func TestCases(t *testing.T) {
 	cases := readCases(t)
 	for _, p := range slices.Concat(alike, migrations) {

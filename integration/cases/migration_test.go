@@ -26,6 +26,7 @@ func TestUnloggedGeneratedColumnsReachPlainColumns(t *testing.T) {
 }
 
 func TestDefaultsOfEverySourceOnEveryPath(t *testing.T) {
+	t.Parallel()
 	for _, p := range migrations {
 		t.Run(p.String(), func(t *testing.T) {
 			t.Parallel()
@@ -71,6 +72,7 @@ func TestTypesThatTheTargetLacks(t *testing.T) {
 
 // A trailing space counts in utf8mb4_0900_ai_ci, and in none of the collations of 5.7.
 func TestCollidingKeysNeverMerge(t *testing.T) {
+	t.Parallel()
 	for _, key := range []string{"PRIMARY KEY", "UNIQUE"} {
 		for _, when := range []string{"copy", "stream", "update"} {
 			t.Run(key+"/"+when, func(t *testing.T) {

@@ -124,6 +124,7 @@ func settingProblems() []problem {
 }
 
 func TestCheckFixesGrantsAndSettings(t *testing.T) {
+	t.Parallel()
 	versions := []servers.Version{servers.MySQL84, servers.MariaDB}
 	without := map[servers.Version][]string{servers.MariaDB: {"TRIGGER", "REFERENCES"}, servers.MySQL57: {"forced keys"}}
 	if *harness.Matrix {
@@ -143,6 +144,7 @@ func TestCheckFixesGrantsAndSettings(t *testing.T) {
 }
 
 func TestCheckFixesTheRest(t *testing.T) {
+	t.Parallel()
 	own := func(flags ...string) func(*harness.Fixture, ...string) {
 		return func(f *harness.Fixture, more ...string) {
 			f.Source = harness.Private(f.T, servers.Spec{Version: servers.MariaDB, Flags: slices.Concat(flags, more)})

@@ -21,6 +21,7 @@ func answer(f *harness.Fixture, code int, verb, answer string) string {
 }
 
 func TestBlockAndSkip(t *testing.T) {
+	t.Parallel()
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		harness.Poisoned(f)
 		harness.Contains(f.T, f.Verb(1, "skip", "--yes").Stderr.String(), "not_blocked")
@@ -50,6 +51,7 @@ func TestBlockAndSkip(t *testing.T) {
 }
 
 func TestSkipWithoutAnInstance(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, config, write, code, a, b string }{
 		{"a write logged as a statement", "", "SET binlog_format=STATEMENT; UPDATE a SET v=5", "binlog_format", "dirty", "dirty"},
 		{"a partial row", "", "SET binlog_row_image=MINIMAL; UPDATE a SET v=5", "binlog_row_image", "dirty", "live"},
@@ -113,6 +115,7 @@ func TestQuarantine(t *testing.T) {
 }
 
 func TestQuarantineForEachKindOfError(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, config, setup, meddle, write, quarantined, mend string }{
 		{name: "a refused change", config: "schema_changes: strict", write: "ALTER TABLE a DROP v", quarantined: "a"},
 		{name: "a refused swap", config: "schema_changes: strict\nexclude: [{from: '{db}.old', optional: true}]", write: "CREATE TABLE n (x INT); RENAME TABLE a TO old, n TO a; DROP TABLE old", quarantined: "a"},
@@ -220,6 +223,7 @@ func TestReset(t *testing.T) {
 }
 
 func TestResetInTheMiddleOfDDL(t *testing.T) {
+	t.Parallel()
 	for nth := 1; nth <= 4; nth++ {
 		t.Run(fmt.Sprint(nth), func(t *testing.T) {
 			t.Parallel()
@@ -236,6 +240,7 @@ func TestResetInTheMiddleOfDDL(t *testing.T) {
 }
 
 func TestOnExisting(t *testing.T) {
+	t.Parallel()
 	const theirs = "CREATE TABLE a (id INT PRIMARY KEY, v INT); INSERT INTO a VALUES (1,0),(3,0),(9,9);"
 	const rows = "SELECT GROUP_CONCAT(id, v ORDER BY id) FROM {db}."
 	t.Run("replace", func(t *testing.T) {

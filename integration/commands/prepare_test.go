@@ -10,6 +10,7 @@ import (
 )
 
 func TestPlanIsWhatPrepareRuns(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL84, servers.MySQL57, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

@@ -24,6 +24,7 @@ func TestResetCopiesWhateverTheStart(t *testing.T) {
 }
 
 func TestRowsOfOthersSurvive(t *testing.T) {
+	t.Parallel()
 	const table = "CREATE TABLE a (id INT PRIMARY KEY, v INT) PARTITION BY HASH (id) PARTITIONS 2;"
 	for config, write := range map[string]string{"": "ALTER TABLE a TRUNCATE PARTITION ALL", "start: latest": "TRUNCATE a"} {
 		t.Run(write, func(t *testing.T) {

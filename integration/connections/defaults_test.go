@@ -64,6 +64,7 @@ func TestDefaultsOfMariaDBAreOverridden(t *testing.T) {
 
 // The writer has asked once, and has sent its rows by LOAD DATA since.
 func TestLocalInfileIsTurnedOff(t *testing.T) {
+	t.Parallel()
 	for _, version := range harness.SampleOfServers() {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

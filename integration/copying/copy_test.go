@@ -53,7 +53,8 @@ func TestLiveTablesStayFreshDuringACopy(t *testing.T) {
 func TestRowsThatSuddenlyGrow(t *testing.T) {
 	t.Parallel()
 	f := harness.Usual(t)
-	f.Write("CREATE TABLE t (id INT PRIMARY KEY, b LONGBLOB); INSERT INTO t SELECT n, REPEAT('x', IF(n<30000, 0, 1000000)) FROM " + harness.Numbers(30400))
+	// The other pipelines on this source would each have to read past these rows in the binlog.
+	f.Unlogged("CREATE TABLE t (id INT PRIMARY KEY, b LONGBLOB); INSERT INTO t SELECT n, REPEAT('x', IF(n<30000, 0, 1000000)) FROM " + harness.Numbers(30400))
 	if _, peak := f.CatchUp().Usage(); peak > 256<<20 && !*harness.Raced {
 		t.Errorf("400 MB of rows took %d MiB of memory", peak>>20)
 	}
@@ -77,6 +78,7 @@ func TestValuesNearThePacketLimit(t *testing.T) {
 }
 
 func TestDetachAndChooseAgain(t *testing.T) {
+	t.Parallel()
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		f.Write(harness.TwoTables + `ALTER TABLE a ADD CONSTRAINT small CHECK (v<100), ADD CONSTRAINT up FOREIGN KEY (v) REFERENCES b (id);
 			CREATE TABLE c (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES a (id)); INSERT INTO a SELECT n+2, 1 FROM ` + harness.Numbers(999))

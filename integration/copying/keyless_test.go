@@ -33,6 +33,7 @@ func familyStatement(r *rand.Rand) string {
 }
 
 func TestCascadesAndKeylessTablesDuringTheCopy(t *testing.T) {
+	t.Parallel()
 	for name, fixture := range map[string]func(*testing.T) *harness.Fixture{
 		"GTIDs": harness.Usual, "MariaDB": func(t *testing.T) *harness.Fixture { return harness.On(t, servers.MariaDB) },
 		"logged cascades": func(t *testing.T) *harness.Fixture { return harness.On(t, servers.MySQL96) },

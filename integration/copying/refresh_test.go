@@ -9,6 +9,7 @@ import (
 )
 
 func TestRefreshUnderLoad(t *testing.T) {
+	t.Parallel()
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		f.Env = []string{"REPLICATORD_CHUNK_BYTES=1KiB"}
 		stop := harness.Counters(f)
@@ -25,6 +26,7 @@ func TestRefreshUnderLoad(t *testing.T) {
 }
 
 func TestOtherTablesStayFreshDuringARefresh(t *testing.T) {
+	t.Parallel()
 	for name, key := range map[string]string{"keyed": "PRIMARY KEY", "keyless": ""} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -67,6 +69,7 @@ func TestRecopyAsk(t *testing.T) {
 }
 
 func TestRefreshAllAfterTheBinlogIsLost(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name  string
 		spec  servers.Spec

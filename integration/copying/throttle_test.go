@@ -13,6 +13,7 @@ import (
 
 // A limit is a floor on the time, which no slow machine can break.
 func TestCopyKeepsToItsRate(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"rows_per_second: 1000", "bytes_per_second: 100kB"} {
 		t.Run(limit, func(t *testing.T) {
 			t.Parallel()

@@ -72,6 +72,7 @@ func shopWriters(f *harness.Fixture, seed uint64, xaBudget *atomic.Int64) (pause
 // Each commit waits between the binlog and the engine, so some transaction is nearly always logged and not visible.
 // The account may not lock tables, and a batch job keeps a transaction open throughout.
 func TestSeededViewsUnderBusyWriters(t *testing.T) {
+	t.Parallel()
 	slow := []string{"--sync-binlog=1", "--binlog-group-commit-sync-delay=50000"}
 	slowWithGTIDs := slices.Concat(slow, servers.GTIDFlags())
 	for name, c := range map[string]struct {
@@ -127,7 +128,7 @@ func TestSeededViewsUnderBusyWriters(t *testing.T) {
 func copyHeldAtItsFirstChunk(t *testing.T, version servers.Version) *harness.Fixture {
 	t.Helper()
 	f := harness.On(t, version)
-	f.Write("CREATE TABLE t (n INT, pad MEDIUMTEXT); INSERT INTO t SELECT n, REPEAT('x', 100000) FROM " + harness.Numbers(300))
+	f.Unlogged("CREATE TABLE t (n INT, pad MEDIUMTEXT); INSERT INTO t SELECT n, REPEAT('x', 100000) FROM " + harness.Numbers(300))
 	f.Env = []string{"REPLICATORD_CHUNK_BYTES=1MiB", "REPLICATORD_COPY_WORKERS=1"}
 	return f
 }
@@ -135,6 +136,7 @@ func copyHeldAtItsFirstChunk(t *testing.T, version servers.Version) *harness.Fix
 const readersOfT = "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'SELECT `n`%FROM `{db}`.`t`%'"
 
 func TestSourceEndsTheViewOfAFrozenInstance(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
 		for _, verb := range []string{"run", "load"} {
 			t.Run(string(version)+"/"+verb, func(t *testing.T) {
@@ -173,6 +175,7 @@ func TestViewOutlastsARestOfALiveInstance(t *testing.T) {
 
 // The source's writers would queue behind DDL that waits for the view.
 func TestViewGivesWayToDDL(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
@@ -206,6 +209,7 @@ func TestKeylessTableThatGetsOneRowOverAndOver(t *testing.T) {
 
 // The name that XA RECOVER gives must be the binlog's, or a commit that is not visible yet would never be waited for.
 func TestXARecoverNamesTransactionsAsTheBinlogDoes(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL80, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

@@ -11,6 +11,7 @@ import (
 // A commit that waits for a semi-synchronous replica is in the binlog, and not
 // yet visible. A chunk read meanwhile must not bury its row under the old one.
 func TestCommitHeldBySemiSync(t *testing.T) {
+	t.Parallel()
 	plugin := []string{"--plugin-load-add=semisync_source.so", "--rpl-semi-sync-source-timeout=600000"}
 	for name, spec := range map[string]servers.Spec{
 		"GTIDs":    {Version: servers.MySQL84, Flags: append(servers.GTIDFlags(), plugin...)},

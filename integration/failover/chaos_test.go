@@ -275,6 +275,7 @@ func mutant(t *testing.T, changes ...[3]string) daemon.Binary {
 }
 
 func TestChaosCatchesBrokenBuilds(t *testing.T) {
+	t.Parallel()
 	for name, changes := range map[string][][3]string{
 		"no token check": {
 			{"internal/target/session.go", `case verdict == "leading",`, `case verdict != "paused",`},

@@ -98,6 +98,7 @@ func level(f *harness.Fixture, replica, primary *servers.Server) {
 }
 
 func TestSourceFailover(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
 		for _, how := range []string{"crash", "switchover", "lossy", "lossy behind one address"} {
 			t.Run(string(version)+"/"+how, func(t *testing.T) {
@@ -144,6 +145,7 @@ func TestSourceFailover(t *testing.T) {
 
 // The target holds a transaction of the first, or of neither.
 func TestTwoPrimariesAreRefused(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

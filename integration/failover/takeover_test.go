@@ -44,6 +44,7 @@ func TestStandby(t *testing.T) {
 
 // As a Deployment does it: a new instance is ready before an old one gets SIGTERM.
 func TestRollingRestart(t *testing.T) {
+	t.Parallel()
 	for name, order := range map[string][]int{"leader first": {0, 1}, "standby first": {1, 0}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -107,6 +108,7 @@ func TestStatusNamesEveryInstance(t *testing.T) {
 // The old leader has not heard that it lost the lease, and its other connections
 // live on. So only the server stands between it and the new leader's tables.
 func TestDeposedLeaderCommitsNothing(t *testing.T) {
+	t.Parallel()
 	const large = "CREATE TABLE t (id INT PRIMARY KEY, v INT, KEY (v)); INSERT INTO t SELECT n, 0 FROM "
 	for _, c := range []struct{ name, point, before, then string }{
 		{"a chunk", "chunk-read", "", "UPDATE t SET v=1"},
@@ -154,6 +156,7 @@ func TestDeposedLeaderCommitsNothing(t *testing.T) {
 }
 
 func TestTakeoverFromAFrozenLeader(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ point, work string }{
 		{"before-chunk-commit", "copy"}, {"before-chunk-commit", "refresh"}, {"after-ddl", "refresh"}, {"before-intent-done", "refresh"},
 		{"before-ddl", "alter"}, {"after-ddl", "alter"}, {"batch-written", "rows"}, {"before-commit", "rows"},
@@ -187,6 +190,7 @@ func TestTakeoverFromAFrozenLeader(t *testing.T) {
 }
 
 func TestTakeoverFromALeaderThatIsCutOff(t *testing.T) {
+	t.Parallel()
 	for name, cut := range map[string]func(harness.Network){
 		"from the source":           func(n harness.Network) { n.Source.Hold(proxy.Both) },
 		"from the target":           func(n harness.Network) { n.Target.Hold(proxy.Both) },
@@ -214,6 +218,7 @@ func TestTakeoverFromALeaderThatIsCutOff(t *testing.T) {
 
 // Each lasts for several lease timeouts, which the server's clock shows.
 func TestHealthyLeaderKeepsItsLease(t *testing.T) {
+	t.Parallel()
 	for name, strain := range map[string]func(*harness.Fixture){
 		"idle": func(f *harness.Fixture) { f.Exec(f.Source, "DO SLEEP(5)") },
 		"slow target": func(f *harness.Fixture) {

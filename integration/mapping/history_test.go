@@ -66,6 +66,7 @@ func replays(f *harness.Fixture, history, source, key, values string) {
 }
 
 func TestHistory(t *testing.T) {
+	t.Parallel()
 	harness.EachOwnSource(t, func(f *harness.Fixture) {
 		f.Configure("tables: ['{db}.*', {from: '*', to: '*_log', mode: cdc_append}]")
 		f.Write(harness.TwoTables + "ALTER TABLE a ADD j JSON")
@@ -157,6 +158,7 @@ func TestHistoryMissesNothingDuringARefresh(t *testing.T) {
 }
 
 func TestSeededCrashesWithEveryMapping(t *testing.T) {
+	t.Parallel()
 	for _, seed := range harness.Seeds(3) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()

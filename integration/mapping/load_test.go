@@ -18,6 +18,7 @@ func loads(f *harness.Fixture, want int, arguments ...string) {
 }
 
 func TestFullReplace(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
@@ -45,6 +46,7 @@ func TestFullReplace(t *testing.T) {
 }
 
 func TestLoadsOfQueriesViewsAndFilters(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
@@ -109,6 +111,7 @@ func TestLoadGivesUpAfterItsRetries(t *testing.T) {
 }
 
 func TestSeededCrashesOfLoads(t *testing.T) {
+	t.Parallel()
 	for _, seed := range harness.Seeds(2) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()

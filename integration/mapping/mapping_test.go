@@ -62,6 +62,7 @@ func TestExcludedValuesNeverArrive(t *testing.T) {
 }
 
 func TestMappingsThatAreRefused(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ tables, code, text string }{
 		{"{from: a, exclude_columns: [id]}", "mapping_refused", "column of its key"},
 		{"{from: a, exclude_columns: [vv]}", "mapping_refused", "no column vv"},
@@ -84,6 +85,7 @@ func TestMappingsThatAreRefused(t *testing.T) {
 }
 
 func TestKeyAndMetadata(t *testing.T) {
+	t.Parallel()
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		f.Configure("metadata: yes\ntables: [a, bare, {from: named, key: n}]")
 		f.Write(harness.Shop + "CREATE TABLE named (n INT, v INT); INSERT INTO named VALUES (1,1)")
@@ -210,6 +212,7 @@ func TestTablesThatADBAMade(t *testing.T) {
 
 // Each case starts with its source's tables copied, and must end with a query giving the same on both servers.
 func TestSchemaChangesOfShapedTables(t *testing.T) {
+	t.Parallel()
 	const shards = "{from: '*', to: m, merge: true}"
 	const slim = "{from: a, exclude_columns: v}"
 	const zoned = "SET time_zone='+05:00'; ALTER TABLE a ADD at TIMESTAMP DEFAULT '2020-01-01 05:00:00';"

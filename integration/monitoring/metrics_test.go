@@ -53,6 +53,7 @@ func TestMetricsAndProbes(t *testing.T) {
 
 // MariaDB lets a session set the clock, which moves all that replicatord sees of the source's time.
 func TestLagWithClocksApart(t *testing.T) {
+	t.Parallel()
 	for _, offset := range []string{"+3600", "-3600"} {
 		t.Run(offset, func(t *testing.T) {
 			t.Parallel()

@@ -41,6 +41,7 @@ func TestChangesThatCancelOutAcrossAChunkRead(t *testing.T) {
 
 // Far from the target, round trips are the time.
 func TestRoundTripsDoNotGrowWithTablesOrCascades(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
@@ -69,6 +70,7 @@ func TestRoundTripsDoNotGrowWithTablesOrCascades(t *testing.T) {
 }
 
 func TestScriptReadsInOrderAndStopsAtARefusal(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

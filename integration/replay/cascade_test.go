@@ -106,6 +106,7 @@ func (g *kin) statement() string {
 
 // Each batch here is a whole run of statements, which the daemon's timing would seldom give.
 func TestSeededCascades(t *testing.T) {
+	t.Parallel()
 	for _, seed := range harness.Seeds(6) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()

@@ -10,6 +10,7 @@ import (
 )
 
 func TestSeededCrashes(t *testing.T) {
+	t.Parallel()
 	for _, seed := range harness.Seeds(3) { // one for each kind of source; `make test-long` runs more
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
@@ -43,6 +44,7 @@ func TestSeededCrashes(t *testing.T) {
 
 // Upserts hide a replay of what was applied; counting the target's writes does not.
 func TestNothingIsAppliedTwice(t *testing.T) {
+	t.Parallel()
 	for _, point := range []string{"batch-written", "before-commit", "after-commit"} {
 		t.Run(point, func(t *testing.T) {
 			t.Parallel()

@@ -10,6 +10,7 @@ import (
 )
 
 func TestMeddlingWhileDownIsNoticed(t *testing.T) {
+	t.Parallel()
 	for name, meddle := range map[string]string{
 		"a trigger":         "CREATE TRIGGER meddle BEFORE INSERT ON a FOR EACH ROW SET NEW.s='x'",
 		"another collation": "ALTER TABLE a MODIFY s CHAR(2) CHARSET koi8r",
@@ -57,6 +58,7 @@ func TestOneOfManyTablesIsAlteredUnderTheWriter(t *testing.T) {
 }
 
 func TestMeddlingIsNoticed(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, meddle, write, code string }{
 		{"a deleted row", "DELETE FROM a", "DELETE FROM a", "target_drift"},
 		{"an added row", "INSERT INTO a VALUES (2,0)", "INSERT INTO a VALUES (2,2)", "target_drift"},

@@ -41,6 +41,7 @@ func into(f *harness.Fixture, name string) (database string) {
 }
 
 func TestStartAndUntil(t *testing.T) {
+	t.Parallel()
 	harness.EachOwnSource(t, func(f *harness.Fixture) {
 		f.Write(harness.TwoTables + "CREATE TABLE log (n INT); INSERT INTO log VALUES (1); FLUSH BINARY LOGS; INSERT INTO log VALUES (2)")
 		from := mark(f)

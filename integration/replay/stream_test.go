@@ -15,6 +15,7 @@ const countWrites = `CREATE TABLE writes (n INT); INSERT INTO writes VALUES (0);
 	CREATE TRIGGER count_writes AFTER INSERT ON t FOR EACH ROW UPDATE writes SET n=n+1`
 
 func TestReconnectsNeverRedeliver(t *testing.T) {
+	t.Parallel()
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		f.AllowTriggers()
 		f.Write("CREATE TABLE t (id INT PRIMARY KEY, pad CHAR(200))")
@@ -70,6 +71,7 @@ func TestDamagedEventStops(t *testing.T) {
 }
 
 func TestBinlogAdministration(t *testing.T) {
+	t.Parallel()
 	for name, flags := range map[string][]string{"GTIDs": servers.GTIDFlags(), "files": nil} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -87,6 +87,7 @@ func TestGrandparentOfDeselectedParent(t *testing.T) {
 
 // Only a row that a cascade of its own statement may have taken can be absent.
 func TestDriftInCascadingChild(t *testing.T) {
+	t.Parallel()
 	for name, statement := range map[string]string{
 		"update":                 "UPDATE items SET amount=2",
 		"delete":                 "DELETE FROM items WHERE order_id=1",

@@ -10,6 +10,7 @@ import (
 
 // Each has a source of its own: an XA COMMIT concerns every pipeline on its server.
 func TestXAAcrossRestarts(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

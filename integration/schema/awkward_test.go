@@ -10,6 +10,7 @@ import (
 
 // Statements that a policy, a selection or a DBA's work on the target makes hard to follow.
 func TestAwkwardStatements(t *testing.T) {
+	t.Parallel()
 	const (
 		one     = "CREATE TABLE t (id INT PRIMARY KEY, c INT); INSERT INTO t VALUES (1,7);"
 		keep    = "schema_changes: keep"

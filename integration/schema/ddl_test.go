@@ -13,6 +13,7 @@ import (
 
 // Each statement gives a wrong result if it is lost, and another if it runs twice.
 func TestCrashAtEveryPointOfDDL(t *testing.T) {
+	t.Parallel()
 	const setup = `CREATE TABLE a (id INT PRIMARY KEY, x INT, y INT); CREATE TABLE b LIKE a;
 		CREATE TABLE p (id INT PRIMARY KEY, x INT, y INT) PARTITION BY RANGE (id) (PARTITION low VALUES LESS THAN (10), PARTITION high VALUES LESS THAN (99));
 		INSERT INTO a VALUES (1,1,2); INSERT INTO b VALUES (2,3,4); INSERT INTO p VALUES (3,5,6),(30,7,8);`
@@ -81,6 +82,7 @@ func TestCrashDuringDDL(t *testing.T) {
 }
 
 func TestTablesEnterAndLeaveTheSelection(t *testing.T) {
+	t.Parallel()
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		f.Write(harness.TwoTables + "CREATE TABLE out_c (id INT PRIMARY KEY); INSERT INTO out_c VALUES (1),(2)")
 		f.Flags = []string{"--exclude", "out_*"}
@@ -102,6 +104,7 @@ func TestTablesEnterAndLeaveTheSelection(t *testing.T) {
 }
 
 func TestDatabaseStatements(t *testing.T) {
+	t.Parallel()
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		f.Write(harness.TwoTables)
 		other := f.Database + "_other"
@@ -123,6 +126,7 @@ func TestDatabaseStatements(t *testing.T) {
 }
 
 func TestNewTableNeverReplacesAStrangersTable(t *testing.T) {
+	t.Parallel()
 	for name, ddl := range map[string]string{"create": "CREATE TABLE c (id INT PRIMARY KEY, v INT)", "rename": "RENAME TABLE b TO c"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -155,6 +159,7 @@ func TestUnknownStatementStops(t *testing.T) {
 }
 
 func TestOnlineSchemaChangeTools(t *testing.T) {
+	t.Parallel()
 	for name, tool := range map[string]func(*harness.Fixture){"pt-online-schema-change": perconaTool, "gh-ost pattern": ghostPattern} {
 		for helpers, flags := range map[string][]string{"helpers chosen": nil, "helpers excluded": {"--exclude", "_*"}} {
 			t.Run(name+"/"+helpers, func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestNames(t *testing.T) {
+	t.Parallel()
 	long := strings.Repeat("l", 63)
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		names := []string{"t", "T", "`a``b.c d'\\\"%/é日`", "`select`", "`1e1`", long + "a", long + "b"}
@@ -34,6 +35,7 @@ func TestNames(t *testing.T) {
 
 // MySQL 8 fixes lower_case_table_names when its data is first made; 5.7 and MariaDB do not.
 func TestFoldedNames(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

@@ -8,6 +8,7 @@ import (
 )
 
 func TestWhatADBAMadeStays(t *testing.T) {
+	t.Parallel()
 	const (
 		recopied = "ALTER TABLE t ADD n INT AUTO_INCREMENT UNIQUE"
 		indexes  = "SELECT GROUP_CONCAT(index_name, '.', column_name ORDER BY BINARY index_name) FROM information_schema.statistics WHERE table_schema='{db}' AND table_name='t' AND column_name NOT IN ('id', 'n')"
@@ -80,6 +81,7 @@ func TestWhatADBAMadeStays(t *testing.T) {
 }
 
 func TestWhatADBAMadeDuringTheFirstCopyStays(t *testing.T) {
+	t.Parallel()
 	const (
 		lookup  = "SELECT GROUP_CONCAT(table_name, '.', column_name) FROM information_schema.statistics WHERE table_schema='{db}' AND index_name='lookup'"
 		columns = "SELECT GROUP_CONCAT(column_name ORDER BY ordinal_position) FROM information_schema.columns WHERE table_schema='{db}'"
@@ -108,6 +110,7 @@ func TestWhatADBAMadeDuringTheFirstCopyStays(t *testing.T) {
 
 // Only MariaDB shows the trigger to the target's account.
 func TestRefreshDropsNoTrigger(t *testing.T) {
+	t.Parallel()
 	for version, refusal := range map[servers.Version]string{servers.MariaDB: "has the trigger mine", servers.MySQL57: "has a trigger", servers.MySQL84: "has a trigger"} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
@@ -124,6 +127,7 @@ func TestRefreshDropsNoTrigger(t *testing.T) {
 }
 
 func TestForeignKeyWithoutItsIndex(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MariaDB, servers.MariaDB118} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
@@ -143,6 +147,7 @@ func TestForeignKeyWithoutItsIndex(t *testing.T) {
 }
 
 func TestRefreshKeepsOwnColumnsWithoutAKey(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

@@ -11,6 +11,7 @@ import (
 const columnsOf = "SELECT GROUP_CONCAT(column_name ORDER BY column_name) FROM information_schema.columns WHERE table_schema='{db}' AND table_name="
 
 func TestKeepNeverDrops(t *testing.T) {
+	t.Parallel()
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		f.Configure("schema_changes: keep")
 		f.Write(harness.TwoTables + "ALTER TABLE a ADD note VARCHAR(9) NOT NULL DEFAULT 'kept', ADD UNIQUE (note)")
@@ -45,6 +46,7 @@ func TestKeepNeverDrops(t *testing.T) {
 }
 
 func TestPoliciesThatRefuse(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		policy, ddl string
 		difference  []string

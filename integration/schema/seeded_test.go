@@ -105,6 +105,7 @@ func (g *churn) restart() *daemon.Process {
 }
 
 func TestSeededDDL(t *testing.T) {
+	t.Parallel()
 	for _, seed := range harness.Seeds(8) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()

@@ -31,6 +31,7 @@ func comeAndGo(tables ...string) (script string) {
 }
 
 func TestCountersPassDeletedRows(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
@@ -76,6 +77,7 @@ func TestLoadsRaiseCounters(t *testing.T) {
 }
 
 func TestSequencesFollowTheSource(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MariaDB, servers.MariaDB118} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

@@ -56,6 +56,7 @@ func TestUnloggedGeneratedColumnsOfAlteredTable(t *testing.T) {
 }
 
 // The source has no row by which to tell what a writer in another time zone has computed.
+// The test is not parallel, since an XA COMMIT concerns every pipeline on its server.
 func TestUnloggedGeneratedColumnsThatCannotBeLookedUp(t *testing.T) {
 	const update = "UPDATE t SET at='2020-06-02 01:00';" // in UTC this moment is on the day before
 	for name, c := range map[string]struct{ key, change, commit string }{
@@ -92,6 +93,7 @@ func TestGeneratedColumns(t *testing.T) {
 }
 
 func TestGeneratedColumnsThatDependOnTheSession(t *testing.T) {
+	t.Parallel()
 	for name, column := range map[string]string{
 		"locale": "VARCHAR(20) AS (DATE_FORMAT(at,'%M'))",
 		"zone":   "JSON AS (JSON_OBJECT('at',ts))", "precision": "DECIMAL(20,10) AS (id/3)",

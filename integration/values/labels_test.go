@@ -9,6 +9,7 @@ import (
 
 // A server copies an ENUM or SET from column to column by its labels, which need not tell the number.
 func TestLabelsKeepTheirNumbersWhereTheTargetMovesRows(t *testing.T) {
+	t.Parallel()
 	const (
 		columns = `id INT, k ENUM('a','A','b') NOT NULL, s SET('','a','A','b'), e ENUM('e','é','E','') COLLATE utf8mb4_general_ci, v INT`
 		create  = "SET sql_mode=''; CREATE TABLE t (" + columns + ", PRIMARY KEY (k, id)) CHARSET utf8mb4;"
@@ -43,6 +44,7 @@ func TestLabelsKeepTheirNumbersWhereTheTargetMovesRows(t *testing.T) {
 
 // SHOW CREATE TABLE misprints all of these.
 func TestExactDefaultsAndLabels(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MySQL96, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

@@ -181,6 +181,7 @@ func (g generator) serverTypes(version servers.Version) []columnType {
 // TestSeededTypes sends random values of every type, as data and as keys, by
 // snapshot and by binlog, through LOAD DATA and through statements.
 func TestSeededTypes(t *testing.T) {
+	t.Parallel()
 	type route struct {
 		version servers.Version
 		target  func(*testing.T, servers.Version) *servers.Server
@@ -252,6 +253,7 @@ func (g generator) leaf(exotic bool) string {
 
 // TestSeededJSON demands each value's inner type, which printing alone would hide.
 func TestSeededJSON(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MySQL96} {
 		for _, seed := range harness.Seeds(1) {
 			t.Run(fmt.Sprintf("%s/seed=%d", version, seed), func(t *testing.T) {
@@ -301,6 +303,7 @@ func TestSeededJSON(t *testing.T) {
 
 // Each row has keys of its own, so there are too many paths to ask for by name.
 func TestJSONTypesAtManyPathsWithoutAKey(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL80, servers.MySQL84, servers.MySQL96} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
@@ -324,6 +327,7 @@ func TestJSONTypesAtManyPathsWithoutAKey(t *testing.T) {
 }
 
 func TestJSONTypesWithoutAKey(t *testing.T) {
+	t.Parallel()
 	for _, source := range []servers.Version{servers.MySQL57, servers.MySQL84} {
 		t.Run(string(source), func(t *testing.T) {
 			t.Parallel()

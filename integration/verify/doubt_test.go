@@ -23,6 +23,7 @@ func durable(t *testing.T, version servers.Version, flags ...string) *servers.Se
 
 // A row that the binlog lacks stands for one whose event a power cut has taken.
 func TestSourceCrashPutsTablesInDoubt(t *testing.T) {
+	t.Parallel()
 	for name, source := range map[string]servers.Spec{
 		"GTIDs": {Version: servers.MySQL84, Flags: servers.GTIDFlags()}, "files": {Version: servers.MySQL57}, "MariaDB": {Version: servers.MariaDB},
 	} {
@@ -93,6 +94,7 @@ func TestDoubtDeletesNoRowOfOthers(t *testing.T) {
 }
 
 func TestWritesThroughMergeTable(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

@@ -13,6 +13,7 @@ import (
 
 // A server empties such a table as it starts, and logs a statement for that when the table is next opened.
 func TestMemoryTableAfterARestart(t *testing.T) {
+	t.Parallel()
 	for _, version := range harness.SampleOfServers() {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

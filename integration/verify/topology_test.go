@@ -17,6 +17,7 @@ func onward(f *harness.Fixture, from *servers.Server, fromDatabase string, to *s
 }
 
 func TestLoopIsRefused(t *testing.T) {
+	t.Parallel()
 	for name, change := range map[string]string{"rows": "INSERT INTO log VALUES (1)", "DDL": "TRUNCATE log; INSERT INTO log VALUES (1)"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -57,6 +58,7 @@ func TestCopyDoesNotComeBack(t *testing.T) {
 }
 
 func TestNativeReplicationIntoOurTables(t *testing.T) {
+	t.Parallel()
 	for name, spec := range map[string]servers.Spec{
 		"GTIDs": {Version: servers.MySQL84, Flags: servers.GTIDFlags()}, "files": {Version: servers.MySQL84}, "MariaDB": {Version: servers.MariaDB},
 	} {
@@ -89,6 +91,7 @@ func TestNativeReplicationIntoOurTables(t *testing.T) {
 
 // The target's account lacks the TRIGGER privilege, so it cannot list triggers.
 func TestUnseenTrigger(t *testing.T) {
+	t.Parallel()
 	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MySQL96, servers.MariaDB} {
 		for i, body := range []string{"SET NEW.v=0", "INSERT INTO audit VALUES (1)"} {
 			t.Run(fmt.Sprint(version, "/", i), func(t *testing.T) {

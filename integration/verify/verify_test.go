@@ -37,6 +37,7 @@ func busyTables(f *harness.Fixture) (stop func()) {
 }
 
 func TestVerifyFindsAndRepairsUnderLoad(t *testing.T) {
+	t.Parallel()
 	harness.EachPosition(t, func(f *harness.Fixture) {
 		stop := busyTables(f)
 		for range 7 { // for each kind of source
@@ -150,6 +151,7 @@ func TestVerifyDuringSchemaChanges(t *testing.T) {
 }
 
 func TestVerifyIsExact(t *testing.T) {
+	t.Parallel()
 	for _, target := range []servers.Version{servers.MySQL84, servers.MariaDB} {
 		t.Run(string(target), func(t *testing.T) {
 			t.Parallel()

@@ -5,6 +5,7 @@ import (
 )
 
 func TestWithheldDataAndANewPosition(t *testing.T) {
+	t.Parallel()
 	for _, how := range []string{"refresh", "reset", "lost position"} {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
@@ -45,6 +46,7 @@ func TestRuleForADroppedTableOutlastsAReset(t *testing.T) {
 }
 
 func TestEntriesWithAStarWithholdAlike(t *testing.T) {
+	t.Parallel()
 	for name, tables := range map[string]string{
 		"a history of all":      "'*', {from: users, exclude_columns: [ssn]}, {from: '*', to: 'h_*', mode: cdc_append}",
 		"a list of columns":     "'*', {from: users, columns: [id, name]}, {from: '*', to: 'h_*', mode: cdc_append}",
@@ -65,6 +67,7 @@ func TestEntriesWithAStarWithholdAlike(t *testing.T) {
 }
 
 func TestBackupsThatWereThereBefore(t *testing.T) {
+	t.Parallel()
 	for name, before := range map[string]string{"the first start": "", "the exclusion": "exclude: [vault]"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -86,6 +89,7 @@ func TestBackupsThatWereThereBefore(t *testing.T) {
 }
 
 func TestNewlyExcludedValuesUnderOtherNames(t *testing.T) {
+	t.Parallel()
 	const again = "DROP TABLE users; CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(9), ssn BIGINT); INSERT INTO users VALUES (1, 'ann', " + withheldValue + ")"
 	// Replayed is written before the exclusion, and pending while no instance runs.
 	for _, c := range []struct{ name, settings, prepare, replayed, pending, target, column string }{

@@ -46,6 +46,7 @@ func nothingLeaked(f *harness.Fixture) {
 }
 
 func TestWithheldDataIsFollowed(t *testing.T) {
+	t.Parallel()
 	const restore = "DROP TABLE users; CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(9), tax BIGINT); INSERT INTO users VALUES (1, 'ann', " + withheldValue + ");"
 	// Copied is a table that must end with the columns id and name of its source, and held one that must be held back.
 	for _, c := range []struct{ name, rules, write, copied, held string }{
@@ -191,6 +192,7 @@ func TestRulesThatMayNotMatch(t *testing.T) {
 }
 
 func TestNewlyExcludedValuesAreRemoved(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, settings, target, after string }{
 		{name: "a mirror", settings: "to: u"},
 		{name: "a mirror that keeps columns", settings: "to: u, schema_changes: keep"},
@@ -300,6 +302,7 @@ func TestReplacementOfAListedColumnMayBeDisclosed(t *testing.T) {
 
 // A copy and a repair read by name, ahead of replay. Here withheld data takes the names just before the read.
 func TestReadThatDDLHasOvertaken(t *testing.T) {
+	t.Parallel()
 	const swapColumns = "ALTER TABLE t CHANGE n ssn BIGINT, CHANGE ssn n BIGINT"
 	for _, c := range []struct{ name, key, hook, write string }{
 		{"a copy and a table", "PRIMARY KEY", "before-chunk", "DROP TABLE t; RENAME TABLE twin TO t"},
@@ -332,6 +335,7 @@ func TestReadThatDDLHasOvertaken(t *testing.T) {
 
 // No statement tells of these changes, so the columns are all there is to go by.
 func TestWithheldDataAndUnloggedChanges(t *testing.T) {
+	t.Parallel()
 	const swapColumns = "ALTER TABLE users CHANGE n ssn BIGINT, CHANGE ssn n BIGINT"
 	for _, c := range []struct{ name, rules, write, held string }{
 		{"a backup", excludingRules, "CREATE TABLE backup SELECT * FROM users", "backup"},
