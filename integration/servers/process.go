@@ -3,14 +3,12 @@ package servers
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/replicatord/replicatord/integration/daemon"
 )
@@ -31,27 +29,6 @@ func clientFlags(database string) []string {
 }
 
 func expand(flag, dir string) string { return strings.ReplaceAll(flag, "{dir}", dir) }
-
-// portsGiven holds every port that FreePort has returned. A port is free again from the moment that
-// FreePort closes it until its server has started, so the kernel may offer it a second time.
-var portsGiven sync.Map
-
-// FreePort returns a port of the loopback that nothing listens on, and that it has not returned before.
-func FreePort(ctx context.Context) (int, error) {
-	for {
-		listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", "127.0.0.1:0")
-		if err != nil {
-			return 0, err
-		}
-		_, port, _ := net.SplitHostPort(listener.Addr().String())
-		if err := listener.Close(); err != nil {
-			return 0, err
-		}
-		if _, given := portsGiven.LoadOrStore(port, struct{}{}); !given {
-			return strconv.Atoi(port)
-		}
-	}
-}
 
 func (s *Server) startProcess(ctx context.Context, flags []string) error {
 	in, err := install(ctx, s.Version)
