@@ -125,16 +125,29 @@ func (c sqlCase) names(v servers.Version) bool {
 	return slices.Contains(c.servers, string(v)) || v.IsMariaDB() && slices.Contains(c.servers, string(servers.MariaDB))
 }
 
-// sampled picks what runs without -matrix: each case whole on the first server
-// that it names, and one in forty of the rest.
+// everyPath is the case that runs on every path even without -matrix.
+const everyPath = "ddl-backlog-of-changes"
+
+// sampled picks what runs without -matrix. Each case runs on the first server that it names, with its
+// stream either live or as a backlog. A case about values or keys also runs by snapshot.
 func (c sqlCase) sampled(p path, way string) bool {
-	first := alike[slices.IndexFunc(alike, c.runsOn)]
-	return *harness.Matrix || p == first || c.flags == nil && crc32.ChecksumIEEE([]byte(c.name+p.String()+way))%40 == 0
+	switch {
+	case *harness.Matrix, c.name == everyPath && way == "backlog":
+		return true
+	case p != alike[slices.IndexFunc(alike, c.runsOn)]:
+		return false
+	case way == "snapshot":
+		return strings.HasPrefix(c.name, "value-") || strings.HasPrefix(c.name, "key-")
+	}
+	return way == []string{"live", "backlog"}[crc32.ChecksumIEEE([]byte(c.name))%2]
 }
 
 // The paths take turns, since they share sources and some cases need a source to themselves.
 func TestCases(t *testing.T) {
 	cases := readCases(t)
+	if !slices.ContainsFunc(cases, func(c sqlCase) bool { return c.name == everyPath }) {
+		t.Fatalf("there is no case %s", everyPath)
+	}
 	for _, p := range slices.Concat(alike, migrations) {
 		t.Run(p.String(), func(t *testing.T) {
 			for _, c := range cases {

@@ -28,6 +28,9 @@ func TestUnloggedGeneratedColumnsReachPlainColumns(t *testing.T) {
 func TestDefaultsOfEverySourceOnEveryPath(t *testing.T) {
 	t.Parallel()
 	for _, p := range migrations {
+		if !*harness.Matrix && p.target != servers.MySQL84 { // each other target would be one more server to start
+			continue
+		}
 		t.Run(p.String(), func(t *testing.T) {
 			t.Parallel()
 			f := harness.NewFixture(t, harness.GTIDSource(t, p.source), harness.StockTarget(t, p.target))

@@ -125,11 +125,8 @@ func settingProblems() []problem {
 
 func TestCheckFixesGrantsAndSettings(t *testing.T) {
 	t.Parallel()
-	versions := []servers.Version{servers.MySQL84, servers.MariaDB}
+	versions := harness.Always(servers.MySQL84, servers.MariaDB).AndInMatrix(servers.MySQL57, servers.MySQL80, servers.MySQL96)
 	without := map[servers.Version][]string{servers.MariaDB: {"TRIGGER", "REFERENCES"}, servers.MySQL57: {"forced keys"}}
-	if *harness.Matrix {
-		versions = append(versions, servers.MySQL57, servers.MySQL80, servers.MySQL96)
-	}
 	for _, version := range versions {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()

@@ -22,7 +22,7 @@ func answer(f *harness.Fixture, code int, verb, answer string) string {
 
 func TestBlockAndSkip(t *testing.T) {
 	t.Parallel()
-	harness.EachPosition(t, func(f *harness.Fixture) {
+	harness.AnyPosition(t, func(f *harness.Fixture) {
 		harness.Poisoned(f)
 		harness.Contains(f.T, f.Verb(1, "skip", "--yes").Stderr.String(), "not_blocked")
 		p := f.Start()

@@ -11,7 +11,7 @@ import (
 
 func TestPlanIsWhatPrepareRuns(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL84, servers.MySQL57, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57, servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.NewFixture(t, harness.GTIDSource(t, version), harness.StockTarget(t, version))

@@ -34,13 +34,14 @@ func familyStatement(r *rand.Rand) string {
 
 func TestCascadesAndKeylessTablesDuringTheCopy(t *testing.T) {
 	t.Parallel()
-	for name, fixture := range map[string]func(*testing.T) *harness.Fixture{
+	variants := map[string]func(*testing.T) *harness.Fixture{
 		"GTIDs": harness.Usual, "MariaDB": func(t *testing.T) *harness.Fixture { return harness.On(t, servers.MariaDB) },
 		"logged cascades": func(t *testing.T) *harness.Fixture { return harness.On(t, servers.MySQL96) },
 		"files": func(t *testing.T) *harness.Fixture {
 			return harness.NewFixture(t, harness.StockSource(t), harness.StockTarget(t, servers.MySQL84))
 		},
-	} {
+	}
+	for name, fixture := range harness.LeaveToMatrix(t, variants, "files", "MariaDB") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := fixture(t)

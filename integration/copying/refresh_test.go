@@ -10,7 +10,7 @@ import (
 
 func TestRefreshUnderLoad(t *testing.T) {
 	t.Parallel()
-	harness.EachPosition(t, func(f *harness.Fixture) {
+	harness.AnyPosition(t, func(f *harness.Fixture) {
 		f.Env = []string{"REPLICATORD_CHUNK_BYTES=1KiB"}
 		stop := harness.Counters(f)
 		f.Meddle("ALTER TABLE t ADD KEY mine (n, id); UPDATE t SET n=-1")

@@ -75,7 +75,7 @@ func TestSeededViewsUnderBusyWriters(t *testing.T) {
 	t.Parallel()
 	slow := []string{"--sync-binlog=1", "--binlog-group-commit-sync-delay=50000"}
 	slowWithGTIDs := slices.Concat(slow, servers.GTIDFlags())
-	for name, c := range map[string]struct {
+	variants := map[string]struct {
 		spec servers.Spec
 		// xa is how many XA transactions run into each copy.
 		xa int64
@@ -86,8 +86,9 @@ func TestSeededViewsUnderBusyWriters(t *testing.T) {
 		"permissive":        {servers.Spec{Version: servers.MySQL80, Flags: slices.Concat(slow, []string{"--gtid-mode=OFF_PERMISSIVE"})}, 0},
 		"unordered commits": {servers.Spec{Version: servers.MySQL84, Flags: slices.Concat(slowWithGTIDs, []string{"--binlog-order-commits=OFF"})}, 0},
 		"MariaDB and XA":    {servers.Spec{Version: servers.MariaDB, Flags: []string{"--binlog-commit-wait-count=100", "--binlog-commit-wait-usec=50000"}}, 40},
-	} {
-		for _, seed := range harness.Seeds(1) {
+	}
+	for name, c := range harness.LeaveToMatrix(t, variants, "GTIDs and XA", "permissive", "unordered commits") {
+		for _, seed := range harness.Seeds(harness.Always(1)) {
 			t.Run(fmt.Sprintf("%s/seed=%d", name, seed), func(t *testing.T) {
 				t.Parallel()
 				f := harness.NewFixture(t, harness.Private(t, c.spec), harness.LoadingTarget(t, servers.MySQL84))
@@ -99,7 +100,14 @@ func TestSeededViewsUnderBusyWriters(t *testing.T) {
 				harness.Must(t, err)
 				p := f.Hooked("view-located-by-rows", 1, "note")
 				f.Wait()
-				for range 2 {
+				// A view that happens to begin between two commits needs no probe, so the copies go on until one has needed it.
+				probed := func() bool { // MariaDB mostly tells the position
+					return c.spec.Version == servers.MariaDB || strings.Contains(p.Stderr.String(), "hook view-located-by-rows")
+				}
+				for copies, deadline := 0, time.Now().Add(harness.Patience); copies < 2 || !probed(); copies++ {
+					if copies >= 2 && time.Now().After(deadline) {
+						t.Fatalf("in %d copies, no view was located by its rows", copies)
+					}
 					xaBudget.Store(c.xa)
 					f.Verb(0, "refresh", "orders", "ledger")
 					goal := commits.Load() + 20
@@ -115,9 +123,6 @@ func TestSeededViewsUnderBusyWriters(t *testing.T) {
 				harness.Must(t, job.Rollback())
 				if log := p.Stderr.String(); strings.Contains(log, `"blocked"`) {
 					t.Fatal("the pipeline was blocked on the way")
-				}
-				if c.spec.Version != servers.MariaDB { // which mostly tells the position
-					harness.Contains(t, p.Stderr.String(), "hook view-located-by-rows")
 				}
 			})
 		}
@@ -137,7 +142,7 @@ const readersOfT = "SELECT COUNT(*) FROM information_schema.processlist WHERE in
 
 func TestSourceEndsTheViewOfAFrozenInstance(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57, servers.MariaDB) {
 		for _, verb := range []string{"run", "load"} {
 			t.Run(string(version)+"/"+verb, func(t *testing.T) {
 				t.Parallel()
@@ -176,7 +181,7 @@ func TestViewOutlastsARestOfALiveInstance(t *testing.T) {
 // The source's writers would queue behind DDL that waits for the view.
 func TestViewGivesWayToDDL(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57, servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := copyHeldAtItsFirstChunk(t, version)
@@ -210,7 +215,7 @@ func TestKeylessTableThatGetsOneRowOverAndOver(t *testing.T) {
 // The name that XA RECOVER gives must be the binlog's, or a commit that is not visible yet would never be waited for.
 func TestXARecoverNamesTransactionsAsTheBinlogDoes(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL80, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL80, servers.MariaDB).AndInMatrix(servers.MySQL57) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f, ctx := harness.NewFixture(t, harness.Private(t, servers.Spec{Version: version}), harness.LoadingTarget(t, servers.MySQL84)), t.Context()

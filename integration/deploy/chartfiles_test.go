@@ -2,12 +2,16 @@ package deploy
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/replicatord/replicatord/integration/harness"
+	"github.com/replicatord/replicatord/integration/servers"
 )
 
 const chartDir = "../../deploy/helm/replicatord"
@@ -30,13 +34,20 @@ type schemaNode struct {
 // The binary lists what it takes when it refuses a key or a value. The schema must know the same.
 func TestChartKnowsEverySetting(t *testing.T) {
 	t.Parallel()
-	f := harness.Usual(t)
+	file := filepath.Join(t.TempDir(), "replicatord.yaml")
+	// Each configuration is refused before any server is asked.
+	port, err := servers.FreePort(t.Context())
+	harness.Must(t, err)
+	nowhere := fmt.Sprint("mysql://nobody@127.0.0.1:", port)
 	var schema schemaNode
 	harness.Must(t, json.Unmarshal([]byte(harness.Read(t, chartDir+"/values.schema.json")), &schema))
 	const listed = `remedy: use (?:one of|these, once each:) (.*)`
 	same := func(config string, known []string) {
-		f.Configure(config)
-		p := f.Verb(2, "check")
+		harness.Must(t, os.WriteFile(file, []byte(config), 0o600))
+		p, err := harness.Binary.Start(t.Context(), nil, "check", "--config", file, "--source", nowhere+"/db", "--target", nowhere)
+		if harness.Must(t, err); p.Wait() != 2 {
+			t.Fatalf("for %s replicatord exits with %d:\n%s", config, p.Wait(), &p.Stderr)
+		}
 		taken := strings.Split(strings.Join(harness.Captures(listed, p.Stderr.String()), ""), ", ")
 		if slices.Sort(taken); !slices.Equal(taken, slices.Sorted(slices.Values(known))) {
 			t.Errorf("for %s the schema has %v, and replicatord says:\n%s", config, known, &p.Stderr)

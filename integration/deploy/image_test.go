@@ -79,7 +79,7 @@ func TestDeployServerContainers(t *testing.T) {
 	tests := filepath.Join(t.TempDir(), "failover.test")
 	network.dir = "../failover"
 	terminal{T: t, dir: network.dir}.run("go", "test", "-c", "-o", tests)
-	output := network.run(tests, "-test.v", "-test.parallel=1", "-test.run=^TestServersFail$|^TestReplicaAsSource$/my84")
+	output := network.run(tests, "-matrix", "-test.v", "-test.parallel=1", "-test.run=^TestServersFail$|^TestReplicaAsSource$/my84")
 	harness.Contains(t, output, "--- PASS: TestServersFail ", "--- PASS: TestReplicaAsSource/my84 ")
 	harness.Contains(t, p.run("podman", "events", "--stream=false", "--filter=event=start", "--format={{.Image}}"), image)
 	if left := p.run("podman", "ps", "--all", "--quiet"); left != "" {

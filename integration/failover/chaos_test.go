@@ -237,7 +237,7 @@ func build(t *testing.T, flags ...string) daemon.Binary {
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	raced := build(t, "-race")
-	for _, seed := range harness.Seeds(1) {
+	for _, seed := range harness.Seeds(harness.Always(1)) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := newChaos(t, raced, seed)
 			if v := c.play(seed, *faultCount); v != (verdict{}) || c.Reads.Load() == 0 || c.Commits.Load() == 0 {
@@ -276,7 +276,7 @@ func mutant(t *testing.T, changes ...[3]string) daemon.Binary {
 
 func TestChaosCatchesBrokenBuilds(t *testing.T) {
 	t.Parallel()
-	for name, changes := range map[string][][3]string{
+	variants := map[string][][3]string{
 		"no token check": {
 			{"internal/target/session.go", `case verdict == "leading",`, `case verdict != "paused",`},
 			{"internal/target/loader.go", "r.Int(0) != l.leader.serial", "r.Int(0) < 0"}, // it would catch the same chunk
@@ -284,7 +284,8 @@ func TestChaosCatchesBrokenBuilds(t *testing.T) {
 		"the position commits apart": {
 			{"internal/target/commit.go", "l.advance(script", `script.Exec("COMMIT", "BEGIN")` + "\nl.advance(script"},
 		},
-	} {
+	}
+	for name, changes := range harness.LeaveToMatrix(t, variants, "the position commits apart") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			if v := newChaos(t, mutant(t, changes...), 1).play(1, 200); v.lost+v.doubled+v.torn == 0 {

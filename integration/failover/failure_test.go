@@ -99,8 +99,11 @@ func level(f *harness.Fixture, replica, primary *servers.Server) {
 
 func TestSourceFailover(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
-		for _, how := range []string{"crash", "switchover", "lossy", "lossy behind one address"} {
+	for version, failovers := range map[servers.Version][]string{
+		servers.MySQL84: harness.Always("crash", "lossy behind one address").AndInMatrix("switchover", "lossy"),
+		servers.MariaDB: harness.Always("switchover", "lossy").AndInMatrix("crash", "lossy behind one address"),
+	} {
+		for _, how := range failovers {
 			t.Run(string(version)+"/"+how, func(t *testing.T) {
 				t.Parallel()
 				f := harness.NewFixture(t, harness.Private(t, harness.CrashSafe(version)), harness.LoadingTarget(t, version))
@@ -146,7 +149,7 @@ func TestSourceFailover(t *testing.T) {
 // The target holds a transaction of the first, or of neither.
 func TestTwoPrimariesAreRefused(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MariaDB).AndInMatrix(servers.MySQL84) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.NewFixture(t, harness.Private(t, harness.CrashSafe(version)), harness.LoadingTarget(t, version))

@@ -9,7 +9,7 @@ import (
 
 func TestReplicaAsSource(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MariaDB).AndInMatrix(servers.MySQL84) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.NewFixture(t, harness.Private(t, servers.Spec{Version: version, Flags: servers.GTIDFlags()}), harness.LoadingTarget(t, version))

@@ -28,7 +28,7 @@ type Fixture struct {
 	Env, Flags           []string
 	Started              []*daemon.Process
 	Binary               daemon.Binary
-	// lifetime ends a process that a test has lost track of.
+	// Lifetime ends a process that a test has lost track of.
 	Lifetime time.Duration
 }
 
@@ -144,31 +144,4 @@ func Loader(t *testing.T, version servers.Version) *Fixture {
 	f := NewFixture(t, shared.get(t, "unlogged", version, "--skip-log-bin"), LoadingTarget(t, version))
 	f.SourceURL = f.Source.URL(f.Account(f.Source, "SELECT ON {db}.*"), f.Database)
 	return f
-}
-
-// EachOwnSource is eachPosition for tests that need a binlog to themselves.
-func EachOwnSource(t *testing.T, test func(*Fixture)) {
-	for name, spec := range map[string]servers.Spec{
-		"GTIDs": {Version: servers.MySQL84, Flags: servers.GTIDFlags()}, "files": {Version: servers.MySQL84}, "MariaDB": {Version: servers.MariaDB},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(NewFixture(t, Private(t, spec), LoadingTarget(t, spec.Version)))
-		})
-	}
-}
-
-// EachPosition runs a test with each kind of position.
-func EachPosition(t *testing.T, test func(*Fixture)) {
-	for name, source := range map[string]func(*testing.T) *servers.Server{
-		"GTIDs":   func(t *testing.T) *servers.Server { return GTIDSource(t, servers.MySQL84) },
-		"files":   StockSource,
-		"MariaDB": func(t *testing.T) *servers.Server { return GTIDSource(t, servers.MariaDB) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := source(t)
-			test(NewFixture(t, s, LoadingTarget(t, s.Version)))
-		})
-	}
 }

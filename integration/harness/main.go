@@ -10,18 +10,15 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/replicatord/replicatord/integration/daemon"
 )
 
-// The flags that every test package takes.
-var (
-	FirstSeed = flag.Uint64("seed", 1, "the first seed of the seeded tests")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds to run; 0 leaves that to each test")
-	Matrix    = flag.Bool("matrix", false, "run every case on every server and path")
-	Raced     = flag.Bool("race-daemon", false, "build replicatord with the race detector")
-)
+// Raced is set if the daemon has the race detector.
+var Raced = flag.Bool("race-daemon", false, "build replicatord with the race detector")
 
 // Binary is the daemon, built with its test hooks.
 var Binary daemon.Binary
@@ -41,7 +38,7 @@ func runAll(m *testing.M) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, shared.stop(), os.RemoveAll(dir)) }()
-	if Binary, err = daemon.Build(context.Background(), dir, "-tags=hooks", fmt.Sprintf("-race=%t", *Raced)); err != nil {
+	if Binary, err = buildInto(dir); err != nil {
 		return err
 	}
 	if m.Run() != 0 {
@@ -50,13 +47,33 @@ func runAll(m *testing.M) (err error) {
 	return nil
 }
 
-// Seeds lists the seeds of a seeded test: as many as -seeds says, or else this many.
-func Seeds(fallback uint64) (list []uint64) {
-	if *seedCount > 0 {
-		fallback = *seedCount
+// buildInto builds the daemon in the checkout's cache, where the Go tool links it only if it is stale, so
+// that the test packages share one build. Each runs a copy, which a later build cannot replace under it.
+func buildInto(dir string) (daemon.Binary, error) {
+	race := fmt.Sprintf("race=%t", *Raced)
+	cache, err := filepath.Abs(filepath.Join("..", "..", ".cache", "daemon", race))
+	if err != nil {
+		return "", err
 	}
-	for i := range fallback {
-		list = append(list, *FirstSeed+i)
+	if err := os.MkdirAll(cache, 0o755); err != nil {
+		return "", err
 	}
-	return list
+	lock, err := os.Create(filepath.Join(cache, "lock"))
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	built, err := daemon.Build(context.Background(), cache, "-tags=hooks", "-"+race)
+	if err != nil {
+		return "", err
+	}
+	program, err := os.ReadFile(string(built))
+	if err != nil {
+		return "", err
+	}
+	copied := filepath.Join(dir, filepath.Base(string(built)))
+	return daemon.Binary(copied), os.WriteFile(copied, program, 0o755)
 }

@@ -11,14 +11,6 @@ import (
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
-// SampleOfServers is MariaDB, whose start is the quickest, or with -matrix all.
-func SampleOfServers() []servers.Version {
-	if *Matrix {
-		return []servers.Version{servers.MySQL57, servers.MySQL80, servers.MySQL84, servers.MySQL96, servers.MariaDB}
-	}
-	return []servers.Version{servers.MariaDB}
-}
-
 // CrashSafe keeps commits through the death of the process, though not of the host.
 func CrashSafe(version servers.Version, flags ...string) servers.Spec {
 	return servers.Spec{Version: version, Flags: slices.Concat(servers.GTIDFlags(), []string{"--innodb-flush-log-at-trx-commit=2"}, flags)}

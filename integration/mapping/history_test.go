@@ -67,7 +67,7 @@ func replays(f *harness.Fixture, history, source, key, values string) {
 
 func TestHistory(t *testing.T) {
 	t.Parallel()
-	harness.EachOwnSource(t, func(f *harness.Fixture) {
+	harness.AnyOwnSource(t, func(f *harness.Fixture) {
 		f.Configure("tables: ['{db}.*', {from: '*', to: '*_log', mode: cdc_append}]")
 		f.Write(harness.TwoTables + "ALTER TABLE a ADD j JSON")
 		f.CatchUp()
@@ -159,7 +159,7 @@ func TestHistoryMissesNothingDuringARefresh(t *testing.T) {
 
 func TestSeededCrashesWithEveryMapping(t *testing.T) {
 	t.Parallel()
-	for _, seed := range harness.Seeds(3) {
+	for _, seed := range harness.Seeds(harness.Always(1).AndInMatrix(2, 3)) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			f := harness.Usual(t)

@@ -10,7 +10,7 @@ import (
 
 func TestIncrementalLoadFindsLateCommits(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.Loader(t, version)

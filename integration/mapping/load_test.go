@@ -19,7 +19,7 @@ func loads(f *harness.Fixture, want int, arguments ...string) {
 
 func TestFullReplace(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.Loader(t, version)
@@ -47,7 +47,7 @@ func TestFullReplace(t *testing.T) {
 
 func TestLoadsOfQueriesViewsAndFilters(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.Loader(t, version)
@@ -112,7 +112,7 @@ func TestLoadGivesUpAfterItsRetries(t *testing.T) {
 
 func TestSeededCrashesOfLoads(t *testing.T) {
 	t.Parallel()
-	for _, seed := range harness.Seeds(2) {
+	for _, seed := range harness.Seeds(harness.Always(1).AndInMatrix(2)) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			f, r := harness.Loader(t, []servers.Version{servers.MariaDB, servers.MySQL84}[seed%2]), rand.New(rand.NewPCG(seed, 0))

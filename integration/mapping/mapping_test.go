@@ -86,7 +86,7 @@ func TestMappingsThatAreRefused(t *testing.T) {
 
 func TestKeyAndMetadata(t *testing.T) {
 	t.Parallel()
-	harness.EachPosition(t, func(f *harness.Fixture) {
+	harness.AnyPosition(t, func(f *harness.Fixture) {
 		f.Configure("metadata: yes\ntables: [a, bare, {from: named, key: n}]")
 		f.Write(harness.Shop + "CREATE TABLE named (n INT, v INT); INSERT INTO named VALUES (1,1)")
 		f.CatchUp()

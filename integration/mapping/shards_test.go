@@ -9,7 +9,7 @@ import (
 
 func TestRenamedPipelineAddsNoRowTwice(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.On(t, version)

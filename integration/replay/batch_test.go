@@ -42,7 +42,7 @@ func TestChangesThatCancelOutAcrossAChunkRead(t *testing.T) {
 // Far from the target, round trips are the time.
 func TestRoundTripsDoNotGrowWithTablesOrCascades(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			const tables, cascades = 100, 300
@@ -71,7 +71,7 @@ func TestRoundTripsDoNotGrowWithTablesOrCascades(t *testing.T) {
 
 func TestScriptReadsInOrderAndStopsAtARefusal(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84, servers.MariaDB).AndInMatrix(servers.MySQL57) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			endpoint, err := server.ParseURL(harness.LoadingTarget(t, version).URL("apply", ""))

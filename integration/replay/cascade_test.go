@@ -107,7 +107,7 @@ func (g *kin) statement() string {
 // Each batch here is a whole run of statements, which the daemon's timing would seldom give.
 func TestSeededCascades(t *testing.T) {
 	t.Parallel()
-	for _, seed := range harness.Seeds(6) {
+	for _, seed := range harness.Seeds(harness.Always(2, 5).AndInMatrix(1, 3, 4, 6)) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			g := &kin{Fixture: harness.On(t, []servers.Version{servers.MySQL84, servers.MariaDB}[seed%2]), r: rand.New(rand.NewPCG(seed, 2))}

@@ -11,7 +11,7 @@ import (
 
 func TestSeededCrashes(t *testing.T) {
 	t.Parallel()
-	for _, seed := range harness.Seeds(3) { // one for each kind of source; `make test-long` runs more
+	for _, seed := range harness.Seeds(harness.Always(1, 2, 3)) { // one for each kind of source; `make test-long` runs more
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			var f *harness.Fixture

@@ -35,7 +35,12 @@ func TestCrashAtEveryPointOfDDL(t *testing.T) {
 		"exchange":           {ddl: "ALTER TABLE p EXCHANGE PARTITION low WITH TABLE a", opaque: true},
 		"recopy":             {ddl: "ALTER TABLE a ADD u CHAR(36) DEFAULT 'x', ADD n INT AUTO_INCREMENT UNIQUE", opaque: true},
 	} {
-		for _, point := range []string{"before-ddl", "after-ddl", "before-intent-done", "after-commit"} {
+		// After the statement, only the target's definitions tell the next run what has happened.
+		points := harness.Always("after-ddl").AndInMatrix("before-ddl", "before-intent-done", "after-commit")
+		if name == "alter and rename" || name == "drop and create" {
+			points = harness.Always("before-ddl", "after-ddl", "before-intent-done", "after-commit")
+		}
+		for _, point := range points {
 			t.Run(name+"/"+point, func(t *testing.T) {
 				t.Parallel()
 				for nth, crashed := 1, true; crashed; nth++ {
@@ -83,7 +88,7 @@ func TestCrashDuringDDL(t *testing.T) {
 
 func TestTablesEnterAndLeaveTheSelection(t *testing.T) {
 	t.Parallel()
-	harness.EachPosition(t, func(f *harness.Fixture) {
+	harness.AnyPosition(t, func(f *harness.Fixture) {
 		f.Write(harness.TwoTables + "CREATE TABLE out_c (id INT PRIMARY KEY); INSERT INTO out_c VALUES (1),(2)")
 		f.Flags = []string{"--exclude", "out_*"}
 		f.CatchUp()
@@ -105,7 +110,7 @@ func TestTablesEnterAndLeaveTheSelection(t *testing.T) {
 
 func TestDatabaseStatements(t *testing.T) {
 	t.Parallel()
-	harness.EachPosition(t, func(f *harness.Fixture) {
+	harness.AnyPosition(t, func(f *harness.Fixture) {
 		f.Write(harness.TwoTables)
 		other := f.Database + "_other"
 		f.Flags = []string{"--tables", f.Database + ".*," + f.Database + "_*.*"}

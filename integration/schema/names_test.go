@@ -12,7 +12,7 @@ import (
 func TestNames(t *testing.T) {
 	t.Parallel()
 	long := strings.Repeat("l", 63)
-	harness.EachPosition(t, func(f *harness.Fixture) {
+	harness.AnyPosition(t, func(f *harness.Fixture) {
 		names := []string{"t", "T", "`a``b.c d'\\\"%/é日`", "`select`", "`1e1`", long + "a", long + "b"}
 		each := func(statement string) {
 			var script strings.Builder
@@ -36,7 +36,7 @@ func TestNames(t *testing.T) {
 // MySQL 8 fixes lower_case_table_names when its data is first made; 5.7 and MariaDB do not.
 func TestFoldedNames(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MariaDB).AndInMatrix(servers.MySQL57) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			folding := harness.Private(t, servers.Spec{Version: version, Flags: []string{"--lower-case-table-names=1"}})

@@ -53,10 +53,11 @@ func TestWhatADBAMadeStays(t *testing.T) {
 		{name: "partitions", meddle: "ALTER TABLE t PARTITION BY HASH (id) PARTITIONS 3", refresh: true, query: parts, want: "3", recopies: 1},
 		{name: "a trigger", config: "target_triggers: allow", meddle: trigger, stream: "UPDATE t SET b=4", refresh: true, query: triggers, want: "t", recopies: 1},
 	} {
-		for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
-			if c.only != "" && c.only != version {
-				continue
-			}
+		versions := harness.Always(servers.MySQL84).AndInMatrix(servers.MariaDB)
+		if c.only != "" {
+			versions = harness.Always(c.only)
+		}
+		for _, version := range versions {
 			t.Run(c.name+"/"+string(version), func(t *testing.T) {
 				t.Parallel()
 				f := harness.On(t, version)
@@ -111,7 +112,8 @@ func TestWhatADBAMadeDuringTheFirstCopyStays(t *testing.T) {
 // Only MariaDB shows the trigger to the target's account.
 func TestRefreshDropsNoTrigger(t *testing.T) {
 	t.Parallel()
-	for version, refusal := range map[servers.Version]string{servers.MariaDB: "has the trigger mine", servers.MySQL57: "has a trigger", servers.MySQL84: "has a trigger"} {
+	refusals := map[servers.Version]string{servers.MariaDB: "has the trigger mine", servers.MySQL57: "has a trigger", servers.MySQL84: "has a trigger"}
+	for version, refusal := range harness.LeaveToMatrix(t, refusals, servers.MySQL57) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.On(t, version)
@@ -128,7 +130,7 @@ func TestRefreshDropsNoTrigger(t *testing.T) {
 
 func TestForeignKeyWithoutItsIndex(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MariaDB, servers.MariaDB118} {
+	for _, version := range harness.Always(servers.MariaDB).AndInMatrix(servers.MariaDB118) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.NewFixture(t, harness.GTIDSource(t, servers.MariaDB), harness.LoadingTarget(t, version))
@@ -148,7 +150,7 @@ func TestForeignKeyWithoutItsIndex(t *testing.T) {
 
 func TestRefreshKeepsOwnColumnsWithoutAKey(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57, servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.On(t, version)

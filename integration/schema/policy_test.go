@@ -12,7 +12,7 @@ const columnsOf = "SELECT GROUP_CONCAT(column_name ORDER BY column_name) FROM in
 
 func TestKeepNeverDrops(t *testing.T) {
 	t.Parallel()
-	harness.EachPosition(t, func(f *harness.Fixture) {
+	harness.AnyPosition(t, func(f *harness.Fixture) {
 		f.Configure("schema_changes: keep")
 		f.Write(harness.TwoTables + "ALTER TABLE a ADD note VARCHAR(9) NOT NULL DEFAULT 'kept', ADD UNIQUE (note)")
 		f.CatchUp()

@@ -106,7 +106,7 @@ func (g *churn) restart() *daemon.Process {
 
 func TestSeededDDL(t *testing.T) {
 	t.Parallel()
-	for _, seed := range harness.Seeds(8) {
+	for _, seed := range harness.Seeds(harness.Always(1, 5).AndInMatrix(2, 3, 4, 6, 7, 8)) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			version := []servers.Version{servers.MySQL84, servers.MariaDB, servers.MySQL84, servers.MySQL57, servers.MySQL96}[seed%5]

@@ -32,7 +32,7 @@ func comeAndGo(tables ...string) (script string) {
 
 func TestCountersPassDeletedRows(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84, servers.MariaDB).AndInMatrix(servers.MySQL57) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.On(t, version)
@@ -78,7 +78,7 @@ func TestLoadsRaiseCounters(t *testing.T) {
 
 func TestSequencesFollowTheSource(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MariaDB, servers.MariaDB118} {
+	for _, version := range harness.Always(servers.MariaDB).AndInMatrix(servers.MariaDB118) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.On(t, version)

@@ -17,7 +17,7 @@ func TestLabelsKeepTheirNumbersWhereTheTargetMovesRows(t *testing.T) {
 		numbers = "SELECT GROUP_CONCAT(CONCAT_WS(' ', id, k+0, s+0, e+0) ORDER BY id, k+0) FROM {db}.t"
 		want    = "1 1 3 2,1 2 1 3,2 2 4 4,3 3 0,4 1 0,5 0 2 0"
 	)
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57, servers.MariaDB) {
 		for _, c := range []struct{ name, config, made, then string }{
 			{name: "a history", config: "mode: cdc_append"},
 			{name: "a shard", config: "tables: [{from: '{db}.t', merge: true}]", then: "DO 0"},
@@ -45,7 +45,7 @@ func TestLabelsKeepTheirNumbersWhereTheTargetMovesRows(t *testing.T) {
 // SHOW CREATE TABLE misprints all of these.
 func TestExactDefaultsAndLabels(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MySQL96, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57, servers.MySQL96, servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.NewFixture(t, harness.GTIDSource(t, version), harness.StockTarget(t, version))

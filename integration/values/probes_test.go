@@ -21,8 +21,8 @@ import (
 // A row that a probe failed to recognize would count as absent from the view.
 func TestSeededProbesFindRowsOfEveryType(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MySQL96, servers.MariaDB} {
-		for _, seed := range harness.Seeds(1) {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57, servers.MySQL96, servers.MariaDB) {
+		for _, seed := range harness.Seeds(harness.Always(1)) {
 			t.Run(fmt.Sprintf("%s/seed=%d", version, seed), func(t *testing.T) {
 				t.Parallel()
 				probeEveryType(harness.On(t, version), generator{rand.New(rand.NewPCG(seed, 3))})

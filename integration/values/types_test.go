@@ -186,11 +186,12 @@ func TestSeededTypes(t *testing.T) {
 		version servers.Version
 		target  func(*testing.T, servers.Version) *servers.Server
 	}
-	for name, r := range map[string]route{
+	variants := map[string]route{
 		"my84 load": {servers.MySQL84, harness.LoadingTarget}, "my84 statements": {servers.MySQL84, harness.StockTarget},
 		"my57": {servers.MySQL57, harness.LoadingTarget}, "my96": {servers.MySQL96, harness.LoadingTarget}, "maria": {servers.MariaDB, harness.LoadingTarget},
-	} {
-		for _, seed := range harness.Seeds(1) {
+	}
+	for name, r := range harness.LeaveToMatrix(t, variants, "my57", "my96") {
+		for _, seed := range harness.Seeds(harness.Always(1)) {
 			t.Run(fmt.Sprintf("%s/seed=%d", name, seed), func(t *testing.T) {
 				t.Parallel()
 				roundTrip(harness.NewFixture(t, harness.GTIDSource(t, r.version), r.target(t, r.version)), generator{rand.New(rand.NewPCG(seed, uint64(len(name))))})
@@ -254,8 +255,8 @@ func (g generator) leaf(exotic bool) string {
 // TestSeededJSON demands each value's inner type, which printing alone would hide.
 func TestSeededJSON(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MySQL96} {
-		for _, seed := range harness.Seeds(1) {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57, servers.MySQL96) {
+		for _, seed := range harness.Seeds(harness.Always(1)) {
 			t.Run(fmt.Sprintf("%s/seed=%d", version, seed), func(t *testing.T) {
 				t.Parallel()
 				f, g := harness.NewFixture(t, harness.GTIDSource(t, version), harness.LoadingTarget(t, version)), generator{rand.New(rand.NewPCG(seed, 0))}
@@ -304,7 +305,7 @@ func TestSeededJSON(t *testing.T) {
 // Each row has keys of its own, so there are too many paths to ask for by name.
 func TestJSONTypesAtManyPathsWithoutAKey(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL80, servers.MySQL84, servers.MySQL96} {
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL80, servers.MySQL96) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			f := harness.On(t, version)
@@ -328,7 +329,7 @@ func TestJSONTypesAtManyPathsWithoutAKey(t *testing.T) {
 
 func TestJSONTypesWithoutAKey(t *testing.T) {
 	t.Parallel()
-	for _, source := range []servers.Version{servers.MySQL57, servers.MySQL84} {
+	for _, source := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57) {
 		t.Run(string(source), func(t *testing.T) {
 			t.Parallel()
 			f := harness.NewFixture(t, harness.GTIDSource(t, source), harness.LoadingTarget(t, servers.MySQL84))

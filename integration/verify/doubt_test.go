@@ -24,9 +24,10 @@ func durable(t *testing.T, version servers.Version, flags ...string) *servers.Se
 // A row that the binlog lacks stands for one whose event a power cut has taken.
 func TestSourceCrashPutsTablesInDoubt(t *testing.T) {
 	t.Parallel()
-	for name, source := range map[string]servers.Spec{
+	variants := map[string]servers.Spec{
 		"GTIDs": {Version: servers.MySQL84, Flags: servers.GTIDFlags()}, "files": {Version: servers.MySQL57}, "MariaDB": {Version: servers.MariaDB},
-	} {
+	}
+	for name, source := range harness.LeaveToMatrix(t, variants, "files") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := harness.NewFixture(t, durable(t, source.Version, source.Flags...), harness.LoadingTarget(t, source.Version))

@@ -59,9 +59,10 @@ func TestCopyDoesNotComeBack(t *testing.T) {
 
 func TestNativeReplicationIntoOurTables(t *testing.T) {
 	t.Parallel()
-	for name, spec := range map[string]servers.Spec{
+	variants := map[string]servers.Spec{
 		"GTIDs": {Version: servers.MySQL84, Flags: servers.GTIDFlags()}, "files": {Version: servers.MySQL84}, "MariaDB": {Version: servers.MariaDB},
-	} {
+	}
+	for name, spec := range harness.LeaveToMatrix(t, variants, "files") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			source := harness.Private(t, spec)
@@ -92,7 +93,7 @@ func TestNativeReplicationIntoOurTables(t *testing.T) {
 // The target's account lacks the TRIGGER privilege, so it cannot list triggers.
 func TestUnseenTrigger(t *testing.T) {
 	t.Parallel()
-	for _, version := range []servers.Version{servers.MySQL57, servers.MySQL84, servers.MySQL96, servers.MariaDB} {
+	for _, version := range harness.Always(servers.MySQL84, servers.MariaDB).AndInMatrix(servers.MySQL57, servers.MySQL96) {
 		for i, body := range []string{"SET NEW.v=0", "INSERT INTO audit VALUES (1)"} {
 			t.Run(fmt.Sprint(version, "/", i), func(t *testing.T) {
 				t.Parallel()

@@ -38,7 +38,7 @@ func busyTables(f *harness.Fixture) (stop func()) {
 
 func TestVerifyFindsAndRepairsUnderLoad(t *testing.T) {
 	t.Parallel()
-	harness.EachPosition(t, func(f *harness.Fixture) {
+	harness.AnyPosition(t, func(f *harness.Fixture) {
 		stop := busyTables(f)
 		for range 7 { // for each kind of source
 			if v := f.Verify(0); v.Differences != 0 || v.Rows < 8000 {
