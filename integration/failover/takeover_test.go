@@ -61,7 +61,7 @@ func TestRollingRestart(t *testing.T) {
 			l.Work(1)
 			for _, i := range order {
 				ready()
-				l.Fixture.Stop(old[i].Process)
+				l.Stop(old[i].Process)
 				l.GoesOn()
 			}
 			l.Balances()

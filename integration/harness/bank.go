@@ -16,7 +16,7 @@ import (
 // tables with awkward keys. A reader that sees another sum saw half a transaction.
 type Bank struct {
 	*Fixture
-	// Writers rest once commits reaches allowed, so that the backlog is bounded
+	// Writers rest once Commits reaches Allowed, so that the backlog is bounded
 	// however slow the machine is.
 	commits, Allowed atomic.Int64
 }

@@ -36,7 +36,7 @@ func (f *Fixture) EqualRows() {
 	Must(f.T, compare.EqualRows(f.Context(), source, target))
 }
 
-// EqualTables is equal for some of the tables.
+// EqualTables is Equal for some of the tables.
 func (f *Fixture) EqualTables(tables ...string) {
 	f.Helper()
 	source, target := f.Sides()

@@ -32,7 +32,7 @@ func NewLedger(f *Fixture) *Ledger {
 	return &Ledger{Fixture: f, db: f.Open(f.Source)}
 }
 
-// Work writes to the source and reads the target until stop is called. Their servers may crash meanwhile.
+// Work writes to the source and reads the target until StopWork is called. Their servers may crash meanwhile.
 func (l *Ledger) Work(seed uint64) {
 	ctx, cancel := context.WithCancel(l.Context())
 	var running sync.WaitGroup
@@ -96,7 +96,7 @@ func (l *Ledger) read(target *sql.DB) {
 	}
 }
 
-// Flows reports whether a new row reaches the target before the patience ends, or give up holds.
+// Flows reports whether a new row reaches the target before Patience ends, or giveUp holds.
 func (l *Ledger) Flows(giveUp func() bool) bool {
 	n := l.marks.Add(1)
 	for deadline := time.Now().Add(Patience); time.Now().Before(deadline) && !giveUp(); time.Sleep(20 * time.Millisecond) {
