@@ -91,7 +91,7 @@ func TestSeededViewsUnderBusyWriters(t *testing.T) {
 		for _, seed := range harness.Seeds(harness.Always(1)) {
 			t.Run(fmt.Sprintf("%s/seed=%d", name, seed), func(t *testing.T) {
 				t.Parallel()
-				f := harness.NewFixture(t, harness.Private(t, c.spec), harness.LoadingTarget(t, servers.MySQL84))
+				f := harness.NewFixture(t, harness.PrivateOnDisk(t, c.spec), harness.LoadingTarget(t, servers.MySQL84))
 				var xaBudget atomic.Int64
 				pause, commits := shopWriters(f, seed, &xaBudget)
 				job, err := f.Open(f.Source).BeginTx(t.Context(), nil)
@@ -198,7 +198,7 @@ func TestViewGivesWayToDDL(t *testing.T) {
 // No probe tells equal rows apart, so this copy must catch a moment in which none is committing.
 func TestKeylessTableThatGetsOneRowOverAndOver(t *testing.T) {
 	t.Parallel()
-	f := harness.NewFixture(t, harness.Private(t, servers.Spec{Version: servers.MySQL84, Flags: []string{"--sync-binlog=1"}}), harness.LoadingTarget(t, servers.MySQL84))
+	f := harness.NewFixture(t, harness.PrivateOnDisk(t, servers.Spec{Version: servers.MySQL84, Flags: []string{"--sync-binlog=1"}}), harness.LoadingTarget(t, servers.MySQL84))
 	f.Write("CREATE TABLE t (n INT)")
 	stop := harness.Repeat(f, f.Source, 4, func(int) func(*sql.Conn) error {
 		return func(conn *sql.Conn) error {

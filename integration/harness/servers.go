@@ -31,7 +31,9 @@ func (p *pool) get(t *testing.T, role string, version servers.Version, flags ...
 	p.mu.Lock()
 	if p.servers[key] == nil {
 		p.servers[key] = sync.OnceValues(func() (*servers.Server, error) {
-			return servers.Start(context.Background(), servers.Spec{Version: version, Flags: append(servers.QuickFlags(), flags...)})
+			// The thousands of databases of the matrix would not fit in memory.
+			spec := servers.Spec{Version: version, Flags: append(servers.QuickFlags(), flags...), InMemory: !*Matrix}
+			return servers.Start(context.Background(), spec)
 		})
 	}
 	start := p.servers[key]
@@ -77,6 +79,19 @@ func StockTarget(t *testing.T, version servers.Version) *servers.Server {
 
 // Private starts a server for one test.
 func Private(t *testing.T, spec servers.Spec) *servers.Server {
+	t.Helper()
+	spec.InMemory = true
+	return startPrivate(t, spec)
+}
+
+// PrivateOnDisk is Private for a test that depends on the time that a read or a sync takes.
+func PrivateOnDisk(t *testing.T, spec servers.Spec) *servers.Server {
+	t.Helper()
+	spec.InMemory = false
+	return startPrivate(t, spec)
+}
+
+func startPrivate(t *testing.T, spec servers.Spec) *servers.Server {
 	t.Helper()
 	// These are the sizes of the data that it starts from. Making larger logs is much of a start's time.
 	small := "--loose-innodb-redo-log-capacity=8M"

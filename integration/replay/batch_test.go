@@ -122,7 +122,7 @@ func TestScriptReadsInOrderAndStopsAtARefusal(t *testing.T) {
 
 func TestPagesAreReadAheadOnlyFromDisk(t *testing.T) {
 	t.Parallel()
-	f := harness.NewFixture(t, harness.GTIDSource(t, servers.MySQL84), harness.Private(t, servers.Spec{Version: servers.MySQL84, Flags: []string{"--innodb-buffer-pool-size=24M"}}))
+	f := harness.NewFixture(t, harness.GTIDSource(t, servers.MySQL84), harness.PrivateOnDisk(t, servers.Spec{Version: servers.MySQL84, Flags: []string{"--innodb-buffer-pool-size=24M"}}))
 	f.Write("CREATE TABLE t (id INT PRIMARY KEY, v INT, pad BINARY(255), more VARBINARY(2000)); INSERT INTO t SELECT n, 0, '', '' FROM " + harness.Numbers(5000))
 	readsAhead := func() bool {
 		f.CatchUp()

@@ -30,12 +30,20 @@ func clientFlags(database string) []string {
 
 func expand(flag, dir string) string { return strings.ReplaceAll(flag, "{dir}", dir) }
 
-func (s *Server) startProcess(ctx context.Context, flags []string) error {
+func (s *Server) startProcess(ctx context.Context, flags []string, inMemory bool) error {
 	in, err := install(ctx, s.Version)
 	if err != nil {
 		return err
 	}
 	data, log := filepath.Join(s.Dir, "data"), filepath.Join(s.Dir, "error.log")
+	if inMemory {
+		if s.memory, err = newMemoryDir(); err != nil {
+			return err
+		}
+	}
+	if s.memory != nil {
+		data = filepath.Join(s.memory.Name(), "data")
+	}
 	if err := os.CopyFS(data, os.DirFS(in.data)); err != nil {
 		return err
 	}

@@ -47,6 +47,8 @@ type Spec struct {
 	// Flags come after the defaults, and so override them. They may name Files as {dir}/name.
 	Flags []string
 	Files map[string][]byte
+	// InMemory keeps the data of a server from packages in memory, if the machine has room. It still outlives a Crash.
+	InMemory bool
 }
 
 // Server is a running server with a ROW binlog, the accounts repl and apply
@@ -59,6 +61,8 @@ type Server struct {
 	Dir  string
 	Root *sql.DB
 	host host
+	// memory holds the data, unless it is nil.
+	memory *memoryDir
 }
 
 // host runs one server.
@@ -107,7 +111,7 @@ func Start(ctx context.Context, spec Spec) (_ *Server, err error) {
 	if useContainers() {
 		err = s.startContainer(ctx, flags)
 	} else {
-		err = s.startProcess(ctx, flags)
+		err = s.startProcess(ctx, flags, spec.InMemory)
 	}
 	if err != nil {
 		return nil, err
@@ -128,6 +132,9 @@ func (s *Server) Stop() (err error) {
 	}
 	if s.host != nil {
 		err = s.host.stop()
+	}
+	if s.memory != nil {
+		err = errors.Join(err, s.memory.remove())
 	}
 	return errors.Join(err, os.RemoveAll(s.Dir))
 }
