@@ -14,7 +14,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/replicatord/replicatord/integration/servers"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/apply"
@@ -189,7 +189,7 @@ func (g *kin) bind(conn *sql.Conn) (map[schema.Name]*schema.Table, map[*schema.T
 		must(g.T, err)
 		definitions[t.Name], tables = t, append(tables, t)
 	}
-	links := route.Rules{}.Link(tables)
+	links := filter.Rules{}.ForeignKeyGraph(tables)
 	for _, t := range tables {
 		to := apply.NewTarget(t, t)
 		to.Exact, to.Children, to.Group = true, links.Cascades[t.Name], links.Group[t.Name]

@@ -20,15 +20,15 @@ const module = "github.com/replicatord/replicatord/"
 // storedTypes names what the target holds as JSON, mostly by its column.
 var storedTypes = map[string]string{
 	"pkg/position.Position": "position", "pkg/schema.Table": "definition", "internal/fault.Error": "error",
-	"internal/tablestate.StoredPlan": "plan", "internal/route.Viewpoint": "viewpoint", "internal/target.Intent": "intent", "internal/target.Request": "request",
+	"internal/tablestate.StoredPlan": "plan", "internal/transform.ResolvedMapping": "viewpoint", "internal/target.Intent": "intent", "internal/target.Request": "request",
 	"internal/target.Verification": "verification", "internal/target.Tally": "tally", "internal/target.Result": "results[]",
-	"internal/route.Mapping": "conduct-digest", "internal/tablestate.Stored": "record",
+	"internal/filter.TableSettings": "conduct-digest", "internal/tablestate.Stored": "record",
 }
 
 // declarations adds what only the source shows.
 func (s surface) declarations() {
 	loaded, err := packages.Load(&packages.Config{Context: s.Context(), Dir: "../..", Mode: packages.LoadSyntax},
-		"./pkg/...", "./examples/embed", "./cmd/replicatord", "./internal/fault", "./internal/target", "./internal/tablestate", "./internal/route", "./internal/metrics", "./internal/web")
+		"./pkg/...", "./examples/embed", "./cmd/replicatord", "./internal/fault", "./internal/target", "./internal/tablestate", "./internal/filter", "./internal/transform", "./internal/metrics", "./internal/web")
 	if s.must(err); packages.PrintErrors(loaded) > 0 {
 		s.FailNow()
 	}

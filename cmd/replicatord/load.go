@@ -10,8 +10,8 @@ import (
 	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/report"
-	"github.com/replicatord/replicatord/internal/route"
 )
 
 type loadVerb struct {
@@ -41,7 +41,7 @@ func (v loadVerb) Run(p *process) error {
 		return err
 	}
 	if v.From+v.To != "" && !slices.ContainsFunc(pipelines, func(each *admin.Pipeline) bool {
-		return slices.ContainsFunc(each.Config.Rules.Tables, func(t route.Pattern) bool { return t.Mapping != nil && t.Mapping.Mode.Incremental() })
+		return slices.ContainsFunc(each.Config.Rules.Tables, func(t filter.Pattern) bool { return t.Settings != nil && t.Settings.Mode.Incremental() })
 	}) {
 		return fault.New(fault.ConfigInvalid, "--from and --to bound a cursor, and no table has one", "give an entry an incremental mode, or leave them out")
 	}

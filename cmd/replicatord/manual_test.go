@@ -25,7 +25,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/replicatord/replicatord/internal/config"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 )
 
 // page is a Markdown file, split into its fenced blocks and the rest.
@@ -348,7 +348,7 @@ func checkArguments(verb any, p *process, c config.Config) (err error) {
 		}
 	}
 	for _, table := range tables {
-		_, bad := route.ParsePattern(table, c.Sources[0].Database)
+		_, bad := filter.ParsePattern(table, c.Sources[0].Database)
 		err = errors.Join(err, bad)
 	}
 	return err

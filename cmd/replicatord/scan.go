@@ -11,8 +11,8 @@ import (
 	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/report"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -37,7 +37,7 @@ func (v scanVerb) Run(p *process) error {
 	c := pipeline.Config
 	for _, item := range items {
 		if item.Refusal != nil {
-			c.Rules.Exclude = append(c.Rules.Exclude, route.Only(item.Name))
+			c.Rules.Exclude = append(c.Rules.Exclude, filter.Only(item.Name))
 		}
 	}
 	file, err := c.Starter()

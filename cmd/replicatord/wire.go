@@ -6,8 +6,8 @@ import (
 
 	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/metrics"
-	"github.com/replicatord/replicatord/internal/route"
 )
 
 // pipeline loads the configuration, with the verb's own flags and needs.
@@ -29,14 +29,14 @@ func (f pipelineFlags) pipelines(p *process, in config.Input) ([]*admin.Pipeline
 }
 
 // tablesOf is pipeline for a verb whose arguments name tables.
-func (f pipelineFlags) tablesOf(p *process, arguments []string) (*admin.Pipeline, []route.Pattern, error) {
+func (f pipelineFlags) tablesOf(p *process, arguments []string) (*admin.Pipeline, []filter.Pattern, error) {
 	pipeline, err := f.pipeline(p, config.Input{})
 	if err != nil {
 		return nil, nil, err
 	}
-	patterns := make([]route.Pattern, len(arguments))
+	patterns := make([]filter.Pattern, len(arguments))
 	for i, text := range arguments {
-		patterns[i], err = route.ParsePattern(text, pipeline.Config.Sources[0].Database)
+		patterns[i], err = filter.ParsePattern(text, pipeline.Config.Sources[0].Database)
 		if err = cmp.Or(config.MisplacedURL("the tables", text), err); err != nil {
 			return nil, nil, err
 		}

@@ -133,8 +133,8 @@ func checkTables(ctx context.Context, s *session.Session, store *backend.Store, 
 	copies, adopted, locked := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, t := range s.Tables.List() {
 		seen := t.Copy.Seen
-		r.Advise(s.Source.Caveats(ctx, s.Tables.Rules, seen))
-		r.Fail(s.Tables.Rules.Orphans(seen))
+		r.Advise(s.Source.Caveats(ctx, s.Tables.Translator(), seen))
+		r.Fail(s.Tables.Rules.CheckParents(seen))
 		if !seen.Keyed() && seen.Engine != "InnoDB" && !s.Tables.SnapshotOnly {
 			locked[t.Source.Database] = true
 		}

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/withheld"
 )
 
 // Disclose allows the tables that match to be copied with no more left out than the configuration says.
-func (p *Pipeline) Disclose(ctx context.Context, patterns []route.Pattern, confirm Confirm) error {
+func (p *Pipeline) Disclose(ctx context.Context, patterns []filter.Pattern, confirm Confirm) error {
 	s := p.newSession()
 	defer s.Close()
 	store, err := p.openTarget(ctx, s)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/check"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/tablestate"
@@ -20,7 +20,7 @@ import (
 type evidence struct {
 	source  session.Source
 	store   *target.Store
-	rules   route.Rules
+	rules   filter.Rules
 	audited *bool
 	// missing is the last answer, which holds until next. That spares the source a question with every poll.
 	missing string
@@ -80,8 +80,8 @@ func (e *evidence) restartMatters(ctx context.Context, state *target.State) (boo
 
 // unrecorded returns a table that the command's own configuration chooses and the pipeline lacks, or nil.
 func (e *evidence) unrecorded(ctx context.Context, state *target.State) (*schema.Name, error) {
-	e.rules.Source, e.rules.Target = e.source.Profile().Info, e.store.Info
-	listed, err := e.source.Catalog(ctx, e.rules.Reaches)
+	e.rules.SourceFoldsNames, e.rules.TargetFoldsNames = e.source.Profile().Info.FoldsNames, e.store.Info.FoldsNames
+	listed, err := e.source.Catalog(ctx, e.rules.CoversDatabase)
 	recorded := map[schema.Name]bool{}
 	for _, t := range state.Tables {
 		recorded[t.Source] = recorded[t.Source] || t.State() != tablestate.Detached

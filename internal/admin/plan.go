@@ -64,7 +64,7 @@ func planForDBA(ctx context.Context, s *session.Session) ([]*copyplan.Plan, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Tables.Rules.Conflicts(chosen, s.Tables.SameServer); err != nil {
+	if err := s.Tables.Rules.CheckConflicts(chosen, s.Tables.SameServer); err != nil {
 		return nil, err
 	}
 	if s.Tables.Ledger, err = s.Withholding.Check(ctx, state); err != nil {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/replicatord/replicatord/internal/clock"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/logfield"
 	"github.com/replicatord/replicatord/internal/pipeline"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
@@ -18,7 +18,7 @@ import (
 
 // Refresh copies the matching tables again, or with no pattern all of them from a
 // new position. It returns when they are live. If no instance leads, this one does.
-func (p *Pipeline) Refresh(ctx context.Context, patterns []route.Pattern) error {
+func (p *Pipeline) Refresh(ctx context.Context, patterns []filter.Pattern) error {
 	instance := p.instance(pipeline.Refreshing)
 	for retry := instance.NewBackOff(); ; {
 		err := p.requestRefresh(ctx, instance, patterns)
@@ -40,7 +40,7 @@ func (p *Pipeline) Refresh(ctx context.Context, patterns []route.Pattern) error 
 	return fault.New(fault.Timeout, "interrupted before the refresh had ended", "it stays requested, and the leader goes on with it")
 }
 
-func (p *Pipeline) requestRefresh(ctx context.Context, instance *pipeline.Pipeline, patterns []route.Pattern) (err error) {
+func (p *Pipeline) requestRefresh(ctx context.Context, instance *pipeline.Pipeline, patterns []filter.Pattern) (err error) {
 	if instance.Awaited, err = p.matchTables(ctx, instance, patterns); err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (p *Pipeline) requestRefresh(ctx context.Context, instance *pipeline.Pipeli
 }
 
 // matchTables returns the pipeline's tables that match, for a command that needs the pipeline to work.
-func (p *Pipeline) matchTables(ctx context.Context, instance *pipeline.Pipeline, patterns []route.Pattern) (names []schema.Name, err error) {
+func (p *Pipeline) matchTables(ctx context.Context, instance *pipeline.Pipeline, patterns []filter.Pattern) (names []schema.Name, err error) {
 	state, err := p.State(ctx)
 	if err != nil {
 		return nil, err

@@ -9,9 +9,9 @@ import (
 	"github.com/replicatord/replicatord/internal/copyplan"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/pipeline"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/transform"
 )
 
 // Run replicates until ctx ends or, unless that is nil, the target is at a point. With patient
@@ -38,9 +38,9 @@ func (p *Pipeline) runDaemon(ctx context.Context, instance *pipeline.Pipeline) e
 
 // Loaded is what a load has done to one target table. Its JSON names are a compatibility promise.
 type Loaded struct {
-	Source string     `json:"source"`
-	Target string     `json:"target"`
-	Mode   route.Mode `json:"mode"`
+	Source string         `json:"source"`
+	Target string         `json:"target"`
+	Mode   transform.Mode `json:"mode"`
 	// Rows counts those that were read.
 	Rows      int64  `json:"rows"`
 	Watermark string `json:"watermark,omitempty"`
@@ -59,7 +59,7 @@ func (p *Pipeline) Load(ctx context.Context, from, to string) ([]Loaded, error) 
 	tables := make([]Loaded, len(instance.Loaded))
 	for i, t := range instance.Loaded {
 		tables[i] = Loaded{
-			Source: t.Source.String(), Target: t.Target.String(), Mode: cmp.Or(t.Plan.Mapping.Mode, route.FullReplace),
+			Source: t.Source.String(), Target: t.Target.String(), Mode: cmp.Or(t.Plan.Mapping.Mode, transform.FullReplace),
 			Rows: t.Plan.Load.Rows, Watermark: t.Plan.Load.Watermark,
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -37,7 +37,7 @@ func (p *Pipeline) Inventory(ctx context.Context) (items []*Item, err error) {
 		return nil, err
 	}
 	rules, clashes := s.Tables.Rules, map[string]error{}
-	for _, f := range fault.All(rules.Conflicts(chosen, s.Tables.SameServer)) {
+	for _, f := range fault.All(rules.CheckConflicts(chosen, s.Tables.SameServer)) {
 		if f.Table == "" {
 			return nil, f
 		}
@@ -46,9 +46,9 @@ func (p *Pipeline) Inventory(ctx context.Context) (items []*Item, err error) {
 	for _, name := range chosen {
 		item := &Item{Name: name}
 		if item.Definition, item.Refusal = s.Lister.Definition(ctx, s.Tables.Unrecorded(name)[0]); item.Refusal == nil {
-			_, unfit := rules.Shape(item.Definition)
+			_, unfit := s.Tables.Translator().Translate(item.Definition)
 			item.Refusal = errors.Join(unfit, clashes[name.String()])
-			item.Caveats = s.Source.Caveats(ctx, rules, item.Definition)
+			item.Caveats = s.Source.Caveats(ctx, s.Tables.Translator(), item.Definition)
 		}
 		if item.Size, err = s.Source.Size(ctx, name); err != nil {
 			return nil, err
@@ -60,16 +60,16 @@ func (p *Pipeline) Inventory(ctx context.Context) (items []*Item, err error) {
 }
 
 // refuseOrphans leaves out the children of cascading parents that are left out.
-func refuseOrphans(rules route.Rules, items []*Item) {
+func refuseOrphans(rules filter.Rules, items []*Item) {
 	for excluded, more := map[*Item]bool{}, true; more; {
 		more = false
 		for _, item := range items {
 			if item.Refusal == nil {
-				item.Refusal = rules.Orphans(item.Definition)
+				item.Refusal = rules.CheckParents(item.Definition)
 			}
 			if item.Refusal != nil && !excluded[item] {
 				excluded[item], more = true, true
-				rules.Exclude = append(slices.Clip(rules.Exclude), route.Only(item.Name))
+				rules.Exclude = append(slices.Clip(rules.Exclude), filter.Only(item.Name))
 			}
 		}
 	}

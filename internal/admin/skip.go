@@ -9,12 +9,12 @@ import (
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/pipeline"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/withhold"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -28,7 +28,7 @@ type blockingTransaction struct {
 	time time.Time
 	// tables holds those of which it changes rows.
 	tables     map[schema.Name]bool
-	statements []route.DDL
+	statements []translate.DDL
 }
 
 // Skip passes the transaction that blocks the pipeline. A blocked instance holds no lease, so this takes it.
@@ -108,7 +108,7 @@ func readBlocking(ctx context.Context, s *session.Session) (*blockingTransaction
 	}
 	blocking, begun := &blockingTransaction{tables: map[schema.Name]bool{}}, false
 	c := s.Binlog.From(s.Checkpoint.Position, func(name schema.Name) (*schema.Table, error) {
-		blocking.tables[s.Tables.Rules.Name(name.Database, name.Table)] = true
+		blocking.tables[s.Tables.Rules.SourceName(name.Database, name.Table)] = true
 		return nil, nil
 	})
 	c.PassWrites, c.Limit = true, binlog.BatchLimit{Transactions: 1, MaxPerBatch: 1}
@@ -119,7 +119,7 @@ func readBlocking(ctx context.Context, s *session.Session) (*blockingTransaction
 		begun = true
 		return wait
 	}
-	err := s.Binlog.Scan(ctx, c, func(b *change.Batch, d *route.DDL) error {
+	err := s.Binlog.Scan(ctx, c, func(b *change.Batch, d *translate.DDL) error {
 		if d != nil {
 			blocking.statements = append(blocking.statements, *d)
 		}

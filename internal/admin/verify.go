@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/pipeline"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -14,7 +14,7 @@ import (
 
 // Verify has the leader compare the matching tables, or with no pattern all, and
 // returns its results. If no instance leads, this one does.
-func (p *Pipeline) Verify(ctx context.Context, patterns []route.Pattern, repair, mirrors bool) (results []target.Result, err error) {
+func (p *Pipeline) Verify(ctx context.Context, patterns []filter.Pattern, repair, mirrors bool) (results []target.Result, err error) {
 	state, err := p.State(ctx)
 	if err != nil {
 		return nil, err

@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/checksum"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/verify"
 	"github.com/replicatord/replicatord/internal/visibility"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -51,8 +51,8 @@ func (c *comparison) Close() {
 	}
 }
 
-func (c *comparison) Rows(b *tableset.Binding, where string, rules *route.Rules) verify.Rows {
-	return &comparedRows{comparison: c, binding: b, table: checksum.NewTable(b.Projection, where, b.Definition, *rules)}
+func (c *comparison) Rows(b *tableset.Binding, where string, servers translate.Servers) verify.Rows {
+	return &comparedRows{comparison: c, binding: b, table: checksum.NewTable(b.Projection, where, b.Definition, servers)}
 }
 
 // comparedRows is one table on both servers.

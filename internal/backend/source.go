@@ -8,11 +8,12 @@ import (
 	"github.com/replicatord/replicatord/internal/checksum"
 	"github.com/replicatord/replicatord/internal/copier"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/visibility"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -121,14 +122,14 @@ func (s *sourceConn) ExplainDenied(ctx context.Context, err error, database stri
 	return check.Denied(ctx, s.Conn, err, "SELECT", database)
 }
 
-func (s *sourceConn) Caveats(ctx context.Context, rules *route.Rules, t *schema.Table) error {
-	return check.Caveats(ctx, s.Conn, *rules, t)
+func (s *sourceConn) Caveats(ctx context.Context, tr translate.Translator, t *schema.Table) error {
+	return check.Caveats(ctx, s.Conn, tr, t)
 }
 
-func (s *sourceConn) Advice(ctx context.Context, rules *route.Rules, store session.Store) error {
+func (s *sourceConn) Advice(ctx context.Context, rules *filter.Rules, store session.Store) error {
 	advice := []error{check.Managed("source", s.Info), check.BinlogRisks(ctx, s.Source)}
 	for _, p := range rules.Tables {
-		if database, named := p.Database(); named && p.Open() {
+		if database, named := p.Database(); named && p.HasTableWildcard() {
 			advice = append(advice, check.SeesAll(ctx, s.Conn, database))
 		}
 	}

@@ -8,13 +8,13 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Caveats is the advice on a source table.
-func Caveats(ctx context.Context, source *server.Conn, rules route.Rules, t *schema.Table) error {
+func Caveats(ctx context.Context, source *server.Conn, tr translate.Translator, t *schema.Table) error {
 	var advice []error
 	note := func(code fault.Code, message, remedy string) {
 		advice = append(advice, fault.New(code, t.Name.String()+" "+message, remedy))
@@ -25,10 +25,10 @@ func Caveats(ctx context.Context, source *server.Conn, rules route.Rules, t *sch
 	case slices.ContainsFunc(t.Key.Parts, func(p schema.Part) bool { return p.Prefix > 0 }):
 		note(fault.KeySlow, "has a column prefix in its key, so each chunk of its copy scans it", "if it is large, give it a key on whole columns")
 	}
-	if !rules.LogsCascades && slices.ContainsFunc(t.ForeignKeys, schema.ForeignKey.Cascades) {
+	if !tr.Rules.LogsCascades && slices.ContainsFunc(t.ForeignKeys, schema.ForeignKey.Cascades) {
 		note(fault.Cascades, "follows a cascade that is not logged, so it is copied and refreshed together with its parents", "nothing is needed: the target repeats the cascade")
 	}
-	if mappings := mappings(rules, t); len(mappings) > 0 {
+	if mappings := mappings(tr.Servers, t); len(mappings) > 0 {
 		note(fault.TypeMapped, "is defined otherwise on the target: "+strings.Join(mappings, "; "), "no value changes; check that the target's readers do not rely on the difference")
 	}
 	names, err := triggers(ctx, source, t.Name)
@@ -38,7 +38,7 @@ func Caveats(ctx context.Context, source *server.Conn, rules route.Rules, t *sch
 	return fault.About(t.Name, errors.Join(append(advice, fault.At("source", err))...))
 }
 
-func mappings(rules route.Rules, t *schema.Table) (list []string) {
+func mappings(servers translate.Servers, t *schema.Table) (list []string) {
 	if t.Engine != "InnoDB" {
 		list = append(list, "InnoDB for "+t.Engine)
 	}
@@ -46,7 +46,7 @@ func mappings(rules route.Rules, t *schema.Table) (list []string) {
 		list = append(list, "without its history")
 	}
 	for _, c := range t.Columns {
-		switch mapped := rules.Mapped(c); {
+		switch mapped := servers.TargetColumn(c); {
 		case mapped.Type != c.Type:
 			list = append(list, fmt.Sprintf("column %s is %s for %s", c.Name, mapped.Type, c.Type))
 		case mapped.Collation != "" && server.Collation(mapped.Collation) != server.Collation(c.Collation):

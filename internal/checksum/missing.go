@@ -11,8 +11,9 @@ import (
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/keyrange"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -33,18 +34,18 @@ type Subset struct {
 
 // NewSubset describes the source's rows that meet a condition. Where rows are only appended, the target
 // keeps the first version that it saw of each key and cursor value, so only those columns are compared.
-func NewSubset(p *route.Projection, where, cursor string, target *schema.Table, rules route.Rules) *Subset {
+func NewSubset(p *transform.Projection, where, cursor string, target *schema.Table, servers translate.Servers) *Subset {
 	s := &Subset{cursor: cursor}
 	for _, part := range p.Table.Key.Parts {
-		if part.Column < len(p.Picks) { // the others name the shard
-			part.Column = p.Picks[part.Column]
+		if part.Column < len(p.SourceColumns) { // the others name the shard
+			part.Column = p.SourceColumns[part.Column]
 			s.key = append(s.key, part)
 		}
 	}
-	s.table = NewTable(p, where, target, rules)
+	s.table = NewTable(p, where, target, servers)
 	copied := s.table.sides[Target].table
 	copied.Query = "" // the target holds the query's result in a table
-	if p.Log == nil {
+	if p.AppendTable == nil {
 		return s
 	}
 	compared := []int{p.Source.Column(cursor)}
@@ -53,12 +54,12 @@ func NewSubset(p *route.Projection, where, cursor string, target *schema.Table, 
 	}
 	paddings := [2][]string{make([]string, len(p.Source.Columns)), make([]string, len(p.Source.Columns))}
 	for _, i := range compared {
-		paddings[Source][i] = cell.Padding(p.Source.Columns[i], target.Columns[target.Column(p.Name(p.Source.Columns[i].Name))])
+		paddings[Source][i] = cell.Padding(p.Source.Columns[i], target.Columns[target.Column(p.TargetColumn(p.Source.Columns[i].Name))])
 	}
 	for on := range s.table.sides {
 		side := &s.table.sides[on]
-		side.digest = hash("SHA2(%s,256)", side.table, compared, paddings[on], rules)
-		side.checksum = "CRC32(" + hash("CRC32(%s)", side.table, compared, paddings[on], rules) + ")"
+		side.digest = hash("SHA2(%s,256)", side.table, compared, paddings[on], servers)
+		side.checksum = "CRC32(" + hash("CRC32(%s)", side.table, compared, paddings[on], servers) + ")"
 	}
 	return s
 }

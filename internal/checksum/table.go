@@ -20,8 +20,9 @@ import (
 
 	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/keyrange"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -61,7 +62,7 @@ type side struct {
 }
 
 // NewTable pairs a source's rows that meet a condition, unless that is "", with their copy.
-func NewTable(p *route.Projection, where string, target *schema.Table, rules route.Rules) *Table {
+func NewTable(p *transform.Projection, where string, target *schema.Table, servers translate.Servers) *Table {
 	source := p.Source
 	copied := *source
 	copied.Name, copied.Columns = target.Name, slices.Clone(source.Columns)
@@ -70,20 +71,20 @@ func NewTable(p *route.Projection, where string, target *schema.Table, rules rou
 		copied.Key.Name = ""
 	}
 	paddings := make([]string, len(source.Columns))
-	for at, i := range p.Picks {
+	for at, i := range p.SourceColumns {
 		copied.Columns[i].Name = p.Table.Columns[at].Name
 		paddings[i] = cell.Padding(source.Columns[i], target.Columns[target.Column(copied.Columns[i].Name)])
 	}
 	newSide := func(t *schema.Table, where string, paddings []string) side {
 		// A CRC is linear, so two rows that swap values would often keep their sum. That of its digits is not.
-		return side{t, cmp.Or(where, "TRUE"), "CRC32(" + hash("CRC32(%s)", t, p.Picks, paddings, rules) + ")", hash("SHA2(%s,256)", t, p.Picks, paddings, rules)}
+		return side{t, cmp.Or(where, "TRUE"), "CRC32(" + hash("CRC32(%s)", t, p.SourceColumns, paddings, servers) + ")", hash("SHA2(%s,256)", t, p.SourceColumns, paddings, servers)}
 	}
 	sortsAlike := !slices.ContainsFunc(source.Key.Parts, func(p schema.Part) bool {
-		return source.Columns[p.Column].Kind == schema.Packed && !rules.Alike() || paddings[p.Column] != ""
+		return source.Columns[p.Column].Kind == schema.Packed && !servers.SameSeries() || paddings[p.Column] != ""
 	})
 	return &Table{
 		ByKey: snapshot.Pageable(source) && sortsAlike && !apply.Recollates(p.Table, target),
-		sides: [2]side{newSide(source, where, paddings), newSide(&copied, p.Own(""), make([]string, len(paddings)))},
+		sides: [2]side{newSide(source, where, paddings), newSide(&copied, p.ShardCondition(""), make([]string, len(paddings)))},
 	}
 }
 
@@ -95,7 +96,7 @@ func (t *Table) query(on Side, q keyrange.Query) keyrange.Query {
 
 // hash applies a function to each string, and then to all values in a row. So no
 // value can pass for its neighbour or for NULL, and nothing outgrows a packet.
-func hash(function string, t *schema.Table, picks []int, paddings []string, rules route.Rules) string {
+func hash(function string, t *schema.Table, picks []int, paddings []string, servers translate.Servers) string {
 	values := []string{"''"}
 	for _, i := range picks {
 		c := t.Columns[i]
@@ -104,8 +105,8 @@ func hash(function string, t *schema.Table, picks []int, paddings []string, rule
 		case c.Generation == schema.Virtual:
 			continue
 		case c.Kind == schema.Float || c.Kind == schema.Double:
-			value = cell.Bits(value, rules.Target.MariaDB || rules.Source.MariaDB)
-		case c.Kind == schema.JSON && isOld(rules.Source) != isOld(rules.Target) && !rules.Target.MariaDB:
+			value = cell.Bits(value, servers.Target.MariaDB || servers.Source.MariaDB)
+		case c.Kind == schema.JSON && isOld(servers.Source) != isOld(servers.Target) && !servers.Target.MariaDB:
 			value = fmt.Sprintf(function, evenJSON(value))
 		case c.Kind == schema.Geometry || c.Base == "vector":
 			value = fmt.Sprintf(function, "CAST("+value+" AS BINARY)")

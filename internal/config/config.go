@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
@@ -30,7 +30,7 @@ type Config struct {
 	Sources       []server.Endpoint
 	Target        server.Endpoint
 	StateDatabase string
-	Rules         route.Rules
+	Rules         filter.Rules
 	LeaseTimeout  time.Duration
 	// Ask makes a table that must be copied again wait for `refresh`.
 	Ask bool

@@ -11,7 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
 )
 
 var (
@@ -24,27 +25,27 @@ var (
 			[]string{"where", "query", "cursor", "lookback", "window", "optional"}),
 		"exclude": {"from", "optional"},
 	}
-	policies = []string{string(route.Follow), string(route.Keep), string(route.NullableAdd), string(route.Strict)}
+	policies = []string{string(filter.Follow), string(filter.Keep), string(filter.NullableAdd), string(filter.Strict)}
 	modes    = []string{
-		string(route.CDCMerge), string(route.CDCAppend), string(route.FullReplace), string(route.FullAppend), string(route.FullUpsert),
-		string(route.IncrementalUpsert), string(route.IncrementalAppend),
+		string(transform.CDCMerge), string(transform.CDCAppend), string(transform.FullReplace), string(transform.FullAppend), string(transform.FullUpsert),
+		string(transform.IncrementalUpsert), string(transform.IncrementalAppend),
 	}
 )
 
 // kinds holds the first value that asks for `run`, and the first that asks for `load`.
 type kinds struct{ follows, loads *value }
 
-func (s *settings) rules(c Config, k *kinds) route.Rules {
-	r := route.Rules{
+func (s *settings) rules(c Config, k *kinds) filter.Rules {
+	r := filter.Rules{
 		Tables: s.patterns("tables", c.Sources[0].Database, k), Exclude: s.patterns("exclude", c.Sources[0].Database, k),
 		SourceDatabase: c.Sources[0].Database, TargetDatabase: c.Target.Database, StateDatabase: c.StateDatabase,
-		DefaultPolicy: route.Policy(s.choice("schema_changes", policies...)), AcceptOrphans: s.choice("orphans", "refuse", "accept") == "accept",
+		DefaultPolicy: filter.Policy(s.choice("schema_changes", policies...)), AcceptOrphans: s.choice("orphans", "refuse", "accept") == "accept",
 	}
-	if s.distinct(r.Tables); len(r.Tables) == 0 || slices.ContainsFunc(r.Tables, func(p route.Pattern) bool { return p.Mapping == nil }) {
+	if s.distinct(r.Tables); len(r.Tables) == 0 || slices.ContainsFunc(r.Tables, func(p filter.Pattern) bool { return p.Settings == nil }) {
 		r.Default = s.mapping(k)
 	}
 	if len(r.Tables) == 0 {
-		r.Tables = []route.Pattern{route.Everything(r.SourceDatabase)}
+		r.Tables = []filter.Pattern{filter.Everything(r.SourceDatabase)}
 	}
 	if url, _ := s.one("target.url"); r.TargetDatabase != "" && r.SourceDatabase == "" {
 		s.fail(url, fault.New(fault.ConfigInvalid, "the target URL names a database, and the source URL names none to put there",
@@ -53,9 +54,9 @@ func (s *settings) rules(c Config, k *kinds) route.Rules {
 	return r
 }
 
-func (s *settings) patterns(key, database string, k *kinds) (patterns []route.Pattern) {
+func (s *settings) patterns(key, database string, k *kinds) (patterns []filter.Pattern) {
 	for _, v := range s.values[key] {
-		p, err := route.ParsePattern(v.text, database)
+		p, err := filter.ParsePattern(v.text, database)
 		s.fail(v, err)
 		s.entry(&p, v.own, k)
 		patterns = append(patterns, p)
@@ -64,11 +65,11 @@ func (s *settings) patterns(key, database string, k *kinds) (patterns []route.Pa
 }
 
 // entry gives a pattern the settings of its long form.
-func (s *settings) entry(p *route.Pattern, own values, k *kinds) {
+func (s *settings) entry(p *filter.Pattern, own values, k *kinds) {
 	e := &settings{values: maps.Clone(own)}
 	defer func() { s.err = cmp.Or(s.err, e.err) }()
 	if e.has("schema_changes") {
-		p.Policy = route.Policy(e.choice("schema_changes", policies...))
+		p.Policy = filter.Policy(e.choice("schema_changes", policies...))
 		delete(e.values, "schema_changes")
 	}
 	p.Optional = e.flag("optional", false)
@@ -81,15 +82,15 @@ func (s *settings) entry(p *route.Pattern, own values, k *kinds) {
 			e.values[key] = s.values[key]
 		}
 	}
-	p.Mapping = new(e.mapping(k))
-	p.Mapping.AcceptOrphans = e.choice("orphans", "refuse", "accept") == "accept"
-	if p.Mapping.Query != "" && !p.Literal() {
+	p.Settings = new(e.mapping(k))
+	p.Settings.AcceptOrphans = e.choice("orphans", "refuse", "accept") == "accept"
+	if p.Settings.Query != "" && !p.Literal() {
 		e.contradict("query", "a query stands in for one table, and from has a star", "name it, as in `from: shop.daily_totals`")
 	}
 }
 
-func (s *settings) mapping(k *kinds) (m route.Mapping) {
-	m.Lens = route.Lens{
+func (s *settings) mapping(k *kinds) (m filter.TableSettings) {
+	m.Mapping = transform.Mapping{
 		Columns: s.columns("columns"), ExcludeColumns: s.columns("exclude_columns"), Key: s.columns("key"), Rename: s.renames(),
 		Cursor: strings.ToLower(s.text("cursor")), Metadata: s.flag("metadata", false), Merge: s.flag("merge", false),
 		Where: s.text("where"), Query: strings.TrimRight(s.text("query"), "; \t\r\n"),
@@ -98,11 +99,11 @@ func (s *settings) mapping(k *kinds) (m route.Mapping) {
 	m.Ordered, m.Triggers = !s.flag("collapse", true), s.choice("target_triggers", "refuse", "allow") == "allow"
 	if to, given := s.one("to"); given {
 		var err error
-		m.ToDatabase, m.ToTable, err = route.ParseTo(to.text)
+		m.ToDatabase, m.ToTable, err = filter.ParseTo(to.text)
 		s.fail(to, err)
 	}
-	mode := route.Mode(s.choice("mode", modes...))
-	if m.Replaces = mode == route.FullReplace; mode != route.CDCMerge && mode != route.FullReplace {
+	mode := transform.Mode(s.choice("mode", modes...))
+	if m.Replaces = mode == transform.FullReplace; mode != transform.CDCMerge && mode != transform.FullReplace {
 		m.Mode = mode
 	}
 	for _, key := range []string{"mode", "where", "query"} {
@@ -116,13 +117,13 @@ func (s *settings) mapping(k *kinds) (m route.Mapping) {
 	return m
 }
 
-func (s *settings) consistent(m route.Mapping) {
+func (s *settings) consistent(m filter.TableSettings) {
 	if m.Columns != nil && m.ExcludeColumns != nil {
 		s.contradict("exclude_columns", "an entry has both columns and exclude_columns", "keep one")
 	}
 	for key, names := range map[string][]string{"key": m.Key, "rename": slices.Sorted(maps.Keys(m.Rename)), "cursor": s.columns("cursor")} {
 		for _, name := range names {
-			if !m.Takes(name) {
+			if !m.Includes(name) {
 				s.contradict(key, fmt.Sprintf("%s names the column %s, which is left out", key, name), "keep that column")
 			}
 		}
@@ -140,7 +141,7 @@ func (s *settings) consistent(m route.Mapping) {
 	if m.Mode.Incremental() && m.Cursor == "" {
 		s.contradict("mode", string(m.Mode)+" needs a cursor", "give the entry `cursor:` and a column that grows with each change")
 	}
-	if s.has("collapse") && !m.Ordered && (m.Triggers || m.Mode == route.CDCAppend) {
+	if s.has("collapse") && !m.Ordered && (m.Triggers || m.Mode == transform.CDCAppend) {
 		s.contradict("collapse", "a history, and a table whose triggers are allowed, is never collapsed", "remove collapse")
 	}
 }
@@ -185,10 +186,10 @@ func (s *settings) amount(key string) string {
 }
 
 // distinct fails for two entries that name one table and send it to one place.
-func (s *settings) distinct(patterns []route.Pattern) {
+func (s *settings) distinct(patterns []filter.Pattern) {
 	seen := map[string]bool{}
 	for i, p := range patterns {
-		if m := p.Mapping; m != nil && p.Literal() {
+		if m := p.Settings; m != nil && p.Literal() {
 			way := fmt.Sprintf("%s\x00%s\x00%s", p.Canonical(), m.ToDatabase, m.ToTable)
 			if seen[way] {
 				s.fail(s.values["tables"][i], fault.New(fault.ConfigInvalid, "an earlier entry sends "+p.String()+" to the same table", "join the two, or give one a `to`"))

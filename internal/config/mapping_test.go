@@ -62,7 +62,7 @@ func TestWhichEntriesCount(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got []string
-		for _, o := range configs[0].Rules.Outlets(schema.Name{Database: "d", Table: "t"}) {
+		for _, o := range configs[0].Rules.Destinations(schema.Name{Database: "d", Table: "t"}) {
 			got = append(got, o.Target.String())
 		}
 		if strings.Join(got, " ") != want {

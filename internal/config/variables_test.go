@@ -35,7 +35,7 @@ func TestOptionalEntries(t *testing.T) {
 	const servers = "source: {url: 'mysql://u@h/d'}\ntarget: {url: 'mysql://u@h'}\n"
 	c := mustLoad(t, servers+"tables: [{from: a, optional: true}, {from: b, exclude_columns: [x], optional: yes}, c]\nexclude: [{from: s, optional: true}, {from: t}]", nil, nil)
 	tables, exclude := c.Rules.Tables, c.Rules.Exclude
-	if !tables[0].Optional || tables[0].Mapping != nil || !tables[1].Optional || tables[2].Optional || !exclude[0].Optional || exclude[1].Optional {
+	if !tables[0].Optional || tables[0].Settings != nil || !tables[1].Optional || tables[2].Optional || !exclude[0].Optional || exclude[1].Optional {
 		t.Errorf("got the tables %+v and the exclusions %+v", tables, exclude)
 	}
 	starter, err := c.Starter()

@@ -6,7 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 )
 
@@ -32,7 +32,7 @@ func (c Config) Starter() ([]byte, error) {
 		URL           string `yaml:"url"`
 		StateDatabase string `yaml:"state_database,omitempty"`
 	}
-	patterns := func(list []route.Pattern) (entries []starterEntry) {
+	patterns := func(list []filter.Pattern) (entries []starterEntry) {
 		for _, p := range list {
 			entries = append(entries, starterEntry{From: literal(p.Canonical()), Optional: p.Optional})
 		}

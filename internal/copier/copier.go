@@ -16,7 +16,6 @@ import (
 	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/metrics"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
@@ -25,6 +24,7 @@ import (
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/testhook"
 	"github.com/replicatord/replicatord/internal/throttle"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/visibility"
 	"github.com/replicatord/replicatord/internal/withhold"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -162,12 +162,12 @@ func (c *Copier) copyChunk(ctx context.Context, r *round, read *tableRead, w *wo
 }
 
 // project returns a worker's chunk in the shape of its destination. This is the one place where a copy's rows take that shape.
-func (c *Copier) project(w *worker, p *route.Projection) *change.Chunk {
+func (c *Copier) project(w *worker, p *transform.Projection) *change.Chunk {
 	if p.Table == p.Source {
 		return &w.chunk
 	}
 	w.projected.Reset()
-	projector, now := route.Projector{Arena: &w.projected.Arena}, c.Transaction.Checkpoint.Present(c.Source.Now())
+	projector, now := transform.Projector{Arena: &w.projected.Arena}, c.Transaction.Checkpoint.Present(c.Source.Now())
 	for _, row := range w.chunk.Rows {
 		w.projected.Rows = append(w.projected.Rows, projector.Row(p, row, now))
 	}

@@ -76,7 +76,7 @@ func (c *Counters) raise(ctx context.Context, t *tableset.Table) error {
 	if existing == nil {
 		return err
 	}
-	column := projection.Name(t.Definition.Columns[counted].Name)
+	column := projection.TargetColumn(t.Definition.Columns[counted].Name)
 	if at := existing.Column(column); at < 0 || !existing.Columns[at].AutoIncrement {
 		return nil
 	}

@@ -6,12 +6,12 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/schemachange"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/withhold"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -65,7 +65,7 @@ func (f *Finisher) GoLive(ctx context.Context, tables []*tableset.Table) error {
 	for _, t := range tables {
 		window := t.Copy.Window
 		t.Do(tablestate.CaughtUp{Replayed: tx.Checkpoint.Position, Load: tablestate.Load{
-			Watermark: window.Watermark, NextWindow: window.Next, Appended: f.Loading && t.Plan.Mapping.Mode == route.FullAppend,
+			Watermark: window.Watermark, NextWindow: window.Next, Appended: f.Loading && t.Plan.Mapping.Mode == transform.FullAppend,
 		}})
 	}
 	c.Saved, c.Update.Writes = tables, tx.Writes(tables...)

@@ -32,7 +32,7 @@ func (p *Preparer) addLateRows(ctx context.Context, plan *copyplan.Plan) error {
 	if err != nil {
 		return err
 	}
-	subset := checksum.NewSubset(plan.Projection, where, mapping.Cursor, plan.Existing, *p.Tables.Rules)
+	subset := checksum.NewSubset(plan.Projection, where, mapping.Cursor, plan.Existing, p.Tables.Servers)
 	subset.Sparse = onlyNulls
 	scanner := checksum.Throttled(ctx, p.Throttle, max(1, int(size.Bytes/max(1, size.Rows))))
 	if err := p.Source.FindMissing(ctx, scanner, subset, bounds.Late.Add); err != nil || bounds.Late.Rows == 0 {

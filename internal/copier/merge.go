@@ -8,8 +8,8 @@ import (
 
 	"github.com/replicatord/replicatord/internal/copyplan"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
@@ -28,7 +28,7 @@ func (f *Finisher) merge(ctx context.Context, tables []*tableset.Table) error {
 func (f *Finisher) mergeOne(ctx context.Context, t *tableset.Table, now *change.Commit) error {
 	tx := f.Transaction
 	// This opens the transaction, whose metadata lock then keeps the table as it is found.
-	if err := tx.Write(ctx, route.Move{SQL: "DO (SELECT 1 FROM " + t.Target.SQL() + " LIMIT 1)"}); err != nil {
+	if err := tx.Write(ctx, transform.RowStatement{SQL: "DO (SELECT 1 FROM " + t.Target.SQL() + " LIMIT 1)"}); err != nil {
 		return err
 	}
 	into, err := tx.Binder.InspectTarget(ctx, t)
@@ -47,9 +47,9 @@ func (f *Finisher) mergeOne(ctx context.Context, t *tableset.Table, now *change.
 		return err
 	}
 	if t.IsHistory() && hasPast {
-		m.Moves = slices.Insert(m.Moves, 0, route.Move{SQL: into.Projection.MarkerSQL(t.Target, route.MarkRefresh, now)})
+		m.Statements = slices.Insert(m.Statements, 0, transform.RowStatement{SQL: into.Projection.MarkerSQL(t.Target, transform.MarkRefresh, now)})
 	}
-	if err := tx.Write(ctx, m.Moves...); err != nil || m.Duplicates == nil {
+	if err := tx.Write(ctx, m.Statements...); err != nil || m.Duplicates == nil {
 		return err
 	}
 	return f.mergeDuplicates(ctx, m.Duplicates)
@@ -67,18 +67,18 @@ func (f *Finisher) checkNoCollision(ctx context.Context, t *tableset.Table, quer
 }
 
 // mergeDuplicates gives a table without a key as many copies of each row as its stage has.
-func (f *Finisher) mergeDuplicates(ctx context.Context, duplicates *route.Duplicates) error {
+func (f *Finisher) mergeDuplicates(ctx context.Context, duplicates *transform.Duplicates) error {
 	groups, err := f.Target.Records(ctx, duplicates.Query)
 	if err != nil {
 		return err
 	}
-	moves := make([]route.Move, len(groups))
+	moves := make([]transform.RowStatement, len(groups))
 	for i, group := range groups {
 		lacking, err := strconv.ParseInt(group["n"], 10, 64)
 		if err != nil {
 			return fmt.Errorf("counting duplicate rows: %w", err)
 		}
-		moves[i] = duplicates.Move(group["d"], lacking)
+		moves[i] = duplicates.Statement(group["d"], lacking)
 	}
 	return f.Transaction.Write(ctx, moves...)
 }

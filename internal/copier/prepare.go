@@ -15,13 +15,14 @@ import (
 	"github.com/replicatord/replicatord/internal/discovery"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/schemachange"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/throttle"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/withhold"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -126,11 +127,11 @@ func (p *Preparer) definitionIsStable(c *tableset.SchemaChange, t *tableset.Tabl
 	known, notes := p.Tables.DefinitionOf(t.Source), &t.Copy
 	switch {
 	case p.Tables.SnapshotOnly, known == nil && p.Tables.Ledger.Empty():
-	case known != nil && route.SameColumns(known, notes.Seen):
+	case known != nil && translate.SameColumns(known, notes.Seen):
 		if slices.ContainsFunc(p.Tables.Of(t.Source), func(other *tableset.Table) bool { return other.Definition != nil }) {
 			notes.Seen = known
 		}
-	case notes.SeenBefore == nil || !route.SameColumns(notes.SeenBefore, notes.Seen):
+	case notes.SeenBefore == nil || !translate.SameColumns(notes.SeenBefore, notes.Seen):
 		t.Do(tablestate.MarkCleared)
 		return false
 	case known != nil:
@@ -232,8 +233,8 @@ func (p *Preparer) createDatabases(ctx context.Context, s schemachange.DDLSessio
 	// These map databases of the target to the source's whose defaults they get.
 	needed, wanted := map[string]string{}, map[string]string{}
 	for _, database := range others {
-		if !p.Tables.Rules.Shapes() {
-			wanted[p.Tables.Rules.Database(database)] = database
+		if !p.Tables.Rules.HasMappings() {
+			wanted[p.Tables.Rules.TargetDatabaseOf(database)] = database
 		}
 	}
 	for _, plan := range plans {
@@ -278,5 +279,5 @@ func (p *Preparer) takeOverRows(ctx context.Context, plan *copyplan.Plan) error 
 	}
 	t := plan.Table
 	p.Log.Info("taking over the rows that another pipeline has merged from this source", t.LogField(), zap.String("from", plan.Predecessor))
-	return fault.About(t.Source, p.Executor.Transaction.Write(ctx, route.Move{SQL: plan.Projection.TakeOverSQL(plan.Existing, plan.Predecessor)}))
+	return fault.About(t.Source, p.Executor.Transaction.Write(ctx, transform.RowStatement{SQL: plan.Projection.TakeOverSQL(plan.Existing, plan.Predecessor)}))
 }

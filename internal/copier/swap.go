@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/schemachange"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -32,7 +32,7 @@ func (f *Finisher) swap(ctx context.Context, c *tableset.SchemaChange, tables []
 			return err
 		}
 		steps.renames = append(steps.renames, tableset.Rename{From: t.Helper(), To: t.Target})
-		steps.cleanUp.AddOnce(f.Tables.Rules.Loosen(t.Binding.Definition, t.Target), t.Target)
+		steps.cleanUp.AddOnce(f.Tables.Servers.DropConstraintsSQL(t.Binding.Definition, t.Target), t.Target)
 		if err := f.constrain(steps.constrain, t, tables, added); err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (f *Finisher) retire(ctx context.Context, c *tableset.SchemaChange, steps *
 	if err != nil {
 		return nil, err
 	}
-	c.AddOnce(constraints.Release, name)
+	c.AddOnce(constraints.Drop, name)
 	if !columnsCarried || !constraints.Complete || t.HasForeignRows() {
 		return constraints.Add, f.setAside(ctx, c, steps, t)
 	}
@@ -103,10 +103,10 @@ func (f *Finisher) constrain(c *tableset.SchemaChange, t *tableset.Table, swappe
 	} else {
 		t.Do(tablestate.ForeignKeysAdded)
 	}
-	for _, sql := range route.Constrain(shape.DeferConstraints(), t.Target) {
+	for _, sql := range translate.AddConstraintsSQL(shape.DeferConstraints(), t.Target) {
 		c.AddOnce(sql, t.Target)
 	}
-	c.AddOnce(f.Tables.Rules.DropGrownIndexes(t.Binding.Projection.Table, t.Target), t.Target)
+	c.AddOnce(f.Tables.Servers.DropImplicitIndexesSQL(t.Binding.Projection.Table, t.Target), t.Target)
 	for _, sql := range dbaConstraints {
 		c.AddReplayed(target.Step{SQL: sql, Session: tableset.ChecksOff, Watch: new(t.Target)})
 	}
@@ -120,7 +120,7 @@ func (f *Finisher) carryColumns(ctx context.Context, t *tableset.Table, existing
 	if previous := past.Previous(t.Plan); previous != nil {
 		newlyWithheld = previous.NewlyWithheld(t.Plan.Mapping, t.Plan.Inactive)
 	}
-	carried := f.Tables.Rules.Carry(existing, past.PreviousTable(t.Plan), now, t.Plan.Inactive, newlyWithheld)
+	carried := f.Tables.Translator().Additions(existing, past.PreviousTable(t.Plan), now, t.Plan.Inactive, newlyWithheld)
 	if len(carried.Clauses) == 0 {
 		t.Plan.Inactive = nil
 		return !carried.Incomplete, nil
@@ -172,10 +172,10 @@ func (f *Finisher) refuseHiddenTriggers(ctx context.Context, t *tableset.Table) 
 
 // carryDBAObjects gives a shadow the partitions of the table that it replaces, and plans the move of the constraints that
 // a DBA has added to that. The result is complete if the old table then has none of those left, and no triggers.
-func (f *Finisher) carryDBAObjects(ctx context.Context, t *tableset.Table, existing *schema.Table) (moved route.MovedConstraints, err error) {
-	rules, before, after := f.Tables.Rules, f.Tables.Past().PreviousTable(t.Plan), t.Binding.Projection.Table
-	moved = rules.MoveConstraints(existing, before, after, t.Helper(), t.Plan.Inactive, true)
-	partitioning := rules.OwnPartitioning(existing, before, after)
+func (f *Finisher) carryDBAObjects(ctx context.Context, t *tableset.Table, existing *schema.Table) (moved translate.MovedConstraints, err error) {
+	before, after := f.Tables.Past().PreviousTable(t.Plan), t.Binding.Projection.Table
+	moved = f.Tables.Servers.MoveConstraints(existing, before, after, t.Helper(), t.Plan.Inactive, true)
+	partitioning := f.Tables.Translator().UserPartitioning(existing, before, after)
 	if moved.Violated == "" && partitioning == "" && !t.AllowsTriggers() {
 		return moved, nil
 	}
@@ -184,7 +184,7 @@ func (f *Finisher) carryDBAObjects(ctx context.Context, t *tableset.Table, exist
 		case err != nil:
 			return err
 		case violated:
-			moved = rules.MoveConstraints(existing, before, after, t.Helper(), t.Plan.Inactive, false)
+			moved = f.Tables.Servers.MoveConstraints(existing, before, after, t.Helper(), t.Plan.Inactive, false)
 		}
 		hidden, err := mayHideTriggers(ctx, s, t)
 		unpartitionable := partitioning != "" && len(after.ForeignKeys) > 0 // A partitioned table cannot have foreign keys.

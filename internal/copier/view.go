@@ -12,7 +12,6 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
@@ -20,6 +19,7 @@ import (
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/testhook"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/visibility"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -167,12 +167,12 @@ func (v *ViewCopier) isUntouched(ctx context.Context, table schema.Name, from, u
 		return true, nil
 	}
 	c := v.Binlog.Range(from, until, func(name schema.Name) (*schema.Table, error) {
-		if v.Tables.Rules.Name(name.Database, name.Table) == table {
+		if v.Tables.Rules.SourceName(name.Database, name.Table) == table {
 			return nil, errTouched
 		}
 		return nil, nil
 	})
-	err := v.Binlog.Scan(ctx, c, func(*change.Batch, *route.DDL) error { return nil })
+	err := v.Binlog.Scan(ctx, c, func(*change.Batch, *translate.DDL) error { return nil })
 	if errors.Is(err, errTouched) {
 		return false, nil
 	}

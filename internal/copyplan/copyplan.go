@@ -21,11 +21,11 @@ import (
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -67,7 +67,7 @@ type Plan struct {
 	Table *tableset.Table
 	// Record is what the table's record will hold.
 	Record     tablestate.Plan
-	Projection *route.Projection
+	Projection *transform.Projection
 	// Existing is the target's table as it is now, or nil. HasRows is set if it was found to hold any.
 	Existing *schema.Table
 	HasRows  bool

@@ -7,10 +7,11 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/check"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -36,38 +37,38 @@ func (p *Planner) buildDDL(ctx context.Context, plan *Plan, groupHelper tablesta
 // mergedTable is what the shards that are planned together have made of their table so far.
 type mergedTable struct {
 	definition *schema.Table
-	shards     []*route.Projection
+	shards     []*transform.Projection
 }
 
 // extend writes the statements after which a table that is never replaced can take this one's rows.
 func (p *Planner) extend(ctx context.Context, plan *Plan, merged map[schema.Name]*mergedTable) error {
-	t, now, rules := plan.Table, plan.Projection, p.Tables.Rules
+	t, now := plan.Table, plan.Projection
 	m := cmp.Or(merged[t.Target], &mergedTable{definition: plan.Existing})
 	merged[t.Target] = m
 	if plan.Record.Previous == nil && len(m.shards) > 0 {
-		if err := route.Agree(m.shards[0], now, t.Target); err != nil {
+		if err := translate.CheckShardTypes(m.shards[0], now, t.Target); err != nil {
 			return err
 		}
 	}
 	m.shards = append(m.shards, now)
 	if m.definition == nil {
-		shape, err := rules.Shape(now.Final())
+		shape, err := p.Tables.Translator().Translate(now.Final())
 		if err != nil {
 			return err
 		}
 		// Another pipeline's shard may be making it too.
 		plan.Extending = []string{strings.Replace(shape.SQL(t.Target.SQL()), "CREATE TABLE", "CREATE TABLE IF NOT EXISTS", 1)}
-		m.definition = rules.Made(now.Final(), shape, t.Target)
+		m.definition = p.Tables.Servers.TargetTable(now.Final(), shape, t.Target)
 		return p.checkGrants(ctx, t.Target, check.Create)
 	}
 	was := p.Tables.Past().Previous(plan.Record)
-	needed, err := rules.Extend(route.Reshaping{Was: was, Now: now, Target: m.definition, Inactive: plan.Record.Inactive, Tailored: plan.Record.UserDefined})
+	needed, err := p.Tables.Translator().Extend(translate.MappedChange{Before: was, After: now, Target: m.definition, Inactive: plan.Record.Inactive, UserDefined: plan.Record.UserDefined})
 	plan.Extending, plan.Record.Inactive = needed.Statements, needed.Inactive
 	switch {
 	case err != nil || len(plan.Extending) == 0:
 		return err
-	case plan.Existing != nil && was == nil && rules.Adds(now, m.definition) != nil:
-		return rules.Adds(now, m.definition)
+	case plan.Existing != nil && was == nil && p.Tables.Translator().CheckMissingColumns(now, m.definition) != nil:
+		return p.Tables.Translator().CheckMissingColumns(now, m.definition)
 	case !p.Config.CreateTables && p.Purpose == ForCopy:
 		return ErrMissing("what " + plan.Extending[0] + " makes")
 	}
@@ -95,20 +96,20 @@ func (p *Planner) create(ctx context.Context, plan *Plan) error {
 		if err != nil {
 			return err
 		}
-		to := rules.Destination(sequence)
+		to := rules.TargetName(sequence)
 		plan.Making = append(plan.Making, p.Tables.CreateDatabaseSQL(to.Database, sequence.Database), "CREATE SEQUENCE IF NOT EXISTS "+to.SQL()+options)
 	}
 	plan.Clearing = p.clearing(plan)
 	if record.Into.Helper() {
 		constraints := shape.DeferConstraints()
-		shape.Items = append(shape.Items, route.StandIns(constraints, t.Helper(), func(parent schema.Name) (schema.Name, bool) {
+		shape.Items = append(shape.Items, translate.ShadowForeignKeys(constraints, t.Helper(), func(parent schema.Name) (schema.Name, bool) {
 			return p.Tables.Names.Shadow(parent), p.Tables.Groups.Number(t) != 0 && slices.ContainsFunc(group, func(m *tableset.Table) bool { return m.Target == parent })
 		})...)
 		plan.Making = append(plan.Making, shape.SQL(t.Helper().SQL()))
 		return nil
 	}
 	plan.Making = append(plan.Making, shape.SQL(t.Target.SQL()))
-	if drop := rules.DropGrownIndexes(plan.Projection.Table, t.Target); drop != "" {
+	if drop := p.Tables.Servers.DropImplicitIndexesSQL(plan.Projection.Table, t.Target); drop != "" {
 		plan.Making = append(plan.Making, drop)
 	}
 	return nil
@@ -125,7 +126,7 @@ func (p *Planner) clearing(plan *Plan) (statements []string) {
 	case record.Ownership == tablestate.Disposable:
 		statements = append(statements, "DROP TABLE "+t.Target.SQL())
 	default:
-		if release := p.Tables.Rules.Release(plan.Existing, p.Tables.Past().PreviousTable(*record)); release != "" {
+		if release := p.Tables.Servers.DropSourceConstraintsSQL(plan.Existing, p.Tables.Past().PreviousTable(*record)); release != "" {
 			statements = append(statements, release)
 		}
 	}
@@ -154,7 +155,7 @@ func (p *Planner) checkMayCreate(ctx context.Context, plan *Plan) error {
 
 // deferIndexes leaves off the indexes that a stage does not need. In a table of more than
 // one chunk it also leaves off those that are quicker to build after the rows.
-func (p *Planner) deferIndexes(ctx context.Context, plan *Plan, shape *route.Shape) error {
+func (p *Planner) deferIndexes(ctx context.Context, plan *Plan, shape *translate.Definition) error {
 	t, seen, record := plan.Table, plan.Table.Copy.Seen, &plan.Record
 	references := p.Tables.Groups.Links.References[t.Source]
 	if record.Into == tablestate.Stage && seen.Keyed() {

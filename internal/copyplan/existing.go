@@ -7,22 +7,23 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/apply"
 )
 
 // takeOver decides what becomes of a target table that someone else has made.
 func (p *Planner) takeOver(ctx context.Context, plan *Plan) error {
-	t, record, ours, rules := plan.Table, &plan.Record, plan.Projection.Table, p.Tables.Rules
+	t, record, ours := plan.Table, &plan.Record, plan.Projection.Table
 	record.Ownership, record.Previous, record.Inactive = tablestate.Owned, nil, nil
 	if t.Plan.Mapping.Accumulates() {
 		return p.joinForeignRows(ctx, plan)
 	}
 	used := p.Target.CheckUnused(ctx, t.Target, "TRUE")
 	plan.HasRows = fault.Is(used, fault.TargetNotEmpty)
-	record.UserDefined = t.AllowsTriggers() || rules.Fits(ours, plan.Existing, nil) != nil
-	_, unfit := rules.Extend(route.Reshaping{Now: plan.Projection, Target: plan.Existing, Tailored: true})
+	record.UserDefined = t.AllowsTriggers() || p.Tables.Servers.CheckMirror(ours, plan.Existing, nil) != nil
+	_, unfit := p.Tables.Translator().Extend(translate.MappedChange{After: plan.Projection, Target: plan.Existing, UserDefined: true})
 	unfit = cmp.Or(unfit, p.checkPassive(ctx, plan))
 	if unfit == nil && apply.Collides(ours, plan.Existing) {
 		record.Method = tablestate.ByReadView
@@ -69,7 +70,7 @@ func (p *Planner) joinForeignRows(ctx context.Context, plan *Plan) error {
 	if err := p.checkPassive(ctx, plan); err != nil {
 		return err
 	}
-	if mapping.Merge && !route.Sharded(plan.Existing) {
+	if mapping.Merge && !transform.Sharded(plan.Existing) {
 		err := p.Target.CheckUnused(ctx, t.Target, "TRUE")
 		if fault.Is(err, fault.TargetNotEmpty) {
 			err = fault.New(fault.TargetNotEmpty, fmt.Sprintf("%s on the target holds rows that belong to no shard", t.Target), "empty or drop that table, or merge into another")
@@ -79,7 +80,7 @@ func (p *Planner) joinForeignRows(ctx context.Context, plan *Plan) error {
 	if mapping.Mode.Loads() || t.Destination.Replaces && !t.Copy.Skipped {
 		return nil
 	}
-	err := p.Target.CheckUnused(ctx, t.Target, plan.Projection.Own(""))
+	err := p.Target.CheckUnused(ctx, t.Target, plan.Projection.ShardCondition(""))
 	plan.HasRows = fault.Is(err, fault.TargetNotEmpty)
 	switch {
 	case t.Copy.Skipped:
@@ -94,7 +95,7 @@ func (p *Planner) joinForeignRows(ctx context.Context, plan *Plan) error {
 // checkPassive fails if the target's table would change rows by itself, by a cascade or a trigger, where the source's does not.
 func (p *Planner) checkPassive(ctx context.Context, plan *Plan) error {
 	rules := p.Tables.Rules
-	if err := rules.CascadesAlike(plan.Projection.Table, plan.Existing, rules.Chooses); err != nil || plan.Table.AllowsTriggers() {
+	if err := p.Tables.Translator().CheckSameCascades(plan.Projection.Table, plan.Existing, rules.Chooses); err != nil || plan.Table.AllowsTriggers() {
 		return err
 	}
 	return p.Target.CheckNoTriggers(ctx, plan.Existing.Name)

@@ -13,7 +13,7 @@ import (
 
 // chooseMethod decides how a table's rows are read, and where they are written.
 func (p *Planner) chooseMethod(ctx context.Context, plan *Plan) (err error) {
-	t, record, rules := plan.Table, &plan.Record, p.Tables.Rules
+	t, record := plan.Table, &plan.Record
 	record.Former = nil
 	if plan.Projection, err = t.Project(t.Copy.Seen); err != nil {
 		return err
@@ -26,7 +26,7 @@ func (p *Planner) chooseMethod(ctx context.Context, plan *Plan) (err error) {
 		return err
 	}
 	record.Estimate, record.Method = size.Rows, tablestate.ByChunks
-	if ours := plan.Projection.Table; !snapshot.Pageable(t.Copy.Seen) || p.Tables.Groups.Number(t) != 0 || apply.Collides(ours, rules.MappedTable(ours)) {
+	if ours := plan.Projection.Table; !snapshot.Pageable(t.Copy.Seen) || p.Tables.Groups.Number(t) != 0 || apply.Collides(ours, p.Tables.Servers.WithTargetColumns(ours)) {
 		record.Method = tablestate.ByReadView
 	}
 	if t.Plan.Mapping.Merge && p.Purpose == ForCopy {
@@ -48,11 +48,11 @@ func (p *Planner) chooseMethod(ctx context.Context, plan *Plan) (err error) {
 // checkCopyable fails if the configuration or the target rules the copy out. It also reads the target's table.
 func (p *Planner) checkCopyable(ctx context.Context, plan *Plan) (err error) {
 	t, rules := plan.Table, p.Tables.Rules
-	if err := cmp.Or(rules.Orphans(t.Copy.Seen), rules.Incomplete(plan.Projection, t.Destination)); err != nil {
+	if err := cmp.Or(rules.CheckParents(t.Copy.Seen), rules.CheckCascadingKeys(plan.Projection, t.Destination)); err != nil {
 		return err
 	}
 	if t.Guarded() {
-		if err := rules.Admits(t.Source, p.Tables.Past().PreviousTable(plan.Record), plan.Projection.Table); err != nil {
+		if err := p.Tables.Translator().CheckPolicy(t.Source, p.Tables.Past().PreviousTable(plan.Record), plan.Projection.Table); err != nil {
 			return err
 		}
 	}
@@ -102,7 +102,7 @@ func (p *Planner) protectTriggers(ctx context.Context, plan *Plan) error {
 	}
 	err := p.Target.CheckSeesTriggers(ctx, t.Target.Database)
 	hidden := fault.Is(err, fault.GrantMissing)
-	if found != nil || hidden && p.Tables.Rules.Fits(plan.Projection.Table, plan.Existing, plan.Record.Inactive) == nil {
+	if found != nil || hidden && p.Tables.Servers.CheckMirror(plan.Projection.Table, plan.Existing, plan.Record.Inactive) == nil {
 		plan.Record.UserDefined = true
 	}
 	if hidden {

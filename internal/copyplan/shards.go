@@ -7,11 +7,11 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -20,8 +20,8 @@ import (
 // a new name looks like a new shard, and would add rows that the table has already.
 
 // HasRowsOfShard reports whether a merged table holds any row of one shard.
-func HasRowsOfShard(ctx context.Context, values func(context.Context, string) ([]string, error), merged schema.Name, shard *route.Projection) (bool, error) {
-	found, err := values(ctx, "SELECT 1 FROM "+merged.SQL()+" WHERE "+shard.Own("")+" LIMIT 1")
+func HasRowsOfShard(ctx context.Context, values func(context.Context, string) ([]string, error), merged schema.Name, shard *transform.Projection) (bool, error) {
+	found, err := values(ctx, "SELECT 1 FROM "+merged.SQL()+" WHERE "+shard.ShardCondition("")+" LIMIT 1")
 	return len(found) > 0, err
 }
 
@@ -33,7 +33,7 @@ func (p *Planner) findPredecessor(ctx context.Context, plan *Plan) (err error) {
 		return err
 	}
 	var writers []string
-	if plan.Existing != nil && route.Sharded(plan.Existing) {
+	if plan.Existing != nil && transform.Sharded(plan.Existing) {
 		if merged, err := HasRowsOfShard(ctx, p.Target.Values, t.Target, plan.Projection); merged || err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (p *Planner) findPredecessor(ctx context.Context, plan *Plan) (err error) {
 }
 
 func (p *Planner) readsSameRows(ctx context.Context, plan *Plan, other target.Namesake) (bool, error) {
-	ours, theirs, info := plan.Table.Plan.Mapping, other.Plan.Mapping, p.Tables.Rules.Source
+	ours, theirs, info := plan.Table.Plan.Mapping, other.Plan.Mapping, p.Tables.Servers.Source
 	switch {
 	case ours.Where != theirs.Where || ours.Query != theirs.Query:
 		return false, nil

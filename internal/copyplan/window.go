@@ -9,10 +9,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -63,7 +63,7 @@ func (p *Planner) chooseWindow(ctx context.Context, plan *Plan) error {
 	if !mapping.Mode.Incremental() {
 		return nil
 	}
-	if seen.Column(mapping.Cursor) < 0 || plan.Projection.Name(mapping.Cursor) == "" {
+	if seen.Column(mapping.Cursor) < 0 || plan.Projection.TargetColumn(mapping.Cursor) == "" {
 		return fault.New(fault.MappingRefused, fmt.Sprintf("%s has no column %s, or leaves it out", t.Source, mapping.Cursor), "correct cursor")
 	}
 	if err := p.checkWatermark(ctx, plan); err != nil {
@@ -86,20 +86,20 @@ func (p *Planner) chooseWindow(ctx context.Context, plan *Plan) error {
 
 // checkWatermark forgets a watermark below which the target may lack rows or values. Reading rows again is harmless.
 func (p *Planner) checkWatermark(ctx context.Context, plan *Plan) error {
-	t, load, ours, identity := plan.Table, &plan.Record.Load, plan.Projection.Table, p.Tables.Rules.Source.Identity
+	t, load, ours, identity := plan.Table, &plan.Record.Load, plan.Projection.Table, p.Tables.Servers.Source.Identity
 	why := ""
 	switch was := p.Tables.Past().PreviousTable(plan.Record); {
 	case load.Watermark+load.NextWindow == "":
 	case plan.Existing == nil:
 		why = "the target's table is gone"
-	case was != nil && !route.SameColumns(was, ours):
+	case was != nil && !translate.SameColumns(was, ours):
 		why = "its columns have changed"
 	case slices.ContainsFunc(ours.Columns, func(c schema.Column) bool { return plan.Existing.Column(c.Name) < 0 }):
 		why = "the target's table lacks a column"
 	case load.Server != identity:
 		why = "the source is another server"
 	case load.NextWindow == "":
-		if err := p.Target.CheckUnused(ctx, t.Target, plan.Projection.Own("")); err == nil {
+		if err := p.Target.CheckUnused(ctx, t.Target, plan.Projection.ShardCondition("")); err == nil {
 			why = "the target's table is empty"
 		} else if !fault.Is(err, fault.TargetNotEmpty) {
 			return err

@@ -11,11 +11,12 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -43,7 +44,7 @@ type Lister struct {
 // Chosen lists the source again, and returns the chosen tables.
 func (l *Lister) Chosen(ctx context.Context) (chosen []schema.Name, err error) {
 	rules := l.Tables.Rules
-	l.Listed, err = l.Source.Catalog(ctx, rules.Reaches)
+	l.Listed, err = l.Source.Catalog(ctx, rules.CoversDatabase)
 	if l.Tables.SnapshotOnly {
 		l.Listed.Tables = append(l.Listed.Tables, l.viewsAndQueries()...)
 	}
@@ -54,9 +55,9 @@ func (l *Lister) Chosen(ctx context.Context) (chosen []schema.Name, err error) {
 func (l *Lister) viewsAndQueries() (names []schema.Name) {
 	rules := l.Tables.Rules
 	for _, p := range rules.Tables {
-		name := rules.Name(p.Name().Database, p.Name().Table)
+		name := rules.SourceName(p.Name().Database, p.Name().Table)
 		if p.Literal() && !slices.Contains(l.Listed.Tables, name) && !slices.Contains(names, name) &&
-			(slices.Contains(l.Listed.Views, name) || p.Mapping != nil && p.Mapping.Query != "") {
+			(slices.Contains(l.Listed.Views, name) || p.Settings != nil && p.Settings.Query != "") {
 			names = append(names, name)
 		}
 	}
@@ -73,7 +74,7 @@ func (l *Lister) Followable(ctx context.Context) ([]schema.Name, error) {
 	for i, name := range chosen {
 		databases[i] = name.Database
 	}
-	return chosen, errors.Join(l.Tables.Rules.Conflicts(chosen, l.Tables.SameServer), l.Source.CheckLogged(ctx, slices.Compact(databases)))
+	return chosen, errors.Join(l.Tables.Rules.CheckConflicts(chosen, l.Tables.SameServer), l.Source.CheckLogged(ctx, slices.Compact(databases)))
 }
 
 // Unrecorded lists the source again, and returns the chosen tables that lack a record.
@@ -83,7 +84,7 @@ func (l *Lister) Unrecorded(ctx context.Context) ([]schema.Name, error) {
 }
 
 // Unmatched returns the patterns that the last listing has found nothing for.
-func (l *Lister) Unmatched() []route.Pattern {
+func (l *Lister) Unmatched() []filter.Pattern {
 	return l.Tables.Rules.Unmatched(slices.Collect(maps.Keys(l.Listed.Collations)), l.Listed.Tables)
 }
 
@@ -143,7 +144,7 @@ func (l *Lister) Inspect(ctx context.Context, tables []*tableset.Table) (found, 
 			notes.Absent = true
 			t.Do(tablestate.MarkCleared)
 		case l.Tables.SnapshotOnly && t.Guarded() && l.Tables.Rules.Policy(t.Source).Refuses():
-			errs = append(errs, l.Tables.Rules.Refusal(t.Source, "it is dropped"))
+			errs = append(errs, l.Tables.Rules.PolicyError(t.Source, "it is dropped"))
 		default:
 			l.Tables.NotTables[t.Source] = isOther
 			gone = append(gone, t)
@@ -154,7 +155,7 @@ func (l *Lister) Inspect(ctx context.Context, tables []*tableset.Table) (found, 
 	}
 	for _, t := range found { // The definition is stored on the target, which must not see the defaults of withheld columns.
 		if isWithheld := l.Tables.WithheldEverywhere(t.Source, nil); isWithheld != nil {
-			t.Copy.Seen = route.WithoutDefaults(t.Copy.Seen, isWithheld)
+			t.Copy.Seen = translate.WithoutDefaults(t.Copy.Seen, isWithheld)
 		}
 	}
 	return found, gone, errors.Join(errs...)
@@ -163,16 +164,16 @@ func (l *Lister) Inspect(ctx context.Context, tables []*tableset.Table) (found, 
 // CheckRenames fails for a column that a new or changed entry renames, and that none of the entry's tables has.
 func (l *Lister) CheckRenames(inspected []*tableset.Table) error {
 	var errs []error
-	asked := map[*route.Mapping]bool{}
+	asked := map[*filter.TableSettings]bool{}
 	for _, t := range inspected {
-		entry, unknown := t.Destination.Entry, t.Plan.Mapping.Unknown(t.Copy.Seen)
-		if asked[entry] || len(unknown) == 0 || t.Plan.Previous != nil && t.Plan.PreviousMapping.Equal(t.Plan.Mapping.Lens) {
+		entry, unknown := t.Destination.Configured, t.Plan.Mapping.MissingRenamedColumns(t.Copy.Seen)
+		if asked[entry] || len(unknown) == 0 || t.Plan.Previous != nil && t.Plan.PreviousMapping.Equal(t.Plan.Mapping.Mapping) {
 			continue
 		}
 		asked[entry] = true
 		for other := range l.Tables.Each {
-			if definition := cmp.Or(other.Copy.Seen, other.RowDefinition(), other.Plan.Previous); other.Destination.Entry == entry && definition != nil {
-				lacks := other.Plan.Mapping.Unknown(definition)
+			if definition := cmp.Or(other.Copy.Seen, other.RowDefinition(), other.Plan.Previous); other.Destination.Configured == entry && definition != nil {
+				lacks := other.Plan.Mapping.MissingRenamedColumns(definition)
 				unknown = slices.DeleteFunc(unknown, func(name string) bool { return !slices.Contains(lacks, name) })
 			}
 		}

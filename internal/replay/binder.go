@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -69,7 +69,7 @@ func (b *Binder) inspect(ctx context.Context, t *tableset.Table, name schema.Nam
 // bindMirrors binds, in one round trip, those of some live mirrors whose target tables
 // say just what the source's do. It leaves any other to Bind, which can tell what is wrong.
 func (b *Binder) bindMirrors(ctx context.Context, tables []*tableset.Table) error {
-	if b.Tables.Rules.Source.MariaDB != b.Tables.Rules.Target.MariaDB {
+	if b.Tables.Servers.Source.MariaDB != b.Tables.Servers.Target.MariaDB {
 		return nil
 	}
 	byDatabase := map[string][]*tableset.Table{}
@@ -94,7 +94,7 @@ func (b *Binder) bindMirrors(ctx context.Context, tables []*tableset.Table) erro
 
 func (b *Binder) bindIfIdentical(t *tableset.Table, shown string, defaultCollations map[string]string) {
 	projection, err := t.Project(t.Definition)
-	binding := &tableset.Binding{Projection: projection, Definition: route.Twin(t.Definition, t.Target, shown, defaultCollations), Fingerprint: target.FingerprintOf(shown)}
+	binding := &tableset.Binding{Projection: projection, Definition: translate.DefinitionIfIdentical(t.Definition, t.Target, shown, defaultCollations), Fingerprint: target.FingerprintOf(shown)}
 	if err == nil && binding.Definition != nil && projection.Final() == t.Definition && b.giveWriter(t, binding, t.Target) == nil {
 		t.Binding = binding
 	}
@@ -102,7 +102,7 @@ func (b *Binder) bindIfIdentical(t *tableset.Table, shown string, defaultCollati
 
 // giveWriter completes a binding, if the table that it has found under a name can take our rows.
 func (b *Binder) giveWriter(t *tableset.Table, binding *tableset.Binding, name schema.Name) (err error) {
-	rules, projection, theirs := b.Tables.Rules, binding.Projection, binding.Definition
+	projection, theirs := binding.Projection, binding.Definition
 	ours, inHelper := projection.Final(), name != t.Target
 	if inHelper {
 		ours = projection.Table
@@ -111,12 +111,12 @@ func (b *Binder) giveWriter(t *tableset.Table, binding *tableset.Binding, name s
 	case theirs == nil:
 		err = fault.New(fault.TargetMismatch, fmt.Sprintf("%s is gone from the target", name), "copy it again with `replicatord refresh`")
 	case !inHelper && (t.Irreplaceable() || t.Plan.Into == tablestate.Stage):
-		err = rules.Takes(projection, theirs, t.Plan.UserDefined)
+		err = b.Tables.Translator().CheckAcceptsRows(projection, theirs, t.Plan.UserDefined)
 	default:
-		err = rules.Fits(ours, theirs, t.Plan.Inactive)
+		err = b.Tables.Servers.CheckMirror(ours, theirs, t.Plan.Inactive)
 	}
 	if err == nil {
-		err = rules.CascadesAlike(ours, theirs, func(parent schema.Name) bool { return b.Tables.Primary(parent) != nil })
+		err = b.Tables.Translator().CheckSameCascades(ours, theirs, func(parent schema.Name) bool { return b.Tables.Primary(parent) != nil })
 	}
 	if err != nil {
 		return err
@@ -124,9 +124,9 @@ func (b *Binder) giveWriter(t *tableset.Table, binding *tableset.Binding, name s
 	w := apply.NewTarget(ours, theirs)
 	w.Exact = t.Live() || t.Plan.Method == tablestate.ByReadView
 	w.Idempotent = !inHelper && (t.Plan.Contents != tablestate.Exact || t.Plan.Dirty || t.Plan.Doubt.CoversRows())
-	w.Append, w.Stamped = ours == projection.Log, projection.Stamped()
+	w.Append, w.Stamped = ours == projection.AppendTable, projection.HasTimeColumn()
 	w.Ordered = !inHelper && (t.Destination.Ordered || t.Destination.Triggers) ||
-		!w.Append && projection.Declared() // Collapsing would hide a duplicate of a key that only the configuration declares.
+		!w.Append && projection.HasDeclaredKey() // Collapsing would hide a duplicate of a key that only the configuration declares.
 	w.MissesCascades = t.AcceptsOrphans() && slices.ContainsFunc(projection.Source.ForeignKeys, schema.ForeignKey.Cascades)
 	binding.Writer = w
 	return nil
@@ -134,7 +134,7 @@ func (b *Binder) giveWriter(t *tableset.Table, binding *tableset.Binding, name s
 
 // withCascades tells a binding's writer of the cascades that it must repeat, and returns the binding.
 func (b *Binder) withCascades(t *tableset.Table, binding *tableset.Binding) *tableset.Binding {
-	if links := &b.Tables.Groups.Links; !t.Plan.Mapping.Branch {
+	if links := &b.Tables.Groups.Links; !t.Plan.Mapping.Secondary {
 		w := binding.Writer
 		w.Children, w.Group = links.Cascades[t.Source], links.Group[t.Source]
 		w.Postpones = !links.Strict[w.Group]

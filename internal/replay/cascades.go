@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/pkg/binlog"
@@ -29,7 +29,7 @@ import (
 
 // cascadeWatch is one way in which a table's changes reach a guarded foreign key.
 type cascadeWatch struct {
-	route.CascadeCause
+	filter.CascadeCause
 	// definition is that of the changed table, or nil if it is not known.
 	definition *schema.Table
 	hit        unloggedCascade
@@ -77,7 +77,7 @@ func watchCascades(tables *tableset.Set, known ancestors) cascadeWatches {
 				continue
 			}
 			p, err := t.Project(t.RowDefinition())
-			repeatable := err == nil && tables.Rules.CanRepeat(p, k)
+			repeatable := err == nil && tables.Rules.CanRepeatCascade(p, k)
 			if repeatable && !tables.Rules.RepeatsCascades() || !repeatable && !t.AcceptsOrphans() {
 				watches.add(tables, known, unloggedCascade{child: t, key: k, repeatable: repeatable})
 			}
@@ -88,7 +88,7 @@ func watchCascades(tables *tableset.Set, known ancestors) cascadeWatches {
 
 func (w *cascadeWatches) add(tables *tableset.Set, known ancestors, hit unloggedCascade) {
 	definition := func(name schema.Name) *schema.Table { return cmp.Or(tables.DefinitionOf(name), known[name].definition) }
-	for name, cause := range route.CascadeCauses(hit.key, definition) {
+	for name, cause := range filter.CascadeCauses(hit.key, definition) {
 		watch := cascadeWatch{CascadeCause: cause, definition: definition(name), hit: hit}
 		switch a, asked := known[name]; {
 		case watch.definition == nil && !asked:
@@ -105,7 +105,7 @@ func (w *cascadeWatches) add(tables *tableset.Set, known ancestors, hit unlogged
 // cascadeGuard returns the guard for a table's deletes and updates, or nil if it needs none. It runs in the reader's goroutine.
 func (r *Reader) cascadeGuard(name schema.Name) binlog.CascadeGuard {
 	watches := r.published.Load().watches
-	own := watches.byTable[r.Tables.Rules.Name(name.Database, name.Table)]
+	own := watches.byTable[r.Tables.Rules.SourceName(name.Database, name.Table)]
 	if len(own)+len(watches.everywhere) == 0 {
 		return nil
 	}
@@ -175,10 +175,10 @@ func (r *Replayer) handleUnloggedCascade(ctx context.Context, u *unloggedCascade
 	// A copy that a cascade meets may never end, and one made now would miss an XA transaction that commits later.
 	case t.Live() && !t.Irreplaceable() && !u.xa && r.parentsAreChosen(ctx, t):
 		c.Recopy(t, fmt.Sprintf("a cascade from %s was not logged, and the target cannot repeat it; choose that table too", u.key.Parent))
-	case !r.Tables.Rules.Carries(u.key):
-		return r.bisect(route.ParentNotChosen(t.Source, u.key.Parent), 1)
+	case !r.Tables.Rules.MirrorsParentKey(u.key):
+		return r.bisect(filter.ParentNotChosen(t.Source, u.key.Parent), 1)
 	default:
-		return r.bisect(route.CascadeMissed(t.Source, u.key.Parent, t.Target), 1)
+		return r.bisect(filter.CascadeMissed(t.Source, u.key.Parent, t.Target), 1)
 	}
 	if err := r.abandonTransaction(ctx); err != nil {
 		return err

@@ -43,7 +43,7 @@ func (r *Replayer) handleReadError(ctx context.Context, err error) error {
 	if !ok {
 		return err
 	}
-	name, fixes := r.tableToCopy(ctx, r.Tables.Rules.Name(failure.Table.Database, failure.Table.Table), err)
+	name, fixes := r.tableToCopy(ctx, r.Tables.Rules.SourceName(failure.Table.Database, failure.Table.Table), err)
 	if !fixes {
 		return r.bisect(fault.About(name, err), 1)
 	}
@@ -71,14 +71,14 @@ func (r *Replayer) tableToCopy(ctx context.Context, name schema.Name, err error)
 		}
 		return name, false
 	default:
-		return name, errors.Is(err, binlog.ErrNewLabel) || errors.Is(err, errUntrackedTable) || !slices.ContainsFunc(records, (*tableset.Table).Live)
+		return name, errors.Is(err, binlog.ErrUnknownMember) || errors.Is(err, errUntrackedTable) || !slices.ContainsFunc(records, (*tableset.Table).Live)
 	}
 }
 
 // parentsAreChosen goes by the table's present definition on the source.
 func (r *Replayer) parentsAreChosen(ctx context.Context, t *tableset.Table) bool {
 	now, err := r.Reader.Source.Definition(ctx, t.Source)
-	return server.Absent(err) || err == nil && r.Tables.Rules.Orphans(now) == nil
+	return server.Absent(err) || err == nil && r.Tables.Rules.CheckParents(now) == nil
 }
 
 // abandonTransaction rolls back the source transaction that is open. Its rows come again once the reader is reopened.

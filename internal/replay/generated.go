@@ -43,7 +43,7 @@ func refuseGuessInHistory(t *tableset.Table, definition *schema.Table) error {
 	if err != nil {
 		return err
 	}
-	held := slices.DeleteFunc(binlog.TimeZoneDependentColumns(definition), func(i int) bool { return !slices.Contains(projection.Picks, i) })
+	held := slices.DeleteFunc(binlog.TimeZoneDependentColumns(definition), func(i int) bool { return !slices.Contains(projection.SourceColumns, i) })
 	if len(held) == 0 {
 		return nil
 	}

@@ -54,7 +54,7 @@ func (d *loopDetector) follow(tables *tableset.Set, markers []string) error {
 
 func refuseLoop(tables *tableset.Set, name schema.Name, marker lineage.Marker) error {
 	for _, t := range tables.Of(name) {
-		if marker.Visited[lineage.Place(tables.Rules.Target.Instance, t.Target)] {
+		if marker.Visited[lineage.Place(tables.Servers.Target.Instance, t.Target)] {
 			return fault.About(name, fault.New(fault.ReplicationLoop,
 				fmt.Sprintf("another pipeline has written %s on the source with changes that came from %s on the target, so the pipelines form a loop", name, t.Target),
 				"stop this pipeline; or, to go in this direction again, stop the other and run `replicatord refresh --all`"))
@@ -76,12 +76,11 @@ func (d *loopDetector) forgetCommitted(tables *tableset.Set) {
 
 // Writes describes a transaction that writes these tables. It changes nothing, so the workers of a copy may call it.
 func (t *Transaction) Writes(tables ...*tableset.Table) (w target.Writes) {
-	rules := t.Tables.Rules
 	marker, inherits := lineage.Marker{Written: lineage.Set{}, Visited: lineage.Set{}}, false
 	for _, table := range tables {
 		marker.Written[lineage.Table(table.Target)] = true
-		marker.Visited[lineage.Place(rules.Source.Instance, table.Source)] = true
-		marker.Visited[lineage.Place(rules.Target.Instance, table.Target)] = true
+		marker.Visited[lineage.Place(t.Tables.Servers.Source.Instance, table.Source)] = true
+		marker.Visited[lineage.Place(t.Tables.Servers.Target.Instance, table.Target)] = true
 		inherits = inherits || t.loops.changed[table.Source]
 		w.Tables = append(w.Tables, table.Target)
 		w.AllowTriggers = w.AllowTriggers || table.AllowsTriggers()

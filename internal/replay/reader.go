@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/doubt"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/invariant"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/pkg/binlog"
@@ -143,9 +143,9 @@ func (r *Reader) Publish() {
 // lookUp runs in the reader's goroutine.
 func (r *Reader) lookUp(name schema.Name) (*schema.Table, error) {
 	p, rules := r.published.Load(), r.Tables.Rules
-	name = rules.Name(name.Database, name.Table)
+	name = rules.SourceName(name.Database, name.Table)
 	if child, found := p.orphans[name]; found {
-		return nil, route.ParentNotChosen(child, name)
+		return nil, filter.ParentNotChosen(child, name)
 	}
 	definition, known := p.definitions[name]
 	if !known && p.complete && rules.Chooses(name) {

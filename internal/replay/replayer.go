@@ -14,11 +14,11 @@ import (
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/invariant"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -28,7 +28,7 @@ import (
 type SchemaFollower interface {
 	// Follow works out what a statement does to the target, and changes no table there. With
 	// filled set, the statement is a CREATE TABLE whose rows follow in the same transaction.
-	Follow(ctx context.Context, c *tableset.SchemaChange, d route.DDL, filled bool) error
+	Follow(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, filled bool) error
 	// Admit has a chosen table copied to the destinations that have no record.
 	Admit(ctx context.Context, c *tableset.SchemaChange, table schema.Name) error
 	// AdmitNewTables admits the tables that had no record when the session began, and commits.
@@ -101,7 +101,7 @@ func (r *Replayer) seemsBehind(last *change.Batch) bool {
 }
 
 func (r *Replayer) apply(ctx context.Context, b *change.Batch) error {
-	if b.End.Server != r.Tables.Rules.Source.Identity {
+	if b.End.Server != r.Tables.Servers.Source.Identity {
 		return server.ErrMoved()
 	}
 	c := r.Tables.NewChange()
@@ -212,7 +212,7 @@ func (r *Replayer) checkpoint(ctx context.Context) error {
 
 // ApplyToView writes a batch of the second reader that catches a read view up, and commits at the end of a transaction.
 func (r *Replayer) ApplyToView(ctx context.Context, f *Feed, b *change.Batch) error {
-	if b.End.Server != r.Tables.Rules.Source.Identity {
+	if b.End.Server != r.Tables.Servers.Source.Identity {
 		return server.ErrMoved()
 	}
 	if err := r.write(ctx, f, b); err != nil {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/metrics"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -116,7 +116,7 @@ func (w *RowWriter) bind(ctx context.Context, f *Feed, b *change.Batch) (Binding
 // where a change takes the shape of its destinations; a copy's rows take theirs in package copier.
 func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, bindings Bindings) error {
 	tx := w.Transaction
-	if !tx.Tables.Rules.Shapes() && !tx.Tables.Ledger.HidesColumns() { // Every table is a plain mirror, so the rows go as they are.
+	if !tx.Tables.Rules.HasMappings() && !tx.Tables.Ledger.HidesColumns() { // Every table is a plain mirror, so the rows go as they are.
 		return tx.Target.Apply(ctx, b, func(definition *schema.Table) (*apply.Target, error) {
 			if to := bindings[definition]; len(to) > 0 {
 				return to[0].Writer, nil
@@ -130,13 +130,13 @@ func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, bindings Bindi
 		return tx.Target.Apply(ctx, out, func(as *schema.Table) (*apply.Target, error) { return writers[as], nil })
 	}
 	out.Reset()
-	projector, savepoints := route.Projector{Arena: &out.Arena}, b.Savepoints
+	projector, savepoints := transform.Projector{Arena: &out.Arena}, b.Savepoints
 	for i, c := range b.Changes {
-		savepoints = route.CarrySavepoints(out, savepoints, i)
+		savepoints = transform.CarrySavepoints(out, savepoints, i)
 		for _, to := range bindings[c.Table] {
 			var projected change.Change
 			if to.Writer.Append {
-				projected = projector.Entry(to.Projection, c)
+				projected = projector.HistoryRow(to.Projection, c)
 			} else {
 				projected = projector.Change(to.Projection, c)
 			}
@@ -149,7 +149,7 @@ func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, bindings Bindi
 			}
 		}
 	}
-	route.CarrySavepoints(out, savepoints, len(b.Changes))
+	transform.CarrySavepoints(out, savepoints, len(b.Changes))
 	return flush()
 }
 

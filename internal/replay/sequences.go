@@ -54,7 +54,7 @@ func (s *Sequences) addDefaultsOf(t *tableset.Table) {
 	if definition == nil || !strings.Contains(definition.Create, "val(`") {
 		return
 	}
-	if shape, err := s.Tables.Rules.Shape(definition); err == nil { // Otherwise the target has no such table.
+	if shape, err := s.Tables.Translator().Translate(definition); err == nil { // Otherwise the target has no such table.
 		s.add(shape.Sequences...)
 	}
 }
@@ -71,7 +71,7 @@ func (s *Sequences) FollowFor(ctx context.Context, tables []*tableset.Table) err
 // Follow moves the sequences. It costs a pipeline that has some one round trip to the source, and any other nothing.
 func (s *Sequences) Follow(ctx context.Context) error {
 	rules := s.Tables.Rules
-	if !rules.Source.MariaDB || !rules.Target.MariaDB {
+	if !s.Tables.Servers.Source.MariaDB || !s.Tables.Servers.Target.MariaDB {
 		return nil
 	}
 	if s.reached == nil {
@@ -107,7 +107,7 @@ func (s *Sequences) advance(ctx context.Context, names []schema.Name) error {
 		return err
 	}
 	for i, name := range names {
-		state, to := states[i], s.Tables.Rules.Destination(name)
+		state, to := states[i], s.Tables.Rules.TargetName(name)
 		if s.reached[name] == state || s.Tables.SameServer && to == name {
 			continue
 		}

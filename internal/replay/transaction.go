@@ -8,9 +8,9 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/metrics"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -76,7 +76,7 @@ func (t *Transaction) noteWrite(unfinished bool) {
 func (t *Transaction) noteEnd() { t.contents = min(t.contents, wholeTransactions) }
 
 // Write runs statements that move rows between tables of the target.
-func (t *Transaction) Write(ctx context.Context, moves ...route.Move) error {
+func (t *Transaction) Write(ctx context.Context, moves ...transform.RowStatement) error {
 	t.noteWrite(false)
 	return t.Target.Write(ctx, moves...)
 }

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/ddl"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -168,7 +169,7 @@ func (x *XA) store(ctx context.Context, f *Feed, b *change.Batch) error {
 
 // blankWithheld removes the values that no destination takes from a batch that is to be stored on the target.
 func (x *XA) blankWithheld(b *change.Batch) error {
-	projector, takers := route.Projector{Arena: &b.Arena}, map[*schema.Table][]*route.Projection{}
+	projector, takers := transform.Projector{Arena: &b.Arena}, map[*schema.Table][]*transform.Projection{}
 	for i := range b.Changes {
 		c := &b.Changes[i]
 		if !x.Tables.HidesColumnsOf(c.Table.Name) {
@@ -183,7 +184,7 @@ func (x *XA) blankWithheld(b *change.Batch) error {
 				takers[c.Table] = append(takers[c.Table], p)
 			}
 		}
-		c.Before, c.After = projector.Blank(c.Before, takers[c.Table]), projector.Blank(c.After, takers[c.Table])
+		c.Before, c.After = projector.Redact(c.Before, takers[c.Table]), projector.Redact(c.After, takers[c.Table])
 	}
 	return nil
 }
@@ -228,10 +229,10 @@ func (x *XA) end(ctx context.Context, f *Feed, xid string, outcome ddl.Kind, com
 	return x.Store.DiscardXA(ctx, f.storedName(xid))
 }
 
-func isXAOutcome(d route.DDL) bool { return d.Kind == ddl.XACommit || d.Kind == ddl.XARollback }
+func isXAOutcome(d translate.DDL) bool { return d.Kind == ddl.XACommit || d.Kind == ddl.XARollback }
 
 // followOutcome follows the main reader's XA COMMIT or XA ROLLBACK, which ends at a position.
-func (x *XA) followOutcome(ctx context.Context, c *tableset.SchemaChange, main *Feed, d route.DDL, end position.Position) error {
+func (x *XA) followOutcome(ctx context.Context, c *tableset.SchemaChange, main *Feed, d translate.DDL, end position.Position) error {
 	xid, committed := d.Name, d.Kind == ddl.XACommit
 	p := x.prepared[xid]
 	delete(x.prepared, xid)
@@ -251,7 +252,7 @@ func (x *XA) followOutcome(ctx context.Context, c *tableset.SchemaChange, main *
 	if p == nil {
 		return nil
 	}
-	if committed && x.Tables.Rules.Source.MariaDB {
+	if committed && x.Tables.Servers.Source.MariaDB {
 		x.doubtGeneratedValues(p)
 	}
 	// A read view lacks a transaction that was prepared before it and commits after it. The

@@ -7,15 +7,15 @@ import (
 	"sync"
 
 	"github.com/replicatord/replicatord/internal/ddl"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // alter follows ALTER TABLE, CREATE INDEX and DROP INDEX.
-func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d route.DDL) (err error) {
+func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) (err error) {
 	if d.Other != nil {
 		return f.exchange(ctx, c, d)
 	}
@@ -35,10 +35,10 @@ func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d route.
 			err = f.alterMapped(ctx, c, d, t, try)
 		default:
 			if t.Plan.Previous != nil && t.Verbatim() {
-				t.Plan.Inactive = d.Retired(t.Plan.Previous, t.Plan.Inactive)
+				t.Plan.Inactive = d.InactiveAfter(t.Plan.Previous, t.Plan.Inactive)
 			}
 			c.Recopy(t, "it was altered during its copy")
-			t.SetMapping(t.Plan.Mapping.Renamed(d))
+			t.SetMapping(t.Plan.Mapping.AfterAlter(d.RenamedColumns(), d.DropsColumn))
 		}
 		if err != nil {
 			return err
@@ -54,7 +54,7 @@ func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d route.
 }
 
 // alterMirror replays the statement itself on a live table that has the source's columns.
-func (f *Follower) alterMirror(ctx context.Context, c *tableset.SchemaChange, d route.DDL, t *tableset.Table, try func() (trial, error)) error {
+func (f *Follower) alterMirror(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, t *tableset.Table, try func() (trial, error)) error {
 	if err := f.makeReady(ctx, c, t); err != nil {
 		return err
 	}
@@ -65,24 +65,24 @@ func (f *Follower) alterMirror(ctx context.Context, c *tableset.SchemaChange, d 
 	}
 	obstacle := tried.obstacle
 	if obstacle == "" {
-		if err := rules.Admits(t.Source, before, tried.after); err != nil {
+		if err := f.Tables.Translator().CheckPolicy(t.Source, before, tried.after); err != nil {
 			return err
 		}
-		if err := rules.Orphans(tried.after); err != nil && len(d.Parents) > 0 {
+		if err := rules.CheckParents(tried.after); err != nil && len(d.Parents) > 0 {
 			return err
 		}
-		obstacle = cmp.Or(d.Unrepeatable(before, tried.after), targetObstacle(d, t, existing))
+		obstacle = cmp.Or(d.Nondeterministic(before, tried.after), targetObstacle(d, t, existing))
 	}
 	var edits []ddl.Edit
 	var inactive []string
 	if obstacle == "" {
-		edits, inactive, obstacle = d.Keeping(before, tried.after, existing, t.Plan.Inactive)
+		edits, inactive, obstacle = d.KeepDroppedColumns(before, tried.after, existing, t.Plan.Inactive)
 		if tried.settings.Misreads(edits) {
 			obstacle = "a column that is kept cannot be defined under the settings of the source's session"
 		}
 	}
 	if obstacle != "" {
-		t.Plan.Inactive = d.Retired(before, t.Plan.Inactive)
+		t.Plan.Inactive = d.InactiveAfter(before, t.Plan.Inactive)
 		c.Recopy(t, obstacle)
 		return nil
 	}
@@ -100,9 +100,9 @@ func (f *Follower) alterMirror(ctx context.Context, c *tableset.SchemaChange, d 
 }
 
 // targetObstacle says why a statement would not do to the target's table what it did to the source's, or returns "".
-func targetObstacle(d route.DDL, t *tableset.Table, existing *schema.Table) string {
+func targetObstacle(d translate.DDL, t *tableset.Table, existing *schema.Table) string {
 	switch {
-	case d.Has("PARTITION") && d.Clause("PARTITION", "BY") == nil && !d.Rules.PartitionedAlike(t.Definition, existing):
+	case d.Has("PARTITION") && d.Clause("PARTITION", "BY") == nil && !d.Translator().SamePartitioning(t.Definition, existing):
 		return "the target's table is partitioned otherwise"
 	case t.HasForeignRows() && d.EmptiesPartition():
 		return "a partition was emptied, and holds rows of others here"
@@ -113,8 +113,8 @@ func targetObstacle(d route.DDL, t *tableset.Table, existing *schema.Table) stri
 }
 
 // protectDBAObjects moves a DBA's indexes and constraints out of the way of a statement. Call it before that statement is added to the change.
-func (f *Follower) protectDBAObjects(c *tableset.SchemaChange, d route.DDL, t *tableset.Table, existing, before, after *schema.Table) {
-	for _, sql := range d.Protect(existing, before, after) {
+func (f *Follower) protectDBAObjects(c *tableset.SchemaChange, d translate.DDL, t *tableset.Table, existing, before, after *schema.Table) {
+	for _, sql := range d.ProtectUserAdditions(existing, before, after) {
 		f.Log.Warn("making way for the source's statement: a DBA's index or constraint has a name that it needs", t.LogField())
 		c.AddReplayed(target.Step{SQL: sql, Session: tableset.ChecksOff, Watch: new(t.Target)}, t)
 	}
@@ -129,7 +129,7 @@ func (f *Follower) makeReady(ctx context.Context, c *tableset.SchemaChange, t *t
 }
 
 // buildParentIndexes builds the indexes that a statement's foreign keys may need.
-func (f *Follower) buildParentIndexes(ctx context.Context, c *tableset.SchemaChange, d route.DDL) error {
+func (f *Follower) buildParentIndexes(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) error {
 	for _, ref := range d.Parents {
 		if parent := f.Tables.Primary(d.Table(ref.In(d.Subject().Database))); tableset.IsLive(parent) {
 			if err := f.Executor.Indexes.BuildNow(ctx, c, parent); err != nil {
@@ -141,7 +141,7 @@ func (f *Follower) buildParentIndexes(ctx context.Context, c *tableset.SchemaCha
 }
 
 // exchange follows a statement that moves rows between a partition and a table without logging them.
-func (f *Follower) exchange(ctx context.Context, c *tableset.SchemaChange, d route.DDL) error {
+func (f *Follower) exchange(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) error {
 	name := d.Table(*d.Other)
 	t, other := f.Tables.Primary(d.Subject()), f.Tables.Primary(name)
 	for _, secondary := range slices.Concat(f.Tables.Secondaries(d.Subject()), f.Tables.Secondaries(name)) {
@@ -151,7 +151,7 @@ func (f *Follower) exchange(ctx context.Context, c *tableset.SchemaChange, d rou
 		if err := cmp.Or(f.makeReady(ctx, c, t), f.makeReady(ctx, c, other)); err != nil {
 			return err
 		}
-		if f.Tables.Rules.PartitionedAlike(t.Definition, t.Binding.Definition) {
+		if f.Tables.Translator().SamePartitioning(t.Definition, t.Binding.Definition) {
 			c.AddReplayed(target.Step{SQL: d.SQL(t.Target, "InnoDB", ""), Session: tableset.ChecksOff, Watch: new(t.Target), Opaque: true}, t, other)
 			c.Save(t)
 			c.Save(other)

@@ -10,15 +10,15 @@ import (
 
 	"github.com/replicatord/replicatord/internal/copyplan"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // create follows CREATE TABLE. With filled set, its rows follow in the same transaction.
-func (f *Follower) create(ctx context.Context, c *tableset.SchemaChange, d route.DDL, filled bool) error {
+func (f *Follower) create(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, filled bool) error {
 	name, rules := d.Subject(), f.Tables.Rules
 	if !rules.Chooses(name) {
 		return nil
@@ -31,7 +31,7 @@ func (f *Follower) create(ctx context.Context, c *tableset.SchemaChange, d route
 	if f.Tables.Has(name) {
 		return f.createAgain(ctx, c, d, filled)
 	}
-	if f.Tables.Ledger.Suspects(*rules, name, d.DefinedColumns()) {
+	if f.Tables.Ledger.MayHoldWithheldData(*rules, name, d.DefinedColumns()) {
 		return f.Roster.Admit(ctx, c, name)
 	}
 	if err := f.Tables.CheckNameIsFree(name); err != nil {
@@ -93,7 +93,7 @@ func (f *Follower) addCreation(ctx context.Context, c *tableset.SchemaChange, t 
 }
 
 // createAgain is create for a name that has records.
-func (f *Follower) createAgain(ctx context.Context, c *tableset.SchemaChange, d route.DDL, filled bool) error {
+func (f *Follower) createAgain(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, filled bool) error {
 	records := f.Tables.Of(d.Subject())
 	switch live := tableset.All(records, (*tableset.Table).Live); {
 	case live && filled && len(records) == 1 && records[0].Verbatim(): // An earlier session made it, and ended before its rows were committed.
@@ -108,7 +108,7 @@ func (f *Follower) createAgain(ctx context.Context, c *tableset.SchemaChange, d 
 
 // freeNames clears the names of a new table's mirrors on the target, or says why the table must be copied.
 func (f *Follower) freeNames(ctx context.Context, c *tableset.SchemaChange, tables []*tableset.Table, definition *schema.Table) (obstacle string, err error) {
-	if err := f.Tables.Rules.Orphans(definition); err != nil {
+	if err := f.Tables.Rules.CheckParents(definition); err != nil {
 		if f.Roster.Quarantines {
 			return "it needs a record to be quarantined", nil
 		}
@@ -157,7 +157,7 @@ func (f *Follower) planMapped(ctx context.Context, tables []*tableset.Table, def
 }
 
 // interpretCreate works out what a CREATE TABLE makes, or why that cannot be known.
-func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange, d route.DDL) (made creation, obstacle string, err error) {
+func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) (made creation, obstacle string, err error) {
 	name, rules := d.Subject(), f.Tables.Rules
 	if !f.CreateTables {
 		return made, "create_tables is false", nil
@@ -176,27 +176,27 @@ func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange
 		return f.interpretLike(d)
 	}
 	collation := f.Tables.Collations[name.Database]
-	if collation == "" || !rules.HasCollation(collation) {
+	if collation == "" || !f.Tables.Servers.HasCollation(collation) {
 		return made, "its database's default collation is unknown to the target", nil
 	}
 	if err := f.buildParentIndexes(ctx, c, d); err != nil {
 		return made, "", err
 	}
 	engine := d.Engine(f.Defaults.Engine)
-	tried, err := f.try(ctx, d, nil, engine, rules.Collation(collation))
+	tried, err := f.try(ctx, d, nil, engine, f.Tables.Servers.TargetCollation(collation))
 	if tried.after != nil {
-		made = creation{tried.after, target.Step{SQL: d.SQL(rules.Destination(name), engine, rules.Collation(collation)), Session: tried.settings.SQL()}}
+		made = creation{tried.after, target.Step{SQL: d.SQL(rules.TargetName(name), engine, f.Tables.Servers.TargetCollation(collation)), Session: tried.settings.SQL()}}
 	}
 	return made, tried.obstacle, err
 }
 
-func (f *Follower) interpretLike(d route.DDL) (made creation, obstacle string, err error) {
+func (f *Follower) interpretLike(d translate.DDL) (made creation, obstacle string, err error) {
 	rules := f.Tables.Rules
 	models := slices.DeleteFunc(f.Tables.Of(d.Table(*d.Like)), func(t *tableset.Table) bool { return !t.Live() })
 	if len(models) == 0 || strings.Contains(models[0].Definition.Create, "?") { // That may stand for a character that the server cannot print.
 		return made, "the definition of its model is not known exactly", nil
 	}
-	definition := rules.Like(models[0].Definition, d.Subject())
-	shape, err := rules.Shape(definition)
-	return creation{definition, target.Step{SQL: shape.SQL(rules.Destination(d.Subject()).SQL()), Session: tableset.ChecksOff}}, "", err
+	definition := f.Tables.Servers.CreateLike(models[0].Definition, d.Subject())
+	shape, err := f.Tables.Translator().Translate(definition)
+	return creation{definition, target.Step{SQL: shape.SQL(rules.TargetName(d.Subject()).SQL()), Session: tableset.ChecksOff}}, "", err
 }

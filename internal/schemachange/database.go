@@ -6,18 +6,18 @@ import (
 
 	"github.com/replicatord/replicatord/internal/copyplan"
 	"github.com/replicatord/replicatord/internal/ddl"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 )
 
 // followDatabase follows CREATE, ALTER and DROP DATABASE. The target's database is
 // never dropped: it may hold what others have put there, even unseen by our account.
-func (f *Follower) followDatabase(ctx context.Context, c *tableset.SchemaChange, d route.DDL) error {
+func (f *Follower) followDatabase(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) error {
 	rules, collations := f.Tables.Rules, f.Tables.Collations
-	name := rules.Name(cmp.Or(d.Name, d.Logged.Database), "").Database
-	if !rules.Reaches(name) {
+	name := rules.SourceName(cmp.Or(d.Name, d.Logged.Database), "").Database
+	if !rules.CoversDatabase(name) {
 		return nil
 	}
 	if d.Kind == ddl.DropDatabase || d.Replace {
@@ -44,19 +44,19 @@ func (f *Follower) followDatabase(ctx context.Context, c *tableset.SchemaChange,
 	}
 	collations[name] = collation
 	c.SaveCollations()
-	if !f.CreateTables || rules.Shapes() { // With mappings, only a table tells which database it needs.
+	if !f.CreateTables || rules.HasMappings() { // With mappings, only a table tells which database it needs.
 		return nil
 	}
 	// No table relies on these, so the target may refuse them.
-	c.AddReplayed(target.Step{SQL: f.Tables.CreateDatabaseSQL(rules.Database(name), name), Session: tableset.ChecksOff})
-	if mapped := rules.Collation(collation); mapped != "" {
-		c.AddReplayed(target.Step{SQL: "ALTER DATABASE " + server.Ident(rules.Database(name)) + " COLLATE " + server.String(mapped), Session: tableset.ChecksOff})
+	c.AddReplayed(target.Step{SQL: f.Tables.CreateDatabaseSQL(rules.TargetDatabaseOf(name), name), Session: tableset.ChecksOff})
+	if mapped := f.Tables.Servers.TargetCollation(collation); mapped != "" {
+		c.AddReplayed(target.Step{SQL: "ALTER DATABASE " + server.Ident(rules.TargetDatabaseOf(name)) + " COLLATE " + server.String(mapped), Session: tableset.ChecksOff})
 	}
 	return nil
 }
 
 // defaultCollation returns what a statement makes a database's default, or "" if it leaves that alone.
-func (f *Follower) defaultCollation(ctx context.Context, d route.DDL) (string, error) {
+func (f *Follower) defaultCollation(ctx context.Context, d translate.DDL) (string, error) {
 	charset, collation := d.DatabaseDefaults()
 	id := d.Logged.Session.ServerCollation
 	switch {

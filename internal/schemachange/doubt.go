@@ -7,15 +7,15 @@ import (
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/doubt"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // doubtTemporaryTable reports whether a statement must not be replayed, because the table that it names was most
 // likely a temporary one that hid ours. The event does not say which, so a comparison has the last word.
-func (f *Follower) doubtTemporaryTable(d route.DDL) bool {
+func (f *Follower) doubtTemporaryTable(d translate.DDL) bool {
 	if !d.Logged.Session.UsedTemporaryTable || d.Kind != ddl.Truncate && d.Kind != ddl.AlterTable {
 		return false
 	}
@@ -27,7 +27,7 @@ func (f *Follower) doubtTemporaryTable(d route.DDL) bool {
 
 // doubtReplayed puts the tables in doubt on which a change replays a statement, since the target may interpret it otherwise.
 // For an ALTER TABLE, before is the table's earlier definition.
-func (f *Follower) doubtReplayed(c *tableset.SchemaChange, d route.DDL, before *schema.Table) {
+func (f *Follower) doubtReplayed(c *tableset.SchemaChange, d translate.DDL, before *schema.Table) {
 	named := slices.DeleteFunc(slices.Clone(c.Saved), func(t *tableset.Table) bool { return !t.Live() || !d.Changes(t.Source) })
 	for _, t := range named {
 		f.Tables.Doubts.Raise(t, replayDoubt(d, before, t.Definition))
@@ -41,11 +41,11 @@ func (f *Follower) doubtReplayed(c *tableset.SchemaChange, d route.DDL, before *
 }
 
 // replayDoubt says how much of a table must be compared after a statement has been replayed on it.
-func replayDoubt(d route.DDL, before, after *schema.Table) doubt.Doubt {
+func replayDoubt(d translate.DDL, before, after *schema.Table) doubt.Doubt {
 	cause := doubt.Doubt{Reason: doubt.SchemaChange, Scope: doubt.Definition, Why: fmt.Sprintf("the %s at %s was replayed", d.Verb, d.Logged.At)}
 	// IF NOT EXISTS is logged even if a view has the name, and MariaDB's RENAME does not tell which of its tables were temporary.
 	cause.MayNotExist = d.Kind == ddl.CreateTable && d.Conditional ||
-		d.Kind == ddl.RenameTable && d.Rules.Source.MariaDB && (len(d.Tables) > 2 || d.Logged.Session.UsedTemporaryTable)
+		d.Kind == ddl.RenameTable && d.Servers.Source.MariaDB && (len(d.Tables) > 2 || d.Logged.Session.UsedTemporaryTable)
 	if before == nil || d.Other != nil {
 		return cause
 	}
@@ -59,7 +59,7 @@ func replayDoubt(d route.DDL, before, after *schema.Table) doubt.Doubt {
 }
 
 // doubtMergeParts follows the TRUNCATE of a table that is not ours. If that is a MERGE table, it has emptied its parts.
-func (f *Follower) doubtMergeParts(ctx context.Context, d route.DDL) error {
+func (f *Follower) doubtMergeParts(ctx context.Context, d translate.DDL) error {
 	if f.Tables.Has(d.Subject()) {
 		return nil
 	}

@@ -10,12 +10,14 @@ import (
 	"github.com/replicatord/replicatord/internal/copyplan"
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/withhold"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -38,7 +40,7 @@ type Follower struct {
 
 // Follow adds a statement's steps and records to a change. With filled set,
 // the statement is a CREATE TABLE whose rows follow in the same transaction.
-func (f *Follower) Follow(ctx context.Context, c *tableset.SchemaChange, d route.DDL, filled bool) (err error) {
+func (f *Follower) Follow(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, filled bool) (err error) {
 	withhold.FollowStatement(f.Tables, c, d)
 	d = withhold.WithoutDefaults(f.Tables, d)
 	if f.doubtTemporaryTable(d) {
@@ -95,10 +97,10 @@ func (f *Follower) AdmitNewTables(ctx context.Context) error {
 }
 
 // checkHarmless passes a statement that is not understood only if it names nothing that could be a chosen table or its database.
-func checkHarmless(rules *route.Rules, d route.DDL) error {
+func checkHarmless(rules *filter.Rules, d translate.DDL) error {
 	for _, token := range d.Tokens {
-		name := rules.Name(d.Logged.Database, token.Text)
-		if token.IsName() && (rules.Reaches(name.Table) || rules.Chooses(name)) {
+		name := rules.SourceName(d.Logged.Database, token.Text)
+		if token.IsName() && (rules.CoversDatabase(name.Table) || rules.Chooses(name)) {
 			return fault.New(fault.Unsupported, fmt.Sprintf("a %s statement at %s is not understood, and may change a chosen table", d.Verb, d.Logged.At),
 				"report this as a bug, and run `replicatord refresh --all`")
 		}
@@ -106,10 +108,10 @@ func checkHarmless(rules *route.Rules, d route.DDL) error {
 	return nil
 }
 
-func (f *Follower) truncate(ctx context.Context, c *tableset.SchemaChange, d route.DDL) (err error) {
+func (f *Follower) truncate(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) (err error) {
 	for _, t := range f.Tables.Of(d.Subject()) {
 		if t.CapturesDuringCopy() || t.Live() && t.Plan.Mapping.Merge && !t.HasForeignRows() {
-			err = f.Roster.noteEmptied(ctx, c, t, route.MarkTruncate)
+			err = f.Roster.noteEmptied(ctx, c, t, transform.MarkTruncate)
 		}
 		switch {
 		case err != nil:
@@ -141,7 +143,7 @@ func checkSeparable(t *tableset.Table) error {
 }
 
 // dropLogged follows a DROP that may have failed part of the way, which MySQL 5.7 logs whole.
-func (f *Follower) dropLogged(ctx context.Context, c *tableset.SchemaChange, d route.DDL, name schema.Name) error {
+func (f *Follower) dropLogged(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, name schema.Name) error {
 	if f.Tables.Has(name) && d.Logged.Failed {
 		if _, err := f.Source.Definition(ctx, name); !server.Absent(err) {
 			c.RecopyAll(name, "a DROP that failed may have spared it")

@@ -8,16 +8,16 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/ddl"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // renamedParentColumns returns where foreign keys point once a parent's columns have been renamed.
-func renamedParentColumns(altered schema.Name, renamed map[string]string) route.Repoint {
+func renamedParentColumns(altered schema.Name, renamed map[string]string) translate.Repoint {
 	return func(parent schema.Name, columns []string) (schema.Name, []string) {
 		now := slices.Clone(columns)
 		for i, column := range columns {
@@ -30,7 +30,7 @@ func renamedParentColumns(altered schema.Name, renamed map[string]string) route.
 }
 
 // renamedParents returns where foreign keys point once tables have been renamed.
-func renamedParents(moves []tableset.Rename) route.Repoint {
+func renamedParents(moves []tableset.Rename) translate.Repoint {
 	return func(parent schema.Name, columns []string) (schema.Name, []string) {
 		if at := slices.IndexFunc(moves, func(m tableset.Rename) bool { return m.From == parent }); at >= 0 {
 			parent = moves[at].To
@@ -40,7 +40,7 @@ func renamedParents(moves []tableset.Rename) route.Repoint {
 }
 
 // repointChildren updates the definitions whose foreign keys follow a parent's new name or columns, in all source tables but one.
-func repointChildren(tables *tableset.Set, c *tableset.SchemaChange, to route.Repoint, except schema.Name) {
+func repointChildren(tables *tableset.Set, c *tableset.SchemaChange, to translate.Repoint, except schema.Name) {
 	moves := func(k schema.ForeignKey) bool {
 		parent, columns := to(k.Parent, k.ParentColumns)
 		return parent != k.Parent || !slices.Equal(columns, k.ParentColumns)
@@ -57,7 +57,7 @@ func repointChildren(tables *tableset.Set, c *tableset.SchemaChange, to route.Re
 				c.Recopy(record, "its parent changed during its copy")
 			}
 		}
-		tables.Redefine(t.Source, route.Moved(definition, t.Source, to))
+		tables.Redefine(t.Source, translate.RenameTable(definition, t.Source, to))
 		done = t.Source
 	}
 }
@@ -69,7 +69,7 @@ func (f *Follower) dropKeysTo(ctx context.Context, c *tableset.SchemaChange, t *
 		return err
 	}
 	for _, k := range existing.ForeignKeys {
-		if !slices.ContainsFunc(parents, func(parent schema.Name) bool { return f.Tables.Rules.Destination(parent) == k.Parent }) {
+		if !slices.ContainsFunc(parents, func(parent schema.Name) bool { return f.Tables.Rules.TargetName(parent) == k.Parent }) {
 			continue
 		}
 		c.AddOnce("ALTER TABLE "+t.Target.SQL()+" DROP FOREIGN KEY "+server.Ident(k.Name), t.Target)
@@ -96,14 +96,14 @@ func (f *Follower) AddForeignKeys(ctx context.Context, tables []*tableset.Table)
 		if err != nil {
 			return err
 		}
-		shape.Withhold(func(k schema.ForeignKey) bool {
+		shape.OmitForeignKeys(func(k schema.ForeignKey) bool {
 			return existing == nil || slices.ContainsFunc(existing.ForeignKeys, func(has schema.ForeignKey) bool { return has.Name == k.Name })
 		})
 		keys := slices.DeleteFunc(shape.Items, func(item ddl.Item) bool { return item.Kind != ddl.ForeignKeyItem })
-		for _, sql := range route.Constrain(keys, t.Target) {
+		for _, sql := range translate.AddConstraintsSQL(keys, t.Target) {
 			c.AddReplayed(target.Step{SQL: sql, Session: tableset.ChecksOff, Watch: new(t.Target)})
 		}
-		c.AddOnce(f.Tables.Rules.DropGrownIndexes(projection.Table, t.Target), t.Target)
+		c.AddOnce(f.Tables.Servers.DropImplicitIndexesSQL(projection.Table, t.Target), t.Target)
 		t.Do(tablestate.ForeignKeysAdded)
 		c.Save(t)
 	}

@@ -5,21 +5,22 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // alterMapped follows an ALTER TABLE that cannot be replayed as it is, by statements that are written from the two definitions.
 // The table is live, or is a history that takes changes during its copy.
-func (f *Follower) alterMapped(ctx context.Context, c *tableset.SchemaChange, d route.DDL, t *tableset.Table, try func() (trial, error)) error {
+func (f *Follower) alterMapped(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, t *tableset.Table, try func() (trial, error)) error {
 	was, existing, err := f.inspectMapped(ctx, c, t)
 	if err != nil {
 		return err
 	}
-	mapping := t.Plan.Mapping.Renamed(d)
+	mapping := t.Plan.Mapping.AfterAlter(d.RenamedColumns(), d.DropsColumn)
 	tried, err := try()
 	if err != nil {
 		return err
@@ -31,18 +32,18 @@ func (f *Follower) alterMapped(ctx context.Context, c *tableset.SchemaChange, d 
 	}
 	// An earlier release may have copied columns that are computed from withheld ones. Those stay until the next copy,
 	// or the policy could refuse this statement for dropping them.
-	mapping = t.WithoutDerived(mapping, tried.after, t.Plan.Mapping.Derived(was.Source, nil))
-	now, err := route.Project(tried.after, mapping, f.Tables.Names.Pipeline)
+	mapping = t.WithoutDerived(mapping, tried.after, t.Plan.Mapping.DerivedColumns(was.Source, nil))
+	now, err := transform.Project(tried.after, mapping, f.Tables.Names.Pipeline)
 	if err != nil {
 		return err
 	}
-	reshaping := route.Reshaping{Was: was, Now: now, Target: existing, Inactive: t.Plan.Inactive, Statement: &d, Tailored: t.Plan.UserDefined}
+	reshaping := translate.MappedChange{Before: was, After: now, Target: existing, Inactive: t.Plan.Inactive, Statement: &d, UserDefined: t.Plan.UserDefined}
 	needed, err := reshape(d, t, reshaping)
 	if err != nil {
 		return err
 	}
-	settings, obstacle := tried.settings.Restating(reshaping, needed.Statements)
-	obstacle = cmp.Or(needed.Why, obstacle)
+	settings, obstacle := tried.settings.ForGeneratedDDL(reshaping, needed.Statements)
+	obstacle = cmp.Or(needed.RecopyReason, obstacle)
 	if obstacle != "" && !t.Irreplaceable() { // The table stays as it is until a new copy replaces it.
 		f.XA.Invalidate(t)
 		t.Plan.Inactive = needed.Inactive
@@ -73,7 +74,7 @@ func (f *Follower) alterMapped(ctx context.Context, c *tableset.SchemaChange, d 
 }
 
 // inspectMapped returns a mapped table's projection and its target's definition. It fails if that no longer takes our rows.
-func (f *Follower) inspectMapped(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table) (was *route.Projection, existing *schema.Table, err error) {
+func (f *Follower) inspectMapped(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table) (was *transform.Projection, existing *schema.Table, err error) {
 	if t.Live() {
 		if err := f.Executor.Indexes.BuildNow(ctx, c, t); err != nil {
 			return nil, nil, err
@@ -90,28 +91,28 @@ func (f *Follower) inspectMapped(ctx context.Context, c *tableset.SchemaChange, 
 }
 
 // reshape applies the schema_changes policy to a change, and works out the statements that it takes.
-func reshape(d route.DDL, t *tableset.Table, x route.Reshaping) (needed route.Reshaped, err error) {
+func reshape(d translate.DDL, t *tableset.Table, x translate.MappedChange) (needed translate.AlterPlan, err error) {
 	rules := d.Rules
 	if t.Guarded() {
-		err = rules.Admits(t.Source, x.Was.Table, x.Now.Table)
+		err = d.Translator().CheckPolicy(t.Source, x.Before.Table, x.After.Table)
 	}
 	if len(d.Parents) > 0 {
-		err = cmp.Or(err, rules.Orphans(x.Now.Source), rules.Incomplete(x.Now, t.Destination))
+		err = cmp.Or(err, rules.CheckParents(x.After.Source), rules.CheckCascadingKeys(x.After, t.Destination))
 	}
 	if err != nil {
 		return needed, err
 	}
 	if t.Irreplaceable() {
-		needed, err = rules.Extend(x)
+		needed, err = d.Translator().Extend(x)
 	} else {
-		needed, err = rules.Alter(x)
+		needed, err = d.Translator().Alter(x)
 	}
-	needed.Why = cmp.Or(needed.Why, x.Underived())
-	if d.MovesRows() {
+	needed.RecopyReason = cmp.Or(needed.RecopyReason, x.NotDerivable())
+	if d.MayRemoveRows() {
 		err = cmp.Or(err, checkSeparable(t))
-		needed.Why = "the statement may have removed rows"
-	} else if !route.SameColumns(x.Was.Table, x.Now.Table) || len(needed.Statements) > 0 {
-		needed.Why = cmp.Or(needed.Why, d.Unrepeatable(x.Was.Source, x.Now.Source))
+		needed.RecopyReason = "the statement may have removed rows"
+	} else if !translate.SameColumns(x.Before.Table, x.After.Table) || len(needed.Statements) > 0 {
+		needed.RecopyReason = cmp.Or(needed.RecopyReason, d.Nondeterministic(x.Before.Source, x.After.Source))
 	}
 	return needed, fault.About(t.Source, err)
 }

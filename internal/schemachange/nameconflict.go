@@ -7,8 +7,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -51,7 +52,7 @@ func (r *Roster) nameConflict(ctx context.Context, c *tableset.SchemaChange, nam
 		return nameConflict{kind: noConflict}, nil
 	case old == nil || !r.Tables.Past().LeftByUs(old.Plan, existing):
 		return nameConflict{kind: notOurs, why: fmt.Sprintf("%s on the target is not this pipeline's", name)}, nil
-	case old.Plan.Dropped || old.HasForeignRows() || old.Irreplaceable() || r.Tables.Rules.Policy(old.Source) == route.Keep:
+	case old.Plan.Dropped || old.HasForeignRows() || old.Irreplaceable() || r.Tables.Rules.Policy(old.Source) == filter.Keep:
 		aside, err := r.AsideName(ctx, name)
 		return nameConflict{kind: mustBeKept, aside: aside}, err
 	}
@@ -61,7 +62,7 @@ func (r *Roster) nameConflict(ctx context.Context, c *tableset.SchemaChange, nam
 // AsideName finds a free name for a table that is in the way, and whose rows must not be lost.
 func (r *Roster) AsideName(ctx context.Context, name schema.Name) (_ schema.Name, err error) {
 	aside := schema.Name{Database: name.Database}
-	aside.Table = route.Aside(name.Table, "inactive", func(table string) bool {
+	aside.Table = transform.FreeName(name.Table, "inactive", func(table string) bool {
 		var found *schema.Table
 		found, err = r.Target.Definition(ctx, schema.Name{Database: name.Database, Table: table})
 		return found != nil

@@ -10,16 +10,16 @@ import (
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // renameKeepingIndexes follows a RENAME TABLE. Where that puts a new table in an old one's place, as online
 // schema change tools do before they drop the old one, the new one gets the indexes that a DBA has added to the old one.
-func (f *Follower) renameKeepingIndexes(ctx context.Context, c *tableset.SchemaChange, d route.DDL) error {
+func (f *Follower) renameKeepingIndexes(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) error {
 	moves, clauses := renames(tableset.NetRenames(d, d.Tables)), map[*tableset.Table][]string{}
 	for _, m := range moves {
 		old, next := f.Tables.Primary(m.To), f.Tables.Primary(m.From)
@@ -31,7 +31,7 @@ func (f *Follower) renameKeepingIndexes(ctx context.Context, c *tableset.SchemaC
 			return err
 		}
 		if existing != nil {
-			clauses[next], _ = route.OwnIndexes(existing, old.Definition, next.Definition, nil)
+			clauses[next], _ = translate.UserIndexClauses(existing, old.Definition, next.Definition, nil)
 		}
 	}
 	if err := f.rename(ctx, c, d, d.Tables); err != nil {
@@ -68,7 +68,7 @@ type renaming struct {
 }
 
 // rename follows pairs of old and new name.
-func (f *Follower) rename(ctx context.Context, c *tableset.SchemaChange, d route.DDL, pairs []ddl.Ref) error {
+func (f *Follower) rename(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, pairs []ddl.Ref) error {
 	r := &renaming{tables: f.Tables, roster: f.Roster, change: c, moves: tableset.NetRenames(d, pairs)}
 	if err := r.applyPolicy(); err != nil {
 		return err
@@ -124,10 +124,10 @@ func (r *renaming) applyPolicy() error {
 		case at < 0 && succeeds:
 			continue
 		case at < 0:
-			return rules.Refusal(m.From, "it is renamed to "+m.To.String())
+			return rules.PolicyError(m.From, "it is renamed to "+m.To.String())
 		}
 		if successor := r.tables.Primary(r.moves[at].From); tableset.IsLive(successor) && t.Live() && t.Verbatim() {
-			if err := rules.Admits(m.From, t.Definition, successor.Definition); err != nil {
+			if err := r.tables.Translator().CheckPolicy(m.From, t.Definition, successor.Definition); err != nil {
 				return err
 			}
 		}
@@ -148,7 +148,7 @@ func (r *renaming) children() (children []*tableset.Table) {
 	anyIsOurs := slices.ContainsFunc(r.moves, func(m tableset.Rename) bool { return r.tables.Primary(m.From) != nil })
 	for t := range r.tables.Each {
 		switch {
-		case t.Plan.Mapping.Branch:
+		case t.Plan.Mapping.Secondary:
 		case t.Definition == nil && anyIsOurs,
 			t.Definition != nil && slices.ContainsFunc(t.Definition.ForeignKeys, func(k schema.ForeignKey) bool { return r.moves.vacates(k.Parent) }):
 			children = append(children, t)
@@ -205,7 +205,7 @@ func (r *renaming) leavePrimary(ctx context.Context, indexes IndexBuilder, m tab
 	}
 	movable, err := r.hasTargetTable(ctx, indexes, t)
 	if movable && err == nil && r.roster.Quarantines { // If the name is taken, a new record gets the error.
-		movable, err = r.isClaimable(ctx, r.tables.Rules.Destination(m.To))
+		movable, err = r.isClaimable(ctx, r.tables.Rules.TargetName(m.To))
 	}
 	switch {
 	case err != nil:
@@ -236,13 +236,13 @@ func (r *renaming) hasTargetTable(ctx context.Context, indexes IndexBuilder, t *
 func (r *renaming) isClaimable(ctx context.Context, name schema.Name) (bool, error) {
 	existing, err := r.roster.Target.Definition(ctx, name)
 	return existing == nil || r.tables.Detached(name) != nil ||
-		slices.ContainsFunc(r.moves, func(m tableset.Rename) bool { return r.tables.Rules.Destination(m.From) == name }), err
+		slices.ContainsFunc(r.moves, func(m tableset.Rename) bool { return r.tables.Rules.TargetName(m.From) == name }), err
 }
 
 // keepsMapping reports whether a table would be mirrored under a new name just as it is now. Metadata columns hold the old name.
 func (r *renaming) keepsMapping(t *tableset.Table, name schema.Name) bool {
-	primary, found := r.tables.Rules.Linked(name)
-	return found && primary.Equal(t.Plan.Mapping.Lens) && !t.Plan.Mapping.Metadata
+	primary, found := r.tables.Rules.Primary(name)
+	return found && primary.Equal(t.Plan.Mapping.Mapping) && !t.Plan.Mapping.Metadata
 }
 
 // arrive gives the movers their new names, on the target by one RENAME. That goes by way of neutral names, so the order does not matter.
@@ -259,7 +259,7 @@ func (r *renaming) arrive(ctx context.Context, needDatabase func(context.Context
 		if t == nil {
 			continue
 		}
-		name, to := r.moves[i].To, r.tables.Rules.Destination(r.moves[i].To)
+		name, to := r.moves[i].To, r.tables.Rules.TargetName(r.moves[i].To)
 		if err := r.tables.CheckNameIsFree(name); err != nil {
 			return err
 		}
@@ -284,7 +284,7 @@ func (r *renaming) arrive(ctx context.Context, needDatabase func(context.Context
 		r.tables.Log.Info("renaming a table", t.LogField(), zap.Stringer("to", name))
 		in = append(in, tableset.Rename{From: names.Moving(t.Target), To: to})
 		t.Do(tablestate.Renamed{Source: name, Target: to})
-		t.Destination, _ = r.tables.Rules.Linked(name)
+		t.Destination, _ = r.tables.Rules.Primary(name)
 		if err := needDatabase(ctx, c, t); err != nil {
 			return err
 		}
@@ -318,7 +318,7 @@ func (r *renaming) admitOthers(ctx context.Context, verb string, aliases map[sch
 			}
 		}
 		for _, t := range r.tables.Of(m.To) {
-			if mapping := t.Plan.Mapping; aliases[m.To] != nil && t.RowDefinition() == nil && mapping.Reshapes() {
+			if mapping := t.Plan.Mapping; aliases[m.To] != nil && t.RowDefinition() == nil && mapping.ChangesDefinition() {
 				mapping.Aliases = aliases[m.To]
 				t.SetMapping(mapping)
 			}

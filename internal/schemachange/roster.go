@@ -9,12 +9,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -94,7 +95,7 @@ func (r *Roster) dropSource(ctx context.Context, c *tableset.SchemaChange, name 
 		return nil
 	}
 	if r.Tables.Rules.Policy(name).Refuses() && slices.ContainsFunc(r.Tables.Of(name), (*tableset.Table).Guarded) {
-		return r.Tables.Rules.Refusal(name, "it is dropped")
+		return r.Tables.Rules.PolicyError(name, "it is dropped")
 	}
 	for _, t := range r.Tables.Of(name) {
 		if err := r.Drop(ctx, c, t); err != nil {
@@ -106,10 +107,10 @@ func (r *Roster) dropSource(ctx context.Context, c *tableset.SchemaChange, name 
 
 // Drop follows the end of a source table for one of its records. The target table goes too, unless it holds anything that must be kept.
 func (r *Roster) Drop(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table) error {
-	keeps := r.Tables.Rules.Policy(t.Source) == route.Keep || t.HasForeignRows()
+	keeps := r.Tables.Rules.Policy(t.Source) == filter.Keep || t.HasForeignRows()
 	isShard, hasRows := t.Plan.Mapping.Merge, t.Live() || t.Plan.Previous != nil
 	if hasRows && (t.IsHistory() || isShard && !keeps) {
-		if err := r.noteEmptied(ctx, c, t, route.MarkDrop); err != nil {
+		if err := r.noteEmptied(ctx, c, t, transform.MarkDrop); err != nil {
 			return err
 		}
 	}
@@ -146,10 +147,10 @@ func (r *Roster) noteEmptied(ctx context.Context, c *tableset.SchemaChange, t *t
 		return err
 	}
 	if !t.IsHistory() {
-		return fault.About(t.Source, r.Transaction.Write(ctx, route.Move{SQL: p.EraseSQL(t.Target)}))
+		return fault.About(t.Source, r.Transaction.Write(ctx, transform.RowStatement{SQL: p.DeleteRowsSQL(t.Target)}))
 	}
 	commit := cmp.Or(c.Commit, r.Transaction.Checkpoint.Present(r.Now()))
-	return fault.About(t.Source, r.Transaction.Write(ctx, route.Move{SQL: p.MarkerSQL(t.Target, marker, commit)}))
+	return fault.About(t.Source, r.Transaction.Write(ctx, transform.RowStatement{SQL: p.MarkerSQL(t.Target, marker, commit)}))
 }
 
 // Detach leaves a table's rows on the target as they are. It loses its constraints, so that no cascade
@@ -171,12 +172,12 @@ func (r *Roster) Detach(ctx context.Context, c *tableset.SchemaChange, t *tables
 	if err != nil {
 		return err
 	}
-	if existing != nil && t.Owned() && (!t.Irreplaceable() || slices.ContainsFunc(existing.ForeignKeys, schema.ForeignKey.Cascades) && !t.Plan.Mapping.Branch) {
+	if existing != nil && t.Owned() && (!t.Irreplaceable() || slices.ContainsFunc(existing.ForeignKeys, schema.ForeignKey.Cascades) && !t.Plan.Mapping.Secondary) {
 		var followed *schema.Table
 		if was := r.Tables.Past().LastWritten(t); was != nil {
 			followed = was.Table
 		}
-		c.AddOnce(r.Tables.Rules.Release(existing, followed), t.Target)
+		c.AddOnce(r.Tables.Servers.DropSourceConstraintsSQL(existing, followed), t.Target)
 	}
 	r.Log.Info("detaching a table", t.LogField(), zap.String("why", why))
 	if !t.Live() {

@@ -4,13 +4,13 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // trial is a statement as the target has interpreted it on an empty table.
 type trial struct {
-	settings route.Settings
+	settings translate.SessionSettings
 	// after is the source's definition after the statement. It is nil if there is an obstacle, which says why the statement cannot be replayed.
 	after    *schema.Table
 	obstacle string
@@ -19,17 +19,17 @@ type trial struct {
 }
 
 // try has the target interpret a statement on the scratch table. Before is nil for CREATE TABLE.
-func (f *Follower) try(ctx context.Context, d route.DDL, before *schema.Table, engine, collation string) (t trial, err error) {
-	if t.obstacle = d.Unreadable(before, engine); t.obstacle != "" {
+func (f *Follower) try(ctx context.Context, d translate.DDL, before *schema.Table, engine, collation string) (t trial, err error) {
+	if t.obstacle = d.NotPortable(before, engine); t.obstacle != "" {
 		return t, nil
 	}
 	rules, scratch, create := f.Tables.Rules, f.Tables.Names.Scratch(), ""
 	if before != nil {
-		shape, err := rules.Shape(before)
+		shape, err := f.Tables.Translator().Translate(before)
 		if err != nil {
 			return trial{obstacle: fault.From(err).Message}, nil //nolint:nilerr // planning the copy reports it, if it still holds
 		}
-		shape.Repoint(rules.Destination(before.Name), scratch)
+		shape.Repoint(rules.TargetName(before.Name), scratch)
 		create = shape.SQL(scratch.SQL())
 	}
 	if err := f.Executor.Indexes.Wait(ctx); err != nil {
@@ -53,18 +53,18 @@ func (f *Follower) try(ctx context.Context, d route.DDL, before *schema.Table, e
 }
 
 // settings returns those that a statement ran under, or why the target cannot have them.
-func (f *Follower) settings(ctx context.Context, s DDLSession, d route.DDL, before *schema.Table) (settings route.Settings, obstacle string, err error) {
+func (f *Follower) settings(ctx context.Context, s DDLSession, d translate.DDL, before *schema.Table) (settings translate.SessionSettings, obstacle string, err error) {
 	logged := d.Logged.Session
-	settings = route.Settings{Modes: d.Modes(), Zone: logged.TimeZone, Time: d.Logged.Time}
+	settings = translate.SessionSettings{Modes: d.Modes(), Zone: logged.TimeZone, Time: d.Logged.Time}
 	switch {
 	case settings.Zone == "SYSTEM" && !f.Defaults.UTC:
 		return settings, "the statement depends on the time zone of the source's host", nil
 	case settings.Zone == "SYSTEM" || settings.Zone == "":
-		settings.Zone = route.UTC
+		settings.Zone = translate.UTC
 	}
 	if logged.ConnectionCollation != 0 {
 		c, err := f.Source.Collation(ctx, logged.ConnectionCollation)
-		settings.Collation = f.Tables.Rules.Collation(c.Name)
+		settings.Collation = f.Tables.Servers.TargetCollation(c.Name)
 		if err != nil || settings.Collation == "" {
 			return settings, "the target lacks the character set of the statement's session", err
 		}
@@ -75,7 +75,7 @@ func (f *Follower) settings(ctx context.Context, s DDLSession, d route.DDL, befo
 	}
 	// MySQL 5.7 wants SUPER for this one, so it is set only where it matters.
 	now, err := s.ExplicitTimestampDefaults(ctx)
-	if now != explicit && d.ConcernsTimestamps(before) {
+	if now != explicit && d.InvolvesTimestamps(before) {
 		settings.ExplicitDefaults = &explicit
 	}
 	return settings, "", err

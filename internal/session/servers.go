@@ -8,14 +8,15 @@ import (
 	"github.com/replicatord/replicatord/internal/copyplan"
 	"github.com/replicatord/replicatord/internal/discovery"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/schemachange"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/startpoint"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/until"
 	"github.com/replicatord/replicatord/internal/verify"
 	"github.com/replicatord/replicatord/internal/visibility"
@@ -68,8 +69,8 @@ type Source interface {
 	// ReadClock measures the source's clock again.
 	ReadClock(ctx context.Context) error
 	// Advice returns what `check` advises of the servers, and Caveats what it does of one table. Store may be nil.
-	Advice(ctx context.Context, rules *route.Rules, store Store) error
-	Caveats(ctx context.Context, rules *route.Rules, t *schema.Table) error
+	Advice(ctx context.Context, rules *filter.Rules, store Store) error
+	Caveats(ctx context.Context, tr translate.Translator, t *schema.Table) error
 	// WatchAddresses returns once a URL leads to another server than the session's, or ctx ends. CheckAddresses has it take one look.
 	WatchAddresses(ctx context.Context, member Member) error
 	CheckAddresses(ctx context.Context) error

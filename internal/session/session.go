@@ -107,11 +107,12 @@ func (s *Session) OpenSource(ctx context.Context, state *target.State, from *pos
 	s.Source, s.Profile = src, src.Profile()
 	s.Tables.SnapshotOnly = s.Profile.SnapshotOnly
 	rules := s.Tables.Rules
-	rules.Source, rules.Target = s.Profile.Info, s.Profile.Info // Without a target, that is taken to be like the source.
+	s.Tables.Servers.Source, s.Tables.Servers.Target = s.Profile.Info, s.Profile.Info // Without a target, that is taken to be like the source.
+	rules.SourceFoldsNames, rules.TargetFoldsNames = s.Profile.Info.FoldsNames, s.Profile.Info.FoldsNames
 	rules.LogsCascades = s.Profile.Defaults.LogsCascades || s.Profile.SnapshotOnly
 	rules.SawUnloggedCascade = s.Recovery.SawUnloggedCascade()
 
-	s.Binlog = &stream.Binlog{Server: src, Rules: rules, BatchBytes: s.Config.BatchBytes}
+	s.Binlog = &stream.Binlog{Server: src, Rules: rules, Servers: &s.Tables.Servers, BatchBytes: s.Config.BatchBytes}
 	s.Lister = &discovery.Lister{Source: src, Tables: s.Tables}
 	s.Planner = &copyplan.Planner{Source: src, Target: s.Store, Tables: s.Tables, Config: s.Config, Load: s.Load}
 	s.Withholding = &withhold.Rules{Source: src, Store: s.Store, Config: s.Config, Tables: s.Tables, Binlog: s.Binlog}
@@ -127,8 +128,9 @@ func (s *Session) DescribeTarget(ctx context.Context) (err error) {
 	if s.Tables.SameServer, err = s.Store.IsSameServer(ctx, s.Source); err != nil {
 		return err
 	}
-	s.Tables.Rules.Target = s.Store.Info()
-	s.Tables.Rules.TargetCollations, err = s.Store.Collations(ctx)
+	s.Tables.Servers.Target = s.Store.Info()
+	s.Tables.Rules.TargetFoldsNames = s.Store.Info().FoldsNames
+	s.Tables.Servers.TargetCollations, err = s.Store.Collations(ctx)
 	return err
 }
 

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/checksum"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/verify"
 	"github.com/replicatord/replicatord/internal/visibility"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -35,9 +35,9 @@ func (w *writer) ConnectForComparison(_ context.Context, from source.Profile) (v
 
 func (c *comparison) Close() { c.source.Close() }
 
-func (c *comparison) Rows(b *tableset.Binding, _ string, _ *route.Rules) verify.Rows {
+func (c *comparison) Rows(b *tableset.Binding, _ string, _ translate.Servers) verify.Rows {
 	rows := &comparedRows{comparison: c, definition: b.Projection.Source, copy: b.Definition}
-	for _, at := range b.Projection.Picks {
+	for _, at := range b.Projection.SourceColumns {
 		rows.sourceColumns = append(rows.sourceColumns, rows.definition.Columns[at])
 	}
 	rows.targetColumns = b.Projection.Table.Columns

@@ -6,10 +6,11 @@ import (
 
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -141,16 +142,16 @@ func (plainSource) CheckLogged(context.Context, []string) error { return nil }
 func (plainSource) CheckAddresses(context.Context) error        { return nil }
 func (plainSource) Filtered(context.Context) (bool, error)      { return false, nil }
 
-func (plainSource) WatchAddresses(context.Context, session.Member) error             { return nil }
-func (plainSource) Advice(context.Context, *route.Rules, session.Store) error        { return nil }
-func (plainSource) Caveats(context.Context, *route.Rules, *schema.Table) error       { return nil }
-func (plainSource) ExplainUnseen(_ context.Context, f *fault.Error, _ string) error  { return f }
-func (plainSource) ExplainDenied(_ context.Context, err error, _ string) error       { return err }
-func (plainSource) UnloggedGTIDs(context.Context, position.Position) (string, error) { return "", nil }
-func (plainSource) Headroom(context.Context, position.Position) (*uint64, error)     { return nil, nil }
-func (plainSource) UTF8(_ context.Context, text string, _ uint16) (string, error)    { return text, nil }
-func (plainSource) Size(context.Context, schema.Name) (source.Size, error)           { return source.Size{}, nil }
-func (plainSource) EngineOf(context.Context, schema.Name) (string, error)            { return "InnoDB", nil }
+func (plainSource) WatchAddresses(context.Context, session.Member) error               { return nil }
+func (plainSource) Advice(context.Context, *filter.Rules, session.Store) error         { return nil }
+func (plainSource) Caveats(context.Context, translate.Translator, *schema.Table) error { return nil }
+func (plainSource) ExplainUnseen(_ context.Context, f *fault.Error, _ string) error    { return f }
+func (plainSource) ExplainDenied(_ context.Context, err error, _ string) error         { return err }
+func (plainSource) UnloggedGTIDs(context.Context, position.Position) (string, error)   { return "", nil }
+func (plainSource) Headroom(context.Context, position.Position) (*uint64, error)       { return nil, nil }
+func (plainSource) UTF8(_ context.Context, text string, _ uint16) (string, error)      { return text, nil }
+func (plainSource) Size(context.Context, schema.Name) (source.Size, error)             { return source.Size{}, nil }
+func (plainSource) EngineOf(context.Context, schema.Name) (string, error)              { return "InnoDB", nil }
 
 func (plainSource) Probe(_ context.Context, at position.Position) (position.Position, error) {
 	return at, nil

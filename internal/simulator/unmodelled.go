@@ -4,10 +4,10 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/checksum"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -89,7 +89,7 @@ func (catalog) Namesakes(context.Context, schema.Name) ([]target.Namesake, error
 	return nil, notModelled("merged tables")
 }
 
-func (*writer) Write(context.Context, ...route.Move) error {
+func (*writer) Write(context.Context, ...transform.RowStatement) error {
 	return notModelled("histories and merged tables")
 }
 

@@ -13,9 +13,9 @@ import (
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -91,7 +91,7 @@ func (l *Locator) walk(ctx context.Context, file string, until position.Position
 	l.Checkpoint.Position, l.Checkpoint.Time = start, time.Time{}
 	c := l.Binlog.Statements(start, until)
 	c.UntilTime = before
-	return l.Binlog.Scan(ctx, c, func(b *change.Batch, _ *route.DDL) error {
+	return l.Binlog.Scan(ctx, c, func(b *change.Batch, _ *translate.DDL) error {
 		if !b.Open && b.Transactions > 0 {
 			l.Checkpoint.Position, l.Checkpoint.Time = b.End, b.Time
 		}
@@ -112,7 +112,7 @@ func (l *Locator) locateOffset(ctx context.Context, p position.Position) error {
 		last := files[len(files)-1]
 		return refused(fmt.Sprintf("the binlog does not cover %s: it runs from %s to %s:%d", p, files[0].Name, last.Name, last.Size), copyInstead)
 	}
-	p.Server, p.Offset = l.Binlog.Rules.Source.Identity, max(p.Offset, firstEventOffset)
+	p.Server, p.Offset = l.Binlog.Servers.Source.Identity, max(p.Offset, firstEventOffset)
 	if err := l.walk(ctx, p.File, p, time.Time{}); err != nil || p.Passed(l.Checkpoint.Position) {
 		return err
 	}
@@ -121,7 +121,7 @@ func (l *Locator) locateOffset(ctx context.Context, p position.Position) error {
 
 // locateTime finds the first transaction that committed at or after a time.
 func (l *Locator) locateTime(ctx context.Context, t time.Time, head position.Position) error {
-	info := l.Binlog.Rules.Source
+	info := l.Binlog.Servers.Source
 	if now := l.Source.Now(); t.After(now) {
 		return refused(fmt.Sprintf("start lies in the future: the source's clock shows %s", now.UTC().Format(time.RFC3339)), "check the time zone; without one, it is UTC")
 	}
@@ -152,17 +152,17 @@ func (l *Locator) createdSince(ctx context.Context) (map[schema.Name]bool, error
 		return nil, err
 	}
 	rules, created, newDatabases := l.Binlog.Rules, map[schema.Name]bool{}, map[string]bool{}
-	return created, l.Binlog.Scan(ctx, l.Binlog.Statements(l.Checkpoint.Position, head), func(_ *change.Batch, d *route.DDL) error {
+	return created, l.Binlog.Scan(ctx, l.Binlog.Statements(l.Checkpoint.Position, head), func(_ *change.Batch, d *translate.DDL) error {
 		if d == nil || d.Kind == ddl.Truncate || d.Kind == ddl.Write || d.Conditional && (d.Kind == ddl.CreateTable || d.Kind == ddl.CreateDatabase) {
 			return nil
 		}
 		changed := ""
-		switch database := rules.Name(cmp.Or(d.Name, d.Logged.Database), "").Database; {
+		switch database := rules.SourceName(cmp.Or(d.Name, d.Logged.Database), "").Database; {
 		case d.Kind == ddl.CreateTable && !d.Replace:
 			created[d.Subject()] = true
 		case d.Kind == ddl.CreateDatabase && !d.Replace:
 			newDatabases[database] = true
-		case (d.Kind == ddl.CreateDatabase || d.Kind == ddl.DropDatabase) && rules.Reaches(database) && !newDatabases[database]:
+		case (d.Kind == ddl.CreateDatabase || d.Kind == ddl.DropDatabase) && rules.CoversDatabase(database) && !newDatabases[database]:
 			changed = database
 		}
 		for _, ref := range d.Changed() {

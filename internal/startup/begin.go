@@ -51,7 +51,7 @@ func Begin(ctx context.Context, s *session.Session, lead Lead) error {
 		return err
 	}
 	for _, t := range copyable {
-		s.LogAdvice(s.Source.Caveats(ctx, s.Tables.Rules, t.Copy.Seen))
+		s.LogAdvice(s.Source.Caveats(ctx, s.Tables.Translator(), t.Copy.Seen))
 	}
 	s.Hook.At("state-created")
 	if err := s.Leader.Preparer.Reserve(ctx, plans, tables); err != nil {

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
 )
 
 // A load is a run whose source has no binlog and always ends at the zero position. Every mark is
@@ -20,7 +20,7 @@ func BeginLoad(ctx context.Context, s *session.Session) error {
 	c := s.Tables.NewChange()
 	for _, t := range s.Tables.List() {
 		switch mode := t.Plan.Mapping.Mode; {
-		case mode == route.FullAppend && (t.Plan.Load.Appended || t.BeingCopied()):
+		case mode == transform.FullAppend && (t.Plan.Load.Appended || t.BeingCopied()):
 			continue
 		case mode.Incremental() || !s.Load.Backfill():
 			c.Restart(t)

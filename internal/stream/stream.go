@@ -12,8 +12,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/replicatord/replicatord/internal/ddl"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -50,7 +51,8 @@ func NoTables(schema.Name) (*schema.Table, error) { return nil, nil }
 // Binlog is one source's binlog.
 type Binlog struct {
 	Server     Server
-	Rules      *route.Rules
+	Rules      *filter.Rules
+	Servers    *translate.Servers
 	BatchBytes int
 }
 
@@ -63,13 +65,13 @@ func (l *Binlog) Only(definitions []*schema.Table) Lookup {
 		}
 	}
 	return func(name schema.Name) (*schema.Table, error) {
-		return byName[l.Rules.Name(name.Database, name.Table)], nil
+		return byName[l.Rules.SourceName(name.Database, name.Table)], nil
 	}
 }
 
 // From configures a reader that has no end.
 func (l *Binlog) From(from position.Position, lookup Lookup) binlog.Config {
-	return binlog.Config{From: from, Table: lookup, BatchBytes: l.BatchBytes, Details: l.Rules.Detailed()}
+	return binlog.Config{From: from, Table: lookup, BatchBytes: l.BatchBytes, Details: l.Rules.NeedsCommitDetails()}
 }
 
 // Statements configures a reader that only looks at the statements between two positions.
@@ -106,7 +108,7 @@ func (l *Binlog) Next(r Reader) (*change.Batch, error) {
 		case err != nil:
 			return nil, err
 		case b == nil:
-		case b.End.Server != l.Rules.Source.Identity:
+		case b.End.Server != l.Servers.Source.Identity:
 			return nil, server.ErrMoved()
 		default:
 			return b, nil
@@ -115,7 +117,7 @@ func (l *Binlog) Next(r Reader) (*change.Batch, error) {
 }
 
 // Scan shows each batch to visit, with its statement or nil. It ends without an error at binlog.ErrUntil, from the reader or from visit.
-func (l *Binlog) Scan(ctx context.Context, c binlog.Config, visit func(*change.Batch, *route.DDL) error) error {
+func (l *Binlog) Scan(ctx context.Context, c binlog.Config, visit func(*change.Batch, *translate.DDL) error) error {
 	r, err := l.Open(ctx, c)
 	if err != nil {
 		return err
@@ -126,9 +128,9 @@ func (l *Binlog) Scan(ctx context.Context, c binlog.Config, visit func(*change.B
 		if b, err = r.NextWithin(longWait); b == nil {
 			continue
 		}
-		var statement *route.DDL
+		var statement *translate.DDL
 		if b.Statement != nil {
-			statement = new(route.DDL)
+			statement = new(translate.DDL)
 			*statement, err = l.Parse(ctx, b.Statement)
 		}
 		if err == nil {
@@ -142,13 +144,13 @@ func (l *Binlog) Scan(ctx context.Context, c binlog.Config, visit func(*change.B
 }
 
 // Parse finds a logged statement's kind and tables.
-func (l *Binlog) Parse(ctx context.Context, logged *change.Statement) (route.DDL, error) {
+func (l *Binlog) Parse(ctx context.Context, logged *change.Statement) (translate.DDL, error) {
 	text, err := l.Server.UTF8(ctx, logged.SQL, logged.Session.ClientCollation)
 	// A statement that the server has printed itself may be in UTF-8 whatever its event says.
-	ambiguous := text != logged.SQL && route.Printed(logged.SQL) && utf8.ValidString(logged.SQL)
+	ambiguous := text != logged.SQL && translate.LooksLikeShowCreate(logged.SQL) && utf8.ValidString(logged.SQL)
 	if ambiguous {
 		text = logged.SQL
 	}
-	parsed := ddl.Parse(text, ddl.DialectOf(l.Rules.Source.MariaDB, l.Rules.Source.Version, logged.Session.SQLMode))
-	return route.DDL{Statement: parsed, Logged: logged, Text: text, Ambiguous: ambiguous, Rules: *l.Rules}, err
+	parsed := ddl.Parse(text, ddl.DialectOf(l.Servers.Source.MariaDB, l.Servers.Source.Version, logged.Session.SQLMode))
+	return translate.DDL{Statement: parsed, Logged: logged, Text: text, Ambiguous: ambiguous, Rules: *l.Rules, Servers: *l.Servers}, err
 }

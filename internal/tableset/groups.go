@@ -6,15 +6,15 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/invariant"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Groups are the sets of tables that unlogged cascades join.
 type Groups struct {
-	Links route.Links
+	Links filter.ForeignKeyGraph
 	// members holds the primary records of each group, by its number.
 	members map[int][]*Table
 }
@@ -33,7 +33,7 @@ func (s *Set) Link() {
 		}
 		outlines = append(outlines, &outline)
 	}
-	s.Groups = Groups{Links: s.Rules.Link(outlines), members: map[int][]*Table{}}
+	s.Groups = Groups{Links: s.Rules.ForeignKeyGraph(outlines), members: map[int][]*Table{}}
 	for _, name := range slices.SortedFunc(maps.Keys(s.Groups.Links.Group), schema.Name.Compare) {
 		n := s.Groups.Links.Group[name]
 		s.Groups.members[n] = append(s.Groups.members[n], s.Primary(name))
@@ -42,7 +42,7 @@ func (s *Set) Link() {
 
 // Number returns that of a table's group, or 0 if it is in none.
 func (g *Groups) Number(t *Table) int {
-	if t.Plan.Mapping.Branch {
+	if t.Plan.Mapping.Secondary {
 		return 0
 	}
 	return g.Links.Group[t.Source]

@@ -3,8 +3,9 @@ package tableset
 import (
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/withheld"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -14,9 +15,9 @@ import (
 // InheritWithheld has a record that has no copy yet leave out all that the ledger withholds of its table.
 func (t *Table) InheritWithheld() {
 	mapping, seen := t.Plan.Mapping, t.Copy.Seen
-	mapping.Inherited = t.set.Ledger.Inherited(t.Source, mapping.Lens)
+	mapping.Inherited = t.set.Ledger.Inherited(t.Source, mapping.Mapping)
 	if mapping.Columns != nil && seen != nil { // Unlisted columns must stay out if they are renamed to a listed name.
-		unlisted := slices.DeleteFunc(route.ColumnNames(seen), func(column string) bool { return !mapping.Withholds(column) })
+		unlisted := slices.DeleteFunc(transform.ColumnNames(seen), func(column string) bool { return !mapping.Withholds(column) })
 		mapping = mapping.Without(unlisted)
 	}
 	if seen != nil {
@@ -27,16 +28,16 @@ func (t *Table) InheritWithheld() {
 
 // WithoutDerived returns a mapping that also leaves out the columns which are computed from
 // withheld ones, and has the ledger follow them. Kept are such columns that stay as they are.
-func (t *Table) WithoutDerived(mapping route.Viewpoint, definition *schema.Table, kept []string) route.Viewpoint {
+func (t *Table) WithoutDerived(mapping transform.ResolvedMapping, definition *schema.Table, kept []string) transform.ResolvedMapping {
 	ledger := t.set.Ledger
-	derived := mapping.Derived(definition, slices.Concat(kept, ledger.Disclosed(t.Source)))
+	derived := mapping.DerivedColumns(definition, slices.Concat(kept, ledger.Disclosed(t.Source)))
 	ledger.WithholdDerived(*t.set.Rules, t.Source, definition, derived)
 	return mapping.Without(derived)
 }
 
 // LedgerRecord returns what the ledger needs to know of a record.
 func LedgerRecord(t *tablestate.Table) withheld.Record {
-	return withheld.Record{Source: t.Source, Target: t.Target, Viewpoint: t.Plan.Mapping}
+	return withheld.Record{Source: t.Source, Target: t.Target, Mapping: t.Plan.Mapping}
 }
 
 // ShowLedger shows the ledger the source tables of these records, as they are now.
@@ -45,7 +46,7 @@ func (s *Set) ShowLedger(records []*tablestate.Table) {
 	for _, record := range records {
 		o := withheld.Observation{Name: record.Source}
 		if definition := s.DefinitionOf(o.Name); definition != nil {
-			o.Columns = route.ColumnNames(definition)
+			o.Columns = transform.ColumnNames(definition)
 		}
 		for _, t := range s.chosen[o.Name] {
 			o.Records = append(o.Records, LedgerRecord(&t.Table))
@@ -59,20 +60,20 @@ func (s *Set) ShowLedger(records []*tablestate.Table) {
 
 // HidesColumnsOf reports whether any of a source table's destinations leaves out a column.
 func (s *Set) HidesColumnsOf(name schema.Name) bool {
-	return slices.ContainsFunc(s.chosen[name], func(t *Table) bool { return t.Plan.Mapping.Hides() })
+	return slices.ContainsFunc(s.chosen[name], func(t *Table) bool { return t.Plan.Mapping.HidesColumns() })
 }
 
 // WithheldEverywhere returns a test for the columns that none of a source table's destinations takes, after a
 // statement if one is given. It returns nil if some destination takes all columns.
-func (s *Set) WithheldEverywhere(name schema.Name, after *route.DDL) func(column string) bool {
-	var mappings []route.Viewpoint
+func (s *Set) WithheldEverywhere(name schema.Name, after *translate.DDL) func(column string) bool {
+	var mappings []transform.ResolvedMapping
 	for _, t := range slices.Concat(s.chosen[name], s.Unrecorded(name)) {
 		mapping := t.Plan.Mapping
-		if !mapping.Hides() {
+		if !mapping.HidesColumns() {
 			return nil
 		}
 		if after != nil {
-			mapping = mapping.Renamed(*after)
+			mapping = mapping.AfterAlter(after.RenamedColumns(), after.DropsColumn)
 		}
 		mappings = append(mappings, mapping)
 	}
@@ -80,6 +81,6 @@ func (s *Set) WithheldEverywhere(name schema.Name, after *route.DDL) func(column
 		return nil
 	}
 	return func(column string) bool {
-		return !slices.ContainsFunc(mappings, func(mapping route.Viewpoint) bool { return !mapping.Withholds(column) })
+		return !slices.ContainsFunc(mappings, func(mapping transform.ResolvedMapping) bool { return !mapping.Withholds(column) })
 	}
 }

@@ -3,20 +3,22 @@ package tableset
 import (
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Unrecorded returns a new record for each of a source table's destinations that has none. They are not tracked yet.
 func (s *Set) Unrecorded(name schema.Name) (tables []*Table) {
-	for _, d := range s.Rules.Outlets(name) {
+	for _, d := range s.Rules.Destinations(name) {
 		if slices.ContainsFunc(s.chosen[name], func(t *Table) bool { return t.Target == d.Target }) {
 			continue
 		}
 		t := &Table{Table: tablestate.Table{Source: name, Target: d.Target}, Destination: d, set: s}
-		t.Plan.Mapping = route.Viewpoint{Lens: d.Lens, Branch: !d.Linked}
+		t.Plan.Mapping = transform.ResolvedMapping{Mapping: d.Mapping, Secondary: !d.Primary}
 		t.InheritWithheld()
 		tables = append(tables, t)
 	}
@@ -28,19 +30,19 @@ func (s *Set) Recorded(name schema.Name) bool { return len(s.Unrecorded(name)) =
 
 // CheckNameIsFree fails if a source table of this name would share a target table with another.
 func (s *Set) CheckNameIsFree(name schema.Name) error {
-	names, destinations := []schema.Name{name}, s.Rules.Outlets(name)
+	names, destinations := []schema.Name{name}, s.Rules.Destinations(name)
 	for t := range s.Each {
-		if slices.ContainsFunc(destinations, func(d route.Outlet) bool { return d.Target == t.Target }) {
+		if slices.ContainsFunc(destinations, func(d filter.Destination) bool { return d.Target == t.Target }) {
 			names = append(names, t.Source)
 		}
 	}
-	return s.Rules.Conflicts(names, s.SameServer)
+	return s.Rules.CheckConflicts(names, s.SameServer)
 }
 
 // CreateDatabaseSQL makes a database on the target, with the default collation of one of the source's.
 func (s *Set) CreateDatabaseSQL(database, like string) string {
 	statement := "CREATE DATABASE IF NOT EXISTS " + server.Ident(database)
-	if collation := s.Rules.Collation(s.Collations[like]); collation != "" {
+	if collation := s.Servers.TargetCollation(s.Collations[like]); collation != "" {
 		statement += " COLLATE " + server.String(collation)
 	}
 	return statement
@@ -51,12 +53,12 @@ func (s *Set) CreateDatabaseSQL(database, like string) string {
 //
 // A server checks a foreign key against its parent's definition even with checks off. A parent that is not live may
 // have an old definition on the target, or be another table by then. So such keys are left off until it is live.
-func (s *Set) Shape(t *Table, definition *schema.Table, mayRefer func(parent *Table) bool) (shape route.Shape, lacksKeys bool, err error) {
+func (s *Set) Shape(t *Table, definition *schema.Table, mayRefer func(parent *Table) bool) (shape translate.Definition, lacksKeys bool, err error) {
 	p, err := t.Project(definition)
 	if err != nil {
 		return shape, false, err
 	}
-	if shape, err = s.Rules.Shape(p.Table); err != nil {
+	if shape, err = s.Translator().Translate(p.Table); err != nil {
 		return shape, false, err
 	}
 	// An update that cascades is repeated with checks on, and would miss the parents that are not on the target.
@@ -64,9 +66,9 @@ func (s *Set) Shape(t *Table, definition *schema.Table, mayRefer func(parent *Ta
 	if slices.ContainsFunc(s.Groups.members[links.Group[definition.Name]], func(member *Table) bool {
 		return slices.ContainsFunc(links.Cascades[member.Source], func(k schema.ForeignKey) bool { return k.OnUpdate != "" })
 	}) {
-		shape.Withhold(func(k schema.ForeignKey) bool { return !s.Rules.Chooses(k.Parent) })
+		shape.OmitForeignKeys(func(k schema.ForeignKey) bool { return !s.Rules.Chooses(k.Parent) })
 	}
-	lacksKeys = shape.Withhold(func(k schema.ForeignKey) bool {
+	lacksKeys = shape.OmitForeignKeys(func(k schema.ForeignKey) bool {
 		parent := s.Primary(k.Parent)
 		return parent != nil && !parent.Live() && !mayRefer(parent)
 	})

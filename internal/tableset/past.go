@@ -3,31 +3,32 @@ package tableset
 import (
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Past tells from a record what the pipeline has left on the target.
 type Past struct {
-	rules    *route.Rules
-	pipeline string
+	translator translate.Translator
+	pipeline   string
 }
 
 // Past returns one for this pipeline.
-func (s *Set) Past() Past { return Past{rules: s.Rules, pipeline: s.Names.Pipeline} }
+func (s *Set) Past() Past { return Past{translator: s.Translator(), pipeline: s.Names.Pipeline} }
 
 // project is for a definition and a mapping that were in use together, and so cannot fail. It returns nil without a definition.
-func (p Past) project(definition *schema.Table, mapping route.Viewpoint) *route.Projection {
+func (p Past) project(definition *schema.Table, mapping transform.ResolvedMapping) *transform.Projection {
 	if definition == nil {
 		return nil
 	}
-	projection, _ := route.Project(definition, mapping, p.pipeline)
+	projection, _ := transform.Project(definition, mapping, p.pipeline)
 	return projection
 }
 
 // Previous returns the projection that a table which is no longer live was last live with, or nil.
-func (p Past) Previous(plan tablestate.Plan) *route.Projection {
+func (p Past) Previous(plan tablestate.Plan) *transform.Projection {
 	return p.project(plan.Previous, plan.PreviousMapping)
 }
 
@@ -40,7 +41,7 @@ func (p Past) PreviousTable(plan tablestate.Plan) *schema.Table {
 }
 
 // LastWritten returns the projection that a table is live with, or was last. It is nil if the table has never been live.
-func (p Past) LastWritten(t *Table) *route.Projection {
+func (p Past) LastWritten(t *Table) *transform.Projection {
 	if t.Live() {
 		return p.project(t.Definition, t.Plan.Mapping)
 	}
@@ -51,15 +52,15 @@ func (p Past) LastWritten(t *Table) *route.Projection {
 func (p Past) LeftByUs(plan tablestate.Plan, existing *schema.Table) bool {
 	was := p.Previous(plan)
 	if was != nil && (plan.UserDefined || plan.PreviousMapping.Accumulates()) {
-		return p.rules.Takes(was, existing, plan.UserDefined) == nil
+		return p.translator.CheckAcceptsRows(was, existing, plan.UserDefined) == nil
 	}
-	return was != nil && p.rules.Fits(was.Table, existing, plan.Inactive) == nil
+	return was != nil && p.translator.Servers.CheckMirror(was.Table, existing, plan.Inactive) == nil
 }
 
 // AbandonedWasExtended reports whether a DBA has added to a table whose first copy was abandoned.
 func (p Past) AbandonedWasExtended(plan tablestate.Plan, existing *schema.Table) bool {
 	made := p.project(plan.Abandoned, plan.PreviousMapping)
-	return made != nil && existing != nil && p.rules.HasOwn(existing, made.Table)
+	return made != nil && existing != nil && p.translator.HasUserAdditions(existing, made.Table)
 }
 
 // Inherit gives a new record the past of the detached one that had its target table. Existing is that table, or nil.
@@ -73,13 +74,13 @@ func (p Past) Inherit(t, detached *Table, existing *schema.Table) {
 
 // oursUnderOldSettings reports whether a table whose settings have changed is still the one that the pipeline
 // wrote, although a DBA has added columns or newly withheld ones were erased. Its next copy keeps the DBA's columns.
-func (p Past) oursUnderOldSettings(detached *Table, now route.Viewpoint, existing *schema.Table) bool {
+func (p Past) oursUnderOldSettings(detached *Table, now transform.ResolvedMapping, existing *schema.Table) bool {
 	plan := detached.Plan
-	if !detached.Owned() || plan.Dropped || detached.Irreplaceable() || now.Equal(plan.Mapping.Lens) {
+	if !detached.Owned() || plan.Dropped || detached.Irreplaceable() || now.Equal(plan.Mapping.Mapping) {
 		return false
 	}
-	withheldNow := slices.DeleteFunc(route.ColumnNames(plan.Previous), func(column string) bool { return !now.Withholds(column) })
-	return slices.ContainsFunc([]route.Viewpoint{plan.PreviousMapping, plan.PreviousMapping.Without(withheldNow)}, func(mapping route.Viewpoint) bool {
+	withheldNow := slices.DeleteFunc(transform.ColumnNames(plan.Previous), func(column string) bool { return !now.Withholds(column) })
+	return slices.ContainsFunc([]transform.ResolvedMapping{plan.PreviousMapping, plan.PreviousMapping.Without(withheldNow)}, func(mapping transform.ResolvedMapping) bool {
 		was := p.project(plan.Previous, mapping)
 		if was == nil {
 			return false
@@ -90,6 +91,6 @@ func (p Past) oursUnderOldSettings(detached *Table, now route.Viewpoint, existin
 				added = append(added, c.Name)
 			}
 		}
-		return p.rules.Fits(was.Table, existing, added) == nil
+		return p.translator.Servers.CheckMirror(was.Table, existing, added) == nil
 	})
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/logfield"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -201,7 +201,7 @@ func RenameSQL(pairs ...Rename) string {
 }
 
 // NetRenames reduces a statement's pairs of old and new name, which run from left to right, to where each table ends up.
-func NetRenames(d route.DDL, pairs []ddl.Ref) (moves []Rename) {
+func NetRenames(d translate.DDL, pairs []ddl.Ref) (moves []Rename) {
 	for pair := range slices.Chunk(pairs, 2) {
 		from, to := d.Table(pair[0]), d.Table(pair[1])
 		if at := slices.IndexFunc(moves, func(m Rename) bool { return m.To == from }); at >= 0 {

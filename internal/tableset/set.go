@@ -6,9 +6,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/withheld"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -17,7 +18,9 @@ import (
 // Set is all the records of one pipeline. It is for one goroutine.
 type Set struct {
 	// Rules is complete once the servers have answered.
-	Rules *route.Rules
+	Rules *filter.Rules
+	// Servers describes the source and the target, once they have answered.
+	Servers translate.Servers
 	// Names gives the pipeline's name, and those of its helper tables.
 	Names target.Config
 	// Ask makes a live table that must be copied again wait for `refresh`.
@@ -50,6 +53,11 @@ type Set struct {
 	// unsaved are the records that the next commit must store.
 	unsaved []*Table
 	refused error
+}
+
+// Translator returns the translator for this pipeline's rules and servers.
+func (s *Set) Translator() translate.Translator {
+	return translate.Translator{Rules: s.Rules, Servers: s.Servers}
 }
 
 // NewTables are the chosen tables that had no record when the session began. They are admitted once replay
@@ -119,7 +127,7 @@ func (s *Set) First(name schema.Name) *Table {
 
 // Primary returns the record of a source table's primary destination, or nil.
 func (s *Set) Primary(name schema.Name) *Table {
-	if t := s.First(name); t != nil && !t.Plan.Mapping.Branch {
+	if t := s.First(name); t != nil && !t.Plan.Mapping.Secondary {
 		return t
 	}
 	return nil
@@ -127,7 +135,7 @@ func (s *Set) Primary(name schema.Name) *Table {
 
 // Secondaries returns a source table's other records.
 func (s *Set) Secondaries(name schema.Name) []*Table {
-	return slices.DeleteFunc(s.Of(name), func(t *Table) bool { return !t.Plan.Mapping.Branch })
+	return slices.DeleteFunc(s.Of(name), func(t *Table) bool { return !t.Plan.Mapping.Secondary })
 }
 
 // Named returns a record of the source table that an error names, or nil.
@@ -205,8 +213,8 @@ func (s *Set) Track(t *Table) {
 		s.add(t)
 	}
 	if t.Destination.Target != t.Target {
-		destinations := s.Rules.Outlets(t.Source)
-		if at := slices.IndexFunc(destinations, func(d route.Outlet) bool { return d.Target == t.Target }); at >= 0 {
+		destinations := s.Rules.Destinations(t.Source)
+		if at := slices.IndexFunc(destinations, func(d filter.Destination) bool { return d.Target == t.Target }); at >= 0 {
 			t.Destination = destinations[at]
 		}
 	}
@@ -223,7 +231,7 @@ func (s *Set) add(t *Table) {
 		s.sources = slices.Insert(s.sources, at, t.Source)
 		s.revision++
 	}
-	if t.Plan.Mapping.Branch {
+	if t.Plan.Mapping.Secondary {
 		s.chosen[t.Source] = append(s.chosen[t.Source], t)
 	} else {
 		s.chosen[t.Source] = append([]*Table{t}, s.Secondaries(t.Source)...)
@@ -256,7 +264,7 @@ func (s *Set) Unbind(t *Table) {
 		return
 	}
 	for other := range s.Each {
-		if !other.Plan.Mapping.Branch || other.Target != t.Target {
+		if !other.Plan.Mapping.Secondary || other.Target != t.Target {
 			continue
 		}
 		other.HistoryBinding = nil

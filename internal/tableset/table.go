@@ -6,10 +6,11 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/invariant"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -18,20 +19,20 @@ import (
 type Table struct {
 	tablestate.Table
 	// Destination is the configuration's entry for this record. Its Mapping is nil if the configuration has none.
-	Destination route.Outlet
+	Destination filter.Destination
 	// Binding is nil until the table is first written. HistoryBinding is for a history's changes while that is copied again.
 	Binding, HistoryBinding *Binding
 	Copy                    CopyNotes
 
 	set *Set
 	// projection is the last one that was asked for.
-	projection *route.Projection
+	projection *transform.Projection
 }
 
 // Binding is a target table that has been found fit to take a table's rows.
 type Binding struct {
 	Writer     *apply.Target
-	Projection *route.Projection
+	Projection *transform.Projection
 	// Definition and Fingerprint are those of the target's table.
 	Definition  *schema.Table
 	Fingerprint string
@@ -113,15 +114,15 @@ func (t *Table) LogField() zap.Field {
 }
 
 // Project returns one of the source's definitions as the target table holds it.
-func (t *Table) Project(definition *schema.Table) (_ *route.Projection, err error) {
+func (t *Table) Project(definition *schema.Table) (_ *transform.Projection, err error) {
 	if t.projection == nil || t.projection.Source != definition {
-		t.projection, err = route.Project(definition, t.Plan.Mapping, t.set.Names.Pipeline)
+		t.projection, err = transform.Project(definition, t.Plan.Mapping, t.set.Names.Pipeline)
 	}
 	return t.projection, err
 }
 
 // SetMapping changes which columns the table holds, or under which names.
-func (t *Table) SetMapping(m route.Viewpoint) { t.Plan.Mapping, t.projection = m, nil }
+func (t *Table) SetMapping(m transform.ResolvedMapping) { t.Plan.Mapping, t.projection = m, nil }
 
 // Helper is the name of the table's shadow or stage.
 func (t *Table) Helper() schema.Name { return t.set.Names.Shadow(t.Slot()) }
@@ -137,15 +138,17 @@ func (t *Table) Written() schema.Name {
 // Configured reports whether the configuration still has this record's destination, with the mapping that is stored.
 func (t *Table) Configured() bool {
 	d := t.Destination
-	return d.Mapping != nil && d.Equal(t.Plan.Mapping.Lens) && d.Linked != t.Plan.Mapping.Branch
+	return d.TableSettings != nil && d.Equal(t.Plan.Mapping.Mapping) && d.Primary != t.Plan.Mapping.Secondary
 }
 
 // AllowsTriggers reports whether the configuration expects triggers on the target table.
-func (t *Table) AllowsTriggers() bool { return t.Destination.Mapping != nil && t.Destination.Triggers }
+func (t *Table) AllowsTriggers() bool {
+	return t.Destination.TableSettings != nil && t.Destination.Triggers
+}
 
 // AcceptsOrphans reports whether the user accepts that cascades do not reach the table.
 func (t *Table) AcceptsOrphans() bool {
-	return t.set.Rules.AcceptOrphans || t.Destination.Mapping != nil && t.Destination.AcceptOrphans
+	return t.set.Rules.AcceptOrphans || t.Destination.TableSettings != nil && t.Destination.AcceptOrphans
 }
 
 // Former returns the detached record that this one holds in reserve, unless a rename has moved this one from its place.

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/replicatord/replicatord/internal/doubt"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -202,7 +202,7 @@ func (t *Table) goLive() {
 	p := &t.Plan
 	p.Method, p.Into, p.Ownership = ByChunks, InPlace, Owned
 	p.Accepted, p.FirstCopy, p.Redefined = false, false, false
-	p.Previous, p.PreviousMapping = nil, route.Viewpoint{}
+	p.Previous, p.PreviousMapping = nil, transform.ResolvedMapping{}
 	p.Gapless, p.HistoryDefinition = t.IsHistory(), nil
 	p.Load.Rows += t.Progress.Rows
 }

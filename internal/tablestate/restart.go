@@ -153,7 +153,7 @@ func (e ChosenAgain) apply(t *Table) error {
 	if e.StillOurs {
 		p.Ownership = Owned
 	}
-	p.Accepted = p.Accepted || !mapping.Equal(before.Lens) // The user has asked for another shape.
+	p.Accepted = p.Accepted || !mapping.Equal(before.Mapping) // The user has asked for another shape.
 	p.Dropped, p.Quarantine = false, nil
 	p.Load.Watermark, p.Load.Rows = "", 0
 	p.Recopies++

@@ -3,7 +3,8 @@ package tablestate
 import (
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -40,10 +41,10 @@ func (Renamed) describe() (string, []State) {
 func (e Renamed) apply(t *Table) error {
 	t.Source, t.Target = e.Source, e.Target
 	if t.Definition != nil {
-		t.Definition = route.Moved(t.Definition, e.Source, nil)
+		t.Definition = translate.RenameTable(t.Definition, e.Source, nil)
 	}
 	if t.Plan.Previous != nil {
-		t.Plan.Previous = route.Moved(t.Plan.Previous, e.Source, nil)
+		t.Plan.Previous = translate.RenameTable(t.Plan.Previous, e.Source, nil)
 	}
 	return nil
 }
@@ -52,7 +53,7 @@ func (e Renamed) apply(t *Table) error {
 type StatementRefused struct {
 	// Definition, Mapping and Inactive describe the target table as it has stayed. Definition is nil if it was never created.
 	Definition *schema.Table
-	Mapping    route.Viewpoint
+	Mapping    transform.ResolvedMapping
 	Inactive   []string
 	// Ask is as for Restarted.
 	Ask bool

@@ -7,7 +7,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -48,12 +48,12 @@ type Stored struct {
 
 // StoredPlan is a Plan as it is stored. Each enumeration is spread over several booleans.
 type StoredPlan struct {
-	Mapping           route.Viewpoint `json:"viewpoint,omitzero"`
-	PreviousMapping   route.Viewpoint `json:"was,omitzero"`
-	Previous          *schema.Table   `json:"previous,omitempty"`
-	Abandoned         *schema.Table   `json:"abandoned,omitempty"`
-	HistoryDefinition *schema.Table   `json:"followed,omitempty"`
-	Former            *Stored         `json:"former,omitempty"`
+	Mapping           transform.ResolvedMapping `json:"viewpoint,omitzero"`
+	PreviousMapping   transform.ResolvedMapping `json:"was,omitzero"`
+	Previous          *schema.Table             `json:"previous,omitempty"`
+	Abandoned         *schema.Table             `json:"abandoned,omitempty"`
+	HistoryDefinition *schema.Table             `json:"followed,omitempty"`
+	Former            *Stored                   `json:"former,omitempty"`
 
 	ByReadView     bool `json:"view,omitempty"`
 	HasHelper      bool `json:"shadow,omitempty"`

@@ -8,7 +8,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -44,7 +44,7 @@ type Plan struct {
 	// UserDefined is set for a table that a DBA made otherwise than the pipeline would. It is never replaced or dropped.
 	UserDefined bool
 	// Mapping says which of the source's columns the table holds, and under which names.
-	Mapping route.Viewpoint
+	Mapping transform.ResolvedMapping
 	// Inactive are the target's columns that the source no longer has.
 	Inactive []string
 
@@ -68,7 +68,7 @@ type Plan struct {
 	// until the next one is planned. What the table has beyond that definition is a DBA's.
 	Abandoned *schema.Table
 	// PreviousMapping is the mapping that went with Previous or Abandoned.
-	PreviousMapping route.Viewpoint
+	PreviousMapping transform.ResolvedMapping
 	// Redefined is set if a statement in the binlog has named the table since it was last live.
 	Redefined bool
 	// Displaced is set once another table has taken this one's name, as when a
@@ -165,14 +165,14 @@ func (t *Table) Owned() bool { return t.Plan.Ownership != Unclaimed }
 func (t *Table) HasForeignRows() bool { return t.Plan.Contents == HasForeignRows }
 
 // IsHistory reports whether the table records each change as a new row.
-func (t *Table) IsHistory() bool { return t.Plan.Mapping.Mode == route.CDCAppend }
+func (t *Table) IsHistory() bool { return t.Plan.Mapping.Mode == transform.CDCAppend }
 
 // Irreplaceable reports whether the target table holds more than a new copy would give it, and so is never replaced or dropped.
 func (t *Table) Irreplaceable() bool { return t.Plan.Mapping.Accumulates() || t.Plan.UserDefined }
 
 // Verbatim reports whether the source's statements can be replayed on the table as they are.
 func (t *Table) Verbatim() bool {
-	return !t.Plan.Mapping.Reshapes() && !t.Plan.Mapping.Branch && !t.Plan.UserDefined
+	return !t.Plan.Mapping.ChangesDefinition() && !t.Plan.Mapping.Secondary && !t.Plan.UserDefined
 }
 
 // Comparable reports whether the table shows the present rows of a source table.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/texttest"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -173,7 +173,7 @@ func TestTransitions(t *testing.T) {
 func tableIn(t *testing.T, state string, history bool) Table {
 	table := Table{Source: orders, Target: orders}
 	if history {
-		table.Plan.Mapping.Mode = route.CDCAppend
+		table.Plan.Mapping.Mode = transform.CDCAppend
 	}
 	var err error
 	for _, line := range ways[state] {

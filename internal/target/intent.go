@@ -1,7 +1,7 @@
 package target
 
 import (
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -23,10 +23,10 @@ type Intent struct {
 
 // Fallback is what a target table is if a replayed statement did not change it.
 type Fallback struct {
-	Slot       schema.Name     `json:"slot"`
-	Mapping    route.Viewpoint `json:"viewpoint,omitzero"`
-	Definition *schema.Table   `json:"definition"`
-	Inactive   []string        `json:"inactive,omitempty"`
+	Slot       schema.Name               `json:"slot"`
+	Mapping    transform.ResolvedMapping `json:"viewpoint,omitzero"`
+	Definition *schema.Table             `json:"definition"`
+	Inactive   []string                  `json:"inactive,omitempty"`
 }
 
 // Step is one statement.

@@ -7,13 +7,13 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Write runs moves in the open transaction. It fails if one changes a value.
-func (l *Leader) Write(ctx context.Context, moves ...route.Move) error {
+func (l *Leader) Write(ctx context.Context, moves ...transform.RowStatement) error {
 	return l.Use(func(s *Store) error {
 		err := l.begin(ctx)
 		for i := 0; i < len(moves) && err == nil; i++ {
@@ -23,10 +23,10 @@ func (l *Leader) Write(ctx context.Context, moves ...route.Move) error {
 	})
 }
 
-func (s *Store) move(ctx context.Context, m route.Move) (err error) {
+func (s *Store) move(ctx context.Context, m transform.RowStatement) (err error) {
 	var due int64
-	if m.Due != "" {
-		if due, err = server.Value[int64](ctx, s.Conn.Conn, m.Due); err != nil {
+	if m.ExpectedWarningsSQL != "" {
+		if due, err = server.Value[int64](ctx, s.Conn.Conn, m.ExpectedWarningsSQL); err != nil {
 			return at(err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/gtid"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 )
@@ -72,7 +72,7 @@ func (t *Tracker) followsCheckpoint(ctx context.Context, g gtid.MariaDB) (follow
 	}
 	c := t.Binlog.Statements(t.Checkpoint.Position, head)
 	c.UntilGTIDs = g.String()
-	err = t.Binlog.Scan(ctx, c, func(b *change.Batch, _ *route.DDL) error {
+	err = t.Binlog.Scan(ctx, c, func(b *change.Batch, _ *translate.DDL) error {
 		end, _ := gtid.ParsePosition(b.End.GTIDs)
 		follows = slices.Contains(end, g)
 		return nil

@@ -10,10 +10,10 @@ import (
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -104,7 +104,7 @@ func (t *Tracker) Limit(ctx context.Context, c *binlog.Config) (err error) {
 	}
 	c.UntilGTIDs, c.UntilTime = t.gtids, point.Time
 	if point.Position.Mode == position.File {
-		c.Until = &position.Position{Server: t.Tables.Rules.Source.Identity, File: point.Position.File, Offset: point.Position.Offset}
+		c.Until = &position.Position{Server: t.Tables.Servers.Source.Identity, File: point.Position.File, Offset: point.Position.Offset}
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func (t *Tracker) checkNoneUnadmitted(ctx context.Context) error {
 	if newTables.Admitted || len(missing) == 0 {
 		return nil
 	}
-	err := t.Binlog.Scan(ctx, t.Binlog.Statements(t.Checkpoint.Position, newTables.Mark), func(_ *change.Batch, d *route.DDL) error {
+	err := t.Binlog.Scan(ctx, t.Binlog.Statements(t.Checkpoint.Position, newTables.Mark), func(_ *change.Batch, d *translate.DDL) error {
 		if d != nil && (d.Kind == ddl.CreateTable || d.Kind == ddl.RenameTable || d.RenameTo != nil) {
 			missing = slices.DeleteFunc(missing, d.Changes)
 		}

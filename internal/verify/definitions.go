@@ -102,13 +102,13 @@ func (d *DefinitionComparer) lookAgainLater(ctx context.Context, t *tableset.Tab
 
 // difference describes how a definition that the source shows differs from a table's, or returns "".
 func (d *DefinitionComparer) difference(t *tableset.Table, shown *schema.Table) string {
-	if difference := d.Tables.Rules.DefinitionDifference(t.Definition, shown); difference != "" {
+	if difference := d.Tables.Servers.DefinitionDifference(t.Definition, shown); difference != "" {
 		return difference
 	}
 	if d.Tables.HidesColumnsOf(t.Source) {
 		return "" // The defaults of withheld columns are not kept.
 	}
-	return d.Tables.Rules.DefaultDifference(t.Definition, shown)
+	return d.Tables.Servers.DefaultDifference(t.Definition, shown)
 }
 
 // catalogCheck is a comparison of the list of chosen tables, and of some tables' definitions.

@@ -12,12 +12,12 @@ import (
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/testhook"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/visibility"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -176,7 +176,7 @@ func (r *Rechecker) replayAndUndo(ctx context.Context, t *tableset.Table, s segm
 	c := r.Binlog.Range(tx.Checkpoint.Position, s.end, r.Binlog.Only(tableset.Definitions(group)))
 	c.Limit = stream.OneByOne
 	unseen := false
-	err := r.Binlog.Scan(ctx, c, func(b *change.Batch, d *route.DDL) error {
+	err := r.Binlog.Scan(ctx, c, func(b *change.Batch, d *translate.DDL) error {
 		switch {
 		case d != nil && (d.Kind == ddl.XACommit || slices.ContainsFunc(group, func(m *tableset.Table) bool { return d.Changes(m.Source) })),
 			b.XA != "" && !b.Prepared && len(b.Changes) > 0:

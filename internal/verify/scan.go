@@ -56,7 +56,7 @@ func (v *Verifier) beginScan(ctx context.Context, run *verification) (err error)
 		return err
 	}
 	scan := &tableScan{
-		table: t, definition: t.Definition, doubt: t.Plan.Doubt, rows: run.connections.Rows(t.Binding, t.Plan.Mapping.Where, v.Tables.Rules),
+		table: t, definition: t.Definition, doubt: t.Plan.Doubt, rows: run.connections.Rows(t.Binding, t.Plan.Mapping.Where, v.Tables.Servers),
 		result: target.Result{Table: t.Source.String()}, found: make(chan []checksum.ID),
 	}
 	ctx, scan.cancel = context.WithCancel(ctx)

@@ -6,10 +6,10 @@ import (
 
 	"github.com/replicatord/replicatord/internal/checksum"
 	"github.com/replicatord/replicatord/internal/doubt"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/visibility"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -43,7 +43,7 @@ type Target interface {
 // Connections are those of one verification.
 type Connections interface {
 	// Rows pairs the source's rows that meet a condition, unless that is "", with their copy.
-	Rows(b *tableset.Binding, where string, rules *route.Rules) Rows
+	Rows(b *tableset.Binding, where string, servers translate.Servers) Rows
 	Close()
 }
 

@@ -9,11 +9,11 @@ import (
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 )
@@ -137,7 +137,7 @@ func (p *Prover) readWindow(ctx context.Context, w *window, tables []*tableset.T
 	c.Limit, c.Details = stream.OneByOne, true
 	// An XA transaction's name may have been used again between the checkpoint and a later start.
 	namesAreKnown := p.Checkpoint.Position.Passed(w.start)
-	return p.Binlog.Scan(ctx, c, func(b *change.Batch, d *route.DDL) error {
+	return p.Binlog.Scan(ctx, c, func(b *change.Batch, d *translate.DDL) error {
 		w.addRows(b)
 		if d != nil && (d.Kind == ddl.XACommit || d.Kind == ddl.XARollback) {
 			w.addOutcome(d.Name, d.Kind == ddl.XACommit, p.Profile.XACommitsLate(), !namesAreKnown || p.XA.MayHaveWritten(d.Name, tables))

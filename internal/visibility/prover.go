@@ -9,10 +9,10 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/replay"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/testhook"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -96,7 +96,7 @@ func (p *Prover) visibleByCount(ctx context.Context, at position.Position) (sour
 	}
 	c, logged := p.Binlog.Range(at, head, stream.NoTables), 0
 	c.PassWrites = true
-	err = p.Binlog.Scan(ctx, c, func(b *change.Batch, _ *route.DDL) error {
+	err = p.Binlog.Scan(ctx, c, func(b *change.Batch, _ *translate.DDL) error {
 		logged += b.Transactions
 		if committing.Excludes(logged) {
 			return binlog.ErrUntil

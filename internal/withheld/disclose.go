@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -43,14 +44,14 @@ type Disclosure struct {
 }
 
 // Disclosures lists, by table, all that is withheld beyond a configuration.
-func (l *Ledger) Disclosures(r route.Rules, source Source, records []Record) []Disclosure {
+func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []Disclosure {
 	bySource := map[schema.Name][]Record{}
 	for _, record := range records {
 		bySource[record.Source] = append(bySource[record.Source], record)
 	}
-	beyond, byEdit := map[schema.Name]route.Withholding{}, map[schema.Name]bool{}
+	beyond, byEdit := map[schema.Name]transform.Withholding{}, map[schema.Name]bool{}
 	for _, t := range l.Tables {
-		withheld := t.Withheld.Union(route.Withholding{Columns: t.exposed(r, t.Doubtful)})
+		withheld := t.Withheld.Union(transform.Withholding{Columns: t.exposed(r, t.Doubtful)})
 		beyond[t.Name] = givenUp(withheld, viewpoints(r, t.Name, bySource[t.Name]))
 	}
 	for _, rule := range l.Rules {
@@ -62,7 +63,7 @@ func (l *Ledger) Disclosures(r route.Rules, source Source, records []Record) []D
 	rulesChanged := !reflect.DeepEqual(describe(r), l.Rules)
 	for name, stored := range bySource {
 		if columns := uncovered(r, name, stored, source, rulesChanged); len(columns) > 0 {
-			beyond[name], byEdit[name] = beyond[name].Union(route.Withholding{Columns: columns}), true
+			beyond[name], byEdit[name] = beyond[name].Union(transform.Withholding{Columns: columns}), true
 		}
 	}
 	var disclosures []Disclosure
@@ -75,18 +76,18 @@ func (l *Ledger) Disclosures(r route.Rules, source Source, records []Record) []D
 }
 
 // weakenedBy returns the part of the rule that a configuration gives up.
-func (rule Rule) weakenedBy(r route.Rules) route.Withholding {
+func (rule Rule) weakenedBy(r filter.Rules) transform.Withholding {
 	return givenUp(rule.Withheld, viewpoints(r, rule.Example, nil))
 }
 
 // givenUp returns the part of a withholding that one of these destinations would take.
-func givenUp(w route.Withholding, views []route.Viewpoint) (lost route.Withholding) {
+func givenUp(w transform.Withholding, views []transform.ResolvedMapping) (lost transform.Withholding) {
 	if len(views) == 0 {
 		return lost
 	}
 	lost.Table = w.Table
 	lost.Columns = keep(w.Columns, func(column string) bool { return !withheldByAll(views, column) })
-	if w.Only != nil && slices.ContainsFunc(views, func(view route.Viewpoint) bool {
+	if w.Only != nil && slices.ContainsFunc(views, func(view transform.ResolvedMapping) bool {
 		return view.Columns == nil || len(without(view.Columns, w.Only)) > 0
 	}) {
 		lost.Only = w.Only
@@ -97,7 +98,7 @@ func givenUp(w route.Withholding, views []route.Viewpoint) (lost route.Withholdi
 // stillMatters reports whether giving up a part of a rule could expose data. It cannot once the rule's
 // table or column is gone from the source: should that return, the ledger still withholds it.
 // Followed is what the ledger withholds of that table beyond the configuration.
-func (l *Ledger) stillMatters(rule Rule, lost, followed route.Withholding, source Source) bool {
+func (l *Ledger) stillMatters(rule Rule, lost, followed transform.Withholding, source Source) bool {
 	awaited := func(column string) bool { return !slices.Contains(l.Matched, matchKey(rule.Pattern, column)) }
 	if !rule.Literal || awaited("") || slices.ContainsFunc(lost.Columns, awaited) {
 		return true
@@ -114,32 +115,32 @@ func (l *Ledger) stillMatters(rule Rule, lost, followed route.Withholding, sourc
 
 // uncovered returns the source's columns that a table's records leave out by their settings, and that
 // the configuration would write: to the same destination, or to a new one if no record has them.
-func uncovered(r route.Rules, name schema.Name, records []Record, source Source, rulesChanged bool) (columns []string) {
-	outlets, views := r.Outlets(name), viewpoints(r, name, records)
+func uncovered(r filter.Rules, name schema.Name, records []Record, source Source, rulesChanged bool) (columns []string) {
+	outlets, views := r.Destinations(name), viewpoints(r, name, records)
 	for i, o := range outlets {
-		var before []route.Viewpoint
+		var before []transform.ResolvedMapping
 		for _, record := range records {
-			view := record.Viewpoint
-			view.Inherited = route.Withholding{}
+			view := record.Mapping
+			view.Inherited = transform.Withholding{}
 			if record.Target == o.Target {
-				before = []route.Viewpoint{view}
+				before = []transform.ResolvedMapping{view}
 				break
 			}
 			if rulesChanged { // else the destination was allowed before, and only waits for its record
 				before = append(before, view)
 			}
 		}
-		if len(before) == 0 || slices.ContainsFunc(before, func(view route.Viewpoint) bool { return !view.Hides() || view.Equal(o.Lens) }) {
+		if len(before) == 0 || slices.ContainsFunc(before, func(view transform.ResolvedMapping) bool { return !view.HidesColumns() || view.Equal(o.Mapping) }) {
 			continue
 		}
-		columns = route.NameSet(columns, keep(source.Columns(name), func(column string) bool {
+		columns = transform.NameSet(columns, keep(source.Columns(name), func(column string) bool {
 			return withheldByAll(before, column) && !views[i].Withholds(column)
 		}))
 	}
 	return columns
 }
 
-func inWords(w route.Withholding) string {
+func inWords(w transform.Withholding) string {
 	var parts []string
 	if w.Table {
 		parts = append(parts, "the whole table")

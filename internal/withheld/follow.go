@@ -4,7 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -12,12 +13,12 @@ import (
 // such a table may be renamed into the selection later.
 
 // Create follows a CREATE TABLE that spells out its columns. Twins lists the chosen tables with the same columns.
-func (l *Ledger) Create(r route.Rules, name schema.Name, columns []string, twins func() []schema.Name) {
+func (l *Ledger) Create(r filter.Rules, name schema.Name, columns []string, twins func() []schema.Name) {
 	t := l.table(r, name)
 	if excludedByPattern(r, name) {
 		t.Scratch = l.madeWith(columns, twins())
 	}
-	if original, isCopy := route.Original(name); isCopy {
+	if original, isCopy := filter.OriginalTable(name); isCopy {
 		t = t.receive(l.table(r, original))
 	} else if t.Withheld.Table && t.Columns != nil && len(among(columns, without(t.Columns, l.Common))) == 0 {
 		// An excluded table once had this name, and the new one is nothing like it.
@@ -30,14 +31,14 @@ func (l *Ledger) Create(r route.Rules, name schema.Name, columns []string, twins
 		l.forgetOutline(name)
 	}
 	if !t.Withheld.Table {
-		t.Doubtful = route.NameSet(among(t.Doubtful, columns), l.knownColumns().doubtful(r, t, columns))
+		t.Doubtful = transform.NameSet(among(t.Doubtful, columns), l.knownColumns().doubtful(r, t, columns))
 	}
 	l.put(r, t)
 	l.outlineExcluded(r, name, columns)
 }
 
 // CreateLike follows CREATE TABLE … LIKE. The new table is taken to get its model's rows.
-func (l *Ledger) CreateLike(r route.Rules, name, model schema.Name) {
+func (l *Ledger) CreateLike(r filter.Rules, name, model schema.Name) {
 	from := l.table(r, model).movedTo(r, name)
 	t := l.table(r, name).receive(from)
 	if excludedByPattern(r, name) {
@@ -50,7 +51,7 @@ func (l *Ledger) CreateLike(r route.Rules, name, model schema.Name) {
 }
 
 // Exchange follows a statement by which two tables trade rows.
-func (l *Ledger) Exchange(r route.Rules, a, b schema.Name) {
+func (l *Ledger) Exchange(r filter.Rules, a, b schema.Name) {
 	first, second := l.table(r, a), l.table(r, b)
 	l.put(r, first.receive(second.movedTo(r, a)))
 	l.put(r, second.receive(first.movedTo(r, b)))
@@ -59,9 +60,9 @@ func (l *Ledger) Exchange(r route.Rules, a, b schema.Name) {
 // receive returns the table once it has the data of another.
 func (t Table) receive(from Table) Table {
 	t.Withheld = t.Withheld.Union(from.Withheld)
-	t.Doubtful = route.NameSet(without(t.Doubtful, from.Copied), without(from.Doubtful, t.Copied))
-	t.Copied = route.NameSet(t.Copied, from.Copied)
-	t.Disclosed = route.NameSet(t.Disclosed, from.Disclosed)
+	t.Doubtful = transform.NameSet(without(t.Doubtful, from.Copied), without(from.Doubtful, t.Copied))
+	t.Copied = transform.NameSet(t.Copied, from.Copied)
+	t.Disclosed = transform.NameSet(t.Disclosed, from.Disclosed)
 	if from.Columns != nil {
 		t.Columns = from.Columns
 	}
@@ -76,13 +77,13 @@ type Alteration struct {
 }
 
 // Alter follows an ALTER TABLE. It judges the columns that get a name as Create does, and reports whether any is doubtful.
-func (l *Ledger) Alter(r route.Rules, name schema.Name, a Alteration) (doubtful bool) {
+func (l *Ledger) Alter(r filter.Rules, name schema.Name, a Alteration) (doubtful bool) {
 	t := l.table(r, name)
 	t.Withheld = t.Withheld.Renamed(a.Renamed)
-	t.Doubtful = route.Withholding{Columns: t.Doubtful}.Renamed(a.Renamed).Columns
-	named := route.NameSet(a.Defined, slices.Collect(maps.Values(a.Renamed)))
+	t.Doubtful = transform.Withholding{Columns: t.Doubtful}.Renamed(a.Renamed).Columns
+	named := transform.NameSet(a.Defined, slices.Collect(maps.Values(a.Renamed)))
 	after := func(before []string) []string {
-		return route.NameSet(without(before, slices.Collect(maps.Keys(a.Renamed))), named)
+		return transform.NameSet(without(before, slices.Collect(maps.Keys(a.Renamed))), named)
 	}
 	if t.Withheld.Table && t.Columns != nil {
 		t.Columns = after(t.Columns)
@@ -93,7 +94,7 @@ func (l *Ledger) Alter(r route.Rules, name schema.Name, a Alteration) (doubtful 
 			known.outlines = nil
 		}
 		found := among(known.doubtful(r, t, after(a.Before)), added)
-		t.Doubtful, doubtful = route.NameSet(t.Doubtful, found), len(found) > 0
+		t.Doubtful, doubtful = transform.NameSet(t.Doubtful, found), len(found) > 0
 	}
 	l.put(r, t)
 	if before := l.outlinedColumns(name); before != nil {
@@ -102,15 +103,15 @@ func (l *Ledger) Alter(r route.Rules, name schema.Name, a Alteration) (doubtful 
 	return doubtful
 }
 
-// Move is where a RENAME leaves one table.
-type Move struct {
+// TableRename is where a RENAME leaves one table.
+type TableRename struct {
 	From, To schema.Name
 	// Copied is set if the table was being copied.
 	Copied bool
 }
 
 // Rename follows moves that happen at once.
-func (l *Ledger) Rename(r route.Rules, moves []Move) {
+func (l *Ledger) Rename(r filter.Rules, moves []TableRename) {
 	arrivals := make([]Table, len(moves))
 	for i, m := range moves {
 		moving, place := l.table(r, m.From).movedTo(r, m.To), l.table(r, m.To)
@@ -120,7 +121,7 @@ func (l *Ledger) Rename(r route.Rules, moves []Move) {
 		}
 		// The target has held this data already, so what was once withheld under the new name does not apply to it.
 		if m.Copied || moving.Scratch.WasChosen && excludedByPattern(r, m.From) {
-			place.Withheld = route.Withholding{Columns: without(place.Withheld.Columns, moving.Copied)}.Union(r.Withholding(m.To))
+			place.Withheld = transform.Withholding{Columns: without(place.Withheld.Columns, moving.Copied)}.Union(r.Withholding(m.To))
 			place.Columns = nil
 		}
 		if excludedByPattern(r, m.To) {
@@ -144,8 +145,8 @@ func (l *Ledger) Rename(r route.Rules, moves []Move) {
 }
 
 // Drop follows DROP TABLE. It forgets what is withheld only of a tool's copy, whose name is often used once.
-func (l *Ledger) Drop(r route.Rules, name schema.Name) {
-	if _, isCopy := route.Original(name); isCopy {
+func (l *Ledger) Drop(r filter.Rules, name schema.Name) {
+	if _, isCopy := filter.OriginalTable(name); isCopy {
 		l.remove(name)
 	}
 	l.forgetScratch(r, name)

@@ -3,7 +3,8 @@ package withheld
 import (
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -26,13 +27,13 @@ func (l *Ledger) CloseGap() { l.Gap, l.changed = nil, true }
 
 // SuspectSuccessors is for statements that cannot be read. A table with withheld data
 // that is gone may be one of the newcomers now, even with its withheld columns renamed.
-func (l *Ledger) SuspectSuccessors(r route.Rules, source Source, newcomers []schema.Name) {
+func (l *Ledger) SuspectSuccessors(r filter.Rules, source Source, newcomers []schema.Name) {
 	// What let a table leave an exclusion with a star no longer counts, since another table may have that name by now.
 	for _, t := range l.Tables {
 		t.Scratch = Scratch{}
 		l.put(r, t)
 	}
-	gone := slices.DeleteFunc(l.knownColumns().outlines, func(o Outline) bool { return source.Columns(o.Name) != nil })
+	gone := slices.DeleteFunc(l.knownColumns().outlines, func(o Signature) bool { return source.Columns(o.Name) != nil })
 	if len(gone) == 0 {
 		return
 	}
@@ -40,14 +41,14 @@ func (l *Ledger) SuspectSuccessors(r route.Rules, source Source, newcomers []sch
 	for _, name := range newcomers {
 		t, columns := l.table(r, name), source.Columns(name)
 		for _, o := range gone {
-			t.Doubtful = route.NameSet(t.Doubtful, t.exposed(r, o.successorsColumns(columns)))
+			t.Doubtful = transform.NameSet(t.Doubtful, t.exposed(r, o.successorsColumns(columns)))
 		}
 		l.put(r, t)
 	}
 }
 
 // successorsColumns returns the columns that would hold withheld data if a table were this one under a new name.
-func (o Outline) successorsColumns(columns []string) []string {
+func (o Signature) successorsColumns(columns []string) []string {
 	if o.Withheld == nil {
 		if o.resembledBy(columns) || len(columns) == len(o.Columns) && len(without(columns, o.Columns)) == 1 && len(columns) > 2 {
 			return columns

@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -16,13 +17,13 @@ import (
 type knownColumns struct {
 	// excluded are named under exclude_columns, and unlisted are missing under columns.
 	excluded, unlisted map[string]bool
-	outlines           []Outline
+	outlines           []Signature
 	// common are the names that chosen tables copy too. Like unlisted ones, they count only in a table that resembles an outline.
 	common []string
 }
 
 func (l *Ledger) knownColumns() knownColumns {
-	k := knownColumns{excluded: map[string]bool{}, unlisted: map[string]bool{}, outlines: slices.Clone(l.Outlines), common: l.Common}
+	k := knownColumns{excluded: map[string]bool{}, unlisted: map[string]bool{}, outlines: slices.Clone(l.Signatures), common: l.Common}
 	for _, rule := range l.Rules {
 		note(k.excluded, rule.Withheld.Columns)
 	}
@@ -61,7 +62,7 @@ func (k knownColumns) identifying() map[string]bool {
 }
 
 // doubtful returns the columns by which a table looks like a copy of withheld data.
-func (k knownColumns) doubtful(r route.Rules, t Table, columns []string) []string {
+func (k knownColumns) doubtful(r filter.Rules, t Table, columns []string) []string {
 	found := keep(columns, func(column string) bool { return k.excluded[column] && !slices.Contains(k.common, column) })
 	for _, o := range k.outlines {
 		if !o.resembledBy(columns) {
@@ -73,32 +74,32 @@ func (k knownColumns) doubtful(r route.Rules, t Table, columns []string) []strin
 			found = append(found, rare...)
 		}
 	}
-	return t.exposed(r, route.NameSet(found, backedUp(r, k.outlines, t.Name, columns)))
+	return t.exposed(r, transform.NameSet(found, backedUp(r, k.outlines, t.Name, columns)))
 }
 
 // backedUp returns the withheld columns of the tables of which one looks like a backup.
-func backedUp(r route.Rules, outlines []Outline, name schema.Name, columns []string) (found []string) {
+func backedUp(r filter.Rules, outlines []Signature, name schema.Name, columns []string) (found []string) {
 	for _, o := range outlines {
 		if o.backedUpBy(r, name, columns) {
-			found = route.NameSet(found, o.atStake(columns))
+			found = transform.NameSet(found, o.atStake(columns))
 		}
 	}
 	return found
 }
 
 // NewlyWithheld returns the outline of what a record has copied and a configuration withholds, if there is any.
-func NewlyWithheld(r route.Rules, record Record, columns []string) []Outline {
-	w := route.Withholding{Table: r.Excludes(record.Source)}
-	w.Columns = keep(keep(columns, r.Withholding(record.Source).Hides), func(column string) bool { return !record.Viewpoint.Withholds(column) })
+func NewlyWithheld(r filter.Rules, record Record, columns []string) []Signature {
+	w := transform.Withholding{Table: r.Excludes(record.Source)}
+	w.Columns = keep(keep(columns, r.Withholding(record.Source).Hides), func(column string) bool { return !record.Mapping.Withholds(column) })
 	if o, found := outlineOf(record.Source, columns, w); found {
-		return []Outline{o}
+		return []Signature{o}
 	}
 	return nil
 }
 
 // SuspectBackup returns the columns by which a table that is being copied looks like a
 // backup of newly withheld data. They no longer count as its own, so Judge holds it back.
-func (l *Ledger) SuspectBackup(r route.Rules, name schema.Name, columns []string, newly []Outline) []string {
+func (l *Ledger) SuspectBackup(r filter.Rules, name schema.Name, columns []string, newly []Signature) []string {
 	t := l.table(r, name)
 	found := without(backedUp(r, newly, name, columns), t.Disclosed)
 	if len(found) == 0 {
@@ -106,14 +107,14 @@ func (l *Ledger) SuspectBackup(r route.Rules, name schema.Name, columns []string
 	}
 	t.Copied = without(t.Copied, found)
 	found = t.exposed(r, found)
-	t.Doubtful = route.NameSet(t.Doubtful, found)
+	t.Doubtful = transform.NameSet(t.Doubtful, found)
 	l.put(r, t)
 	return found
 }
 
-// Displacing returns the columns that have taken the place of withheld ones in a table whose types
+// ReplacementColumns returns the columns that have taken the place of withheld ones in a table whose types
 // are all where they were. That is how it looks after a withheld column has got another's name.
-func Displacing(before, now *schema.Table, withheld func(column string) bool) (columns []string) {
+func ReplacementColumns(before, now *schema.Table, withheld func(column string) bool) (columns []string) {
 	if !slices.EqualFunc(before.Columns, now.Columns, func(a, b schema.Column) bool { return a.Type == b.Type }) {
 		return nil
 	}
@@ -122,11 +123,11 @@ func Displacing(before, now *schema.Table, withheld func(column string) bool) (c
 			columns = append(columns, c.Name)
 		}
 	}
-	return route.NameSet(columns)
+	return transform.NameSet(columns)
 }
 
 // exposed returns the columns that would be copied although nothing shows them to be the table's own.
-func (t Table) exposed(r route.Rules, columns []string) []string {
+func (t Table) exposed(r filter.Rules, columns []string) []string {
 	listed := r.Withholding(t.Name).Only
 	return keep(columns, func(column string) bool {
 		return !t.Withheld.Hides(column) && !slices.Contains(t.Copied, column) && !slices.Contains(listed, column)
@@ -134,7 +135,7 @@ func (t Table) exposed(r route.Rules, columns []string) []string {
 }
 
 // renamedUnseen returns the new columns of a table that has lost a withheld one, since one of them may be the same.
-func (t Table) renamedUnseen(r route.Rules, before, columns []string) []string {
+func (t Table) renamedUnseen(r filter.Rules, before, columns []string) []string {
 	lost, gained := among(without(before, columns), t.Withheld.Columns), without(columns, before)
 	if t.Withheld.Only != nil || len(lost) <= len(among(gained, t.Withheld.Columns)) { // a list lets no unknown name through
 		return nil
@@ -148,15 +149,15 @@ type Candidate struct {
 	Columns []string
 	// Previous are the columns that it had when it was last live; nil if it never was.
 	Previous []string
-	// Displacing are the columns that stand where a withheld one did, with no statement to explain it.
-	Displacing []string
+	// Replacements are the columns that stand where a withheld one did, with no statement to explain it.
+	Replacements []string
 	// First is set if a first start chose it. Its columns are then its own, unless it looks like a backup.
 	First bool
 }
 
-// Suspects reports whether a table that was just created may hold withheld data. It must then take no rows from the
+// MayHoldWithheldData reports whether a table that was just created may hold withheld data. It must then take no rows from the
 // binlog before its copy is planned. Columns is nil after CREATE TABLE … LIKE, where the model's entry decides.
-func (l *Ledger) Suspects(r route.Rules, name schema.Name, columns []string) bool {
+func (l *Ledger) MayHoldWithheldData(r filter.Rules, name schema.Name, columns []string) bool {
 	if l.Empty() {
 		return false
 	}
@@ -164,15 +165,15 @@ func (l *Ledger) Suspects(r route.Rules, name schema.Name, columns []string) boo
 		t := l.table(r, name)
 		return t.Withheld.Table || len(t.Doubtful) > 0
 	}
-	return l.Judge(r, Candidate{Name: name, Columns: columns}) != nil
+	return l.CheckTable(r, Candidate{Name: name, Columns: columns}) != nil
 }
 
-// Judge returns the fault with which a table is held back, or nil if it may be copied.
-func (l *Ledger) Judge(r route.Rules, c Candidate) *fault.Error {
+// CheckTable returns the fault with which a table is held back, or nil if it may be copied.
+func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	if l.Empty() {
 		return nil
 	}
-	t, pattern := l.table(r, c.Name), route.Only(c.Name)
+	t, pattern := l.table(r, c.Name), filter.Only(c.Name)
 	if t.Withheld.Table {
 		return heldBack(c.Name, "it has the data of an excluded table", fmt.Sprintf("add %s to exclude", pattern))
 	}
@@ -183,16 +184,16 @@ func (l *Ledger) Judge(r route.Rules, c Candidate) *fault.Error {
 	if before == nil { // Its first copy has yet to be planned, so only the first start has seen it.
 		before = l.outlinedColumns(c.Name)
 	}
-	t.Doubtful = route.NameSet(t.Doubtful, t.renamedUnseen(r, before, c.Columns))
+	t.Doubtful = transform.NameSet(t.Doubtful, t.renamedUnseen(r, before, c.Columns))
 	known := l.knownColumns()
 	found := known.doubtful(r, t, c.Columns)
 	if c.First {
 		found = t.exposed(r, backedUp(r, known.outlines, c.Name, c.Columns))
 	}
-	t.Doubtful = route.NameSet(t.Doubtful, without(found, c.Previous))
-	displacing := without(c.Displacing, t.Disclosed)
-	t.Doubtful = route.NameSet(t.Doubtful, t.exposed(r, displacing))
-	t.Withheld.Columns = route.NameSet(t.Withheld.Columns, among(displacing, r.Withholding(c.Name).Only))
+	t.Doubtful = transform.NameSet(t.Doubtful, without(found, c.Previous))
+	displacing := without(c.Replacements, t.Disclosed)
+	t.Doubtful = transform.NameSet(t.Doubtful, t.exposed(r, displacing))
+	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, among(displacing, r.Withholding(c.Name).Only))
 	l.put(r, t)
 	if listed := among(among(c.Columns, r.Withholding(c.Name).Only), t.Withheld.Columns); len(listed) > 0 {
 		return heldBack(c.Name, "withheld data now has a name that is listed under columns: "+strings.Join(listed, ", "), "take that name out of columns")
@@ -213,7 +214,7 @@ func heldBack(name schema.Name, why, withhold string) *fault.Error {
 }
 
 func discloseCommand(name schema.Name) string {
-	text := route.Only(name).String()
+	text := filter.Only(name).String()
 	if strings.Contains(name.String(), "*") { // a rule's example, whose stars are the pattern's
 		text = name.String()
 	}

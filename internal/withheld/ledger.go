@@ -17,11 +17,12 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Ledger is what a pipeline withholds. Column names are as route.NameSet gives them.
+// Ledger is what a pipeline withholds. Column names are as transform.NameSet gives them.
 type Ledger struct {
 	// Rules are the last leader's.
 	Rules []Rule `json:"rules,omitempty"`
@@ -29,8 +30,8 @@ type Ledger struct {
 	Matched []string `json:"matched,omitempty"`
 	// Tables is keyed by the quoted name.
 	Tables map[string]Table `json:"tables,omitempty"`
-	// Outlines are those of the tables that a rule withholds data of.
-	Outlines []Outline `json:"outlines,omitempty"`
+	// Signatures are those of the tables that a rule withholds data of.
+	Signatures []Signature `json:"outlines,omitempty"`
 	// Gap is set while the ledger is behind the position.
 	Gap *Gap `json:"gap,omitempty"`
 	// Common are column names of withheld data that copied tables have too, such as id. Alone, they identify nothing.
@@ -42,8 +43,8 @@ type Ledger struct {
 
 // Table is what is known of the data under one source name.
 type Table struct {
-	Name     schema.Name       `json:"name"`
-	Withheld route.Withholding `json:"withheld,omitzero"`
+	Name     schema.Name           `json:"name"`
+	Withheld transform.Withholding `json:"withheld,omitzero"`
 	// Columns is the last known list of a table of which something is withheld.
 	Columns []string `json:"columns,omitempty"`
 	// Doubtful are the columns that may hold data withheld elsewhere. They hold the table back.
@@ -61,7 +62,7 @@ type Table struct {
 // Record is one destination of a source table, as the pipeline has stored it.
 type Record struct {
 	Source, Target schema.Name
-	Viewpoint      route.Viewpoint
+	Mapping        transform.ResolvedMapping
 }
 
 // Empty reports whether nothing is withheld. A nil ledger is empty.
@@ -90,12 +91,12 @@ func (l *Ledger) HidesColumns() bool {
 }
 
 // Inherited is what a destination of a table must leave out beyond its own settings.
-func (l *Ledger) Inherited(name schema.Name, own route.Lens) route.Withholding {
+func (l *Ledger) Inherited(name schema.Name, own transform.Mapping) transform.Withholding {
 	if l == nil {
-		return route.Withholding{}
+		return transform.Withholding{}
 	}
 	stored := l.Tables[name.SQL()].Withheld
-	inherited := route.Withholding{Columns: without(stored.Columns, own.ExcludeColumns)}
+	inherited := transform.Withholding{Columns: without(stored.Columns, own.ExcludeColumns)}
 	if own.Columns == nil {
 		inherited.Only = stored.Only
 	}
@@ -103,7 +104,7 @@ func (l *Ledger) Inherited(name schema.Name, own route.Lens) route.Withholding {
 }
 
 // Hides reports whether a column of a table is withheld from all its destinations.
-func (l *Ledger) Hides(r route.Rules, name schema.Name, column string) bool {
+func (l *Ledger) Hides(r filter.Rules, name schema.Name, column string) bool {
 	return l.table(r, name).Withheld.Hides(column)
 }
 
@@ -116,25 +117,25 @@ func (l *Ledger) Disclosed(name schema.Name) []string {
 }
 
 // WithholdDerived withholds those of these columns that are computed from columns which no destination takes.
-func (l *Ledger) WithholdDerived(r route.Rules, name schema.Name, definition *schema.Table, columns []string) {
+func (l *Ledger) WithholdDerived(r filter.Rules, name schema.Name, definition *schema.Table, columns []string) {
 	if l.Empty() || len(columns) == 0 {
 		return
 	}
 	t := l.table(r, name)
-	derived := route.Derived(definition, t.Withheld.Hides, slices.Concat(t.Withheld.Only, t.Disclosed))
-	t.Withheld.Columns = route.NameSet(t.Withheld.Columns, among(derived, columns))
+	derived := transform.DerivedColumns(definition, t.Withheld.Hides, slices.Concat(t.Withheld.Only, t.Disclosed))
+	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, among(derived, columns))
 	l.put(r, t)
 }
 
 // WithholdFormerNames withholds a table's excluded columns under the names that they had before these renames.
-func (l *Ledger) WithholdFormerNames(r route.Rules, name schema.Name, renames []map[string]string) {
+func (l *Ledger) WithholdFormerNames(r filter.Rules, name schema.Name, renames []map[string]string) {
 	t := l.table(r, name)
-	t.Withheld.Columns = route.NameSet(t.Withheld.Columns, route.FormerNames(r.Withholding(name).Columns, renames))
+	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, transform.FormerNames(r.Withholding(name).Columns, renames))
 	l.put(r, t)
 }
 
 // table returns what the ledger and the configuration together withhold under a name.
-func (l *Ledger) table(r route.Rules, name schema.Name) Table {
+func (l *Ledger) table(r filter.Rules, name schema.Name) Table {
 	t, configured := l.Tables[name.SQL()], r.Withholding(name)
 	if t.Withheld.Only != nil { // it also has the new names of the listed columns
 		configured.Only = nil
@@ -145,7 +146,7 @@ func (l *Ledger) table(r route.Rules, name schema.Name) Table {
 
 // put stores a table, unless the configuration already says as much. That keeps
 // the ledger small where one pattern stands for thousands of tables.
-func (l *Ledger) put(r route.Rules, t Table) {
+func (l *Ledger) put(r filter.Rules, t Table) {
 	if reflect.DeepEqual(t, l.table(r, t.Name)) {
 		return
 	}
@@ -171,7 +172,7 @@ type Observation struct {
 }
 
 // Observe notes what is left out of tables that are being copied, and which of their columns are their own.
-func (l *Ledger) Observe(r route.Rules, observations []Observation) {
+func (l *Ledger) Observe(r filter.Rules, observations []Observation) {
 	if l.Empty() {
 		return
 	}
@@ -186,15 +187,15 @@ func (l *Ledger) Observe(r route.Rules, observations []Observation) {
 		}
 		t := l.table(r, o.Name)
 		copied := keep(o.Columns, func(column string) bool { return !t.Withheld.Hides(column) })
-		t.Copied = route.NameSet(t.Copied, keep(copied, known.withheldSomewhere))
+		t.Copied = transform.NameSet(t.Copied, keep(copied, known.withheldSomewhere))
 		l.put(r, t)
-		if common := route.NameSet(l.Common, keep(copied, func(column string) bool { return identifying[column] })); len(common) > len(l.Common) {
+		if common := transform.NameSet(l.Common, keep(copied, func(column string) bool { return identifying[column] })); len(common) > len(l.Common) {
 			l.Common, l.changed = common, true
 		}
 	}
 }
 
-func (l *Ledger) noteWithheld(r route.Rules, o Observation) {
+func (l *Ledger) noteWithheld(r filter.Rules, o Observation) {
 	views := viewpoints(r, o.Name, o.Records)
 	if len(views) == 0 {
 		return
@@ -203,29 +204,29 @@ func (l *Ledger) noteWithheld(r route.Rules, o Observation) {
 	t, names := l.table(r, o.Name), o.Columns
 	for _, view := range views {
 		for renamed := range view.Aliases {
-			names = route.NameSet(names, []string{renamed})
+			names = transform.NameSet(names, []string{renamed})
 		}
 	}
-	t.Withheld.Columns = route.NameSet(t.Withheld.Columns, keep(names, hidden))
+	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, keep(names, hidden))
 	if t.Withheld.Only != nil {
-		t.Withheld.Only = route.NameSet(t.Withheld.Only, without(names, t.Withheld.Columns))
+		t.Withheld.Only = transform.NameSet(t.Withheld.Only, without(names, t.Withheld.Columns))
 	}
 	_, stored := l.Tables[o.Name.SQL()]
 	named := slices.ContainsFunc(l.Rules, func(rule Rule) bool { return rule.Literal && rule.Example == o.Name })
 	if o.Columns != nil && !t.Withheld.IsZero() && (stored || named || t.Withheld.Only != nil) {
 		t.Columns = o.Columns
 	}
-	l.noteOutline(o.Name, o.Columns, route.Withholding{Columns: keep(o.Columns, hidden)})
+	l.noteOutline(o.Name, o.Columns, transform.Withholding{Columns: keep(o.Columns, hidden)})
 	l.put(r, t)
 }
 
 // viewpoints returns how each destination that the configuration gives a table would see it.
-func viewpoints(r route.Rules, name schema.Name, records []Record) (views []route.Viewpoint) {
-	for _, o := range r.Outlets(name) {
-		view := route.Viewpoint{Lens: o.Lens}
+func viewpoints(r filter.Rules, name schema.Name, records []Record) (views []transform.ResolvedMapping) {
+	for _, o := range r.Destinations(name) {
+		view := transform.ResolvedMapping{Mapping: o.Mapping}
 		for _, record := range records {
-			if view.Aliases == nil || record.Target == o.Target && record.Viewpoint.Aliases != nil {
-				view.Aliases = record.Viewpoint.Aliases
+			if view.Aliases == nil || record.Target == o.Target && record.Mapping.Aliases != nil {
+				view.Aliases = record.Mapping.Aliases
 			}
 		}
 		views = append(views, view)
@@ -233,8 +234,8 @@ func viewpoints(r route.Rules, name schema.Name, records []Record) (views []rout
 	return views
 }
 
-func withheldByAll(views []route.Viewpoint, column string) bool {
-	return !slices.ContainsFunc(views, func(view route.Viewpoint) bool { return !view.Withholds(column) })
+func withheldByAll(views []transform.ResolvedMapping, column string) bool {
+	return !slices.ContainsFunc(views, func(view transform.ResolvedMapping) bool { return !view.Withholds(column) })
 }
 
 // keep returns the names that pass a test; nil if none does.

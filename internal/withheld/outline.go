@@ -5,13 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Outline is the columns of a table with withheld data, by which a copy of it is recognized.
+// Signature is the columns of a table with withheld data, by which a copy of it is recognized.
 // Tables with the same columns share one, which keeps the ledger small where a pattern stands for thousands.
-type Outline struct {
+type Signature struct {
 	Name    schema.Name `json:"name"`
 	Columns []string    `json:"columns"`
 	// Withheld is nil if the whole table is.
@@ -35,7 +36,7 @@ func telling(columns []string) []string {
 func mostly(a, b []string) bool { return 4*len(among(a, b)) >= 3*max(len(a), len(b)) }
 
 // atStake returns those of the columns that are withheld here.
-func (o Outline) atStake(columns []string) []string {
+func (o Signature) atStake(columns []string) []string {
 	if o.Withheld == nil {
 		return among(columns, o.Columns)
 	}
@@ -43,7 +44,7 @@ func (o Outline) atStake(columns []string) []string {
 }
 
 // resembledBy reports whether a table with these columns could be a copy of all of this one, or of a part.
-func (o Outline) resembledBy(columns []string) bool {
+func (o Signature) resembledBy(columns []string) bool {
 	shared := len(among(columns, o.Columns))
 	hasAll, hasNoOthers := shared == len(o.Columns), shared == len(columns) && shared > 1
 	if shared == 0 || len(telling(o.atStake(columns))) == 0 {
@@ -54,7 +55,7 @@ func (o Outline) resembledBy(columns []string) bool {
 
 // backedUpBy reports whether a table looks like a backup of this one. That asks for more than a
 // resemblance, since it also judges tables that were there before anything was withheld.
-func (o Outline) backedUpBy(r route.Rules, name schema.Name, columns []string) bool {
+func (o Signature) backedUpBy(r filter.Rules, name schema.Name, columns []string) bool {
 	if name == o.Name || !o.resembledBy(columns) || r.ChoosesByName(name) {
 		return false
 	}
@@ -78,57 +79,57 @@ func (o Outline) backedUpBy(r route.Rules, name schema.Name, columns []string) b
 }
 
 // outlineOf returns the outline of a table, unless it has no withheld column.
-func outlineOf(name schema.Name, columns []string, w route.Withholding) (_ Outline, found bool) {
+func outlineOf(name schema.Name, columns []string, w transform.Withholding) (_ Signature, found bool) {
 	if w.Table {
-		return Outline{Name: name, Columns: columns}, columns != nil
+		return Signature{Name: name, Columns: columns}, columns != nil
 	}
 	withheld := keep(columns, w.Hides)
-	return Outline{Name: name, Columns: columns, Withheld: withheld}, withheld != nil
+	return Signature{Name: name, Columns: columns, Withheld: withheld}, withheld != nil
 }
 
-func (l *Ledger) noteOutline(name schema.Name, columns []string, w route.Withholding) {
+func (l *Ledger) noteOutline(name schema.Name, columns []string, w transform.Withholding) {
 	o, found := outlineOf(name, columns, w)
 	if !found {
 		return
 	}
-	at := slices.IndexFunc(l.Outlines, func(other Outline) bool {
+	at := slices.IndexFunc(l.Signatures, func(other Signature) bool {
 		return slices.Equal(other.Columns, o.Columns) && slices.Equal(other.Withheld, o.Withheld)
 	})
 	switch {
 	case at < 0:
 		l.forgetOutline(name)
-		l.Outlines, l.changed = append(l.Outlines, o), true
-	case l.Outlines[at].Name != name && !l.Outlines[at].Shared:
-		l.Outlines[at].Shared, l.changed = true, true
+		l.Signatures, l.changed = append(l.Signatures, o), true
+	case l.Signatures[at].Name != name && !l.Signatures[at].Shared:
+		l.Signatures[at].Shared, l.changed = true, true
 	}
 }
 
 func (l *Ledger) forgetOutline(name schema.Name) {
-	l.forgetOutlines(func(o Outline) bool { return o.Name == name && !o.Shared })
+	l.forgetOutlines(func(o Signature) bool { return o.Name == name && !o.Shared })
 }
 
-func (l *Ledger) forgetOutlines(outdated func(Outline) bool) {
-	before := len(l.Outlines)
-	l.Outlines = slices.DeleteFunc(l.Outlines, outdated)
-	l.changed = l.changed || len(l.Outlines) < before
+func (l *Ledger) forgetOutlines(outdated func(Signature) bool) {
+	before := len(l.Signatures)
+	l.Signatures = slices.DeleteFunc(l.Signatures, outdated)
+	l.changed = l.changed || len(l.Signatures) < before
 }
 
 // outlineExcluded notes the columns of a table under an exclusion with a star, unless it is a version of a chosen one.
-func (l *Ledger) outlineExcluded(r route.Rules, name schema.Name, columns []string) {
+func (l *Ledger) outlineExcluded(r filter.Rules, name schema.Name, columns []string) {
 	if !excludedByPattern(r, name) {
 		return
 	}
-	_, isToolCopy := route.Original(name)
+	_, isToolCopy := filter.OriginalTable(name)
 	if scratch := l.Tables[name.SQL()].Scratch; isToolCopy || scratch.WasChosen || scratch.VersionOf != nil {
 		l.forgetOutline(name)
 	} else {
-		l.noteOutline(name, columns, route.Withholding{Table: true})
+		l.noteOutline(name, columns, transform.Withholding{Table: true})
 	}
 }
 
 // outlinedColumns returns nil for a table that has no outline under its name.
 func (l *Ledger) outlinedColumns(name schema.Name) []string {
-	for _, o := range slices.Backward(l.Outlines) {
+	for _, o := range slices.Backward(l.Signatures) {
 		if o.Name == name {
 			return o.Columns
 		}
@@ -140,22 +141,22 @@ func (l *Ledger) outlinedColumns(name schema.Name) []string {
 // ahead of the position, so the columns that the table has lost may have gone to another name with their data. If the
 // binlog that tells of it is purged, only the old outline can show that. So it stays, as one that stands for other tables too.
 func (l *Ledger) keepOutdated(name schema.Name, present []string) {
-	for i, o := range l.Outlines {
+	for i, o := range l.Signatures {
 		if o.Name == name && !o.Shared && len(o.atStake(without(o.Columns, present))) > 0 {
-			l.Outlines[i].Shared, l.changed = true, true
+			l.Signatures[i].Shared, l.changed = true, true
 		}
 	}
 }
 
 // survey brings the outlines in line with a configuration and the source. Observe keeps those of
 // chosen tables up to date, so they are read only when the rules have changed.
-func (l *Ledger) survey(r route.Rules, source Source, rulesChanged bool) {
-	l.forgetOutlines(func(o Outline) bool {
+func (l *Ledger) survey(r filter.Rules, source Source, rulesChanged bool) {
+	l.forgetOutlines(func(o Signature) bool {
 		return !r.Excludes(o.Name) && (o.Withheld == nil || !slices.ContainsFunc(o.Withheld, l.table(r, o.Name).Withheld.Hides))
 	})
 	var names []schema.Name
 	for _, p := range slices.Concat(r.Exclude, r.Tables) {
-		if withholds(p) && rulesChanged || p.Open() && slices.ContainsFunc(r.Exclude, func(e route.Pattern) bool { return e.Canonical() == p.Canonical() }) {
+		if withholds(p) && rulesChanged || p.HasTableWildcard() && slices.ContainsFunc(r.Exclude, func(e filter.Pattern) bool { return e.Canonical() == p.Canonical() }) {
 			names = append(names, matches(r, p, source)...)
 		}
 	}

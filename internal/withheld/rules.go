@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -19,14 +20,14 @@ type Rule struct {
 	Example schema.Name `json:"example"`
 	Literal bool        `json:"literal,omitempty"`
 	// Withheld has Table set for an exclusion.
-	Withheld route.Withholding `json:"withheld"`
+	Withheld transform.Withholding `json:"withheld"`
 }
 
 // Source is what the source has now.
 type Source interface {
 	// Tables lists those of the databases that can hold chosen tables.
 	Tables() []schema.Name
-	// Columns is a table's route.NameSet, and nil if there is no such table.
+	// Columns is a table's transform.NameSet, and nil if there is no such table.
 	Columns(schema.Name) []string
 	// Prefetch tells that the Columns of these tables are about to be asked for.
 	Prefetch([]schema.Name)
@@ -34,23 +35,23 @@ type Source interface {
 
 // Configuration is one instance's rules.
 type Configuration struct {
-	route.Rules
+	filter.Rules
 	// Fingerprint is equal for instances that choose and map tables alike.
 	Fingerprint string
 }
 
-func withholds(p route.Pattern) bool { return p.Mapping != nil && p.Mapping.Hides() }
+func withholds(p filter.Pattern) bool { return p.Settings != nil && p.Settings.HidesColumns() }
 
 // applies reports whether a configuration withholds anything.
-func applies(r route.Rules) bool {
+func applies(r filter.Rules) bool {
 	return len(r.Exclude) > 0 || slices.ContainsFunc(r.Tables, withholds)
 }
 
-func newRule(r route.Rules, p route.Pattern) Rule {
-	return Rule{Pattern: p.Canonical(), Example: r.Name(p.Example().Database, p.Example().Table), Literal: p.Literal()}
+func newRule(r filter.Rules, p filter.Pattern) Rule {
+	return Rule{Pattern: p.Canonical(), Example: r.SourceName(p.Example().Database, p.Example().Table), Literal: p.Literal()}
 }
 
-func exclusions(r route.Rules) (rules []Rule) {
+func exclusions(r filter.Rules) (rules []Rule) {
 	for _, p := range r.Exclude {
 		rule := newRule(r, p)
 		rule.Withheld.Table = true
@@ -59,7 +60,7 @@ func exclusions(r route.Rules) (rules []Rule) {
 	return rules
 }
 
-func describe(r route.Rules) []Rule {
+func describe(r filter.Rules) []Rule {
 	rules := exclusions(r)
 	for _, p := range r.Tables {
 		if withholds(p) {
@@ -75,20 +76,20 @@ func describe(r route.Rules) []Rule {
 func matchKey(pattern, column string) string { return pattern + "\n" + column }
 
 // HasMatched reports whether the source has ever had a table for an entry that withholds columns.
-func (l *Ledger) HasMatched(p route.Pattern) bool {
+func (l *Ledger) HasMatched(p filter.Pattern) bool {
 	return l != nil && slices.Contains(l.Matched, matchKey(p.Canonical(), ""))
 }
 
-func namedColumns(p route.Pattern) []string {
-	if p.Mapping == nil {
+func namedColumns(p filter.Pattern) []string {
+	if p.Settings == nil {
 		return nil
 	}
-	return slices.Concat(p.Mapping.Columns, p.Mapping.ExcludeColumns)
+	return slices.Concat(p.Settings.Columns, p.Settings.ExcludeColumns)
 }
 
 // Upgraded returns the ledger of a pipeline that has none stored. The rules
 // that are in force count as having matched, since their past is unknown.
-func Upgraded(inForce route.Rules) *Ledger {
+func Upgraded(inForce filter.Rules) *Ledger {
 	l := &Ledger{Rules: exclusions(inForce), changed: applies(inForce), upgraded: applies(inForce)}
 	for _, p := range slices.Concat(inForce.Exclude, inForce.Tables) {
 		for _, column := range append(namedColumns(p), "") {
@@ -151,16 +152,16 @@ func (l *Ledger) Adopt(c Configuration, source Source, records []Record) (a Adop
 }
 
 // noteExcluded keeps the columns of the tables that are excluded by name, by which a copy of one is known.
-func (l *Ledger) noteExcluded(r route.Rules, source Source) {
+func (l *Ledger) noteExcluded(r filter.Rules, source Source) {
 	for _, p := range r.Exclude {
-		if p.Open() {
+		if p.HasTableWildcard() {
 			continue
 		}
 		for _, name := range matches(r, p, source) {
 			t := l.table(r, name)
 			present := source.Columns(name)
 			if len(without(t.Columns, present)) > 0 {
-				l.noteOutline(name, t.Columns, route.Withholding{Table: true})
+				l.noteOutline(name, t.Columns, transform.Withholding{Table: true})
 				l.keepOutdated(name, present)
 			}
 			t.Columns = present
@@ -170,9 +171,9 @@ func (l *Ledger) noteExcluded(r route.Rules, source Source) {
 }
 
 // matches lists the source's tables that a pattern covers.
-func matches(r route.Rules, p route.Pattern, source Source) []schema.Name {
+func matches(r filter.Rules, p filter.Pattern, source Source) []schema.Name {
 	if !p.Literal() {
-		return slices.DeleteFunc(slices.Clone(source.Tables()), func(name schema.Name) bool { return !p.Matches(name, r.Source.FoldsNames) })
+		return slices.DeleteFunc(slices.Clone(source.Tables()), func(name schema.Name) bool { return !p.Matches(name, r.SourceFoldsNames) })
 	}
 	if name := newRule(r, p).Example; source.Columns(name) != nil {
 		return []schema.Name{name}
@@ -181,10 +182,10 @@ func matches(r route.Rules, p route.Pattern, source Source) []schema.Name {
 }
 
 // match returns the key of each pattern and column in the rules that has ever matched. It fails for any other that is not optional.
-func (l *Ledger) match(r route.Rules, source Source) (matched []string, _ error) {
+func (l *Ledger) match(r filter.Rules, source Source) (matched []string, _ error) {
 	var errs []error
 	for _, p := range slices.Concat(r.Exclude, r.Tables) {
-		if !withholds(p) && (!p.Literal() || !slices.ContainsFunc(r.Exclude, func(e route.Pattern) bool { return e.Canonical() == p.Canonical() })) {
+		if !withholds(p) && (!p.Literal() || !slices.ContainsFunc(r.Exclude, func(e filter.Pattern) bool { return e.Canonical() == p.Canonical() })) {
 			continue
 		}
 		wanted := append(namedColumns(p), "")
@@ -218,16 +219,16 @@ func lacking(columns []string, tables []schema.Name, source Source) []string {
 }
 
 // CheckUpgrade fails for a table that would lose columns only because an upgrade has entries inherit what others leave out.
-func (l *Ledger) CheckUpgrade(r route.Rules, source Source, records []Record) error {
+func (l *Ledger) CheckUpgrade(r filter.Rules, source Source, records []Record) error {
 	if !l.upgraded {
 		return nil
 	}
 	for _, record := range records {
-		for _, o := range r.Outlets(record.Source) {
-			if o.Target != record.Target || o.Entry == o.Mapping || !o.Entry.Equal(record.Viewpoint.Lens) {
+		for _, o := range r.Destinations(record.Source) {
+			if o.Target != record.Target || o.Configured == o.TableSettings || !o.Configured.Equal(record.Mapping.Mapping) {
 				continue
 			}
-			lost := keep(source.Columns(record.Source), func(column string) bool { return o.Entry.Takes(column) && !o.Takes(column) })
+			lost := keep(source.Columns(record.Source), func(column string) bool { return o.Configured.Includes(column) && !o.Includes(column) })
 			if len(lost) > 0 {
 				return fault.About(record.Source, fault.New(fault.MappingRefused,
 					fmt.Sprintf("%s has columns that another entry withholds of %s: %s", o.Target, record.Source, strings.Join(lost, ", ")),

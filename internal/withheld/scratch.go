@@ -4,7 +4,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -21,18 +21,18 @@ type Scratch struct {
 	Columns []string `json:"columns,omitempty"`
 }
 
-func excludedByPattern(r route.Rules, name schema.Name) bool {
+func excludedByPattern(r filter.Rules, name schema.Name) bool {
 	return r.Excludes(name) && !r.ExcludesByName(name)
 }
 
 func isToolCopyOf(name, table schema.Name) bool {
-	original, isCopy := route.Original(name)
+	original, isCopy := filter.OriginalTable(name)
 	return isCopy && original == table
 }
 
 // movedTo returns the table as another name receives it.
-func (t Table) movedTo(r route.Rules, to schema.Name) Table {
-	_, toToolCopy := route.Original(to)
+func (t Table) movedTo(r filter.Rules, to schema.Name) Table {
+	_, toToolCopy := filter.OriginalTable(to)
 	switch {
 	case r.Chooses(t.Name):
 		t.Scratch = Scratch{WasChosen: true}
@@ -58,7 +58,7 @@ func (l *Ledger) madeWith(columns []string, twins []schema.Name) Scratch {
 }
 
 // forgetScratch forgets the origin of a table that has left a scratch name. What is withheld under that name stays.
-func (l *Ledger) forgetScratch(r route.Rules, name schema.Name) {
+func (l *Ledger) forgetScratch(r filter.Rules, name schema.Name) {
 	if !excludedByPattern(r, name) {
 		return
 	}

@@ -8,7 +8,8 @@ import (
 	"testing"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -19,7 +20,7 @@ func name(text string) schema.Name {
 	return schema.Name{Database: "d", Table: text}
 }
 
-func columns(text string) []string { return route.NameSet(strings.Split(text, ",")) }
+func columns(text string) []string { return transform.NameSet(strings.Split(text, ",")) }
 
 // source holds each table's columns.
 type source map[string]string
@@ -48,21 +49,21 @@ func shop() source {
 // (exclude_columns) and users=id,name (columns). A final ? makes one optional.
 func configuration(t *testing.T, text string) Configuration {
 	t.Helper()
-	c := Configuration{Fingerprint: text, Rules: route.Rules{Tables: []route.Pattern{route.Everything("")}}}
+	c := Configuration{Fingerprint: text, Rules: filter.Rules{Tables: []filter.Pattern{filter.Everything("")}}}
 	for word := range strings.FieldsSeq(text) {
 		word, optional := strings.CutSuffix(word, "?")
 		word, excluded := strings.CutPrefix(word, "!")
-		var mapping *route.Mapping
+		var mapping *filter.TableSettings
 		if table, list, found := strings.Cut(word, "-"); found {
-			word, mapping = table, &route.Mapping{Lens: route.Lens{ExcludeColumns: columns(list)}}
+			word, mapping = table, &filter.TableSettings{Mapping: transform.Mapping{ExcludeColumns: columns(list)}}
 		} else if table, list, found := strings.Cut(word, "="); found {
-			word, mapping = table, &route.Mapping{Lens: route.Lens{Columns: columns(list)}}
+			word, mapping = table, &filter.TableSettings{Mapping: transform.Mapping{Columns: columns(list)}}
 		}
-		p, err := route.ParsePattern(word, "d")
+		p, err := filter.ParsePattern(word, "d")
 		if err != nil {
 			t.Fatal(err)
 		}
-		p.Optional, p.Mapping = optional, mapping
+		p.Optional, p.Settings = optional, mapping
 		if excluded {
 			c.Exclude = append(c.Exclude, p)
 		} else {
@@ -82,8 +83,8 @@ func started(t *testing.T, c Configuration, s source) (*Ledger, []Record) {
 	var records []Record
 	var observations []Observation
 	for _, table := range s.Tables() {
-		for _, o := range c.Outlets(table) {
-			record := Record{Source: table, Target: o.Target, Viewpoint: route.Viewpoint{Lens: o.Lens}}
+		for _, o := range c.Destinations(table) {
+			record := Record{Source: table, Target: o.Target, Mapping: transform.ResolvedMapping{Mapping: o.Mapping}}
 			records = append(records, record)
 			observations = append(observations, Observation{Name: table, Columns: s.Columns(table), Records: []Record{record}})
 		}
@@ -103,7 +104,7 @@ func reloaded(t *testing.T, l *Ledger) *Ledger {
 }
 
 // play follows steps such as "like new model", which are separated by semicolons.
-func play(t *testing.T, l *Ledger, r route.Rules, steps string) {
+func play(t *testing.T, l *Ledger, r filter.Rules, steps string) {
 	t.Helper()
 	for step := range strings.SplitSeq(steps, ";") {
 		switch w := strings.Fields(step); {
@@ -123,7 +124,7 @@ func play(t *testing.T, l *Ledger, r route.Rules, steps string) {
 		case w[0] == "change":
 			l.Alter(r, name(w[1]), Alteration{Before: shop().Columns(name(w[1])), Defined: columns(w[3]), Renamed: map[string]string{w[2]: w[3]}})
 		case w[0] == "rename":
-			l.Rename(r, []Move{{From: name(w[1]), To: name(w[2])}})
+			l.Rename(r, []TableRename{{From: name(w[1]), To: name(w[2])}})
 		default:
 			t.Fatalf("the step %q is unknown", step)
 		}
@@ -198,9 +199,9 @@ func TestWhatATableMayCopy(t *testing.T) {
 		play(t, l, config.Rules, c.steps)
 		l = reloaded(t, l)
 		got := held
-		if l.Judge(config.Rules, Candidate{Name: name(c.table), Columns: columns(c.columns)}) == nil {
-			view := route.Viewpoint{Lens: config.Outlets(name(c.table))[0].Lens}
-			view.Inherited = l.Inherited(name(c.table), view.Lens)
+		if l.CheckTable(config.Rules, Candidate{Name: name(c.table), Columns: columns(c.columns)}) == nil {
+			view := transform.ResolvedMapping{Mapping: config.Destinations(name(c.table))[0].Mapping}
+			view.Inherited = l.Inherited(name(c.table), view.Mapping)
 			got = strings.Join(slices.DeleteFunc(columns(c.columns), view.Withholds), ",")
 		}
 		if got != c.want {
@@ -280,7 +281,7 @@ func TestScratchTablesLeaveNothingBehind(t *testing.T) {
 	config := configuration(t, "!tmp_*")
 	l, _ := started(t, config, shop())
 	play(t, l, config.Rules, "like tmp_1 orders; rename orders tmp_2; rename tmp_1 orders; drop tmp_2; create tmp_3 a,b")
-	if len(l.Tables) > 0 || len(l.Outlines) != 1 {
+	if len(l.Tables) > 0 || len(l.Signatures) != 1 {
 		t.Errorf("the ledger holds %+v, and should have only the outline of tmp_3", l)
 	}
 }
@@ -316,7 +317,7 @@ func TestWhichTablesResembleWithheldOnes(t *testing.T) {
 			if _, err := l.Adopt(config, tables, nil); err != nil {
 				t.Fatal(err)
 			}
-			if held := reloaded(t, l).Judge(config.Rules, Candidate{Name: name(c.table), Columns: columns(c.columns), First: first}) != nil; held != want {
+			if held := reloaded(t, l).CheckTable(config.Rules, Candidate{Name: name(c.table), Columns: columns(c.columns), First: first}) != nil; held != want {
 				t.Errorf("with %s, %s (%s) is held back: %t, at a first start: %t", c.rules, c.table, c.columns, held, first)
 			}
 		}
@@ -339,7 +340,7 @@ func TestSuccessorsOfTablesThatAreGone(t *testing.T) {
 		delete(now, c.gone)
 		now["x"] = c.columns
 		l.SuspectSuccessors(config.Rules, now, []schema.Name{name("x")})
-		if held := l.Judge(config.Rules, Candidate{Name: name("x"), Columns: columns(c.columns), First: true}) != nil; held != c.held {
+		if held := l.CheckTable(config.Rules, Candidate{Name: name("x"), Columns: columns(c.columns), First: true}) != nil; held != c.held {
 			t.Errorf("with %s, and %s gone, a table with %s is held back: %t", c.rules, c.gone, c.columns, held)
 		}
 	}
@@ -347,7 +348,7 @@ func TestSuccessorsOfTablesThatAreGone(t *testing.T) {
 
 func TestUpgradeRemovesNoColumnUnasked(t *testing.T) {
 	inForce := configuration(t, "*-ssn users-name")
-	records := []Record{{Source: name("users"), Target: name("users"), Viewpoint: route.Viewpoint{Lens: route.Lens{ExcludeColumns: columns("name")}}}}
+	records := []Record{{Source: name("users"), Target: name("users"), Mapping: transform.ResolvedMapping{Mapping: transform.Mapping{ExcludeColumns: columns("name")}}}}
 	if err := Upgraded(inForce.Rules).CheckUpgrade(inForce.Rules, shop(), records); !fault.Is(err, fault.MappingRefused) {
 		t.Errorf("the upgrade gives %v", err)
 	}

@@ -9,10 +9,11 @@ import (
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -72,14 +73,14 @@ func (r *Rules) Adopt(ctx context.Context, c *tableset.SchemaChange, state *targ
 
 // keepCopy spares a live table a new copy if its settings have changed only in excluded columns that it does not have.
 func keepCopy(c *tableset.SchemaChange, t *tableset.Table) {
-	if !t.Live() || t.Destination.Mapping == nil || t.Configured() || !t.Plan.Mapping.Reshapes() {
+	if !t.Live() || t.Destination.TableSettings == nil || t.Configured() || !t.Plan.Mapping.ChangesDefinition() {
 		return
 	}
-	before, now := t.Plan.Mapping, t.Plan.Mapping.WithLens(t.Destination.Lens)
-	alike := now.Lens
+	before, now := t.Plan.Mapping, t.Plan.Mapping.WithMapping(t.Destination.Mapping)
+	alike := now.Mapping
 	alike.ExcludeColumns = before.ExcludeColumns
-	if !alike.Equal(before.Lens) || len(now.ExcludeColumns) == 0 || len(t.Plan.Inactive) > 0 ||
-		slices.ContainsFunc(route.ColumnNames(t.Definition), func(column string) bool { return before.Withholds(column) != now.Withholds(column) }) {
+	if !alike.Equal(before.Mapping) || len(now.ExcludeColumns) == 0 || len(t.Plan.Inactive) > 0 ||
+		slices.ContainsFunc(transform.ColumnNames(t.Definition), func(column string) bool { return before.Withholds(column) != now.Withholds(column) }) {
 		return
 	}
 	t.SetMapping(now)
@@ -89,20 +90,20 @@ func keepCopy(c *tableset.SchemaChange, t *tableset.Table) {
 // formerNames returns the names that newly excluded columns have at the checkpoint, where statements that replay has yet to reach rename them.
 func (r *Rules) formerNames(ctx context.Context, replayed position.Position) (map[*tableset.Table][]string, error) {
 	changed := slices.DeleteFunc(r.Tables.List(), func(t *tableset.Table) bool {
-		return t.Destination.Mapping == nil || t.Configured() || slices.Equal(t.Destination.ExcludeColumns, t.Plan.Mapping.ExcludeColumns)
+		return t.Destination.TableSettings == nil || t.Configured() || slices.Equal(t.Destination.ExcludeColumns, t.Plan.Mapping.ExcludeColumns)
 	})
 	if len(changed) == 0 {
 		return nil, nil
 	}
 	renames := map[schema.Name][]map[string]string{}
-	_, err := r.statementsBetween(ctx, replayed, r.Tables.New.Mark, func(d route.DDL) {
+	_, err := r.statementsBetween(ctx, replayed, r.Tables.New.Mark, func(d translate.DDL) {
 		if d.Kind == ddl.AlterTable && d.RenamesColumns() {
 			renames[d.Subject()] = append(renames[d.Subject()], d.RenamedColumns())
 		}
 	})
 	former := map[*tableset.Table][]string{}
 	for _, t := range changed {
-		former[t] = route.FormerNames(t.Destination.ExcludeColumns, renames[t.Source])
+		former[t] = transform.FormerNames(t.Destination.ExcludeColumns, renames[t.Source])
 		r.Tables.Ledger.WithholdFormerNames(*r.Tables.Rules, t.Source, renames[t.Source])
 	}
 	return former, err
@@ -117,7 +118,7 @@ func (r *Rules) CloseGap(ctx context.Context, c *tableset.SchemaChange, until po
 	}
 	complete := false
 	if from := ledger.Gap.From; from != nil {
-		if complete, err = r.statementsBetween(ctx, *from, until, func(d route.DDL) { FollowStatement(tables, c, d) }); err != nil {
+		if complete, err = r.statementsBetween(ctx, *from, until, func(d translate.DDL) { FollowStatement(tables, c, d) }); err != nil {
 			return err
 		}
 	}
@@ -133,12 +134,12 @@ func (r *Rules) CloseGap(ctx context.Context, c *tableset.SchemaChange, until po
 }
 
 // statementsBetween visits the statements of a range of the binlog, and reports whether it could read them all.
-func (r *Rules) statementsBetween(ctx context.Context, from, until position.Position, visit func(route.DDL)) (complete bool, err error) {
+func (r *Rules) statementsBetween(ctx context.Context, from, until position.Position, visit func(translate.DDL)) (complete bool, err error) {
 	if r.Tables.SnapshotOnly {
 		return false, nil
 	}
 	if _, err = r.Source.CheckHistory(ctx, from); err == nil {
-		err = r.Binlog.Scan(ctx, r.Binlog.Statements(from, until), func(b *change.Batch, d *route.DDL) error {
+		err = r.Binlog.Scan(ctx, r.Binlog.Statements(from, until), func(b *change.Batch, d *translate.DDL) error {
 			if d != nil && !b.Statement.Session.Provisional {
 				visit(*d)
 			}

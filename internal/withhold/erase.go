@@ -6,9 +6,10 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/withheld"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -31,7 +32,7 @@ type Eraser struct {
 
 // Erase removes from a target table the values that it is no longer to hold. Ours, unless it
 // is nil, is a finished copy of the table, and only the rows that it has are changed.
-func (e *Eraser) Erase(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, was *route.Projection, now route.Viewpoint, ours *schema.Table) error {
+func (e *Eraser) Erase(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, was *transform.Projection, now transform.ResolvedMapping, ours *schema.Table) error {
 	if was == nil {
 		return nil
 	}
@@ -57,15 +58,15 @@ func (e *Eraser) eraseWhereKept(ctx context.Context, c *tableset.SchemaChange, t
 	if !t.Owned() || t.HasForeignRows() || was == nil {
 		return nil
 	}
-	destinations := rules.Outlets(t.Source)
-	at := slices.IndexFunc(destinations, func(d route.Outlet) bool { return d.Target == t.Target })
+	destinations := rules.Destinations(t.Source)
+	at := slices.IndexFunc(destinations, func(d filter.Destination) bool { return d.Target == t.Target })
 	configured := rules.Withholding(t.Source)
-	now := t.Plan.Mapping.WithLens(route.Lens{Columns: configured.Only, ExcludeColumns: configured.Columns})
+	now := t.Plan.Mapping.WithMapping(transform.Mapping{Columns: configured.Only, ExcludeColumns: configured.Columns})
 	if at >= 0 {
-		now = t.Plan.Mapping.WithLens(destinations[at].Lens)
+		now = t.Plan.Mapping.WithMapping(destinations[at].Mapping)
 	}
 	now = now.Without(formerNames)
-	now = now.Without(now.Derived(was.Source, e.Tables.Ledger.Disclosed(t.Source)))
+	now = now.Without(now.DerivedColumns(was.Source, e.Tables.Ledger.Disclosed(t.Source)))
 	if !e.isValid(was.Source, now) {
 		return nil
 	}
@@ -77,14 +78,14 @@ func (e *Eraser) eraseWhereKept(ctx context.Context, c *tableset.SchemaChange, t
 }
 
 // isValid is false for settings that planning the copy will refuse, as for leaving out a column of the key. Those must cost no values.
-func (e *Eraser) isValid(definition *schema.Table, mapping route.Viewpoint) bool {
-	_, err := route.Project(definition, mapping, e.Tables.Names.Pipeline)
+func (e *Eraser) isValid(definition *schema.Table, mapping transform.ResolvedMapping) bool {
+	_, err := transform.Project(definition, mapping, e.Tables.Names.Pipeline)
 	return err == nil
 }
 
 // eraseFromSetAside is Erase for the earlier tables of this name. They have no records, and are known by their names.
-func (e *Eraser) eraseFromSetAside(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, was *route.Projection, now route.Viewpoint) error {
-	if !now.Hides() || t.Plan.Mapping.Merge {
+func (e *Eraser) eraseFromSetAside(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, was *transform.Projection, now transform.ResolvedMapping) error {
+	if !now.HidesColumns() || t.Plan.Mapping.Merge {
 		return nil
 	}
 	candidates, err := e.Target.TablesLike(ctx, t.Target.Database, "%inactive%")
@@ -94,7 +95,7 @@ func (e *Eraser) eraseFromSetAside(ctx context.Context, c *tableset.SchemaChange
 	for _, table := range candidates {
 		name := schema.Name{Database: t.Target.Database, Table: table}
 		hasRecord := e.Tables.Detached(name) != nil || slices.ContainsFunc(e.Tables.List(), func(other *tableset.Table) bool { return other.Target == name })
-		if hasRecord || !route.IsAside(table, t.Target.Table) {
+		if hasRecord || !transform.IsInactiveName(table, t.Target.Table) {
 			continue
 		}
 		aside, err := e.Target.Definition(ctx, name)
@@ -104,7 +105,7 @@ func (e *Eraser) eraseFromSetAside(ctx context.Context, c *tableset.SchemaChange
 		if aside == nil {
 			continue
 		}
-		switch columns := was.NewlyWithheldAside(now, aside); {
+		switch columns := was.NewlyWithheldInInactive(now, aside); {
 		case len(columns) == 0:
 		case e.SetAsideMayHoldForeignRows:
 			e.Tables.Log.Warn("a table that was set aside holds columns that are now withheld, and may hold rows of others: drop it or those columns",
@@ -123,13 +124,13 @@ func (e *Eraser) eraseFromSetAside(ctx context.Context, c *tableset.SchemaChange
 // Planning their next copy holds them back. A mirror loses those values now, since it gets no new copy to replace them.
 func (e *Eraser) stopBackups(ctx context.Context, c *tableset.SchemaChange) error {
 	rules, past := *e.Tables.Rules, e.Tables.Past()
-	var newly []withheld.Outline
+	var newly []withheld.Signature
 	for t := range e.Tables.Each {
 		if t.Configured() {
 			continue
 		}
 		if was := past.LastWritten(t); was != nil {
-			newly = append(newly, withheld.NewlyWithheld(rules, tableset.LedgerRecord(&t.Table), route.ColumnNames(was.Source))...)
+			newly = append(newly, withheld.NewlyWithheld(rules, tableset.LedgerRecord(&t.Table), transform.ColumnNames(was.Source))...)
 		}
 	}
 	for _, t := range e.Tables.List() {
@@ -143,7 +144,7 @@ func (e *Eraser) stopBackups(ctx context.Context, c *tableset.SchemaChange) erro
 		if definition == nil {
 			continue
 		}
-		doubtful := e.Tables.Ledger.SuspectBackup(rules, t.Source, route.ColumnNames(definition), newly)
+		doubtful := e.Tables.Ledger.SuspectBackup(rules, t.Source, transform.ColumnNames(definition), newly)
 		if len(doubtful) == 0 {
 			continue
 		}

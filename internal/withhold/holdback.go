@@ -7,23 +7,23 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/logfield"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/withheld"
 )
 
 // Suspicion returns why a table whose definition has just been read may hold withheld data, or nil.
 func Suspicion(tables *tableset.Set, t *tableset.Table) *fault.Error {
 	plan, seen := &t.Plan, t.Copy.Seen
-	candidate := withheld.Candidate{Name: t.Source, Columns: route.ColumnNames(seen), First: plan.FirstCopy && !plan.Accepted && plan.Previous == nil}
+	candidate := withheld.Candidate{Name: t.Source, Columns: transform.ColumnNames(seen), First: plan.FirstCopy && !plan.Accepted && plan.Previous == nil}
 	if plan.Previous != nil {
-		candidate.Previous = route.ColumnNames(plan.Previous)
+		candidate.Previous = transform.ColumnNames(plan.Previous)
 		if !plan.Redefined && !tables.Ledger.Empty() {
-			candidate.Displacing = withheld.Displacing(plan.Previous, seen, plan.PreviousMapping.Withholds)
+			candidate.Replacements = withheld.ReplacementColumns(plan.Previous, seen, plan.PreviousMapping.Withholds)
 		}
 	}
-	return tables.Ledger.Judge(*tables.Rules, candidate)
+	return tables.Ledger.CheckTable(*tables.Rules, candidate)
 }
 
 // HoldBack quarantines such a table, and reports whether it did. Each start and each `refresh` looks at it again.
@@ -46,8 +46,8 @@ func HoldBack(tables *tableset.Set, c *tableset.SchemaChange, t *tableset.Table)
 // LogInherited tells of the columns that a table leaves out although its entry in the configuration does not.
 func LogInherited(log *zap.Logger, t *tableset.Table) {
 	configured := t.Plan.Mapping
-	configured.Inherited = route.Withholding{}
-	columns := slices.DeleteFunc(route.ColumnNames(t.Copy.Seen), func(column string) bool { return configured.Withholds(column) || !t.Plan.Mapping.Withholds(column) })
+	configured.Inherited = transform.Withholding{}
+	columns := slices.DeleteFunc(transform.ColumnNames(t.Copy.Seen), func(column string) bool { return configured.Withholds(column) || !t.Plan.Mapping.Withholds(column) })
 	if len(columns) > 0 {
 		log.Warn("leaving out columns whose data is withheld under another name, or computed from withheld columns", t.LogField(), zap.Strings("columns", columns))
 	}

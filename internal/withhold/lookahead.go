@@ -88,11 +88,11 @@ func (a *Lookahead) Confirm(ctx context.Context, t *tableset.Table, replayed pos
 
 // confirmColumns is Confirm for a load, which has no binlog and can only look at the definition again.
 func (a *Lookahead) confirmColumns(ctx context.Context, t *tableset.Table) error {
-	if !t.Plan.Mapping.Hides() || t.Definition.Query != "" {
+	if !t.Plan.Mapping.HidesColumns() || t.Definition.Query != "" {
 		return nil
 	}
 	now, err := a.source.Definition(ctx, t.Source)
-	if err == nil && len(withheld.Displacing(t.Definition, now, t.Plan.Mapping.Withholds)) > 0 {
+	if err == nil && len(withheld.ReplacementColumns(t.Definition, now, t.Plan.Mapping.Withholds)) > 0 {
 		return ErrOvertaken
 	}
 	return err

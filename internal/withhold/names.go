@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -45,7 +45,7 @@ func (r *Rules) sourceNames(ctx context.Context) *sourceNames {
 		columns: map[schema.Name][]string{},
 		read:    func(names []schema.Name) (map[schema.Name][]string, error) { return r.sourceColumns(ctx, names) },
 		tables: sync.OnceValues(func() ([]schema.Name, error) {
-			catalog, err := r.Source.Catalog(ctx, r.Tables.Rules.Reaches)
+			catalog, err := r.Source.Catalog(ctx, r.Tables.Rules.CoversDatabase)
 			return catalog.Tables, err
 		}),
 	}
@@ -56,7 +56,7 @@ func (r *Rules) sourceColumns(ctx context.Context, names []schema.Name) (map[sch
 	rules, columns := r.Tables.Rules, map[schema.Name][]string{}
 	for _, name := range names {
 		columns[name] = nil
-		for _, d := range rules.Outlets(name) {
+		for _, d := range rules.Destinations(name) {
 			if d.Query == "" {
 				continue
 			}
@@ -64,7 +64,7 @@ func (r *Rules) sourceColumns(ctx context.Context, names []schema.Name) (map[sch
 			if err != nil {
 				return nil, fault.About(name, err)
 			}
-			columns[name] = append(columns[name], route.ColumnNames(described)...)
+			columns[name] = append(columns[name], transform.ColumnNames(described)...)
 		}
 	}
 	listed, err := r.Source.ColumnNames(ctx, names)
@@ -72,13 +72,13 @@ func (r *Rules) sourceColumns(ctx context.Context, names []schema.Name) (map[sch
 		return nil, err
 	}
 	for table, found := range listed {
-		name := rules.Name(table.Database, table.Table)
+		name := rules.SourceName(table.Database, table.Table)
 		if known, asked := columns[name]; asked { // Some servers compare names without regard to letter case.
 			columns[name] = append(known, found...)
 		}
 	}
 	for name, list := range columns {
-		columns[name] = route.NameSet(list)
+		columns[name] = transform.NameSet(list)
 	}
 	return columns, nil
 }

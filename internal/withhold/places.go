@@ -77,7 +77,7 @@ func (g *PlacesGuard) exposed(b *change.Batch) (tables []*tableset.Table) {
 		seen[followed] = true
 		for _, t := range g.Tables.Of(followed.Name) {
 			positionWasLost := t.Plan.Doubt != nil && t.Plan.Doubt.Reason == doubt.StateLost
-			if t.Plan.Mapping.Hides() && t.RowDefinition() == followed && (g.Filtered || positionWasLost) {
+			if t.Plan.Mapping.HidesColumns() && t.RowDefinition() == followed && (g.Filtered || positionWasLost) {
 				tables = append(tables, t)
 			}
 		}

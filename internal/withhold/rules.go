@@ -9,7 +9,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/tableset"
@@ -97,17 +97,17 @@ func (r *Rules) Check(ctx context.Context, state *target.State) (*withheld.Ledge
 }
 
 // Disclosures returns what the pipeline withholds beyond the configuration, of the tables that match. It fails for a pattern that finds nothing.
-func (r *Rules) Disclosures(ctx context.Context, state *target.State, patterns []route.Pattern) ([]withheld.Disclosure, error) {
+func (r *Rules) Disclosures(ctx context.Context, state *target.State, patterns []filter.Pattern) ([]withheld.Disclosure, error) {
 	ledger, records, err := r.Stored(ctx, state)
 	if err != nil {
 		return nil, err
 	}
 	rules, names := r.Tables.Rules, r.sourceNames(ctx)
 	disclosures := slices.DeleteFunc(ledger.Disclosures(*rules, names, records), func(d withheld.Disclosure) bool {
-		return !slices.ContainsFunc(patterns, func(p route.Pattern) bool { return p.Matches(d.Table, rules.Source.FoldsNames) })
+		return !slices.ContainsFunc(patterns, func(p filter.Pattern) bool { return p.Matches(d.Table, r.Tables.Rules.SourceFoldsNames) })
 	})
 	for _, p := range patterns {
-		if !slices.ContainsFunc(disclosures, func(d withheld.Disclosure) bool { return p.Matches(d.Table, rules.Source.FoldsNames) }) {
+		if !slices.ContainsFunc(disclosures, func(d withheld.Disclosure) bool { return p.Matches(d.Table, r.Tables.Rules.SourceFoldsNames) }) {
 			return nil, cmp.Or[error](names.err, fault.New(fault.TableNotFound, fmt.Sprintf("nothing of %s is withheld beyond this configuration", p),
 				"check the name, and first take the table or column out of the configuration's exclude or exclude_columns"))
 		}

@@ -6,15 +6,16 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/ddl"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/withheld"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // FollowStatement shows the ledger a statement. Call it before any record follows that statement.
-func FollowStatement(tables *tableset.Set, c *tableset.SchemaChange, d route.DDL) {
+func FollowStatement(tables *tableset.Set, c *tableset.SchemaChange, d translate.DDL) {
 	ledger, rules := tables.Ledger, *tables.Rules
 	if ledger.Empty() {
 		return
@@ -49,7 +50,7 @@ func FollowStatement(tables *tableset.Set, c *tableset.SchemaChange, d route.DDL
 func tablesWithColumns(tables *tableset.Set, columns []string) (names []schema.Name) {
 	for t := range tables.Each {
 		definition := cmp.Or(t.RowDefinition(), t.Plan.Previous, t.Copy.Seen)
-		if definition != nil && len(definition.Columns) == len(columns) && slices.Equal(route.ColumnNames(definition), columns) {
+		if definition != nil && len(definition.Columns) == len(columns) && slices.Equal(transform.ColumnNames(definition), columns) {
 			names = append(names, t.Source)
 		}
 	}
@@ -57,7 +58,7 @@ func tablesWithColumns(tables *tableset.Set, columns []string) (names []schema.N
 }
 
 // followAlter may restart a table's copy. Planning the next one then holds the table back.
-func followAlter(tables *tableset.Set, c *tableset.SchemaChange, d route.DDL) {
+func followAlter(tables *tableset.Set, c *tableset.SchemaChange, d translate.DDL) {
 	ledger, rules := tables.Ledger, *tables.Rules
 	name, renamed := d.Subject(), d.RenamedColumns()
 	if d.Other != nil {
@@ -72,7 +73,7 @@ func followAlter(tables *tableset.Set, c *tableset.SchemaChange, d route.DDL) {
 	}
 	alteration := withheld.Alteration{Defined: d.DefinedColumns(), Renamed: renamed}
 	if before := tables.DefinitionOf(name); before != nil {
-		alteration.Before = route.ColumnNames(before)
+		alteration.Before = transform.ColumnNames(before)
 	}
 	if ledger.Alter(rules, name, alteration) {
 		c.RecopyAll(name, "a new column may hold withheld data")
@@ -83,15 +84,15 @@ func followAlter(tables *tableset.Set, c *tableset.SchemaChange, d route.DDL) {
 }
 
 func followRenames(tables *tableset.Set, renames []tableset.Rename) {
-	moves := make([]withheld.Move, len(renames))
+	moves := make([]withheld.TableRename, len(renames))
 	for i, r := range renames {
-		moves[i] = withheld.Move{From: r.From, To: r.To, Copied: tables.DefinitionOf(r.From) != nil}
+		moves[i] = withheld.TableRename{From: r.From, To: r.To, Copied: tables.DefinitionOf(r.From) != nil}
 	}
 	tables.Ledger.Rename(*tables.Rules, moves)
 }
 
 // NoteRedefined marks the records that a statement has changed while they are not live.
-func NoteRedefined(tables *tableset.Set, c *tableset.SchemaChange, d route.DDL) {
+func NoteRedefined(tables *tableset.Set, c *tableset.SchemaChange, d translate.DDL) {
 	if tables.Ledger.Empty() || d.Kind == ddl.Truncate {
 		return
 	}
@@ -104,19 +105,19 @@ func NoteRedefined(tables *tableset.Set, c *tableset.SchemaChange, d route.DDL) 
 
 // RecopyIfColumnsMayHaveMoved is for a statement that is not replayed. Rows are decoded by the places
 // of their columns, so a withheld one that had moved would be written before any comparison.
-func RecopyIfColumnsMayHaveMoved(tables *tableset.Set, c *tableset.SchemaChange, d route.DDL) {
+func RecopyIfColumnsMayHaveMoved(tables *tableset.Set, c *tableset.SchemaChange, d translate.DDL) {
 	if d.Kind == ddl.AlterTable && d.Has("FIRST", "AFTER", "DROP") && tables.HidesColumnsOf(d.Subject()) {
 		c.RecopyAll(d.Subject(), "a statement that may have met a temporary table moves columns, and some are withheld")
 	}
 }
 
 // WithoutDefaults returns a statement without the defaults and comments of withheld columns, which the target must not see.
-func WithoutDefaults(tables *tableset.Set, d route.DDL) route.DDL {
+func WithoutDefaults(tables *tableset.Set, d translate.DDL) translate.DDL {
 	if tables.Ledger.Empty() || d.Kind != ddl.CreateTable && d.Kind != ddl.AlterTable {
 		return d
 	}
 	if isWithheld := tables.WithheldEverywhere(d.Subject(), &d); isWithheld != nil {
-		info := tables.Rules.Source
+		info := tables.Servers.Source
 		d.Text = d.WithoutDefaults(isWithheld)
 		d.Statement = ddl.Parse(d.Text, ddl.DialectOf(info.MariaDB, info.Version, d.Logged.Session.SQLMode))
 	}

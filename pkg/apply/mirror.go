@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -55,8 +55,8 @@ func (w *Writer) Mirror(ctx context.Context, source *schema.Table, name schema.N
 	if err != nil {
 		return err
 	}
-	rules := route.Rules{Source: w.server.Info, Target: w.server.Info}
-	if err := rules.Fits(source, target, nil); err != nil {
+	servers := translate.Servers{Source: w.server.Info, Target: w.server.Info}
+	if err := servers.CheckMirror(source, target, nil); err != nil {
 		return err
 	}
 	w.mirrors[source] = NewTarget(source, target)

@@ -67,9 +67,9 @@ type TableError struct {
 func (e *TableError) Error() string { return e.Err.Error() }
 func (e *TableError) Unwrap() error { return e.Err }
 
-// ErrNewLabel is in a TableError when a row uses an ENUM or SET member that is listed in schema.Column.Unsure. Now
+// ErrUnknownMember is in a TableError when a row uses an ENUM or SET member that is listed in schema.Column.Unsure. Now
 // that a row has that member, reading the definition again gives its exact text.
-var ErrNewLabel = errors.New("a row uses an ENUM or SET member whose exact text the server had not shown")
+var ErrUnknownMember = errors.New("a row uses an ENUM or SET member whose exact text the server had not shown")
 
 // ErrUntil says that everything before the configured end has been delivered.
 var ErrUntil = errors.New("the reader has reached its end")

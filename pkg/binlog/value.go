@@ -49,7 +49,7 @@ func (c *column) append(row change.Row, value []byte) (change.Row, error) {
 func (c *column) checkMembers(n uint64) error {
 	for _, member := range c.def.Unsure {
 		if c.kind == schema.Enum && n == uint64(member) || c.kind == schema.Set && n>>(member-1)&1 == 1 {
-			return ErrNewLabel
+			return ErrUnknownMember
 		}
 	}
 	return nil

@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/route"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -50,12 +51,13 @@ func (c *check) binlog() {
 
 // readBinlog returns one text for each transaction on the world's database.
 func (c *check) readBinlog(from, until position.Position) (transactions []string) {
-	log := &stream.Binlog{Server: c.source, Rules: &route.Rules{Source: c.source.Profile().Info}, BatchBytes: 1 << 20}
+	info := c.source.Profile().Info
+	log := &stream.Binlog{Server: c.source, Rules: &filter.Rules{SourceFoldsNames: info.FoldsNames}, Servers: &translate.Servers{Source: info}, BatchBytes: 1 << 20}
 	config := log.Range(from, until, log.Only([]*schema.Table{c.parents, c.children}))
 	config.Limit, config.Details = stream.OneByOne, true
 	var parts []string
 	var end position.Position
-	c.ok(log.Scan(c.Context(), config, func(b *change.Batch, d *route.DDL) error {
+	c.ok(log.Scan(c.Context(), config, func(b *change.Batch, d *translate.DDL) error {
 		for _, row := range b.Changes {
 			parts = append(parts, row.Table.Name.Table+" "+text(row.Before)+">"+text(row.After))
 			if row.Cascades && row.Before != nil {

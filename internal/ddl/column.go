@@ -1,0 +1,57 @@
+package ddl
+
+import "slices"
+
+// Column returns the item that defines a column, or the zero Item if there is none.
+func (c Create) Column(name string) Item {
+	at := slices.IndexFunc(c.Items, func(item Item) bool { return item.Kind == ColumnItem && item.Name == name })
+	if at < 0 {
+		return Item{}
+	}
+	return c.Items[at]
+}
+
+// NullableSQL returns a column's definition with NOT NULL changed to NULL.
+func (i Item) NullableSQL() string {
+	tokens := i.Tokens()
+	if at := Find(tokens, "NOT", "NULL"); at >= 0 {
+		return Rewrite(i.SQL, []Edit{Span(tokens[at:at+1], "")})
+	}
+	return i.SQL
+}
+
+// DefaultClause returns a column definition's DEFAULT and its value.
+func DefaultClause(tokens []Token) []Token {
+	at := Find(tokens, "DEFAULT")
+	if at < 0 {
+		return nil
+	}
+	end := len(tokens)
+	for _, next := range []string{"ON", "COMMENT", "INVISIBLE", "AUTO_INCREMENT", "CHECK", "SRID"} {
+		if i := Find(tokens[at:], next); i > 0 {
+			end = min(end, at+i)
+		}
+	}
+	return tokens[at:end]
+}
+
+// Words that end a DEFAULT in a column's definition.
+var afterDefault = []string{
+	"NOT", "NULL", "ON", "COMMENT", "AUTO_INCREMENT", "UNIQUE", "PRIMARY", "KEY", "CHECK", "CONSTRAINT", "REFERENCES", "COLLATE", "VISIBLE", "INVISIBLE",
+	"SRID", "FIRST", "AFTER", "COLUMN_FORMAT", "STORAGE", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE", "WITH", "WITHOUT", "COMPRESSED",
+}
+
+// RevealingDefault returns DEFAULT and its value, unless there is none or it says nothing of the rows.
+func RevealingDefault(tokens []Token) []Token {
+	at := Find(tokens, "DEFAULT")
+	if at < 1 || at+1 == len(tokens) || tokens[at-1].Is("SET", "SERIAL") || tokens[at+1].Is("NULL", "CURRENT_TIMESTAMP", "NOW") {
+		return nil
+	}
+	end := len(tokens)
+	for _, word := range afterDefault {
+		if i := Find(tokens[at:], word); i > 0 {
+			end = min(end, at+i)
+		}
+	}
+	return tokens[at:end]
+}

@@ -1,0 +1,47 @@
+package filter
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/replicatord/replicatord/internal/transform"
+)
+
+func TestWhatEntriesInherit(t *testing.T) {
+	type entry struct {
+		from, to string
+		lens     transform.Mapping
+	}
+	ssn, idOnly := transform.Mapping{ExcludeColumns: []string{"ssn"}}, transform.Mapping{Columns: []string{"id"}}
+	for _, c := range []struct {
+		entries []entry
+		want    string
+	}{
+		{[]entry{{"users", "a", ssn}, {"users", "b", transform.Mapping{}}}, "a:id,name b:id,name,ssn"},
+		{[]entry{{"*", "a", ssn}, {"users", "b", transform.Mapping{}}}, "b:id,name"},
+		{[]entry{{"*", "a", idOnly}, {"users", "b", transform.Mapping{}}}, "b:id"},
+		{[]entry{{"*", "a", ssn}, {"users", "b", transform.Mapping{Columns: []string{"id", "ssn"}}}}, "b:id,ssn"},
+		{[]entry{{"*", "a", ssn}, {"u*", "b", transform.Mapping{Columns: []string{"id", "ssn"}}}}, "a:id b:id"},
+		{[]entry{{"users", "a", ssn}, {"*", "b", transform.Mapping{Mode: transform.CDCAppend}}}, "a:id,name b:id,name"},
+		{[]entry{{"users", "a", ssn}, {"users", "b", transform.Mapping{}}, {"*", "c", transform.Mapping{Mode: transform.CDCAppend}}}, "a:id,name b:id,name,ssn c:id,name,ssn"},
+	} {
+		var r Rules
+		for _, e := range c.entries {
+			p, err := ParsePattern(e.from, "d")
+			if err != nil {
+				t.Fatal(err)
+			}
+			p.Settings = &TableSettings{Mapping: e.lens, ToTable: e.to}
+			r.Tables = append(r.Tables, p)
+		}
+		var got []string
+		for _, o := range r.Destinations(r.SourceName("d", "users")) {
+			taken := slices.DeleteFunc([]string{"id", "name", "ssn"}, func(column string) bool { return !o.Includes(column) })
+			got = append(got, o.Target.Table+":"+strings.Join(taken, ","))
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("%+v gives %s, want %s", c.entries, got, c.want)
+		}
+	}
+}

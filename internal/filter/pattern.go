@@ -1,0 +1,130 @@
+package filter
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Pattern matches tables: database.table, where * stands for any text, and a
+// part in backticks for itself.
+type Pattern struct {
+	// Policy is that of the tables which match; "" leaves it to others.
+	Policy Policy
+	// Settings is nil for a bare pattern.
+	Settings *TableSettings
+	// Optional is set if the table, or a column that the entry withholds, may not exist yet.
+	Optional bool
+
+	text            string
+	database, table glob
+}
+
+// glob holds the literal pieces around its stars.
+type glob []string
+
+var patternForm = regexp.MustCompile("^(?:(`(?:[^`]|``)+`|[^.`]+)\\.)?(`(?:[^`]|``)+`|[^.`]+)$")
+
+// ParsePattern reads a pattern. One without a database is in database, if that is set.
+func ParsePattern(text, database string) (Pattern, error) {
+	text = strings.TrimSpace(text)
+	parts := patternForm.FindStringSubmatch(text)
+	if parts == nil || parts[1] == "" && database == "" {
+		return Pattern{}, fault.New(fault.ConfigInvalid, fmt.Sprintf("%q is not a table pattern", text),
+			"write database.table or database.*, with backticks around a name that holds a dot or a star")
+	}
+	p := Pattern{text: text, database: glob{database}, table: parseGlob(parts[2])}
+	if parts[1] != "" {
+		p.database = parseGlob(parts[1])
+	}
+	return p, nil
+}
+
+func parseGlob(part string) glob {
+	if part[0] == '`' {
+		return glob{strings.ReplaceAll(part[1:len(part)-1], "``", "`")}
+	}
+	return strings.Split(part, "*")
+}
+
+// Everything matches all tables of a database; of every database if it is "".
+func Everything(database string) Pattern {
+	if database == "" {
+		return Pattern{text: "*.*", database: glob{"", ""}, table: glob{"", ""}}
+	}
+	return Pattern{text: database + ".*", database: glob{database}, table: glob{"", ""}}
+}
+
+func (p Pattern) String() string { return p.text }
+
+// Only matches one table.
+func Only(n schema.Name) Pattern {
+	p := Pattern{database: glob{n.Database}, table: glob{n.Table}}
+	p.text = p.Canonical()
+	return p
+}
+
+// Canonical is the one spelling of the pattern that needs no default database.
+func (p Pattern) Canonical() string { return p.database.String() + "." + p.table.String() }
+
+// Database returns the one database that the pattern names, unless it has a star there.
+func (p Pattern) Database() (name string, ok bool) { return p.database[0], len(p.database) == 1 }
+
+// Literal reports whether the pattern has no star.
+func (p Pattern) Literal() bool { return len(p.database) == 1 && len(p.table) == 1 }
+
+// Name is the table of a Literal pattern.
+func (p Pattern) Name() schema.Name { return schema.Name{Database: p.database[0], Table: p.table[0]} }
+
+// ParseTo reads an entry's `to`, whose database may be left out.
+func ParseTo(text string) (database, table string, err error) {
+	const none = "\x00"
+	p, err := ParsePattern(text, none)
+	return strings.TrimPrefix(strings.Join(p.database, "*"), none), strings.Join(p.table, "*"), err
+}
+
+// HasTableWildcard reports whether a star stands in the table's name.
+func (p Pattern) HasTableWildcard() bool { return len(p.table) > 1 }
+
+func (p Pattern) wholeDatabase() bool { return slices.Equal(p.table, glob{"", ""}) }
+
+// Example is a name that stands for all that the pattern matches: it has stars where the pattern does.
+func (p Pattern) Example() schema.Name {
+	return schema.Name{Database: strings.Join(p.database, "*"), Table: strings.Join(p.table, "*")}
+}
+
+func (g glob) String() string {
+	if len(g) == 1 && (strings.ContainsAny(g[0], ".*`,") || g[0] != strings.TrimSpace(g[0])) {
+		return server.Ident(g[0])
+	}
+	return strings.Join(g, "*")
+}
+
+// Matches reports whether the pattern covers a table; with fold, in any letter case.
+func (p Pattern) Matches(n schema.Name, fold bool) bool {
+	return p.database.matches(n.Database, fold) && p.table.matches(n.Table, fold)
+}
+
+func (g glob) matches(name string, fold bool) bool {
+	piece := func(i int) string { return folded(g[i], fold) }
+	rest, ok := strings.CutPrefix(folded(name, fold), piece(0))
+	if len(g) == 1 {
+		return ok && rest == ""
+	}
+	for i := 1; ok && i < len(g)-1; i++ {
+		_, rest, ok = strings.Cut(rest, piece(i))
+	}
+	return ok && strings.HasSuffix(rest, piece(len(g)-1))
+}
+
+func folded(name string, fold bool) string {
+	if fold {
+		return strings.ToLower(name)
+	}
+	return name
+}

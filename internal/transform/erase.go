@@ -1,0 +1,94 @@
+package transform
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// NewlyWithheld lists the target's columns that hold values which this projection wrote and a later viewpoint leaves out.
+func (p *Projection) NewlyWithheld(now ResolvedMapping, inactive []string) (columns []string) {
+	// Inactive columns may be a DBA's, so only those count that have had one of these names.
+	names := slices.DeleteFunc(slices.Clone(now.ExcludeColumns), p.mapping.Withholds)
+	for _, i := range p.SourceColumns {
+		if source := p.Source.Columns[i].Name; now.Withholds(source) {
+			columns = append(columns, p.TargetColumn(source))
+			names = NameSet(names, []string{source, p.TargetColumn(source), p.mapping.configuredName(source)})
+			if slices.Contains(p.oldColumns, i) {
+				columns = append(columns, ShortenName(OldPrefix+p.TargetColumn(source)))
+			}
+		}
+	}
+	for _, name := range inactive {
+		stem := strings.ToLower(inactiveSuffix.ReplaceAllString(name, ""))
+		if slices.Contains(names, stem) || slices.Contains(names, strings.TrimPrefix(stem, OldPrefix)) {
+			columns = append(columns, name)
+		}
+	}
+	return columns
+}
+
+// NewlyWithheldInInactive is NewlyWithheld for an earlier table that was set aside. The columns of its primary key cannot be erased.
+func (p *Projection) NewlyWithheldInInactive(now ResolvedMapping, aside *schema.Table) (columns []string) {
+	withheld := NameSet(p.NewlyWithheld(now, ColumnNames(aside)))
+	for at, c := range aside.Columns {
+		inKey := aside.Key.Name == "PRIMARY" && slices.ContainsFunc(aside.Key.Parts, func(part schema.Part) bool { return part.Column == at })
+		if !inKey && slices.Contains(withheld, strings.ToLower(c.Name)) {
+			columns = append(columns, c.Name)
+		}
+	}
+	return columns
+}
+
+// EraseColumnsSQL takes the values out of these columns, in the rows that the projection wrote. The
+// columns stay, since other shards or a DBA may need them. If the table holds rows of others, ours
+// is a table with the source's keys, and else nil. The statements are harmless to repeat.
+func (p *Projection) EraseColumnsSQL(target *schema.Table, columns []string, ours *schema.Table) []string {
+	create, _ := ddl.ParseCreate(target.Create)
+	var relaxed, erased, unchanged []string
+	for at, c := range target.Columns {
+		item, name := create.Column(c.Name), "t."+server.Ident(c.Name)
+		unique := slices.ContainsFunc(target.Indexes, func(index schema.Index) bool {
+			return index.Unique && slices.ContainsFunc(index.Parts, func(part schema.Part) bool { return part.Column == at })
+		})
+		switch {
+		case c.Generation != schema.Written:
+		case !slices.ContainsFunc(columns, func(column string) bool { return server.SameName(column, c.Name) }):
+			if ddl.Find(item.Tokens(), "ON", "UPDATE") >= 0 {
+				unchanged = append(unchanged, name+"="+name)
+			}
+		case c.Nullable:
+			erased = append(erased, name+"=NULL")
+		case ddl.DefaultClause(item.Tokens()) != nil && !unique:
+			erased = append(erased, name+"=DEFAULT")
+		default:
+			relaxed, erased = append(relaxed, "MODIFY "+item.NullableSQL()), append(erased, name+"=NULL")
+		}
+	}
+	if len(erased) == 0 {
+		return nil
+	}
+	tables := target.Name.SQL() + " t"
+	if ours != nil {
+		on := []string{"TRUE"}
+		for _, part := range ours.Key.Parts {
+			if key := ours.Columns[part.Column].Name; target.Column(key) >= 0 {
+				on = append(on, "t."+server.Ident(key)+"=s."+server.Ident(key))
+			}
+		}
+		for _, c := range ours.Columns {
+			if !ours.Keyed() && target.Column(c.Name) >= 0 { // then a row is ours if it has the values of one of the source's
+				on = append(on, "t."+server.Ident(c.Name)+"<=>s."+server.Ident(c.Name))
+			}
+		}
+		tables += " JOIN " + ours.Name.SQL() + " s ON " + strings.Join(on, " AND ")
+	}
+	var statements []string
+	if len(relaxed) > 0 {
+		statements = append(statements, "ALTER TABLE "+target.Name.SQL()+" "+strings.Join(relaxed, ", "))
+	}
+	return append(statements, "UPDATE "+tables+" SET "+strings.Join(append(erased, unchanged...), ", ")+" WHERE "+p.ShardCondition("t."))
+}

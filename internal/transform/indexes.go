@@ -1,0 +1,138 @@
+package transform
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// shardParts are the key parts that tell one shard's rows from another's.
+func (p *Projection) shardParts() (parts []schema.Part) {
+	for i := range p.shardColumns {
+		parts = append(parts, schema.Part{Column: len(p.SourceColumns) + i})
+	}
+	return parts
+}
+
+// fitsShardParts reports whether InnoDB takes an index of Table with the shard's parts before it.
+func (p *Projection) fitsShardParts(index schema.Index) bool {
+	const maxParts, maxBytes, widestNumber, widestCharacter = 16, 3072, 30, 4
+	parts, size := append(p.shardParts(), index.Parts...), int64(0)
+	for _, part := range parts {
+		switch c := p.Table.Columns[part.Column]; {
+		case part.Prefix > 0:
+			size += min(c.Size, int64(part.Prefix)*widestCharacter)
+		case c.Kind == schema.Text || c.Kind == schema.Bytes:
+			size += c.Size
+		default:
+			size += widestNumber
+		}
+	}
+	return p.shardColumns == 0 || len(parts) <= maxParts && size <= maxBytes
+}
+
+func (p *Projection) projectIndexes(create ddl.Create, made *ddl.Create) error {
+	t := p.Table
+	key, err := p.key()
+	if err != nil {
+		return err
+	}
+	indexes := p.Source.Indexes
+	if !p.Source.Keyed() && key.Name != "" {
+		indexes = append([]schema.Index{key}, indexes...)
+	}
+	for _, index := range indexes {
+		if IsFunctional(index) {
+			continue
+		}
+		kept := schema.Index{Name: index.Name, Type: index.Type}
+		for _, part := range index.Parts {
+			if part.Column = slices.Index(p.SourceColumns, part.Column); part.Column >= 0 {
+				kept.Parts = append(kept.Parts, part)
+			}
+		}
+		whole := len(kept.Parts) == len(index.Parts)
+		switch {
+		case index.Name == key.Name && !whole:
+			return p.refuse("would lose a column of its key "+key.Name, "keep every column of the key")
+		case len(kept.Parts) == 0:
+			continue
+		}
+		// Rows that the source has deleted stay in an upserted table, and may share any value but the key.
+		present := p.mapping.Mode == "" || p.mapping.Mode == CDCAppend
+		if kept.Unique = index.Unique && whole && (index.Name == key.Name || present && p.fitsShardParts(kept)); kept.Unique {
+			kept.Parts = append(p.shardParts(), kept.Parts...)
+		}
+		if addIndex(t, made, kept); index.Name == key.Name {
+			t.Key = kept
+		}
+	}
+	for _, item := range create.Items {
+		at := slices.IndexFunc(p.Source.Indexes, func(i schema.Index) bool { return i.Name == item.Name && IsFunctional(i) })
+		if item.Kind == ddl.IndexItem && at >= 0 && !p.mapping.Accumulates() && !p.usesWithheldColumn(item) {
+			index := p.Source.Indexes[at]
+			index.Parts = slices.Clone(index.Parts)
+			for i := range index.Parts {
+				index.Parts[i].Column = slices.Index(p.SourceColumns, index.Parts[i].Column)
+			}
+			t.Indexes, made.Items = append(t.Indexes, index), append(made.Items, p.renamed(item))
+		}
+	}
+	if !t.Keyed() && p.shardColumns > 0 {
+		addIndex(t, made, schema.Index{Name: "_shard", Type: "BTREE", Parts: p.shardParts()})
+	}
+	if !t.Keyed() && (p.mapping.Mode.Upserts() || p.mapping.Mode == IncrementalAppend) {
+		return p.refuse("has no key, and "+string(p.mapping.Mode)+" needs one", "name its columns under key")
+	}
+	return nil
+}
+
+// key returns the source's, or the one that the lens names for a table that has none.
+func (p *Projection) key() (schema.Index, error) {
+	if p.Source.Keyed() || p.mapping.Key == nil {
+		return p.Source.Key, nil
+	}
+	key := schema.Index{Name: "PRIMARY", Unique: true, Type: "BTREE"}
+	for _, name := range p.mapping.Key {
+		at := p.mapping.find(p.Source, name)
+		if at < 0 || p.Source.Columns[at].Generation == schema.Virtual {
+			return key, p.refuse("has no stored column "+name+" for its key", "correct key")
+		}
+		key.Parts = append(key.Parts, schema.Part{Column: at})
+	}
+	return key, nil
+}
+
+func addIndex(t *schema.Table, made *ddl.Create, index schema.Index) {
+	t.Indexes, made.Items = append(t.Indexes, index), append(made.Items, ddl.Item{Kind: ddl.IndexItem, Name: index.Name, SQL: IndexSQL(t, index)})
+}
+
+func IndexSQL(t *schema.Table, index schema.Index) string {
+	head := "KEY " + server.Ident(index.Name)
+	switch {
+	case index.Name == "PRIMARY":
+		head = "PRIMARY KEY"
+	case index.Unique:
+		head = "UNIQUE " + head
+	case index.Type == "FULLTEXT" || index.Type == "SPATIAL":
+		head = index.Type + " " + head
+	}
+	return head + " (" + server.List(index.Parts, func(p schema.Part) string {
+		part := server.Ident(t.Columns[p.Column].Name)
+		if p.Prefix > 0 && index.Type != "SPATIAL" {
+			part += fmt.Sprintf("(%d)", p.Prefix)
+		}
+		if p.Descending {
+			part += " DESC"
+		}
+		return part
+	}) + ")"
+}
+
+// IsFunctional reports whether an index holds an expression.
+func IsFunctional(index schema.Index) bool {
+	return slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return p.Column < 0 })
+}

@@ -1,0 +1,64 @@
+package transform
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Duplicates merges the rows of a table without a key that both the stage and the target have, but not equally often.
+type Duplicates struct {
+	// Query lists them, each as its digest (d) and how many copies the target lacks (n), which may be negative.
+	Query string
+	// Statement returns the statement for one of those.
+	Statement func(digest string, lacking int64) RowStatement
+}
+
+// mergeWithoutKey leaves a row alone whose copied values the stage has too, so that the target's own
+// columns keep theirs. Rows are matched by a digest. Insert adds the staged rows that a FROM clause selects as s.
+func (p *Projection) mergeWithoutKey(stage, target *schema.Table, insert func(from string) RowStatement) ([]RowStatement, *Duplicates) {
+	t, s := target.Name.SQL(), stage.Name.SQL()
+	staged, present := p.digest(stage, target), p.digest(target, target)
+	counted := func(digest, from string) string {
+		return fmt.Sprintf("(SELECT %s _digest, COUNT(*) _copies FROM %s GROUP BY 1)", digest, from)
+	}
+	inStage, inTarget := counted(staged, s), counted(present, t+" WHERE "+p.ShardCondition(""))
+	moves := []RowStatement{
+		{SQL: fmt.Sprintf("DELETE %s FROM %s LEFT JOIN %s x ON x._digest=%s WHERE x._digest IS NULL AND %s", t, t, inStage, present, p.ShardCondition(""))},
+		insert(fmt.Sprintf("%s s LEFT JOIN %s x ON x._digest=%s WHERE x._digest IS NULL", s, inTarget, staged)),
+	}
+	return moves, &Duplicates{
+		Query: fmt.Sprintf("SELECT s._digest d, s._copies-t._copies n FROM %s s JOIN %s t USING (_digest) WHERE s._copies<>t._copies", inStage, inTarget),
+		Statement: func(digest string, lacking int64) RowStatement {
+			if lacking < 0 {
+				return RowStatement{SQL: fmt.Sprintf("%s AND %s=%s LIMIT %d", p.DeleteRowsSQL(target.Name), present, server.String(digest), -lacking)}
+			}
+			columns := server.List(stage.Columns, func(c schema.Column) string { return server.Ident(c.Name) })
+			return insert(fmt.Sprintf("(SELECT %s FROM %s WHERE %s=%s LIMIT %d) s", columns, s, staged, server.String(digest), lacking))
+		},
+	}
+}
+
+// digest is an expression for the copied values in a row of the stage or of the target. It is the same for both, although the target's types may be wider.
+func (p *Projection) digest(of, target *schema.Table) string {
+	values := []string{"''"}
+	for _, picked := range p.Table.Columns[:len(p.SourceColumns)] {
+		c, theirs := of.Columns[of.Column(picked.Name)], target.Columns[target.Column(picked.Name)]
+		value := cell.Selected(c)
+		switch {
+		case theirs.Generation != schema.Written:
+			continue
+		case c.Kind == schema.Float || c.Kind == schema.Double:
+			value = cell.Bits(value, false)
+		case c.Kind == schema.Geometry || c.Base == "vector":
+			value = "SHA2(CAST(" + value + " AS BINARY),256)"
+		case c.Kind == schema.Text || c.Kind == schema.Bytes || c.Kind == schema.JSON || c.Kind == schema.Packed:
+			value = "SHA2(" + value + ",256)"
+		}
+		values = append(values, "IFNULL(CONCAT("+value+",'"+cell.Padding(c, theirs)+"'),'N')")
+	}
+	return "CONVERT(SHA2(CONCAT_WS(','," + strings.Join(values, ",") + "),256) USING ascii)"
+}

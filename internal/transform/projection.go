@@ -1,0 +1,259 @@
+package transform
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// The columns that a lens adds.
+const (
+	pipelineColumn = "_pipeline"
+	databaseColumn = "_source_database"
+	tableColumn    = "_source_table"
+	timeColumn     = "_source_time"
+	positionColumn = "_source_position"
+	sequenceColumn = "_seq"
+	opColumn       = "_op"
+	OldPrefix      = "_old_"
+)
+
+// Projection is a source table as one outlet holds it. Its definitions keep the
+// source's name, so the rest of the code treats them like the source's own.
+type Projection struct {
+	Source *schema.Table
+	// Table has the present rows. For a plain mirror it is Source.
+	Table *schema.Table
+	// AppendTable is the table that an append mode adds to; else nil.
+	AppendTable *schema.Table
+	// SourceColumns holds, for each of Table's first columns, its index in Source.
+	SourceColumns []int
+
+	mapping ResolvedMapping
+	// constants are the values of the columns after those; shard counts the ones that join every unique key.
+	constants     []string
+	shardColumns  int
+	hasTimeColumn bool
+	// oldColumns holds the columns of Source whose earlier values a history has.
+	oldColumns []int
+}
+
+// Final is the definition of the table that readers see.
+func (p *Projection) Final() *schema.Table { return cmp.Or(p.AppendTable, p.Table) }
+
+// IsShard reports whether the table is one of several that are merged into one target table.
+func (p *Projection) IsShard() bool { return p.mapping.Merge }
+
+// HasTimeColumn reports whether Table's last column is the time of a change.
+func (p *Projection) HasTimeColumn() bool { return p.hasTimeColumn }
+
+func (p *Projection) refuse(what, remedy string) error {
+	return fault.About(p.Source.Name, fault.New(fault.MappingRefused, p.Source.Name.String()+" "+what, remedy))
+}
+
+// Project applies a viewpoint.
+func Project(source *schema.Table, v ResolvedMapping, pipeline string) (*Projection, error) {
+	p := &Projection{Source: source, Table: source, mapping: v}
+	create, _ := ddl.ParseCreate(ddl.WithoutCounter(source.Create))
+	p.chooseColumns(create)
+	if !v.ChangesDefinition() && !v.Secondary {
+		return p, nil
+	}
+	if len(p.SourceColumns) == 0 {
+		return nil, p.refuse("would have no column", "correct columns or exclude_columns")
+	}
+	if source.Column(v.Cursor) >= 0 && v.Withholds(v.Cursor) { // the state would hold one of its values
+		return nil, p.refuse("has the cursor "+v.Cursor+", which holds withheld data", "choose another cursor, or name the columns to take under columns")
+	}
+	t := &schema.Table{Name: source.Name, Engine: source.Engine, Collation: source.Collation, Versioned: source.Versioned}
+	p.Table = t
+	options, _, _ := strings.Cut(create.Options, "\n") // partitions start a line
+	made := ddl.Create{Options: options}
+	p.projectColumns(create, &made)
+	if v.Merge {
+		p.constant(&made, pipelineColumn, pipeline)
+		p.shardColumns = 3
+	}
+	if v.Merge || v.Metadata {
+		p.constant(&made, databaseColumn, source.Name.Database)
+		p.constant(&made, tableColumn, source.Name.Table)
+	}
+	if p.hasTimeColumn = v.Metadata && v.Mode != CDCAppend; p.hasTimeColumn {
+		addColumn(t, &made, timeOfChange())
+	}
+	if err := p.projectIndexes(create, &made); err != nil {
+		return nil, err
+	}
+	p.projectConstraints(create, &made)
+	if t.Create = made.SQL(server.Ident(t.Name.Table)); v.Mode.Appends() {
+		p.buildAppendTable(made.Options)
+	}
+	for i, c := range p.Final().Columns {
+		if slices.ContainsFunc(p.Final().Columns[:i], func(other schema.Column) bool { return server.SameName(other.Name, c.Name) }) {
+			return nil, p.refuse("would have two columns named "+c.Name, "give one of them another name under rename")
+		}
+	}
+	return p, nil
+}
+
+// HasDeclaredKey reports whether the key is the lens's, which the source does not enforce.
+func (p *Projection) HasDeclaredKey() bool { return p.Table.Keyed() && !p.Source.Keyed() }
+
+// Sharded reports whether a table has the columns that tell whose its rows are.
+func Sharded(t *schema.Table) bool { return t.Column(pipelineColumn) >= 0 }
+
+// chooseColumns leaves out a virtual column that cannot be computed, since no row has its value.
+func (p *Projection) chooseColumns(create ddl.Create) {
+	for i, c := range p.Source.Columns {
+		if !p.mapping.Withholds(c.Name) {
+			p.SourceColumns = append(p.SourceColumns, i)
+		}
+	}
+	for dropped := p.mapping.ChangesDefinition(); dropped; {
+		at := slices.IndexFunc(p.SourceColumns, func(i int) bool {
+			c := p.Source.Columns[i]
+			return c.Generation == schema.Virtual && (p.mapping.Accumulates() || p.usesWithheldColumn(create.Column(c.Name)))
+		})
+		if dropped = at >= 0; dropped {
+			p.SourceColumns = slices.Delete(p.SourceColumns, at, at+1)
+		}
+	}
+}
+
+// TargetColumn is the target's for a column of the source; "" if that is left out.
+func (p *Projection) TargetColumn(column string) string {
+	at := p.Source.Column(column)
+	if !slices.Contains(p.SourceColumns, at) {
+		return ""
+	}
+	return cmp.Or(p.mapping.Rename[p.mapping.configuredName(column)], p.Source.Columns[at].Name)
+}
+
+// mentions returns the tokens of an item that name columns.
+func (p *Projection) mentions(item ddl.Item) []ddl.Token {
+	tokens := item.Tokens()
+	if item.Kind != ddl.ColumnItem { // its own name comes first
+		tokens = tokens[max(0, ddl.Find(tokens, "(")):]
+	}
+	if item.Kind == ddl.ForeignKeyItem {
+		tokens = tokens[:ddl.Group(tokens, 0)]
+	}
+	return slices.DeleteFunc(tokens, func(t ddl.Token) bool { return t.Kind != ddl.Quoted || p.Source.Column(t.Text) < 0 })
+}
+
+func (p *Projection) usesWithheldColumn(item ddl.Item) bool {
+	return slices.ContainsFunc(p.mentions(item), func(t ddl.Token) bool { return p.TargetColumn(t.Text) == "" })
+}
+
+func (p *Projection) renamed(item ddl.Item) ddl.Item {
+	var edits []ddl.Edit
+	for _, t := range p.mentions(item) {
+		edits = append(edits, ddl.Span([]ddl.Token{t}, server.Ident(p.TargetColumn(t.Text))))
+	}
+	item.SQL = ddl.Rewrite(item.SQL, edits)
+	return item
+}
+
+func (p *Projection) projectColumns(create ddl.Create, made *ddl.Create) {
+	for _, i := range p.SourceColumns {
+		c := p.Source.Columns[i]
+		item, keyed := create.Column(c.Name), c.Nullable && !p.Source.Keyed() && slices.Contains(p.mapping.Key, p.mapping.configuredName(c.Name))
+		c.Name = p.TargetColumn(c.Name)
+		if keyed || p.usesWithheldColumn(item) || p.mapping.Accumulates() && (c.Generation != schema.Written || c.AutoIncrement) {
+			c.Generation, c.Expression, c.AutoIncrement, c.Nullable = schema.Written, "", false, c.Nullable && !keyed
+			addColumn(p.Table, made, c)
+			continue
+		}
+		item = p.renamed(item)
+		item.Name = c.Name
+		p.Table.Columns, made.Items = append(p.Table.Columns, c), append(made.Items, item)
+	}
+}
+
+// plainSQL defines a column by its type alone.
+func plainSQL(c schema.Column) string {
+	sql := server.Ident(c.Name) + " " + c.Type
+	if c.Collation != "" {
+		sql += " COLLATE " + c.Collation
+	}
+	switch {
+	case c.AutoIncrement:
+		return sql + " NOT NULL AUTO_INCREMENT"
+	case c.Nullable:
+		return sql + " NULL"
+	}
+	return sql + " NOT NULL"
+}
+
+func addColumn(t *schema.Table, made *ddl.Create, c schema.Column) {
+	t.Columns, made.Items = append(t.Columns, c), append(made.Items, ddl.Item{Kind: ddl.ColumnItem, Name: c.Name, SQL: plainSQL(c)})
+}
+
+func textColumn(name string, length int64) schema.Column {
+	return schema.Column{Name: name, Kind: schema.Text, Base: "varchar", Type: fmt.Sprintf("varchar(%d)", length), Charset: "utf8mb4", Collation: "utf8mb4_bin", Size: 4 * length}
+}
+
+func timeOfChange() schema.Column {
+	return schema.Column{Name: timeColumn, Kind: schema.DateTime, Base: "datetime", Type: "datetime(6)", Scale: 6}
+}
+
+func (p *Projection) constant(made *ddl.Create, name, value string) {
+	addColumn(p.Table, made, textColumn(name, 64))
+	p.constants = append(p.constants, value)
+}
+
+func (p *Projection) projectConstraints(create ddl.Create, made *ddl.Create) {
+	for _, item := range create.Items {
+		if item.Kind < ddl.ForeignKeyItem || item.Kind == ddl.OtherItem || p.mapping.Secondary || p.usesWithheldColumn(item) {
+			continue
+		}
+		made.Items = append(made.Items, p.renamed(item))
+		for _, k := range p.Source.ForeignKeys {
+			if k.Name == item.Name && item.Kind == ddl.ForeignKeyItem {
+				k.Columns = made.Items[len(made.Items)-1].Reference().Columns
+				p.Table.ForeignKeys = append(p.Table.ForeignKeys, k)
+			}
+		}
+	}
+}
+
+// buildAppendTable gives Log the columns of Table, and for a history those that tell of the change.
+func (p *Projection) buildAppendTable(options string) {
+	t := p.Table
+	p.AppendTable = &schema.Table{Name: t.Name, Engine: t.Engine, Collation: t.Collation, Versioned: t.Versioned}
+	made := ddl.Create{Options: options}
+	for i, c := range t.Columns {
+		c.Nullable = c.Nullable || i < len(p.SourceColumns)
+		addColumn(p.AppendTable, &made, c)
+	}
+	if p.mapping.Mode == CDCAppend {
+		p.oldColumns = p.SourceColumns
+		if t.Keyed() {
+			p.oldColumns = nil
+			for _, part := range t.Key.Parts[p.shardColumns:] {
+				p.oldColumns = append(p.oldColumns, p.SourceColumns[part.Column])
+			}
+		}
+		for _, i := range p.oldColumns {
+			c := p.AppendTable.Columns[slices.Index(p.SourceColumns, i)]
+			c.Name = ShortenName(OldPrefix + c.Name)
+			addColumn(p.AppendTable, &made, c)
+		}
+		sequence := schema.Column{Name: sequenceColumn, Kind: schema.Integer, Base: "bigint", Type: "bigint unsigned", Unsigned: true, AutoIncrement: true}
+		for _, c := range []schema.Column{textColumn(opColumn, 8), timeOfChange(), textColumn(positionColumn, 600), sequence} {
+			addColumn(p.AppendTable, &made, c)
+		}
+		p.AppendTable.Key = schema.Index{Name: "PRIMARY", Unique: true, Type: "BTREE", Parts: []schema.Part{{Column: len(p.AppendTable.Columns) - 1}}}
+		addIndex(p.AppendTable, &made, p.AppendTable.Key)
+	}
+	if t.Keyed() {
+		addIndex(p.AppendTable, &made, schema.Index{Name: "_key", Type: "BTREE", Parts: t.Key.Parts})
+	}
+	p.AppendTable.Create = made.SQL(server.Ident(t.Name.Table))
+}

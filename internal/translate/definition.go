@@ -1,0 +1,218 @@
+package translate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Translator writes the definitions and statements that also depend on the rules: on where a
+// foreign key's parent goes, or on a table's policy for schema changes.
+type Translator struct {
+	Rules   *filter.Rules
+	Servers Servers
+}
+
+// Definition is a source table as the target gets it: InnoDB, without the source's
+// storage paths, and with foreign keys that point at the copies of their parents.
+type Definition struct {
+	ddl.Create
+	// Sequences are the MariaDB sequences that its defaults draw from, by their source names.
+	Sequences []schema.Name
+	table     *schema.Table
+}
+
+// Translate adapts a definition to the target.
+func (tr Translator) Translate(t *schema.Table) (Definition, error) {
+	if strings.EqualFold(t.Engine, "MRG_MYISAM") {
+		return Definition{}, fault.New(fault.Unsupported, fmt.Sprintf("%s is a MERGE table, which changes with its parts, unlogged", t.Name),
+			"exclude it; rows that are written through it reach its parts unlogged too")
+	}
+	create, _ := ddl.ParseCreate(t.Create)
+	s := Definition{Create: create, table: t}
+	for i, item := range s.Items {
+		switch item.Kind {
+		case ddl.ForeignKeyItem:
+			s.Items[i] = withParent(item, tr.Rules.TargetName(parentOf(item, t.Name)), nil)
+		case ddl.ColumnItem:
+			s.Items[i].SQL = withoutGroupCounter(t, item.Name, tr.pointSequences(&s, item))
+			// MySQL prints each byte of an emoji in an expression as "?".
+			const lost = "????"
+			if at := t.Column(item.Name); at >= 0 && t.Columns[at].Expression != "" &&
+				strings.Contains(item.SQL, lost) && !strings.Contains(t.Columns[at].Expression, lost) {
+				return Definition{}, fault.New(fault.Unsupported,
+					fmt.Sprintf("%s: the source cannot print the expression of column %s exactly", t.Name, item.Name),
+					"create the table on the target yourself, empty")
+			}
+		}
+	}
+	s.OmitForeignKeys(func(k schema.ForeignKey) bool { return tr.Rules.Chooses(k.Parent) && !tr.Rules.MirrorsParentKey(k) })
+	s.Options = ddl.Rewrite(s.Options, portableOptions(ddl.Tokens(s.Options, ddl.Dialect{MariaDB: true}), t.Engine))
+	if t.Versioned {
+		s.removeVersioning()
+	}
+	if tr.Servers.SameSeries() {
+		return s, nil
+	}
+	return s, tr.Servers.translate(&s)
+}
+
+// withoutGroupCounter drops an AUTO_INCREMENT that leads no index. MyISAM counts
+// such a column by group; InnoDB refuses it, and every row brings its own value.
+func withoutGroupCounter(t *schema.Table, column, sql string) string {
+	tokens := ddl.Tokens(sql, ddl.Dialect{MariaDB: true})
+	at := ddl.Find(tokens, "AUTO_INCREMENT")
+	if at < 0 || slices.ContainsFunc(t.Indexes, func(i schema.Index) bool { return len(i.Parts) > 0 && i.Parts[0].Column == t.Column(column) }) {
+		return sql
+	}
+	return ddl.Rewrite(sql, []ddl.Edit{ddl.Span(tokens[at:at+1], "")})
+}
+
+func (tr Translator) pointSequences(s *Definition, item ddl.Item) string {
+	var edits []ddl.Edit
+	for tokens := item.Tokens(); len(tokens) > 4 && tr.Servers.Target.MariaDB; tokens = tokens[1:] {
+		if tokens[0].Is("nextval", "lastval", "setval") && tokens[1].Is("(") && tokens[3].Is(".") {
+			sequence := schema.Name{Database: tokens[2].Text, Table: tokens[4].Text}
+			s.Sequences, edits = append(s.Sequences, sequence), append(edits, ddl.Span(tokens[2:5], tr.Rules.TargetName(sequence).SQL()))
+		}
+	}
+	return ddl.Rewrite(item.SQL, edits)
+}
+
+// removeVersioning makes a plain table. A versioned target would stamp the rows with
+// its own clock, and so keep a history that never was.
+func (s *Definition) removeVersioning() {
+	replace := func(sql, with string, words ...string) string {
+		tokens := ddl.Tokens(sql, ddl.Dialect{MariaDB: true})
+		at := ddl.Find(tokens, words...)
+		if at < 0 {
+			return sql
+		}
+		end := at + len(words)
+		if words[0] == "PARTITION" { // the partitions follow
+			end = len(tokens)
+		}
+		return ddl.Rewrite(sql, []ddl.Edit{ddl.Span(tokens[at:end], with)})
+	}
+	s.Items = slices.DeleteFunc(s.Items, func(item ddl.Item) bool { return strings.HasPrefix(item.SQL, "PERIOD FOR SYSTEM_TIME") })
+	for i := range s.Items {
+		sql := replace(s.Items[i].SQL, "NOT NULL", "GENERATED", "ALWAYS", "AS", "ROW", "START")
+		sql = replace(sql, "NOT NULL", "GENERATED", "ALWAYS", "AS", "ROW", "END")
+		s.Items[i].SQL = replace(sql, "", "WITHOUT", "SYSTEM", "VERSIONING")
+	}
+	s.Options = replace(replace(s.Options, "", "WITH", "SYSTEM", "VERSIONING"), "", "PARTITION", "BY", "SYSTEM_TIME")
+}
+
+// Repoint turns the foreign keys that point at one target table to another.
+func (s *Definition) Repoint(from, to schema.Name) {
+	for i, item := range s.Items {
+		if item.Kind == ddl.ForeignKeyItem && parentOf(item, from) == from {
+			s.Items[i] = withParent(item, to, nil)
+		}
+	}
+}
+
+// ShadowForeignKeys returns cascading foreign keys for a shadow, so that cascades are
+// repeated while it catches up. They point at their parents' shadows, and have
+// names that cannot clash.
+func ShadowForeignKeys(constraints []ddl.Item, shadow schema.Name, shadowOf func(parent schema.Name) (schema.Name, bool)) (standIns []ddl.Item) {
+	for i, item := range constraints {
+		if r := item.Reference(); item.Kind == ddl.ForeignKeyItem && r.OnDelete+r.OnUpdate != "" {
+			if parent, ok := shadowOf(parentOf(item, shadow)); ok {
+				standIns = append(standIns, withName(withParent(item, parent, nil), fmt.Sprintf("%s_%d", shadow.Table, i)))
+			}
+		}
+	}
+	return standIns
+}
+
+// portableOptions are the edits that make the options of a table, which has
+// this engine on the source, right for InnoDB on another host.
+func portableOptions(tokens []ddl.Token, engine string) (edits []ddl.Edit) {
+	innoDB := strings.EqualFold(engine, "InnoDB")
+	for i := 0; i < len(tokens); i++ {
+		value := i + 1
+		if tokens[i].Is("DATA", "INDEX") && value < len(tokens) && tokens[value].Is("DIRECTORY") {
+			value++
+		}
+		directory := value == i+2
+		if value < len(tokens) && tokens[value].Is("=") {
+			value++
+		}
+		if value >= len(tokens) {
+			break
+		}
+		option := ddl.Edit{Start: tokens[i].Start, End: tokens[value].End}
+		switch {
+		case tokens[i].Is("ENGINE"):
+			option.Start, option.Text = tokens[value].Start, "InnoDB"
+		case directory, tokens[i].Is("TABLESPACE"):
+		case !innoDB && tokens[i].Is("ROW_FORMAT", "KEY_BLOCK_SIZE", "PAGE_CHECKSUM", "TRANSACTIONAL", "CONNECTION"):
+		default:
+			continue
+		}
+		edits, i = append(edits, option), value
+	}
+	return edits
+}
+
+// DeferIndexes removes the indexes that are quicker to build after the rows and
+// that can be built while rows change. Only the last ones are taken, so that
+// the indexes end in the source's order.
+func (s *Definition) DeferIndexes(references []schema.ForeignKey) (deferred []ddl.Item) {
+	for i, item := range slices.Backward(s.Items) {
+		if item.Kind != ddl.IndexItem {
+			continue
+		}
+		at := slices.IndexFunc(s.table.Indexes, func(index schema.Index) bool { return index.Name == item.Name })
+		if at >= 0 && s.table.Indexes[at].Type == "FULLTEXT" {
+			continue // servers list these last whenever they were made
+		}
+		if at < 0 || !deferrable(s.table, s.table.Indexes[at], references) {
+			break
+		}
+		deferred = slices.Insert(deferred, 0, item)
+		s.Items = slices.Delete(s.Items, i, i+1)
+	}
+	return deferred
+}
+
+func deferrable(t *schema.Table, index schema.Index, references []schema.ForeignKey) bool {
+	if index.Unique || index.Type != "BTREE" || slices.ContainsFunc(index.Parts, func(p schema.Part) bool {
+		return p.Column < 0 || t.Columns[p.Column].Generation == schema.Virtual
+	}) {
+		return false
+	}
+	first := t.Columns[index.Parts[0].Column]
+	return !first.AutoIncrement &&
+		!slices.ContainsFunc(references, func(k schema.ForeignKey) bool { return server.SameName(k.ParentColumns[0], first.Name) }) &&
+		!slices.ContainsFunc(t.ForeignKeys, func(k schema.ForeignKey) bool { return server.SameName(k.Columns[0], first.Name) })
+}
+
+// DeferConstraints removes foreign keys and checks. Their names are unique in a
+// database, so a table's replacement can get them only once it stands alone.
+func (s *Definition) DeferConstraints() (deferred []ddl.Item) {
+	s.Items = slices.DeleteFunc(s.Items, func(item ddl.Item) bool {
+		constraint := item.Kind == ddl.ForeignKeyItem || item.Kind == ddl.CheckItem
+		if constraint {
+			deferred = append(deferred, item)
+		}
+		return constraint
+	})
+	return deferred
+}
+
+// OmitForeignKeys removes the foreign keys that are not wanted, and reports whether there were any.
+func (s *Definition) OmitForeignKeys(unwanted func(schema.ForeignKey) bool) bool {
+	count := len(s.Items)
+	s.Items = slices.DeleteFunc(s.Items, func(item ddl.Item) bool {
+		return item.Kind == ddl.ForeignKeyItem && slices.ContainsFunc(s.table.ForeignKeys, func(k schema.ForeignKey) bool { return k.Name == item.Name && unwanted(k) })
+	})
+	return len(s.Items) < count
+}

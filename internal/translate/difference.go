@@ -1,0 +1,105 @@
+package translate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// DefinitionDifference says how the definition that the pipeline follows differs from the one that the source
+// shows; "" if the target would hold both alike. It names no default and no ENUM member, which may be withheld.
+//
+// The followed definition may come from a statement that the target ran. So both are compared as the target would hold them.
+func (sv Servers) DefinitionDifference(followed, shown *schema.Table) string {
+	for i, c := range shown.Columns {
+		switch {
+		case followed.Column(c.Name) < 0:
+			return "the source has the column " + c.Name
+		case i >= len(followed.Columns) || followed.Columns[i].Name != c.Name:
+			return "the source has the column " + c.Name + " in another place"
+		case !sv.sameType(followed.Columns[i], c):
+			return "the source's column " + c.Name + " has another type or collation"
+		}
+	}
+	if len(followed.Columns) > len(shown.Columns) {
+		return "the source lacks the column " + followed.Columns[len(shown.Columns)].Name
+	}
+	if !slices.Equal(sv.indexSignatures(followed), sv.indexSignatures(shown)) {
+		return "the source has other indexes"
+	}
+	if !slices.Equal(foreignKeySignatures(followed), foreignKeySignatures(shown)) {
+		return "the source has other foreign keys"
+	}
+	return ""
+}
+
+func (sv Servers) sameType(a, b schema.Column) bool {
+	// A server prints an ENUM or SET member that it cannot show with a "?", until a row reveals it.
+	if a.Kind == b.Kind && a.Size == b.Size && strings.Contains(a.Type+b.Type, "?") {
+		a.Type = b.Type
+	}
+	return a.AutoIncrement == b.AutoIncrement && describe(sv.TargetColumn(a)) == describe(sv.TargetColumn(b))
+}
+
+// DefaultDifference goes on where DefinitionDifference has found none, with the columns' defaults.
+// Only servers of one release series print those alike, and even they only literals.
+func (sv Servers) DefaultDifference(followed, shown *schema.Table) string {
+	if !sv.SameSeries() || followed.Create == shown.Create {
+		return ""
+	}
+	ours, theirs := literalDefaults(followed), literalDefaults(shown)
+	for _, c := range shown.Columns {
+		our, known := ours[c.Name]
+		if their, alsoKnown := theirs[c.Name]; known && alsoKnown && our != their {
+			return "the source's column " + c.Name + " has another default"
+		}
+	}
+	return ""
+}
+
+// literalDefaults leaves out the columns whose default is an expression, or holds a character that the server cannot print.
+func literalDefaults(t *schema.Table) map[string]string {
+	defaults := map[string]string{}
+	create, _ := ddl.ParseCreate(t.Create)
+	for _, item := range create.Items {
+		switch value := ddl.DefaultClause(item.Tokens()); {
+		case item.Kind != ddl.ColumnItem:
+		case len(value) == 0, len(value) == 2 && value[1].Is("NULL"):
+			defaults[item.Name] = "none"
+		case len(value) == 2 && !strings.Contains(value[1].Text, "?"):
+			defaults[item.Name] = "=" + value[1].Text
+		}
+	}
+	return defaults
+}
+
+// indexSignatures describes the indexes that the target can have, without their names: servers make up different ones.
+func (sv Servers) indexSignatures(t *schema.Table) (shapes []string) {
+	for _, index := range t.Indexes {
+		if sv.lacksIndex(t, index.Name) {
+			continue
+		}
+		parts := server.List(index.Parts, func(p schema.Part) string {
+			if index.Type == "FULLTEXT" || index.Type == "SPATIAL" { // engines report different lengths for these
+				p.Prefix = 0
+			}
+			return fmt.Sprintf("%d(%d)", p.Column, p.Prefix)
+		})
+		shapes = append(shapes, fmt.Sprintf("unique=%t %s", index.Unique, parts))
+	}
+	slices.Sort(shapes)
+	return slices.Compact(shapes)
+}
+
+// foreignKeySignatures leaves out the parents, which change when those are renamed.
+func foreignKeySignatures(t *schema.Table) (shapes []string) {
+	for _, k := range t.ForeignKeys {
+		shapes = append(shapes, fmt.Sprintf("%q %s/%s", strings.ToLower(strings.Join(k.Columns, "\x00")), k.OnDelete, k.OnUpdate))
+	}
+	slices.Sort(shapes)
+	return shapes
+}

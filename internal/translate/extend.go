@@ -1,0 +1,309 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// extension is Extend at work.
+type extension struct {
+	MappedChange
+	AlterPlan
+	servers              Servers
+	final, table, theirs ddl.Create
+	// first runs before then.
+	first, then, differences []string
+	// names holds the new names of the target's columns, and fills gives this shard's rows their values.
+	names map[string]string
+	fills []string
+}
+
+// Extend is for a table that holds more: other shards, a history, or a DBA's
+// columns. It adds and widens, and never takes a value away. It fails if the
+// table would still not take the rows.
+func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
+	final, err := tr.Translate(x.After.Final())
+	if err != nil {
+		return AlterPlan{}, err
+	}
+	table, err := tr.Translate(x.After.Table)
+	if err != nil {
+		return AlterPlan{}, err
+	}
+	e := &extension{MappedChange: x, AlterPlan: AlterPlan{Inactive: slices.Clone(x.Inactive)}, servers: tr.Servers, names: map[string]string{}, final: final.Create, table: table.Create}
+	e.Table = new(*x.Target)
+	if e.theirs, _ = ddl.ParseCreate(x.Target.Create); x.Target.Engine != "InnoDB" {
+		e.differences = append(e.differences, "its engine is "+x.Target.Engine+", not InnoDB")
+	}
+	for _, c := range x.After.Final().Columns {
+		e.column(c)
+	}
+	gone := x.droppedColumns()
+	for _, c := range x.Target.Columns {
+		item := e.theirs.Column(c.Name)
+		needsValue := !c.Nullable && !c.AutoIncrement && c.Generation == schema.Written && ddl.Find(item.Tokens(), "DEFAULT") < 0
+		isGone := slices.ContainsFunc(gone, func(g schema.Column) bool { return g.Name == c.Name })
+		switch {
+		case x.After.Final().Column(c.Name) >= 0 || e.names[strings.ToLower(c.Name)] != "":
+		case isGone || x.After.IsShard() && needsValue:
+			if e.AlterPlan.Inactive = append(e.AlterPlan.Inactive, c.Name); needsValue {
+				e.first = append(e.first, "MODIFY "+item.NullableSQL())
+			}
+		case needsValue:
+			e.differences = append(e.differences, "its own column "+c.Name+" has no default")
+		}
+	}
+	e.indexes()
+	if e.Statements = alterSQL(x.Target.Name, e.first, e.then); len(e.fills) > 0 {
+		for _, c := range x.Target.Columns {
+			if name := server.Ident(cmp.Or(e.names[strings.ToLower(c.Name)], c.Name)); ddl.Find(e.theirs.Column(c.Name).Tokens(), "ON", "UPDATE") >= 0 {
+				e.fills = slices.Insert(e.fills, 0, name+"="+name) // else it would be set
+			}
+		}
+		e.Statements = append(e.Statements, "UPDATE "+x.Target.Name.SQL()+" SET "+strings.Join(e.fills, ", ")+" WHERE "+x.After.ShardCondition(""))
+	}
+	return e.AlterPlan, mismatch(x.After.Source, x.Target, e.differences)
+}
+
+func (e *extension) change(from, to, definition string) {
+	e.first, e.names[strings.ToLower(from)] = append(e.first, "CHANGE "+server.Ident(from)+" "+definition), strings.ToLower(to)
+}
+
+// add gives the rows that are there the value that the source's got, and then lets later ones go without.
+func (e *extension) add(c schema.Column) {
+	item := e.final.Column(c.Name)
+	filled := cmp.Or(e.table.Column(c.Name), item)
+	if plain, old := strings.CutPrefix(c.Name, transform.OldPrefix); old && e.After.Table.Column(plain) >= 0 && e.Before != nil && e.previousName(plain) != "" {
+		e.RecopyReason = "its key has changed"
+	} else if source := e.table.Column(plain); old && source.Name != "" {
+		filled.SQL = server.Ident(c.Name) + strings.TrimPrefix(source.SQL, server.Ident(plain))
+	}
+	if e.After.IsShard() && ddl.Find(item.Tokens(), "DEFAULT") < 0 && e.After.Table.Column(c.Name) < len(e.After.SourceColumns) &&
+		!slices.ContainsFunc(e.After.Table.Key.Parts, func(p schema.Part) bool { return e.After.Table.Columns[p.Column].Name == c.Name }) {
+		item.SQL = item.NullableSQL()
+	}
+	create, _ := ddl.ParseCreate(e.Table.Create)
+	create.Items, c.Nullable = append(create.Items, item), ddl.Find(item.Tokens(), "NOT", "NULL") < 0
+	e.Table.Columns, e.Table.Create = append(slices.Clip(e.Table.Columns), e.servers.TargetColumn(c)), create.SQL(e.Table.Name.SQL())
+	if e.first = append(e.first, "ADD "+filled.SQL); filled.SQL != item.SQL && defaultText(filled) != "NULL" {
+		e.then = append(e.then, "MODIFY "+item.SQL)
+	}
+}
+
+func defaultText(item ddl.Item) string {
+	tokens := item.Tokens()
+	if value := ddl.DefaultClause(tokens); len(value) > 1 {
+		return item.SQL[value[1].Start:value[len(value)-1].End]
+	}
+	if ddl.Find(tokens, "NOT", "NULL") >= 0 {
+		return ""
+	}
+	return "NULL"
+}
+
+// renameInactive frees a column's name and keeps its values.
+func (e *extension) renameInactive(theirs schema.Column) {
+	aside := transform.FreeName(theirs.Name, "inactive", func(name string) bool { return e.Target.Column(name) >= 0 || e.After.Final().Column(name) >= 0 })
+	e.change(theirs.Name, aside, inactiveSQL(theirs, aside))
+	e.AlterPlan.Inactive = append(e.AlterPlan.Inactive, aside)
+}
+
+func (e *extension) column(c schema.Column) {
+	origin, at := e.previousName(c.Name), e.Target.Column(c.Name)
+	isNamed := func(name string) bool { return server.SameName(name, c.Name) }
+	renamed, keepsPast := origin != "" && !isNamed(origin), e.After.AppendTable != nil && !e.After.IsShard() && e.Before != nil
+	// A name returns if the target's column holds the values of an earlier one of the source's.
+	returns := at >= 0 && (origin == "" || renamed) && (slices.ContainsFunc(e.AlterPlan.Inactive, isNamed) ||
+		slices.ContainsFunc(e.droppedColumns(), func(old schema.Column) bool { return isNamed(old.Name) }))
+	if e.AlterPlan.Inactive = slices.DeleteFunc(e.AlterPlan.Inactive, isNamed); returns && keepsPast {
+		e.renameInactive(e.Target.Columns[at])
+		at = -1
+	}
+	if renamed && !e.After.IsShard() && at < 0 {
+		at = e.Target.Column(origin)
+	} else if renamed {
+		e.RecopyReason = "column " + c.Name + " had another name"
+	}
+	if at < 0 {
+		e.add(c)
+		return
+	}
+	theirs, ours, changed := e.Target.Columns[at], e.servers.TargetColumn(c), false
+	if origin == "" {
+		e.adopt(c, theirs, returns)
+	} else if e.Before != nil {
+		was := e.servers.TargetColumn(e.Before.Final().Columns[e.Before.Final().Column(origin)])
+		if changed = describe(was) != describe(ours); !holdsAllValues(ours, was) || e.replacesNulls(origin, c.Name) {
+			e.RecopyReason = "the values of column " + c.Name + " may have changed"
+		}
+	}
+	if keepsPast && !holdsAllValues(theirs, ours) && !holdsAllValues(ours, theirs) {
+		e.renameInactive(theirs)
+		e.add(c)
+		return
+	}
+	e.reconcileColumn(theirs, ours, changed)
+}
+
+// replacesNulls reports whether a column's NULLs may have got values. Only the
+// present rows' definition tells: in a history every column is nullable.
+func (e *extension) replacesNulls(origin, name string) bool {
+	was, now := e.Before.Table.Column(origin), e.After.Table.Column(name)
+	if e.Statement == nil || was < 0 || now < 0 || !e.Before.Table.Columns[was].Nullable || e.After.Table.Columns[now].Nullable {
+		return false
+	}
+	return !e.Statement.refusesNulls(e.After.Table.Columns[now], e.After.Source.Engine)
+}
+
+// adopt is for a new column of the source's that the target has already.
+func (e *extension) adopt(c, theirs schema.Column, returns bool) {
+	alike := c.Kind == theirs.Kind // a FLOAT's default is another number as a DOUBLE
+	switch filled := defaultText(e.table.Column(c.Name)); {
+	case e.Statement == nil: // a copy follows
+	case e.After.IsShard() && e.After.AppendTable == nil && alike && filled != "" && (filled[0] == '\'' || !strings.ContainsAny(filled, "(_")):
+		e.fills = append(e.fills, server.Ident(c.Name)+"="+filled)
+	case e.UserDefined && e.After.AppendTable == nil && !returns:
+		e.differences = append(e.differences, "its own column "+c.Name+" would be overwritten by the source's new one")
+	default:
+		e.RecopyReason = "column " + c.Name + " was on the target before, with other values"
+	}
+}
+
+// reconcileColumn has a column of the target take the name and the values of ours. It widens only one that the source has changed.
+func (e *extension) reconcileColumn(theirs, ours schema.Column, changed bool) {
+	lenient := e.UserDefined && !changed
+	fits := holdsAllValues(theirs, ours) || lenient && warnsOfLoss(theirs, ours)
+	takesNull := theirs.Nullable || !ours.Nullable || lenient && theirs.Kind != schema.Timestamp && !theirs.AutoIncrement
+	if theirs.Generation != ours.Generation && (theirs.Generation != schema.Written || ours.Generation == schema.Virtual) ||
+		!changed && (!fits || !takesNull) || !fits && !holdsAllValues(ours, theirs) {
+		e.differences = append(e.differences, fmt.Sprintf("column %s is %s, not %s", ours.Name, describe(theirs), describe(ours)))
+		return
+	}
+	item := e.final.Column(ours.Name)
+	if fits {
+		item = e.theirs.Column(theirs.Name)
+		item.SQL = server.Ident(ours.Name) + strings.TrimPrefix(item.SQL, server.Ident(theirs.Name))
+	}
+	if theirs.Nullable || !takesNull {
+		item.SQL = item.NullableSQL()
+	}
+	if !fits || !takesNull || !server.SameName(theirs.Name, ours.Name) {
+		e.change(theirs.Name, ours.Name, item.SQL)
+	}
+}
+
+// keyOf names a unique index's parts in any order, after renames; "" for any other index.
+func keyOf(t *schema.Table, index schema.Index, renames map[string]string) string {
+	var parts []string
+	for _, p := range index.Parts {
+		if !index.Unique || p.Column < 0 {
+			return ""
+		}
+		name := strings.ToLower(t.Columns[p.Column].Name)
+		parts = append(parts, fmt.Sprint(server.Ident(cmp.Or(renames[name], name)), p.Prefix))
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, ",")
+}
+
+func hasKey(t *schema.Table, key string, renames map[string]string) bool {
+	return key != "" && slices.ContainsFunc(t.Indexes, func(index schema.Index) bool { return keyOf(t, index, renames) == key })
+}
+
+func (e *extension) indexes() {
+	final := e.After.Final()
+	e.Table.Indexes = slices.Clone(e.Table.Indexes)
+	named := func(name string) bool {
+		return slices.ContainsFunc(e.Table.Indexes, func(i schema.Index) bool { return i.Name == name })
+	}
+	if e.Before != nil {
+		e.Table.Indexes = slices.DeleteFunc(e.Table.Indexes, func(index schema.Index) bool {
+			key := keyOf(e.Table, index, e.names)
+			outdated := hasKey(e.Before.Final(), key, e.names) && !hasKey(final, key, nil)
+			if outdated {
+				e.first = append(e.first, "DROP INDEX "+server.Ident(index.Name))
+			}
+			return outdated
+		})
+		for _, index := range final.Indexes {
+			isNew := !slices.ContainsFunc(e.Before.Final().Indexes, func(i schema.Index) bool { return i.Name == index.Name })
+			if isNew && !named(index.Name) && index.Name != final.Key.Name && !transform.IsFunctional(index) {
+				index.Unique = false // the source enforces it, and another shard may not
+				e.addIndex(index)
+			}
+		}
+	}
+	if !final.Keyed() || hasKey(e.Table, keyOf(final, final.Key, nil), e.names) {
+		return
+	}
+	key := final.Key
+	if key.Name = "PRIMARY"; named(key.Name) {
+		name := "ux_" + e.Target.Name.Table
+		for _, part := range key.Parts {
+			name += "_" + final.Columns[part.Column].Name
+		}
+		key.Name = transform.ShortenName(name)
+	}
+	e.addIndex(key)
+}
+
+func (e *extension) addIndex(index schema.Index) {
+	final := e.After.Final()
+	e.first, index.Parts = append(e.first, "ADD "+transform.IndexSQL(final, index)), slices.Clone(index.Parts)
+	for i, part := range index.Parts {
+		index.Parts[i].Column = e.Table.Column(final.Columns[part.Column].Name)
+	}
+	e.Table.Indexes = append(e.Table.Indexes, index)
+}
+
+// CheckAcceptsRows fails unless a table that holds more can take a projection's rows as it is.
+func (tr Translator) CheckAcceptsRows(p *transform.Projection, target *schema.Table, tailored bool) error {
+	needed, err := tr.Extend(MappedChange{After: p, Target: target, UserDefined: tailored})
+	if err != nil || len(needed.Statements) == 0 {
+		return err
+	}
+	return mismatch(p.Source, target, []string{"it needs " + needed.Statements[0]})
+}
+
+// CheckShardTypes fails unless two shards have one type for each column that both have.
+func CheckShardTypes(a, b *transform.Projection, target schema.Name) error {
+	var differences []string
+	for _, c := range a.Table.Columns {
+		if at := b.Table.Column(c.Name); at >= 0 && typeOf(c) != typeOf(b.Table.Columns[at]) {
+			differences = append(differences, fmt.Sprintf("column %s is %s in the one and %s in the other", c.Name, typeOf(c), typeOf(b.Table.Columns[at])))
+		}
+	}
+	if len(differences) == 0 {
+		return nil
+	}
+	return fault.New(fault.TargetMismatch, fmt.Sprintf("%s and %s, shards of %s, disagree: %s", a.Source.Name, b.Source.Name, target, strings.Join(differences, "; ")),
+		"alter the shards to agree, or leave that column out")
+}
+
+// TargetTable is the definition that a shape will have on the target.
+func (sv Servers) TargetTable(t *schema.Table, shape Definition, name schema.Name) *schema.Table {
+	made := sv.WithTargetColumns(t)
+	made.Name, made.Engine, made.Create = name, "InnoDB", shape.SQL(name.SQL())
+	return made
+}
+
+// CheckMissingColumns fails unless the table's policy admits the columns that a DBA's table lacks.
+func (tr Translator) CheckMissingColumns(p *transform.Projection, target *schema.Table) error {
+	var refused []string
+	policy := tr.Rules.Policy(p.Source.Name)
+	for _, c := range p.Final().Columns {
+		if target.Column(c.Name) < 0 && (policy == filter.Strict || policy == filter.NullableAdd && !c.Nullable) {
+			refused = append(refused, fmt.Sprintf("it lacks column %s, which schema_changes: %s does not add", c.Name, policy))
+		}
+	}
+	return mismatch(p.Source, target, refused)
+}

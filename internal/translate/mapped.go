@@ -1,0 +1,157 @@
+package translate
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// A statement cannot be replayed on a table that is not the source's mirror. The
+// difference between the projections before and after it is applied in its place.
+
+// MappedChange is a change of a projection, and the table that must follow it.
+type MappedChange struct {
+	// Before is nil if nothing is known of the table's past.
+	Before, After *transform.Projection
+	Target        *schema.Table
+	Inactive      []string
+	// Statement is nil if columns with one name are one column.
+	Statement *DDL
+	// UserDefined is set for a table that a DBA made, whose columns may be narrower than the source's.
+	UserDefined bool
+}
+
+// AlterPlan is what a Reshaping takes.
+type AlterPlan struct {
+	Statements []string
+	Inactive   []string
+	// Table is Extend's target with the columns that it adds.
+	Table *schema.Table
+	// RecopyReason says that the rows must be copied again, unless it is "".
+	RecopyReason string
+}
+
+// previousName is the column of Was's final table that one of Now's goes on from; "" if it is new.
+func (x MappedChange) previousName(name string) string {
+	if x.Before == nil {
+		return name
+	}
+	if plain, old := strings.CutPrefix(name, transform.OldPrefix); old && x.After.Table.Column(name) < 0 && x.After.Table.Column(plain) >= 0 {
+		name = transform.ShortenName(transform.OldPrefix + x.previousName(plain))
+	} else if at := x.After.Table.Column(name); x.Statement != nil && at >= 0 && at < len(x.After.SourceColumns) {
+		source, renamed := x.After.Source.Columns[x.After.SourceColumns[at]].Name, x.Statement.RenamedColumns()
+		if name = x.Before.TargetColumn(source); renamed[strings.ToLower(source)] != "" || x.Statement.DropsColumn(source) {
+			name = ""
+		}
+		for from, to := range renamed {
+			if server.SameName(to, source) {
+				name = x.Before.TargetColumn(from)
+			}
+		}
+	}
+	if x.Before.Final().Column(name) < 0 {
+		return ""
+	}
+	return name
+}
+
+// NotDerivable says why the source's rows may have got values that no ALTER TABLE on the target gives; "" if they have not.
+func (x MappedChange) NotDerivable() string {
+	now, _ := ddl.ParseCreate(x.After.Source.Create)
+	for at, i := range x.After.SourceColumns {
+		c, isNew := x.After.Source.Columns[i], x.previousName(x.After.Table.Columns[at].Name) == ""
+		filled, old := defaultText(now.Column(c.Name)), x.Before.Source.Column(c.Name)
+		switch {
+		case c.Generation == schema.Stored && (isNew || old < 0 || x.Before.Source.Columns[old].Expression != c.Expression || x.Statement.changesTypes()):
+			return "the source computes column " + c.Name
+		case !isNew || c.Generation == schema.Virtual:
+		case strings.ContainsAny(filled, "(`") && filled[0] != '\'' && !strings.HasPrefix(strings.ToUpper(filled), "CURRENT_TIMESTAMP"):
+			return "the default of column " + c.Name + " is an expression"
+		case !x.Statement.adds(c.Name) || slices.ContainsFunc(slices.Collect(maps.Values(x.Statement.RenamedColumns())), func(to string) bool { return server.SameName(to, c.Name) }):
+			return "column " + c.Name + " was left out until now"
+		}
+	}
+	return ""
+}
+
+// droppedColumns lists the target's columns that Was had and Now does not go on from.
+func (x MappedChange) droppedColumns() (columns []schema.Column) {
+	if x.Before == nil {
+		return nil
+	}
+	origins := map[string]bool{}
+	for _, c := range x.After.Final().Columns {
+		origins[strings.ToLower(x.previousName(c.Name))] = true
+	}
+	for _, c := range x.Before.Final().Columns {
+		if at := x.Target.Column(c.Name); at >= 0 && !origins[strings.ToLower(c.Name)] {
+			columns = append(columns, x.Target.Columns[at])
+		}
+	}
+	return columns
+}
+
+func (x MappedChange) hasIndex(name string) bool {
+	return slices.ContainsFunc(x.Target.Indexes, func(i schema.Index) bool { return i.Name == name })
+}
+
+func alterSQL(name schema.Name, runs ...[]string) (statements []string) {
+	for _, clauses := range runs {
+		if len(clauses) > 0 {
+			statements = append(statements, "ALTER TABLE "+name.SQL()+" "+strings.Join(clauses, ", "))
+		}
+	}
+	return statements
+}
+
+// Alter is for a table that holds one source table's rows and nothing else. Where
+// it says why, it has no statements: the new copy will have the new definition.
+func (tr Translator) Alter(x MappedChange) (AlterPlan, error) {
+	shape, err := tr.Translate(x.After.Table)
+	if err != nil {
+		return AlterPlan{}, err
+	}
+	was, now, inactive := comparableItems(x.Before.Table), comparableItems(x.After.Table), slices.Clone(x.Inactive)
+	var clauses []string
+	for _, c := range x.droppedColumns() {
+		if tr.Rules.Policy(x.After.Source.Name) != filter.Keep || c.Generation == schema.Virtual {
+			clauses = append(clauses, "DROP COLUMN "+server.Ident(c.Name))
+		} else {
+			clauses, inactive = append(clauses, "MODIFY "+inactiveSQL(c, c.Name)), append(inactive, c.Name)
+		}
+	}
+	for _, item := range slices.Concat(was, now) {
+		if item.Kind > ddl.IndexItem && item.Kind != ddl.OtherItem && (!slices.Contains(was, item) || !slices.Contains(now, item)) {
+			return AlterPlan{Inactive: inactive, RecopyReason: "its constraints have changed"}, nil
+		}
+	}
+	for _, item := range was {
+		if item.Kind == ddl.IndexItem && !slices.Contains(now, item) && x.hasIndex(item.Name) {
+			clauses = append(clauses, "DROP INDEX "+server.Ident(item.Name))
+		}
+	}
+	place := " FIRST"
+	for _, item := range shape.Items {
+		line := now[slices.IndexFunc(now, func(line ddl.Item) bool { return line.Kind == item.Kind && line.Name == item.Name })]
+		switch origin := x.previousName(item.Name); {
+		case item.Kind == ddl.IndexItem && !slices.Contains(was, line):
+			clauses = append(clauses, "ADD "+item.SQL)
+		case item.Kind != ddl.ColumnItem:
+			continue
+		case slices.ContainsFunc(inactive, func(name string) bool { return server.SameName(name, item.Name) }):
+			return AlterPlan{Inactive: inactive, RecopyReason: "a column takes the name of one that is kept"}, nil
+		case origin == "":
+			clauses = append(clauses, "ADD "+item.SQL+place)
+		case origin != item.Name || !slices.Contains(was, line):
+			clauses = append(clauses, "CHANGE "+server.Ident(origin)+" "+item.SQL)
+		}
+		place = " AFTER " + server.Ident(item.Name)
+	}
+	return AlterPlan{Statements: alterSQL(x.Target.Name, clauses), Inactive: inactive}, nil
+}

@@ -1,0 +1,69 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// CheckPolicy fails with the whole difference unless the table's policy allows it.
+func (tr Translator) CheckPolicy(n schema.Name, before, after *schema.Table) error {
+	if !tr.Rules.Policy(n).Refuses() {
+		return nil
+	}
+	var differences []string
+	admitted := true
+	old, now := comparableItems(before), comparableItems(after)
+	for _, line := range old {
+		if !slices.Contains(now, line) {
+			differences, admitted = append(differences, "- "+line.SQL), false
+		}
+	}
+	var kept []ddl.Item
+	for _, line := range now {
+		if slices.Contains(old, line) {
+			kept = append(kept, line)
+			continue
+		}
+		differences = append(differences, "+ "+line.SQL)
+		admitted = admitted && tr.Rules.Policy(n) == filter.NullableAdd && line.Kind == ddl.ColumnItem && after.Columns[after.Column(line.Name)].Nullable
+	}
+	if admitted && !slices.Equal(kept, old) {
+		differences, admitted = append(differences, "the order of its columns changes"), false
+	}
+	if admitted {
+		return nil
+	}
+	return tr.Rules.PolicyError(n, differences...)
+}
+
+// comparableItems lists a definition's parts in a form that does not depend on which
+// of them the server chose to spell out.
+func comparableItems(t *schema.Table) []ddl.Item {
+	create, _ := ddl.ParseCreate(t.Create)
+	parts := append(create.Items, ddl.Item{Kind: ddl.OtherItem, SQL: create.Options}) //nolint:gocritic // create is ours
+	for i, item := range parts {
+		if item.Kind == ddl.ForeignKeyItem {
+			item = withParent(item, parentOf(item, t.Name), nil)
+		}
+		tokens := item.Tokens()
+		var edits []ddl.Edit
+		for _, words := range [][]string{{"CHARACTER", "SET"}, {"AUTO_INCREMENT", "="}, {"ENGINE", "="}} {
+			if at := ddl.Find(tokens, words...); at >= 0 {
+				edits = append(edits, ddl.Span(tokens[at:at+3], ""))
+			}
+		}
+		collation := ""
+		if at := t.Column(item.Name); item.Kind == ddl.ColumnItem && t.Columns[at].Collation != "" {
+			if at := ddl.Find(tokens, "COLLATE"); at >= 0 {
+				edits = append(edits, ddl.Span(tokens[at:at+2], ""))
+			}
+			collation = " COLLATE " + t.Columns[at].Collation
+		}
+		parts[i].SQL = strings.Join(strings.Fields(ddl.Join(item.SQL, tokens, edits)), " ") + collation
+	}
+	return parts
+}

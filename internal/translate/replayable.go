@@ -1,0 +1,200 @@
+package translate
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// NotPortable says why the target may not read the statement as the source did;
+// "" if it does. Before is nil for CREATE TABLE.
+func (d DDL) NotPortable(before *schema.Table, engine string) string {
+	switch {
+	case d.Logged.Failed:
+		return "the statement failed part of the way on the source"
+	case !utf8.ValidString(d.Text), d.Text != d.Logged.SQL && (d.Has("BINARY", "VARBINARY", "BLOB") || d.hasIntroducer()):
+		return "the statement holds bytes that are not text"
+	case LooksLikeShowCreate(d.Text) && (roundedFloat.MatchString(d.Text) || d.hasString(lostCharacter) || d.Ambiguous):
+		return "the source printed the statement itself, and may have lost a part of a label or default"
+	case d.Clause("DISCARD") != nil || d.Clause("IMPORT") != nil:
+		return "a tablespace was replaced"
+	case engine == "other":
+		return "its engine may not keep rows as InnoDB does"
+	case engine != "InnoDB" && len(d.Parents) > 0:
+		return "its engine ignores foreign keys"
+	case d.Has("VERSIONING", "PERIOD") || before != nil && before.Versioned:
+		return "it is system-versioned"
+	case before != nil && slices.ContainsFunc(before.Columns, func(c schema.Column) bool { return len(c.Unsure) > 0 }):
+		return "some of its labels are not known"
+	case d.Has("NEXTVAL", "LASTVAL", "SETVAL") || d.Servers.Source.MariaDB && d.Has("VALUE") && d.Has("FOR"):
+		return "it draws from a sequence"
+	case d.namesDefaultCollation():
+		return "it depends on a default collation of the source's"
+	case d.Servers.SameSeries():
+		return ""
+	}
+	return d.notPortableAcrossSeries(before)
+}
+
+// notPortableAcrossSeries is Unreadable for a target of another release series.
+func (d DDL) notPortableAcrossSeries(before *schema.Table) string {
+	switch {
+	case len(d.Parents) > d.count("FOREIGN"):
+		return "servers differ in whether REFERENCES after a column makes a foreign key"
+	case d.Has("CHARSET", "CHARACTER", "COLLATE", "CONVERT", "NATIONAL", "NCHAR", "NVARCHAR", "UNICODE", "JSON", "UUID", "INET4", "INET6",
+		"VECTOR", "COMPRESSED", "TIMESTAMP", "AS", "CHECK", "IGNORE", "PARTITION"):
+		return "the target's version may read the statement differently"
+	case before != nil && d.Servers.crossesFlavor() && (d.Clause("MODIFY") != nil || d.Clause("CHANGE") != nil):
+		return "the target's version may convert values differently"
+	case d.Servers.crossesFlavor() && d.hasString(fractionOfTime):
+		return "the target's version may round a time differently"
+	case before != nil && d.Servers.changesDefinition(before):
+		return "its definition is mapped for the target's version"
+	}
+	return ""
+}
+
+var (
+	printedCreate  = regexp.MustCompile("^CREATE (OR REPLACE )?TABLE (IF NOT EXISTS )?[^\n]+ \\(\n  \\S")
+	roundedFloat   = regexp.MustCompile(` float [a-zA-Z ]*DEFAULT '?-?([\d.]{6}|[\d.]+e)`)
+	lostCharacter  = regexp.MustCompile(`\?`)
+	fractionOfTime = regexp.MustCompile(`:\d+\.\d`)
+	// These depend on settings that an event does not carry, or the target does not take.
+	sessionFunction = regexp.MustCompile(`(?i)/|\b(date_format|str_to_date|monthname|dayname|format|week|yearweek|aes_encrypt|aes_decrypt)\(`)
+)
+
+// LooksLikeShowCreate reports whether a statement looks like SHOW CREATE TABLE. A source logs
+// that in place of CREATE … SELECT and others, in UTF-8 whatever the client speaks.
+func LooksLikeShowCreate(sql string) bool { return printedCreate.MatchString(sql) }
+
+// hasString reports whether one of the statement's strings matches.
+func (d DDL) hasString(text *regexp.Regexp) bool {
+	return slices.ContainsFunc(d.Tokens, func(t ddl.Token) bool { return t.Kind == ddl.String && text.MatchString(t.Text) })
+}
+
+func (d DDL) count(word string) (n int) {
+	for _, t := range d.Tokens {
+		if t.Is(word) {
+			n++
+		}
+	}
+	return n
+}
+
+// namesDefaultCollation finds CHARACTER SET DEFAULT and the like, and a session
+// that has its own default for utf8mb4. If the target's default is not the usual one
+// either, the comparison after the statement finds that.
+func (d DDL) namesDefaultCollation() bool {
+	usual := uint16(255) // utf8mb4_0900_ai_ci
+	if d.Servers.Source.MariaDB {
+		usual = 2304 // utf8mb4_uca1400_ai_ci
+	}
+	if id := d.Logged.Session.UTF8MB4Collation; id != 0 && id != usual && d.Has("CHARSET", "CHARACTER") {
+		return true
+	}
+	tokens := without(d.Tokens, "=")
+	for i := 2; i < len(tokens); i++ {
+		if tokens[i].Is("DEFAULT") && (tokens[i-1].Is("CHARSET", "COLLATE") || tokens[i-1].Is("SET") && tokens[i-2].Is("CHARACTER", "CHAR")) {
+			return true
+		}
+	}
+	return false
+}
+
+func (d DDL) hasIntroducer() bool {
+	for i, t := range d.Tokens[1:] {
+		if t.Kind == ddl.String && d.Tokens[i].Kind == ddl.Word && strings.HasPrefix(d.Tokens[i].Text, "_") {
+			return true
+		}
+	}
+	return false
+}
+
+// changesDefinition reports whether the target's table differs from the source's in more than spelling.
+func (sv Servers) changesDefinition(t *schema.Table) bool {
+	return sv.TargetCollation(t.Collation) == "" || describe(schema.Column{Collation: sv.TargetCollation(t.Collation)}) != describe(schema.Column{Collation: t.Collation}) ||
+		slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return describe(sv.TargetColumn(c)) != describe(c) }) ||
+		slices.ContainsFunc(t.Indexes, func(i schema.Index) bool { return sv.lacksIndex(t, i.Name) })
+}
+
+// Nondeterministic says why the target may fill existing rows otherwise than the
+// source did; "" if it cannot.
+func (d DDL) Nondeterministic(before, after *schema.Table) string {
+	if d.hasIgnore() && (!before.Keyed() || before.Engine != "InnoDB") {
+		return "which duplicate survives depends on the order of the rows"
+	}
+	create, _ := ddl.ParseCreate(after.Create)
+	for _, item := range create.Items {
+		if item.Kind != ddl.ColumnItem {
+			continue
+		}
+		c := after.Columns[after.Column(item.Name)]
+		added := d.adds(c.Name)
+		if c.AutoIncrement && (added && d.addsCounter() || !slices.ContainsFunc(before.Columns, func(old schema.Column) bool {
+			return old.AutoIncrement && (server.SameName(old.Name, c.Name) || d.RenamedColumns()[strings.ToLower(old.Name)] == c.Name)
+		})) {
+			return "a new auto-increment column numbers the rows in the source's own order"
+		}
+		if c.Generation == schema.Stored && sessionFunction.MatchString(c.Expression) && d.Has("AS") &&
+			!slices.ContainsFunc(before.Columns, func(old schema.Column) bool { return old.Name == c.Name && old.Expression == c.Expression }) {
+			return "the values of column " + c.Name + " depend on the source's session"
+		}
+		if added && !deterministic(ddl.DefaultClause(item.Tokens())) {
+			return "the default of column " + c.Name + " may give other values on the target"
+		}
+	}
+	return ""
+}
+
+// adds reports whether an ADD clause mentions a name.
+func (d DDL) adds(name string) bool {
+	return slices.ContainsFunc(d.Clauses, func(clause []ddl.Token) bool {
+		return addsColumn(clause) && slices.ContainsFunc(clause, func(t ddl.Token) bool { return t.IsName() && server.SameName(t.Text, name) })
+	})
+}
+
+// addsCounter reports whether an added column is an auto-increment one.
+func (d DDL) addsCounter() bool {
+	return slices.ContainsFunc(d.Clauses, func(clause []ddl.Token) bool {
+		return addsColumn(clause) && slices.ContainsFunc(clause, func(t ddl.Token) bool { return t.Is("AUTO_INCREMENT", "SERIAL") })
+	})
+}
+
+func addsColumn(clause []ddl.Token) bool {
+	return len(clause) > 1 && clause[0].Is("ADD") &&
+		!clause[1].Is("KEY", "INDEX", "UNIQUE", "PRIMARY", "FOREIGN", "CONSTRAINT", "CHECK", "FULLTEXT", "SPATIAL", "PARTITION")
+}
+
+// deterministic reports whether a default, as a server prints it, calls only
+// functions whose result follows from the row and the statement's logged time.
+func deterministic(tokens []ddl.Token) bool {
+	for i, t := range tokens {
+		if t.Is("@", "/") || i > 0 && t.Kind == ddl.Word && i+1 < len(tokens) && tokens[i+1].Is("(") && !t.Is(
+			"NOW", "CURRENT_TIMESTAMP", "CURDATE", "CURTIME", "UTC_TIMESTAMP", "UTC_DATE", "JSON_ARRAY", "JSON_OBJECT", "CONCAT",
+			"LOWER", "UPPER", "LCASE", "UCASE", "ABS", "IF", "IFNULL", "COALESCE", "LEFT", "RIGHT", "LENGTH", "REPEAT", "HEX", "UNHEX", "POINT") {
+			return false
+		}
+	}
+	return true
+}
+
+// SamePartitioning reports whether a target table splits its rows as the source's does.
+func (tr Translator) SamePartitioning(source, target *schema.Table) bool {
+	scheme := func(options string) (words []string) {
+		tokens := ddl.Tokens(options, ddl.Dialect{MariaDB: true})
+		if at := ddl.Find(tokens, "PARTITION", "BY"); at >= 0 {
+			for _, t := range tokens[at:] {
+				words = append(words, t.Text)
+			}
+		}
+		return words
+	}
+	ours, err := tr.Translate(source)
+	theirs, _ := ddl.ParseCreate(target.Create)
+	return err == nil && slices.Equal(scheme(ours.Options), scheme(theirs.Options))
+}
