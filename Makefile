@@ -1,4 +1,4 @@
-.PHONY: build dist demo sandbox test test-deploy test-matrix test-long chaos soak fuzz bench lint
+.PHONY: build dist demo sandbox test test-deploy test-matrix test-long simulate test-planted chaos soak fuzz bench lint
 
 build:
 	CGO_ENABLED=0 go build -buildvcs=true -o bin/replicatord ./cmd/replicatord
@@ -34,6 +34,13 @@ test-long:
 	go test -count=1 -parallel 4 -timeout 2h $(SUBJECTS) -run TestSeeded -seeds 25 -race-daemon
 
 SEED ?= 1
+simulate:
+	go test -count=1 -timeout 1h -v ./internal/simulator -run TestSeeds -faults 1000000 -seed $(SEED)
+
+# The simulator must catch each bug of internal/simulator/testdata/planted.txt.
+test-planted:
+	go test -count=1 -timeout 1h -v ./internal/simulator -run TestPlantedBugsAreCaught -planted
+
 chaos:
 	go test -count=1 -timeout 2h -v ./integration/failover -run 'TestChaos$$' -faults 500 -seed $(SEED)
 

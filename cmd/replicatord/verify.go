@@ -64,7 +64,7 @@ func (v verifyVerb) Run(p *process) error {
 		return fault.New(fault.TablesDiffer, fmt.Sprintf("%s that differ from the source's: %d", differing, all.Differences-all.Repaired),
 			"find what else writes to the target, then run `replicatord verify --repair`, or `replicatord refresh` on the tables")
 	case len(uncompared) > 0:
-		return fault.New(fault.NotCompared, "these tables were not compared whole: "+strings.Join(uncompared, ", "), "mend what the output says, and run it again")
+		return fault.New(fault.NotCompared, "these tables were not compared whole: "+strings.Join(uncompared, ", "), "fix what the output says, and run it again")
 	}
 	return nil
 }

@@ -1,11 +1,11 @@
 // Package checksum finds the rows in which two tables may differ, by checksums that
 // the servers compute.
 //
-// Invariants:
-//  1. It only reads.
-//  2. The tables need not hold still, so what it finds are candidates: only the
+// Callers can rely on this:
+//   - It only reads.
+//   - The tables need not hold still, so what it finds are candidates: only the
 //     stream's position can tell a wrong row from one in flight.
-//  3. Of a row, only the key leaves its server, and no error holds that.
+//   - Of a row, only the key leaves its server, and no error holds that.
 package checksum
 
 import (

@@ -1,9 +1,9 @@
 // Package doubt decides what becomes of a table that may differ from the source's. It does no I/O.
 //
-// Invariants:
-//  1. A doubt is stored in the commit that moves the position past its cause, so the table is never seen live in between.
-//  2. Only a comparison with the source, or a new copy, ends a doubt. A routine one also ends where no comparison is possible.
-//  3. No decision deletes a row that the pipeline did not write.
+// Callers can rely on this:
+//   - A doubt is stored in the commit that moves the position past its cause, so the table is never seen live in between.
+//   - Only a comparison with the source, or a new copy, ends a doubt. A routine one also ends where no comparison is possible.
+//   - No decision deletes a row that the pipeline did not write.
 package doubt
 
 // Reason is the kind of event that put a table in doubt. The values are shown by status and the metrics.

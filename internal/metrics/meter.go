@@ -1,10 +1,10 @@
 // Package metrics holds what one instance of a pipeline tells Prometheus.
 //
-// Invariants:
-//  1. Counters and histograms are of this instance's own work. Gauges of the pipeline
+// Callers can rely on this:
+//   - Counters and histograms are of this instance's own work. Gauges of the pipeline
 //     come from the target, so a standby tells the same as the leader.
-//  2. A scrape reads the last sample, and never waits for a server.
-//  3. The series are bounded in number, and no label holds a password or row content.
+//   - A scrape reads the last sample, and never waits for a server.
+//   - The series are bounded in number, and no label holds a password or row content.
 package metrics
 
 import (

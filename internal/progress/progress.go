@@ -1,9 +1,9 @@
 // Package progress shows how far a copy, a catch-up and a verification are: as bars
 // in a terminal, and as log lines elsewhere.
 //
-// Invariants:
-//  1. It knows only the samples that it is shown, so it tells of the leader's work in any process.
-//  2. While there is no bar, what is written to the terminal goes straight out.
+// Callers can rely on this:
+//   - It knows only the samples that it is shown, so it tells of the leader's work in any process.
+//   - While there is no bar, what is written to the terminal goes straight out.
 package progress
 
 import (

@@ -1,9 +1,9 @@
 // Package report tells how a pipeline is doing, for `status`, the page, metrics and progress.
 //
-// Invariants:
-//  1. A Report comes from the target alone, so every instance, and any other host, tells the same.
-//  2. It only reads, on connections of its own.
-//  3. The lag never compares two hosts' clocks.
+// Callers can rely on this:
+//   - A Report comes from the target alone, so every instance, and any other host, tells the same.
+//   - It only reads, on connections of its own.
+//   - The lag never compares two hosts' clocks.
 package report
 
 import (

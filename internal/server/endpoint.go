@@ -1,12 +1,12 @@
 // Package server connects to MySQL and MariaDB, quotes for them, and knows how
 // their versions differ.
 //
-// Invariants:
-//  1. Every session speaks utf8mb4 in UTC with backslash escapes on, whatever
+// Callers can rely on this:
+//   - Every session speaks utf8mb4 in UTC with backslash escapes on, whatever
 //     the server's defaults. The quoting functions rely on that.
-//  2. A session never reconnects, so its locks and variables last until it fails.
-//  3. A silent server fails a connection within twice the Patience; a slow statement never does.
-//  4. No error holds a password, and none that has passed ExplainData a row's value.
+//   - A session never reconnects, so its locks and variables last until it fails.
+//   - A silent server fails a connection within twice the Patience; a slow statement never does.
+//   - No error holds a password, and none that has passed ExplainData a row's value.
 package server
 
 import (

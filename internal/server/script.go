@@ -12,11 +12,11 @@ import (
 
 // Script sends many statements in one round trip, or as few as fit them, on a session from ConnectScripted.
 //
-// Invariants:
-//  1. The server runs them in order, and stops at the first that it refuses.
-//  2. It does not stop for a reader's error. So a COMMIT never shares a script
+// Callers can rely on this:
+//   - The server runs them in order, and stops at the first that it refuses.
+//   - It does not stop for a reader's error. So a COMMIT never shares a script
 //     with an answer that could forbid it.
-//  3. Run succeeds only if every reader was called, in order.
+//   - Run succeeds only if every reader was called, in order.
 type Script struct {
 	conn    *sql.Conn
 	explain func(error) error

@@ -1,10 +1,10 @@
 // Package source asks a source server what it holds and how far it is.
 //
-// Invariants:
-//  1. It writes nothing. Only Freeze locks, and only a table whose engine has no read views.
-//  2. The binlog runs ahead of what readers see. So Head may lie past a commit
+// Callers can rely on this:
+//   - It writes nothing. Only Freeze locks, and only a table whose engine has no read views.
+//   - The binlog runs ahead of what readers see. So Head may lie past a commit
 //     that is not visible yet, and only Visible proves that one is.
-//  3. A file and offset mean something only on the server that Position.Server names.
+//   - A file and offset mean something only on the server that Position.Server names.
 package source
 
 import (

@@ -1,8 +1,8 @@
 // Package throttle tells when bulk reads must rest.
 //
-// Invariants:
-//  1. Only Watch waits. So a reader that shares a goroutine with replay asks, and goes on with other work.
-//  2. A load that is limited and unknown counts as too high.
+// Callers can rely on this:
+//   - Only Watch waits. So a reader that shares a goroutine with replay asks, and goes on with other work.
+//   - A load that is limited and unknown counts as too high.
 package throttle
 
 import (

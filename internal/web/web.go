@@ -1,9 +1,9 @@
 // Package web serves the pipelines' metrics, probes and status page.
 //
-// Invariants:
-//  1. A request reads the last sample. It changes nothing, and reaches no server.
-//  2. No answer holds a password or row content; docs/security.md lists what they do hold.
-//  3. The page loads nothing from elsewhere, and users' text enters it only as text nodes.
+// Callers can rely on this:
+//   - A request reads the last sample. It changes nothing, and reaches no server.
+//   - No answer holds a password or row content; docs/security.md lists what they do hold.
+//   - The page loads nothing from elsewhere, and users' text enters it only as text nodes.
 package web
 
 import (

@@ -11,7 +11,7 @@ spec:
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:
-      {{- /* A load retries passing faults itself, and full_append would add its rows twice after a crash at its very end. */}}
+      {{- /* A load retries transient errors itself, and full_append would add its rows twice after a crash at its very end. */}}
       backoffLimit: {{ int .load.backoffLimit }}
       {{- with .load.activeDeadlineSeconds }}
       activeDeadlineSeconds: {{ int . }}
