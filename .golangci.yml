@@ -21,151 +21,113 @@ linters:
     - unparam
     - usetesting
   settings:
-    # The layers of docs/architecture.md. Each rule lists the packages of this module that its files may import.
+    # The layers of docs/architecture.md. The rule of a layer forbids its packages to the layers that come before it.
     depguard:
       rules:
-        alone:
-          list-mode: lax
-          files: ["**/internal/fault/*.go", "**/internal/ddl/*.go", "**/internal/fuzzing/*.go", "**/internal/doubt/*.go", "**/internal/gtid/*.go", "**/internal/invariant/*.go", "!$test"]
-          deny: &ours [{pkg: github.com/replicatord/replicatord, desc: a layer imports only those below it}]
-        server:
-          list-mode: lax
-          files: ["**/internal/server/*.go", "**/pkg/fault/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/internal/fault
-        definitions:
-          list-mode: lax
-          files: ["**/pkg/position/*.go", "**/pkg/schema/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/internal/ddl
-            - github.com/replicatord/replicatord/internal/fault
-            - github.com/replicatord/replicatord/internal/gtid
-            - github.com/replicatord/replicatord/internal/server
-        rows:
-          list-mode: lax
-          files: ["**/pkg/change/*.go", "**/internal/lineage/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/pkg/position
-            - github.com/replicatord/replicatord/pkg/schema
-        values:
-          list-mode: lax
-          files: ["**/internal/cell/*.go", "**/internal/jsondoc/*.go", "**/internal/keyrange/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/internal/cell
-            - github.com/replicatord/replicatord/internal/fault
-            - github.com/replicatord/replicatord/internal/server
-            - github.com/replicatord/replicatord/pkg/change
-            - github.com/replicatord/replicatord/pkg/schema
-        source:
-          list-mode: lax
-          files: ["**/internal/source/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/internal/ddl
-            - github.com/replicatord/replicatord/internal/fault
-            - github.com/replicatord/replicatord/internal/gtid
-            - github.com/replicatord/replicatord/internal/keyrange
-            - github.com/replicatord/replicatord/internal/server
-            - github.com/replicatord/replicatord/pkg/position
-            - github.com/replicatord/replicatord/pkg/schema
-        readers:
-          list-mode: lax
-          files: ["**/pkg/binlog/*.go", "**/pkg/snapshot/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/internal/cell
-            - github.com/replicatord/replicatord/internal/ddl
-            - github.com/replicatord/replicatord/internal/fault
-            - github.com/replicatord/replicatord/internal/gtid
-            - github.com/replicatord/replicatord/internal/invariant
-            - github.com/replicatord/replicatord/internal/jsondoc
-            - github.com/replicatord/replicatord/internal/keyrange
-            - github.com/replicatord/replicatord/internal/lineage
-            - github.com/replicatord/replicatord/internal/server
-            - github.com/replicatord/replicatord/internal/source
-            - github.com/replicatord/replicatord/pkg/change
-            - github.com/replicatord/replicatord/pkg/position
-            - github.com/replicatord/replicatord/pkg/schema
-        apply:
-          list-mode: lax
-          files: ["**/pkg/apply/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/internal/cell
-            - github.com/replicatord/replicatord/internal/ddl
-            - github.com/replicatord/replicatord/internal/fault
-            - github.com/replicatord/replicatord/internal/invariant
-            - github.com/replicatord/replicatord/internal/jsondoc
-            - github.com/replicatord/replicatord/internal/route
-            - github.com/replicatord/replicatord/internal/server
-            - github.com/replicatord/replicatord/pkg/change
-            - github.com/replicatord/replicatord/pkg/schema
-        route:
-          list-mode: lax
-          files: ["**/internal/route/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/internal/cell
-            - github.com/replicatord/replicatord/internal/ddl
-            - github.com/replicatord/replicatord/internal/fault
-            - github.com/replicatord/replicatord/internal/server
-            - github.com/replicatord/replicatord/pkg/change
-            - github.com/replicatord/replicatord/pkg/schema
-        withheld:
-          list-mode: lax
-          files: ["**/internal/withheld/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/internal/fault
-            - github.com/replicatord/replicatord/internal/route
-            - github.com/replicatord/replicatord/pkg/position
-            - github.com/replicatord/replicatord/pkg/schema
-        target:
-          list-mode: lax
-          files: ["**/internal/target/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/pkg/apply
-            - github.com/replicatord/replicatord/internal/cell
-            - github.com/replicatord/replicatord/internal/ddl
-            - github.com/replicatord/replicatord/internal/doubt
-            - github.com/replicatord/replicatord/internal/fault
-            - github.com/replicatord/replicatord/internal/route
-            - github.com/replicatord/replicatord/internal/server
-            - github.com/replicatord/replicatord/internal/withheld
-            - github.com/replicatord/replicatord/pkg/change
-            - github.com/replicatord/replicatord/pkg/position
-            - github.com/replicatord/replicatord/pkg/schema
-        verify:
-          list-mode: lax
-          files: ["**/internal/verify/*.go", "!$test"]
-          deny: *ours
-          allow:
-            - github.com/replicatord/replicatord/pkg/apply
-            - github.com/replicatord/replicatord/internal/cell
-            - github.com/replicatord/replicatord/internal/fault
-            - github.com/replicatord/replicatord/internal/keyrange
-            - github.com/replicatord/replicatord/internal/route
-            - github.com/replicatord/replicatord/internal/server
-            - github.com/replicatord/replicatord/pkg/snapshot
-            - github.com/replicatord/replicatord/pkg/change
-            - github.com/replicatord/replicatord/pkg/schema
-        pipeline:
-          files: ["**/internal/*/*.go", "**/pkg/*/*.go"]
-          deny: [{pkg: github.com/replicatord/replicatord/internal/pipeline, desc: only cmd runs a pipeline}]
+        data:
+          files:
+            - "**/internal/{fault,support,ddl,doubt,server}/**"
+            - "**/pkg/fault/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/replicatord/replicatord/pkg/position$, desc: &layers a package imports only its own layer and those before it}
+            - {pkg: github.com/replicatord/replicatord/pkg/schema$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/pkg/change$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/encoding/, desc: *layers}
+        rules:
+          files:
+            - "**/internal/{fault,support,ddl,doubt,server,encoding}/**"
+            - "**/pkg/{fault,position,schema,change}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/replicatord/replicatord/internal/filter$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/transform$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/translate$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/withheld$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/tablestate$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/schedule$, desc: *layers}
+        sql:
+          files:
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule}/**"
+            - "**/pkg/{fault,position,schema,change}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/replicatord/replicatord/internal/source$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/pkg/binlog$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/pkg/snapshot$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/pkg/apply$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/target$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/checksum$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/check$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/throttle$, desc: *layers}
+        settings:
+          files:
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle}/**"
+            - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/replicatord/replicatord/internal/config$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/monitoring/, desc: *layers}
+        replay:
+          files:
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring}/**"
+            - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/replicatord/replicatord/internal/tableset$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/stream$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/replay$, desc: *layers}
+        work:
+          files:
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring,tableset,stream,replay}/**"
+            - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/replicatord/replicatord/internal/discovery$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/withhold$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/copyplan$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/schemachange$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/visibility$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/copier$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/verify$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/startpoint$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/until$, desc: *layers}
+        loop:
+          files:
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring,tableset,stream,replay,discovery,withhold,copyplan,schemachange,visibility,copier,verify,startpoint,until}/**"
+            - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/replicatord/replicatord/internal/session$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/startup$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/pipeline$, desc: *layers}
+        outer:
+          files:
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring,tableset,stream,replay,discovery,withhold,copyplan,schemachange,visibility,copier,verify,startpoint,until,session,startup,pipeline}/**"
+            - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/replicatord/replicatord/internal/backend$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/simulator$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/admin$, desc: *layers}
+        connections:
+          files:
+            - "**/internal/{filter,transform,translate,withheld,tablestate,schedule,tableset,stream,replay,discovery,withhold,copyplan,schemachange,visibility,copier,verify,startpoint,until,session,startup,pipeline}/**"
+          deny:
+            - {pkg: database/sql, desc: &simulated "the simulator runs this package, so it reaches servers only through an interface"}
+            - {pkg: net$, desc: *simulated}
+        simulator:
+          files: ["!$test", "!**/internal/simulator/**"]
+          deny: [{pkg: github.com/replicatord/replicatord/internal/simulator, desc: it is for tests}]
         product:
-          files: ["**/cmd/*/*.go", "**/internal/*/*.go", "**/pkg/*/*.go", "**/examples/*/*.go"]
+          files: ["**/cmd/*/*.go", "**/internal/**", "**/pkg/*/*.go", "**/examples/*/*.go"]
           deny:
             - {pkg: github.com/replicatord/replicatord/integration, desc: &tests it is for the tests on real servers}
             - {pkg: github.com/testcontainers, desc: *tests}
             - {pkg: github.com/go-mysql-org/go-mysql/replication, desc: its reader and decoder lose data}
         fakes:
           files: ["!$test"]
-          deny: [{pkg: github.com/replicatord/replicatord/internal/mysqltest, desc: it is for tests}]
+          deny: [{pkg: github.com/replicatord/replicatord/internal/support/mysqltest, desc: it is for tests}]
         examples:
           files: ["**/examples/*/*.go"]
           deny: [{pkg: github.com/replicatord/replicatord/internal, desc: an embedder cannot import it}]

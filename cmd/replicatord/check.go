@@ -8,7 +8,7 @@ import (
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
 )
 
 type checkVerb struct {

@@ -28,7 +28,7 @@ var storedTypes = map[string]string{
 // declarations adds what only the source shows.
 func (s surface) declarations() {
 	loaded, err := packages.Load(&packages.Config{Context: s.Context(), Dir: "../..", Mode: packages.LoadSyntax},
-		"./pkg/...", "./examples/embed", "./cmd/replicatord", "./internal/fault", "./internal/target", "./internal/tablestate", "./internal/filter", "./internal/transform", "./internal/metrics", "./internal/web")
+		"./pkg/...", "./examples/embed", "./cmd/replicatord", "./internal/fault", "./internal/target", "./internal/tablestate", "./internal/filter", "./internal/transform", "./internal/monitoring/metrics", "./internal/monitoring/web")
 	if s.must(err); packages.PrintErrors(loaded) > 0 {
 		s.FailNow()
 	}

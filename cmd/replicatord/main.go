@@ -14,8 +14,8 @@ import (
 	"github.com/willabides/kongplete"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/progress"
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/monitoring/progress"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
 )
 
 const description = `Keep a MySQL or MariaDB target an exact, always-on copy of chosen source tables.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/metrics"
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/monitoring/metrics"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
 )
 
 var promise = flag.Bool("promise", false, "add what is new to "+promisesFile+"; it never removes a line")

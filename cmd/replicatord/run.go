@@ -8,9 +8,9 @@ import (
 	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/metrics"
+	"github.com/replicatord/replicatord/internal/monitoring/metrics"
+	"github.com/replicatord/replicatord/internal/monitoring/web"
 	"github.com/replicatord/replicatord/internal/source"
-	"github.com/replicatord/replicatord/internal/web"
 )
 
 type runVerb struct {

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/replicatord/replicatord/internal/config"
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
 )
 
 type statusVerb struct {

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
 	"github.com/replicatord/replicatord/internal/target"
 )
 

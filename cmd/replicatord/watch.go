@@ -8,9 +8,9 @@ import (
 
 	"github.com/replicatord/replicatord/internal/admin"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/progress"
-	"github.com/replicatord/replicatord/internal/report"
-	"github.com/replicatord/replicatord/internal/web"
+	"github.com/replicatord/replicatord/internal/monitoring/progress"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
+	"github.com/replicatord/replicatord/internal/monitoring/web"
 )
 
 const progressLines = 30 * time.Second

@@ -59,7 +59,9 @@ func insertStatement(table string, rows ...[]int) string {
 	return fmt.Sprintf("INSERT INTO `%s` VALUES %s", table, strings.Join(values, ", "))
 }
 
-func (w *realServers) Insert(table string, rows ...[]int) error { return w.run(insertStatement(table, rows...)) }
+func (w *realServers) Insert(table string, rows ...[]int) error {
+	return w.run(insertStatement(table, rows...))
+}
 
 func (w *realServers) Delete(table string, key int) error {
 	return w.run(fmt.Sprintf("DELETE FROM `%s` WHERE id = %d", table, key))

@@ -14,11 +14,11 @@ import (
 	"github.com/replicatord/replicatord/internal/backend"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/metrics"
+	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/support/testhook"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/internal/testhook"
 )
 
 // Pipeline is one configured pipeline, as the commands see it.

@@ -10,8 +10,8 @@ import (
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/support/testhook"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/internal/testhook"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/encoding/keyrange"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 )

@@ -18,8 +18,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/replicatord/replicatord/internal/cell"
-	"github.com/replicatord/replicatord/internal/keyrange"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/encoding/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/translate"

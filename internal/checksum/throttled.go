@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/clock"
+	"github.com/replicatord/replicatord/internal/support/clock"
 	"github.com/replicatord/replicatord/internal/throttle"
 )
 

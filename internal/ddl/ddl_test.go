@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/replicatord/replicatord/internal/fuzzing"
+	"github.com/replicatord/replicatord/internal/support/fuzzing"
 )
 
 var (

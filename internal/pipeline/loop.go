@@ -5,11 +5,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/clock"
-	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/startup"
+	"github.com/replicatord/replicatord/internal/support/clock"
+	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/replicatord/replicatord/internal/encoding/lineage"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/lineage"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/schema"

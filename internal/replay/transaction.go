@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/invariant"
-	"github.com/replicatord/replicatord/internal/metrics"
+	"github.com/replicatord/replicatord/internal/monitoring/metrics"
+	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/transform"

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/invariant"
+	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/pkg/position"
 )

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/support/texttest"
 	"github.com/replicatord/replicatord/internal/tablestate"
-	"github.com/replicatord/replicatord/internal/texttest"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )

@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/replay"
+	"github.com/replicatord/replicatord/internal/support/invariant"
+	"github.com/replicatord/replicatord/internal/support/testhook"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/internal/testhook"
 )
 
 // Executor runs the DDL of schema changes, and commits their records.

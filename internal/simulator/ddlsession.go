@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/clock"
 	"github.com/replicatord/replicatord/internal/schemachange"
+	"github.com/replicatord/replicatord/internal/support/clock"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 

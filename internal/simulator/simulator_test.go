@@ -13,7 +13,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/replicatord/replicatord/internal/metrics"
+	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 )
 
 var (

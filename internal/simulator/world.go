@@ -15,10 +15,10 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/replicatord/replicatord/internal/clock"
-	"github.com/replicatord/replicatord/internal/metrics"
+	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/support/clock"
 )
 
 const (
@@ -60,7 +60,7 @@ type world struct {
 
 	// unchecked is set where no pipeline runs, so that there are no promises to check.
 	unchecked bool
-	outcome Outcome
+	outcome   Outcome
 	// ended is closed at a violation, or when the pipeline has caught up after the last event.
 	ended chan struct{}
 }

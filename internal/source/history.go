@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/encoding/gtid"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/gtid"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/position"
 )

@@ -3,7 +3,7 @@ package source
 import (
 	"testing"
 
-	"github.com/replicatord/replicatord/internal/gtid"
+	"github.com/replicatord/replicatord/internal/encoding/gtid"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/replicatord/replicatord/internal/gtid"
+	"github.com/replicatord/replicatord/internal/encoding/gtid"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 

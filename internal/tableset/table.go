@@ -7,8 +7,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/filter"
-	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/apply"

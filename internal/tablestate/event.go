@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/invariant"
+	"github.com/replicatord/replicatord/internal/support/invariant"
 )
 
 // Event is something that happens to a table.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/support/testhook"
 	"github.com/replicatord/replicatord/internal/tablestate"
-	"github.com/replicatord/replicatord/internal/testhook"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
 	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/transform"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/replicatord/replicatord/internal/gtid"
+	"github.com/replicatord/replicatord/internal/encoding/gtid"
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"

@@ -1,7 +1,7 @@
 package apply
 
 import (
-	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/invariant"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/support/invariant"
 )
 
 var rowStatement = regexp.MustCompile(`^(INSERT|REPLACE|UPDATE|DELETE|LOAD DATA) `)

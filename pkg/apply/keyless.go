@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/replicatord/replicatord/internal/cell"
-	"github.com/replicatord/replicatord/internal/jsondoc"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/encoding/jsondoc"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/mysqltest"
+	"github.com/replicatord/replicatord/internal/support/mysqltest"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )

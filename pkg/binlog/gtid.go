@@ -9,8 +9,8 @@ import (
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
+	mariadb "github.com/replicatord/replicatord/internal/encoding/gtid"
 	"github.com/replicatord/replicatord/internal/fault"
-	mariadb "github.com/replicatord/replicatord/internal/gtid"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 

@@ -6,7 +6,7 @@ import (
 	"compress/zlib"
 	"io"
 
-	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
 )
 
 // input reads an event's fields. Reading past the end yields nothing and sets

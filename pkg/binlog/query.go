@@ -3,9 +3,9 @@ package binlog
 import (
 	"time"
 
-	"github.com/replicatord/replicatord/internal/cell"
 	"github.com/replicatord/replicatord/internal/ddl"
-	"github.com/replicatord/replicatord/internal/lineage"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/encoding/lineage"
 	"github.com/replicatord/replicatord/pkg/change"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/mysqltest"
+	"github.com/replicatord/replicatord/internal/support/mysqltest"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/cell"
-	"github.com/replicatord/replicatord/internal/jsondoc"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/encoding/jsondoc"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )

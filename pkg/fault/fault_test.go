@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/replicatord/replicatord/internal/mysqltest"
+	"github.com/replicatord/replicatord/internal/support/mysqltest"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -79,7 +79,7 @@ func TestEveryCodeOfThePackagesIsExported(t *testing.T) {
 		return names
 	}
 	codes, exported := namesIn(`(\w+) +Code = "`, "../../internal/fault/*.go"), namesIn(`= fault\.(\w+)`, "fault.go")
-	for _, name := range namesIn(`fault\.(\w+)`, "../*/*.go", "../../internal/server/*.go", "../../internal/jsondoc/*.go") {
+	for _, name := range namesIn(`fault\.(\w+)`, "../*/*.go", "../../internal/server/*.go", "../../internal/encoding/jsondoc/*.go") {
 		if slices.Contains(codes, name) && !slices.Contains(exported, name) {
 			t.Errorf("the code %s is not exported", name)
 		}

@@ -7,7 +7,7 @@ import (
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/replicatord/replicatord/internal/gtid"
+	"github.com/replicatord/replicatord/internal/encoding/gtid"
 )
 
 // Mode says what identifies a position.

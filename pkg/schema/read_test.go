@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/mysqltest"
+	"github.com/replicatord/replicatord/internal/support/mysqltest"
 )
 
 func readFrom(t *testing.T, table mysqltest.Table, answer func(string) *mysqltest.Reply) (*Table, error) {

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/replicatord/replicatord/internal/jsondoc"
+	"github.com/replicatord/replicatord/internal/encoding/jsondoc"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/replicatord/replicatord/internal/cell"
-	"github.com/replicatord/replicatord/internal/invariant"
-	"github.com/replicatord/replicatord/internal/keyrange"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/encoding/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/replicatord/replicatord/internal/encoding/jsondoc"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/jsondoc"
-	"github.com/replicatord/replicatord/internal/mysqltest"
+	"github.com/replicatord/replicatord/internal/support/mysqltest"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )

@@ -1,11 +1,11 @@
 package snapshot
 
 import (
+	"github.com/replicatord/replicatord/internal/encoding/jsondoc"
+	"github.com/replicatord/replicatord/internal/encoding/keyrange"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/invariant"
-	"github.com/replicatord/replicatord/internal/jsondoc"
-	"github.com/replicatord/replicatord/internal/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )

@@ -29,8 +29,8 @@ import (
 	"go.uber.org/zap/exp/zapslog"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/metrics"
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/monitoring/metrics"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
 	"github.com/replicatord/replicatord/internal/target"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
 )
 
 // Terminal keeps bars below the lines that are written to it.

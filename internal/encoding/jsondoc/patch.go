@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/replicatord/replicatord/internal/cell"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
 )
 
 // The operations of a partial update.

@@ -13,7 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
 )
 
 // Less binlog than this to apply is no catch-up.

@@ -6,7 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/replicatord/replicatord/internal/doubt"
-	"github.com/replicatord/replicatord/internal/report"
+	"github.com/replicatord/replicatord/internal/monitoring/report"
 	"github.com/replicatord/replicatord/internal/source"
 )
 

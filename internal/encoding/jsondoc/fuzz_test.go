@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/replicatord/replicatord/internal/fuzzing"
+	"github.com/replicatord/replicatord/internal/support/fuzzing"
 )
 
 const (
