@@ -65,10 +65,10 @@ func (g generator) sourceMoment() operation {
 }
 
 func (g generator) addWrite() {
-	switch n := g.IntN(12); {
-	case n == 0:
+	switch g.IntN(12) {
+	case 0:
 		g.add(g.sourceMoment(), "xa-prepare", g.table())
-	case n == 1:
+	case 1:
 		g.add(g.sourceMoment(), pickOne(g, "xa-commit", "xa-commit", "xa-rollback"))
 	default:
 		var rows []string

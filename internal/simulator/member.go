@@ -93,7 +93,7 @@ func (m *member) Lead(ctx context.Context, s session.Store, settings map[string]
 				return nil
 			}
 			if t.writer != nil && t.writer.open != nil {
-				t.writer.store.Close()
+				t.writer.Close()
 			}
 			t.tokens++
 			t.token, w.token, w.serial = t.tokens, t.tokens, t.serial

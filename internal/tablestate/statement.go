@@ -83,7 +83,8 @@ var (
 	RedefinedOnSource = plain("redefined-on-source", append(slices.Clip(chosen), Detached), func(t *Table) { t.Plan.Redefined = true })
 	// DroppedOnSource says that the source no longer has a table whose rows the target keeps. The table is detached next.
 	DroppedOnSource = plain("dropped-on-source", chosen, func(t *Table) { t.Plan.Dropped = true })
-	// NameTaken says that another table has taken this one's name, and NameTakenOver that this one has taken another's.
-	NameTaken     = plain("name-taken", chosen, func(t *Table) { t.Plan.Displaced = true })
+	// NameTaken says that another table has taken this one's name.
+	NameTaken = plain("name-taken", chosen, func(t *Table) { t.Plan.Displaced = true })
+	// NameTakenOver says that this table has taken another's name.
 	NameTakenOver = plain("name-taken-over", chosen, func(t *Table) { t.Plan.Displaced = false })
 )
