@@ -19,7 +19,7 @@ import (
 // Privilege is a privilege on a table.
 type Privilege string
 
-// The privileges that can be probed. The last two need a table that does not exist.
+// The privileges that can be probed. The last two must be probed on a table that does not exist.
 const (
 	Select     Privilege = "SELECT"
 	Insert     Privilege = "INSERT"
@@ -33,12 +33,12 @@ const (
 	lockTables Privilege = "LOCK TABLES"
 )
 
-// Rows are the privileges that keeping a table's rows takes.
+// Rows returns the privileges that are needed to replicate a table's rows.
 func Rows() []Privilege { return []Privilege{Select, Insert, Update, Delete} }
 
-// Each probe names a column that cannot exist, or one column twice, so it fails
-// whether or not the table exists. Servers check privileges first, so the error
-// tells; that covers roles, wildcards and partial revokes with no code of ours.
+// Each probe names a column that cannot exist, or one column twice, so it fails whether or not the table exists. Servers check
+// privileges first, so the error shows whether the account has the privilege. In this way the server itself accounts for roles,
+// wildcards and partial revokes.
 func probe(p Privilege, table schema.Name) string {
 	const column = "`no such column `" // a name cannot end in a space
 	t := table.SQL()
@@ -61,7 +61,7 @@ func anyTable(database string) schema.Name {
 	return schema.Name{Database: database, Table: "replicatord_" + rand.Text()}
 }
 
-// lacks lists the privileges that the account does not have. A read-only server tells of none.
+// lacks lists the privileges that the account does not have. On a read-only server the probes cannot find any.
 func lacks(ctx context.Context, conn *server.Conn, table schema.Name, privileges ...Privilege) (string, error) {
 	var missing []string
 	for _, p := range privileges {
@@ -86,7 +86,8 @@ func Grants(ctx context.Context, target *server.Conn, table schema.Name, privile
 	return server.GrantMissing(ctx, target, "target", fmt.Sprintf("the target account lacks %s on %s", missing, table), targetPrivileges, table.Database)
 }
 
-// LaterGrants advises those that no table needs today, in a database of copies or of the state.
+// LaterGrants advises granting the privileges that no table needs now, but a schema change or a refresh will. The database is
+// one that holds replicated tables or the state.
 func LaterGrants(ctx context.Context, target *server.Conn, database string) error {
 	missing, err := lacks(ctx, target, anyTable(database), append(Rows(), Create, Alter, drop, index, References)...)
 	if missing == "" {
@@ -97,8 +98,9 @@ func LaterGrants(ctx context.Context, target *server.Conn, database string) erro
 
 var triggerGrant = regexp.MustCompile("^GRANT [^`]*(?:TRIGGER|ALL PRIVILEGES)[^`]* ON (?:\\*|`(.*?)`)\\.\\* TO ")
 
-// SeesTriggers advises the grant without which the tables that others made in a database may hide triggers.
-// No probe tells of it, since a server asks for SUPER first. MariaDB shows them to any writer.
+// SeesTriggers advises granting TRIGGER on a database. Without it, the account cannot see triggers on the tables that others
+// made there. It reads SHOW GRANTS, since a server would answer a probe by asking for SUPER first. MariaDB shows triggers to
+// any account that may write.
 func SeesTriggers(ctx context.Context, target *server.Conn, database string) error {
 	covers := []string{strconv.FormatBool(target.Info.MariaDB)}
 	err := server.Rows(ctx, target.Conn, "SHOW GRANTS", 1, func(cells []sql.RawBytes) {
@@ -125,7 +127,8 @@ func SeesAll(ctx context.Context, source *server.Conn, database string) error {
 	return server.GrantMissing(ctx, source, "source", fmt.Sprintf("the source account lacks SELECT on %s.*, and tables that it cannot see are not copied", database), "SELECT", database)
 }
 
-// Locks advises the grant for copying a table that has neither a key nor read views, and is never at rest.
+// Locks advises granting LOCK TABLES. It is needed to copy a table that is always being written to, and that has neither a key
+// nor an engine with consistent snapshots.
 func Locks(ctx context.Context, source *server.Conn, database string) error {
 	missing, err := lacks(ctx, source, anyTable(database), lockTables)
 	if missing == "" {
@@ -135,7 +138,7 @@ func Locks(ctx context.Context, source *server.Conn, database string) error {
 		"SELECT, LOCK TABLES", database)
 }
 
-// Unseen adds to a pattern's failure to match the grant that may be its cause.
+// Unseen adds a GRANT to the error for a pattern that matches no table, if a missing privilege may be the cause.
 func Unseen(ctx context.Context, source *server.Conn, unmatched *fault.Error, database string) error {
 	if denied, ok := errors.AsType[*fault.Error](SeesAll(ctx, source, database)); ok {
 		unmatched.Fix = denied.Fix

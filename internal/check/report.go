@@ -25,13 +25,13 @@ type Report struct {
 	Advice []*fault.Error `json:"advice"`
 }
 
-// Fail notes every fault in err, and reports whether there was one.
+// Fail adds every fault in err to Errors, and reports whether there was one.
 func (r *Report) Fail(err error) bool {
 	r.Errors = append(r.Errors, fault.All(err)...)
 	return err != nil
 }
 
-// Advise notes every fault in err as advice.
+// Advise adds every fault in err to Advice.
 func (r *Report) Advise(err error) { r.Advice = append(r.Advice, fault.All(err)...) }
 
 // Err joins the errors.
@@ -43,7 +43,7 @@ func (r *Report) Err() error {
 	return errors.Join(errs...)
 }
 
-// Tidy leaves one of the findings that say the same, or that one statement mends.
+// Tidy merges the findings that have the same message, or that the same statement fixes.
 func (r *Report) Tidy() {
 	r.Errors, r.Advice = merge(r.Errors), merge(r.Advice)
 	r.Advice = slices.DeleteFunc(r.Advice, func(advice *fault.Error) bool {
@@ -66,7 +66,7 @@ func merge(all []*fault.Error) []*fault.Error {
 		said[f.Message] = true
 	}
 	for f, n := range more {
-		f.Message += fmt.Sprintf(" (and %d more that the same fix mends)", n)
+		f.Message += fmt.Sprintf(" (and %d more with the same fix)", n)
 	}
 	return merged
 }

@@ -23,7 +23,7 @@ const (
 	Crash
 	// HarmlessCrash is a crash of a server that now syncs its binlog and its redo log at each commit.
 	HarmlessCrash
-	// UnknownEnding is for a run whose last file is purged.
+	// UnknownEnding means that the last binlog file before the restart has been purged.
 	UnknownEnding
 )
 
@@ -56,7 +56,7 @@ func (r Restart) Doubt(t *schema.Table) *doubt.Doubt {
 
 // Restarts lists the source's restarts since a position, oldest first. It finds none for another server's position.
 //
-// The main reader cannot see them: with GTIDs it may begin in a later file, and never read the end of the one before.
+// The main reader cannot see restarts. With GTIDs it may begin in a later file, and never read the end of the one before.
 func Restarts(ctx context.Context, s *source.Source, since position.Position) (restarts []Restart, err error) {
 	if s.SnapshotOnly || since.Server != s.Info.Identity {
 		return nil, nil
@@ -91,14 +91,15 @@ func Restarts(ctx context.Context, s *source.Source, since position.Position) (r
 	return restarts, nil
 }
 
-// ending reads the last file of a run from a position, which is nil if that file is gone.
+// ending finds how the server stopped, by reading the last binlog file before a restart. The position to read from is nil if
+// that file is gone.
 func ending(ctx context.Context, s *source.Source, from *position.Position, nextFile position.Position) (Ending, error) {
 	if from == nil {
 		return UnknownEnding, nil
 	}
 	clean, err := binlog.StoppedCleanly(ctx, s.Endpoint, *from, nextFile)
 	switch {
-	case fault.Is(err, fault.BinlogUnreadable) || fault.Is(err, fault.BinlogUnavailable): // it is cut short
+	case fault.Is(err, fault.BinlogUnreadable) || fault.Is(err, fault.BinlogUnavailable): // the file is truncated
 		return Crash, nil
 	case clean || err != nil:
 		return Shutdown, err
@@ -110,7 +111,8 @@ func ending(ctx context.Context, s *source.Source, from *position.Position, next
 	return Crash, fault.At("source", err)
 }
 
-// ranSince reports whether the server has run since before a position's file was made, which spares a look at each later file.
+// ranSince reports whether the server has been running since before a position's file was created. If so, the later files need
+// not be read.
 func ranSince(ctx context.Context, s *source.Source, p position.Position) (bool, error) {
 	status, err := server.Status(ctx, s.Conn.Conn, "Uptime")
 	seconds, _ := strconv.Atoi(status)

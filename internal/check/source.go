@@ -22,9 +22,10 @@ func BinlogRisks(ctx context.Context, s *source.Source) error {
 	return errors.Join(shortRetention(ctx, s), filtersDDL(ctx, s))
 }
 
-// filtersDDL advises against any filter. Rows are filtered by their table's database, but DDL by its session's.
+// filtersDDL advises against any binlog filter. Rows are filtered by their table's database, but DDL by the session's default
+// database, so any filter can drop DDL on a chosen table.
 func filtersDDL(ctx context.Context, s *source.Source) error {
-	if filtered, _ := s.Filtered(ctx); !filtered { // Binlog tells of a failure
+	if filtered, _ := s.Filtered(ctx); !filtered { // the check Binlog reports a failure
 		return nil
 	}
 	return fault.New(fault.BinlogIncomplete, "the source has a binlog filter, which may omit a TRUNCATE or other DDL, so every chosen table is verified after any TRUNCATE, ALTER or RENAME on the server",
@@ -33,7 +34,7 @@ func filtersDDL(ctx context.Context, s *source.Source) error {
 
 const week = 7 * 24 * time.Hour
 
-// shortRetention advises keeping the binlog for a week, since that bounds an outage.
+// shortRetention advises keeping the binlog for a week, since its retention limits how long an outage can last.
 func shortRetention(ctx context.Context, s *source.Source) error {
 	retention, err := s.Retention(ctx)
 	if err != nil || retention != nil && *retention >= week {
@@ -54,7 +55,7 @@ func shortRetention(ctx context.Context, s *source.Source) error {
 	return s.Info.Service.Wanting(fault.RetentionShort, message, want)
 }
 
-// Managed says that a server is a managed service's.
+// Managed returns a note if a server belongs to a managed service.
 func Managed(side string, info server.Info) error {
 	if info.Service == "" {
 		return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Caveats is the advice on a source table.
+// Caveats returns the advice about one source table.
 func Caveats(ctx context.Context, source *server.Conn, tr translate.Translator, t *schema.Table) error {
 	var advice []error
 	note := func(code fault.Code, message, remedy string) {

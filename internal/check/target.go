@@ -21,7 +21,7 @@ func Writable(ctx context.Context, target *server.Conn, table schema.Name) error
 	return f
 }
 
-// Transport advises the target's settings that let rows in fast, and at any size that the source takes.
+// Transport advises the target settings that let rows be written fast, and at any size that the source accepts.
 func Transport(ctx context.Context, source, target *server.Conn) error {
 	theirs, err := server.Variables(ctx, target.Conn, "local_infile", "max_allowed_packet")
 	if err != nil {
@@ -41,7 +41,7 @@ func Transport(ctx context.Context, source, target *server.Conn) error {
 	return errors.Join(append(advice, fault.At("source", err))...)
 }
 
-// Unused fails if a target table that is not ours holds rows that meet a condition.
+// Unused fails if a target table that the pipeline did not create has rows that meet a condition.
 func Unused(ctx context.Context, target *server.Conn, table schema.Name, where string) error {
 	used, err := server.Value[bool](ctx, target.Conn, "SELECT 1 FROM "+table.SQL()+" WHERE "+where+" LIMIT 1")
 	if used {
@@ -51,9 +51,9 @@ func Unused(ctx context.Context, target *server.Conn, table schema.Name, where s
 	return fault.At("target", err)
 }
 
-// NoTriggers fails if a target table has triggers. The source's have already
-// fired, and these would see collapsed changes. Without the TRIGGER privilege
-// the account sees none, and package target notices the first that fires.
+// NoTriggers fails if a target table has triggers. The source's triggers have already fired, and the target's would see
+// collapsed changes. Without the TRIGGER privilege the account sees no triggers; then package target notices the first one that
+// fires.
 func NoTriggers(ctx context.Context, target *server.Conn, table schema.Name) error {
 	names, err := triggers(ctx, target, table)
 	errs := []error{fault.At("target", err)}
@@ -73,7 +73,7 @@ func triggers(ctx context.Context, conn *server.Conn, table schema.Name) (names 
 	return names, err
 }
 
-// Creatable fails for what is known to make the target refuse a new table.
+// Creatable fails if a new table has something that is known to make the target refuse it.
 func Creatable(ctx context.Context, target *server.Conn, t *schema.Table, name schema.Name) error {
 	var errs []error
 	if t.Key.Name != "PRIMARY" {

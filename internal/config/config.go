@@ -1,8 +1,7 @@
 // Package config turns flags, variables and a YAML file into one checked Config.
 //
-// A value goes one way: document parses the file and holds it to its limits, file
-// finds the text of each key, gather puts variables and flags over that, and
-// settings gives the texts their types.
+// A value passes through four steps. The type document parses the file and enforces its size limits, file finds the text of
+// each key, gather overrides those texts with variables and flags, and settings converts them to their types.
 //
 // Invariants:
 //  1. Flags beat REPLICATORD_* variables, which beat a pipeline's own keys, which beat those at the top.
@@ -34,27 +33,27 @@ type Config struct {
 	LeaseTimeout  time.Duration
 	// Ask makes a table that must be copied again wait for `refresh`.
 	Ask bool
-	// Quarantine sets a table aside whose error would block all.
+	// Quarantine stops replicating a table whose error would otherwise block all tables.
 	Quarantine bool
 	OnExisting Existing
-	// Start is where a new pipeline starts without a copy; nil copies first.
+	// Start is the position at which a new pipeline starts without a copy. If it is nil, the tables are copied first.
 	Start *source.Point
 	Delay time.Duration
 
-	// Memory is the whole process's.
+	// Memory is the limit for the whole process, not for this pipeline alone.
 	Memory                              int
 	BatchBytes, ChunkBytes, CopyWorkers int
 	Limits                              throttle.Limits
 
-	// Loads and Follows are set if the settings or the verb say which kind the pipeline is.
+	// Loads is set if the settings or the command make this pipeline a load, and Follows if they make it follow the binlog.
 	Loads, Follows bool
-	// Retry is how many passing faults a load outlasts.
+	// Retry is how many times a load is retried after a transient error.
 	Retry int
 	// CreateTables is off where a DBA makes the tables.
 	CreateTables bool
-	// VerifyEvery is 0 for never.
+	// VerifyEvery is the interval between verifications, or 0 for none.
 	VerifyEvery time.Duration
-	// Listen is "" for no listener. WebConfigFile holds its TLS and users.
+	// Listen is the HTTP address, or "" for no listener. WebConfigFile holds the listener's TLS settings and users.
 	Listen, WebConfigFile string
 }
 
@@ -63,7 +62,7 @@ func (c Config) State() target.Config {
 	return target.Config{Endpoint: c.Target, StateDatabase: c.StateDatabase, Pipeline: c.Name, LeaseTimeout: c.LeaseTimeout}
 }
 
-// Existing says what becomes of a target table with rows that are not ours.
+// Existing says what happens to a target table that has rows which the pipeline did not write.
 type Existing string
 
 // The values of on_existing.
@@ -80,17 +79,17 @@ type Input struct {
 	Flags map[string]string
 	// Env looks up an environment variable.
 	Env func(string) (string, bool)
-	// Variables names those that have a value.
+	// Variables lists the environment variables that have a value.
 	Variables []string
-	// Verb is run or load, if it is either.
+	// Verb is "run" or "load" for those two commands.
 	Verb string
 	// TargetOnly is for verbs that do not use the source.
 	TargetOnly bool
-	// TargetOptional is for verbs that can do without one.
+	// TargetOptional is for verbs that can work without a target.
 	TargetOptional bool
 }
 
-// baseMemory is for the code, the runtime and the definitions. The pipelines share the rest.
+// baseMemory is set aside for the code, the Go runtime and the table definitions. The pipelines share the rest.
 const baseMemory = 64 << 20
 
 const year = 365 * 24 * time.Hour
@@ -107,14 +106,15 @@ func Load(in Input) (Config, error) {
 	return all[0], nil
 }
 
-// LoadAll is Load for each pipeline of a file, unless a name picks one.
+// LoadAll is Load for each pipeline of a file, or only for the one that a name selects.
 func LoadAll(in Input) (configs []Config, err error) {
 	all, err := gather(in)
 	if err != nil {
 		return nil, err
 	}
 	for _, s := range all {
-		if configs = append(configs, s.config(in)); s.err != nil {
+		configs = append(configs, s.config(in))
+		if s.err != nil {
 			return nil, s.err
 		}
 	}
@@ -146,7 +146,8 @@ func (s *settings) config(in Input) Config {
 	c.Listen, c.WebConfigFile = s.address("listen"), s.text("web_config_file")
 	if url, given := s.one("target.url"); given || !in.TargetOptional {
 		targets := s.endpoints("target", c.LeaseTimeout)
-		if c.Target = targets[0]; len(targets) > 1 {
+		c.Target = targets[0]
+		if len(targets) > 1 {
 			s.fail(url, fault.New(fault.ConfigInvalid, "the target URL has several hosts", "give one address that leads to the writable server: a lease holds on one server only"))
 		}
 	}

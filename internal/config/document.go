@@ -18,7 +18,7 @@ import (
 const (
 	maxFileBytes = 1 << 20
 	maxDepth     = 16
-	// These two are of the file as it would be if it were written out.
+	// These two limits apply to the file as it would be with every alias and shared key written out.
 	maxValues    = 250_000
 	maxTextBytes = 16 << 20
 )
@@ -28,7 +28,7 @@ type document struct {
 	path string
 	// root is nil if the file is empty.
 	root *yaml.Node
-	// values and bytes are counted so far.
+	// values and bytes are the totals that have been counted so far.
 	values, bytes int
 }
 
@@ -74,12 +74,12 @@ const flatten = "take out the lists within lists, and any alias within its own a
 
 var tooDeep = fmt.Sprintf("the nesting is deeper than %d levels", maxDepth)
 
-// syntaxFault gives the parser's error its remedy. The parser has no types for them.
+// syntaxFault adds a remedy to an error of the YAML parser. It goes by the message, since those errors have no types.
 func syntaxFault(err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
 	remedy := "correct the YAML: indent with spaces, and put a value in 'single quotes' if it starts with a symbol or holds \": \""
 	switch {
-	case strings.HasPrefix(message, "unknown anchor"): // the one that quotes the file, and the name may be a password
+	case strings.HasPrefix(message, "unknown anchor"): // only this message quotes the file, and the name may be a password
 		message = "a value starts with *, which makes it the alias of an unknown anchor"
 	case strings.Contains(message, "max depth"):
 		message, remedy = tooDeep, flatten
@@ -89,8 +89,8 @@ func syntaxFault(err error) error {
 	return fault.New(fault.ConfigInvalid, message, remedy)
 }
 
-// measure counts what reading the settings will visit: an anchor for each of its
-// aliases, and the keys at the top for each pipeline.
+// measure counts the values that reading the settings will visit. An anchor counts once for each of its aliases, and the
+// top-level keys count once for each pipeline.
 func (d *document) measure() error {
 	if d.root == nil {
 		return nil

@@ -51,12 +51,12 @@ func children(prefix string) (names []string) {
 	return slices.Compact(names)
 }
 
-// keyForm is what a misspelt key looks like. Anything else in a key's place may be a
-// password that lacks the space after its colon; and a key without a value may be
-// the rest of one that has a comma, within braces.
+// keyForm matches text that could be a misspelt key, which an error may quote. Anything else in a key's place may be a password
+// that lacks the space after its colon. And within braces, a key without a value may be the rest of a password that has a
+// comma.
 var keyForm = regexp.MustCompile(`^[\w.-]{1,40}$`)
 
-// pairs reads each key of a mapping, which must be known and stand once.
+// pairs reads each key of a YAML mapping. A key must be known, and appear only once.
 func (f *file) pairs(n *yaml.Node, prefix string, known []string, read func(name, content *yaml.Node) error) error {
 	choices := strings.Join(known, ", ")
 	if n.Kind != yaml.MappingNode {
@@ -122,7 +122,8 @@ func (f *file) list(n *yaml.Node, path string) error {
 	}
 	for _, item := range n.Content {
 		read := f.scalar
-		if item = resolve(item); entryKeys[path] != nil && item.Kind == yaml.MappingNode {
+		item = resolve(item)
+		if entryKeys[path] != nil && item.Kind == yaml.MappingNode {
 			read = f.entry
 		}
 		if err := read(item, path); err != nil {
@@ -189,7 +190,7 @@ func (f *file) entryKey(name, content *yaml.Node) error {
 	return nil
 }
 
-// scalar takes a value as it is written, so 007 and no stay text.
+// scalar takes a value exactly as it is written, so that `007` and `no` stay text.
 func (f *file) scalar(n *yaml.Node, path string) error {
 	if n.Kind != yaml.ScalarNode || n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
 		return f.invalid(n, path+" needs a plain value here", "write one value, in quotes if it starts with !, [ or { or holds \": \"")
@@ -204,7 +205,7 @@ var (
 	variableForm = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
-// expand puts in the variables. That comes after parsing, so their values stay text whatever they hold.
+// expand substitutes the environment variables. It runs after parsing, so that their values stay text whatever they contain.
 func (f *file) expand(n *yaml.Node, path string) (text string, err error) {
 	const literally = "write $${ for the characters ${ themselves"
 	text = reference.ReplaceAllStringFunc(n.Value, func(match string) string {

@@ -13,10 +13,10 @@ import (
 
 // key is one setting.
 type key struct {
-	// path is its place in the file. name is its flag, and in capitals its variable.
+	// path is the key's place in the file. name is its flag and, in capitals, its environment variable.
 	path, name string
 	list       bool
-	// secret is set if the value may hold a password. No error quotes such a one.
+	// secret is set if the value may hold a password. No error quotes such a value.
 	secret bool
 }
 
@@ -59,14 +59,14 @@ var keys = []key{
 	{path: "throttle.replica_lag", name: "throttle-replica-lag"},
 }
 
-// processKeys hold for all of a file's pipelines at once.
+// processKeys are the keys that apply to the whole process, and so to all of a file's pipelines.
 var processKeys = []string{"memory", "listen", "web_config_file"}
 
 func (k key) variable() string {
 	return variablePrefix + strings.ToUpper(strings.ReplaceAll(k.name, "-", "_"))
 }
 
-// rank is how strong a value's place is.
+// rank orders the places that a value can come from. The higher rank wins.
 type rank uint8
 
 const (
@@ -89,7 +89,7 @@ type values map[string][]value
 
 var listItem = regexp.MustCompile("(?:`[^`]*`|[^,])+")
 
-// gather returns the settings of each pipeline. Where a file lists several, a name picks one.
+// gather returns the settings of each pipeline. If a file lists several, a name selects one of them.
 func gather(in Input) (all []*settings, err error) {
 	if err := MisplacedURL("--config", in.File); err != nil {
 		return nil, err
@@ -122,7 +122,8 @@ func gather(in Input) (all []*settings, err error) {
 		if slices.Contains(names, name.text) {
 			return nil, fault.New(fault.ConfigInvalid, fmt.Sprintf("%s: two pipelines are named %q", name.origin, name.text), "give each its own name")
 		}
-		if names = append(names, name.text); wanted == name.text {
+		names = append(names, name.text)
+		if wanted == name.text {
 			s.share = 1
 		} else if wanted != "" {
 			continue
@@ -168,7 +169,8 @@ func (s *settings) override(in Input) error {
 	return nil
 }
 
-// MisplacedURL refuses a server's URL where none belongs, before an error, a log or the state repeats it with its password.
+// MisplacedURL refuses a server's URL in a place where none belongs. Otherwise an error, a log or the stored state could repeat
+// it, with its password.
 func MisplacedURL(origin, text string) error {
 	if strings.Contains(strings.ToLower(text), "mysql://") {
 		return fault.New(fault.ConfigInvalid, origin+": a URL does not belong here", "give it as the source or the target")

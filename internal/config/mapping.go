@@ -41,7 +41,8 @@ func (s *settings) rules(c Config, k *kinds) filter.Rules {
 		SourceDatabase: c.Sources[0].Database, TargetDatabase: c.Target.Database, StateDatabase: c.StateDatabase,
 		DefaultPolicy: filter.Policy(s.choice("schema_changes", policies...)), AcceptOrphans: s.choice("orphans", "refuse", "accept") == "accept",
 	}
-	if s.distinct(r.Tables); len(r.Tables) == 0 || slices.ContainsFunc(r.Tables, func(p filter.Pattern) bool { return p.Settings == nil }) {
+	s.distinct(r.Tables)
+	if len(r.Tables) == 0 || slices.ContainsFunc(r.Tables, func(p filter.Pattern) bool { return p.Settings == nil }) {
 		r.Default = s.mapping(k)
 	}
 	if len(r.Tables) == 0 {
@@ -103,7 +104,8 @@ func (s *settings) mapping(k *kinds) (m filter.TableSettings) {
 		s.fail(to, err)
 	}
 	mode := transform.Mode(s.choice("mode", modes...))
-	if m.Replaces = mode == transform.FullReplace; mode != transform.CDCMerge && mode != transform.FullReplace {
+	m.Replaces = mode == transform.FullReplace
+	if mode != transform.CDCMerge && mode != transform.FullReplace {
 		m.Mode = mode
 	}
 	for _, key := range []string{"mode", "where", "query"} {
@@ -153,7 +155,8 @@ func (s *settings) columns(key string) (names []string) {
 		if seen[name] {
 			s.invalid(v, key, "list each column once, as [a, b]")
 		}
-		names, seen[name] = append(names, name), true
+		names = append(names, name)
+		seen[name] = true
 	}
 	return names
 }
@@ -175,7 +178,7 @@ func (s *settings) renames() (renames map[string]string) {
 
 var plainNumber = regexp.MustCompile(`^\d{1,30}(\.\d{1,30})?$`)
 
-// amount is a duration or a number; which of them fits depends on the cursor.
+// amount reads a duration or a number. The type of the cursor decides later which of the two is valid.
 func (s *settings) amount(key string) string {
 	text := strings.ToLower(strings.ReplaceAll(s.text(key), " ", ""))
 	if d, err := time.ParseDuration(text); text != "" && !plainNumber.MatchString(text) && (err != nil || d < 0) {
@@ -199,7 +202,7 @@ func (s *settings) distinct(patterns []filter.Pattern) {
 	}
 }
 
-// fitsVerb fails for a pipeline that asks for both `run` and `load`, or for the other one.
+// fitsVerb fails if a pipeline's settings ask for both `run` and `load`, or for the one that is not being run.
 func (s *settings) fitsVerb(k kinds, verb string) {
 	switch {
 	case k.loads != nil && k.follows != nil:

@@ -11,7 +11,7 @@ import (
 	"github.com/replicatord/replicatord/internal/throttle"
 )
 
-// endpoints returns one for each host, and at least one.
+// endpoints returns an endpoint for each host of a server's URL, and always at least one.
 func (s *settings) endpoints(side string, lease time.Duration) []server.Endpoint {
 	url, ok := s.one(side + ".url")
 	if !ok {
@@ -20,7 +20,8 @@ func (s *settings) endpoints(side string, lease time.Duration) []server.Endpoint
 		return []server.Endpoint{{}}
 	}
 	hosts, err := server.ParseURLs(url.text)
-	if s.fail(url, err); err != nil {
+	s.fail(url, err)
+	if err != nil {
 		return []server.Endpoint{{}}
 	}
 	for i := range hosts {
@@ -34,7 +35,7 @@ func (s *settings) endpoints(side string, lease time.Duration) []server.Endpoint
 	return hosts
 }
 
-// password takes, of the ways to give one, that from the strongest place.
+// password sets the password from the URL, password or password_file, whichever has the highest rank.
 func (s *settings) password(side string, url value, e *server.Endpoint) {
 	best := value{origin: url.origin}
 	if e.Password != "" || e.PasswordFile != "" {
@@ -63,7 +64,8 @@ func (s *settings) limits(source server.Endpoint) throttle.Limits {
 	}
 	for _, v := range s.values["throttle.replicas"] {
 		e, err := server.ParseURL(v.text)
-		if s.fail(v, err); e.User == source.User && e.Password == "" && e.PasswordFile == "" { // a replica has its source's accounts
+		s.fail(v, err)
+		if e.User == source.User && e.Password == "" && e.PasswordFile == "" { // a replica has its source's accounts
 			e.Password, e.PasswordFile = source.Password, source.PasswordFile
 		}
 		s.fail(v, e.CheckFiles())

@@ -18,7 +18,7 @@ import (
 // settings reads typed values. It keeps the first error, so callers check once.
 type settings struct {
 	values values
-	// share is how many pipelines the process runs; 0 is one.
+	// share is how many pipelines the process runs. Zero means one.
 	share int
 	err   error
 }
@@ -40,7 +40,7 @@ func (s *settings) one(key string) (value, bool) {
 	return s.values[key][0], true
 }
 
-// contradict fails for a key that does not go with another.
+// contradict records an error for a key that cannot be combined with another.
 func (s *settings) contradict(key, what, remedy string) {
 	v, _ := s.one(key)
 	s.fail(v, fault.New(fault.ConfigInvalid, what, remedy))
@@ -101,7 +101,7 @@ func (s *settings) duration(key string, fallback, least, most time.Duration) tim
 
 func (s *settings) size(key string, fallback, least, most uint64) int {
 	remedy := fmt.Sprintf("give a size such as 1.5MiB, from %s to %s", humanize.IBytes(least), humanize.IBytes(most))
-	if v, _ := s.one(key); strings.Contains(v.text, ",") { // ParseBytes drops commas, which would make 15GiB of 1,5GiB
+	if v, _ := s.one(key); strings.Contains(v.text, ",") { // ParseBytes drops commas, so it would read 1,5GiB as 15GiB
 		s.invalid(v, key, remedy)
 	}
 	return int(bounded(s, key, fallback, least, most, humanize.ParseBytes, remedy))

@@ -36,8 +36,8 @@ func checkVariables(set, referenced []string) error {
 	return errors.Join(errs...)
 }
 
-// isServiceLink reports whether Kubernetes made a variable. For a Service with a longer name,
-// such as replicatord-metrics, it asks for the host too, so that REPLICATORD_SOURCE_PORT is no such variable.
+// isServiceLink reports whether Kubernetes made a variable. For a Service with a longer name, such as replicatord-metrics, the
+// Service's host variable must be set too. That keeps REPLICATORD_SOURCE_PORT from passing for a service link.
 func isServiceLink(name string, set []string) bool {
 	parts := serviceLink.FindStringSubmatch(name)
 	return parts != nil && (parts[1]+"_" == variablePrefix || slices.Contains(set, parts[1]+"_SERVICE_HOST"))

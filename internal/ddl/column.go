@@ -35,13 +35,14 @@ func DefaultClause(tokens []Token) []Token {
 	return tokens[at:end]
 }
 
-// Words that end a DEFAULT in a column's definition.
+// afterDefault holds the keywords that can follow the value of a DEFAULT in a column's definition.
 var afterDefault = []string{
 	"NOT", "NULL", "ON", "COMMENT", "AUTO_INCREMENT", "UNIQUE", "PRIMARY", "KEY", "CHECK", "CONSTRAINT", "REFERENCES", "COLLATE", "VISIBLE", "INVISIBLE",
 	"SRID", "FIRST", "AFTER", "COLUMN_FORMAT", "STORAGE", "ENGINE_ATTRIBUTE", "SECONDARY_ENGINE_ATTRIBUTE", "WITH", "WITHOUT", "COMPRESSED",
 }
 
-// RevealingDefault returns DEFAULT and its value, unless there is none or it says nothing of the rows.
+// RevealingDefault returns a column definition's DEFAULT and its value. It returns nil if there is none, or if the default
+// reveals nothing about the rows, as NULL and the current time do not.
 func RevealingDefault(tokens []Token) []Token {
 	at := Find(tokens, "DEFAULT")
 	if at < 1 || at+1 == len(tokens) || tokens[at-1].Is("SET", "SERIAL") || tokens[at+1].Is("NULL", "CURRENT_TIMESTAMP", "NOW") {

@@ -35,8 +35,8 @@ type Item struct {
 // Tokens splits the item's text.
 func (i Item) Tokens() []Token { return Tokens(i.SQL, Dialect{MariaDB: true}) }
 
-// ParseCreate reads what SHOW CREATE TABLE printed. Servers put each item on a
-// line of its own, with its version comments whole.
+// ParseCreate reads the output of SHOW CREATE TABLE. It relies on servers printing each item on a line of its own, and never
+// splitting a version comment between items.
 func ParseCreate(sql string) (Create, bool) {
 	c := &cursor{tokens: Tokens(sql, Dialect{MariaDB: true})}
 	open := Find(c.tokens, "(")
@@ -97,17 +97,17 @@ func (c Create) SQL(quotedName string) string {
 	return "CREATE TABLE " + quotedName + " (\n  " + strings.Join(lines, ",\n  ") + "\n) " + c.Options
 }
 
-// Reference is what a foreign key says.
+// Reference is a parsed foreign key.
 type Reference struct {
 	Columns, ParentColumns []string
-	// Parent's place runs to the end of its columns.
+	// Parent's Start and End span the parent's name and its list of columns.
 	Parent Ref
 	// OnDelete and OnUpdate are "CASCADE", "SET NULL", or "" where the parent's
 	// change leaves the children alone.
 	OnDelete, OnUpdate string
 }
 
-// Reference reads a ForeignKeyItem. The parent's place is within the item.
+// Reference parses a ForeignKeyItem. The offsets in Parent are into the item's SQL.
 func (i Item) Reference() Reference {
 	c := &cursor{tokens: i.Tokens()}
 	if c.done() {
@@ -158,9 +158,8 @@ func Rewrite(sql string, edits []Edit) string {
 	return out.String() + sql[at:]
 }
 
-// Join is Rewrite for a statement that a client wrote. It leaves out all but the
-// tokens, so no comment can swallow an edit or mean more to another server.
-// Each edit must start at a token.
+// Join is Rewrite for a statement that a client wrote. It keeps only the tokens and drops the comments, so that no comment can
+// swallow an edit, or be executed by a server of another version. Each edit must start at a token.
 func Join(sql string, tokens []Token, edits []Edit) string {
 	var out strings.Builder
 	end := 0

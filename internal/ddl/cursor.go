@@ -1,6 +1,6 @@
 package ddl
 
-// cursor walks tokens. Past the last one it yields End tokens for ever.
+// cursor reads tokens in order. After the last one it keeps returning End tokens.
 type cursor struct {
 	tokens []Token
 	at     int
@@ -23,7 +23,7 @@ func (c *cursor) take() Token {
 	return t
 }
 
-// accept takes these words if they all come next, in order.
+// accept consumes these words if they all come next, in order.
 func (c *cursor) accept(words ...string) bool {
 	for i, w := range words {
 		if !c.ahead(i).Is(w) {
@@ -34,14 +34,14 @@ func (c *cursor) accept(words ...string) bool {
 	return true
 }
 
-// skipAny takes any run of these words.
+// skipAny consumes any run of these words.
 func (c *cursor) skipAny(words ...string) {
 	for c.peek().Is(words...) {
 		c.at++
 	}
 }
 
-// group takes a parenthesised group and returns what it holds.
+// group consumes a parenthesised group and returns the tokens inside it.
 func (c *cursor) group() []Token {
 	if !c.accept("(") {
 		return nil
@@ -60,14 +60,14 @@ func (c *cursor) group() []Token {
 	return c.tokens[start:]
 }
 
-// rest takes all that remains.
+// rest consumes and returns all the remaining tokens.
 func (c *cursor) rest() []Token {
 	rest := c.tokens[min(c.at, len(c.tokens)):]
 	c.at = len(c.tokens)
 	return rest
 }
 
-// ref takes a table's name, with or without its database.
+// ref consumes a table's name, with or without its database.
 func (c *cursor) ref() (Ref, bool) {
 	first := c.peek()
 	c.accept(".") // ".t" is an old way to write "t"

@@ -41,7 +41,7 @@ type Ref struct {
 // Statement is a classified statement.
 type Statement struct {
 	Kind Kind
-	// Verb is the first keyword. It is safe to log; the statement is not.
+	// Verb is the first keyword. It is safe to log, while the statement may hold data or a password.
 	Verb string
 	// Name is the savepoint, the XA transaction or the database.
 	Name string
@@ -102,8 +102,9 @@ func (s *Statement) classify(c *cursor) Kind {
 		return s.xa(c)
 	case "GRANT", "REVOKE", "FLUSH", "OPTIMIZE", "REPAIR", "RELEASE", "INSTALL", "UNINSTALL":
 		return Passive
-	case "ANALYZE": // MariaDB's runs any statement that follows
-		if c.skipAny("LOCAL", "NO_WRITE_TO_BINLOG"); c.peek().Is("TABLE", "TABLES") {
+	case "ANALYZE": // MariaDB's ANALYZE executes the statement that follows it
+		c.skipAny("LOCAL", "NO_WRITE_TO_BINLOG")
+		if c.peek().Is("TABLE", "TABLES") {
 			return Passive
 		}
 		return Write
@@ -113,7 +114,7 @@ func (s *Statement) classify(c *cursor) Kind {
 		}
 	case "INSERT", "REPLACE", "UPDATE", "DELETE":
 		c.skipAny("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "INTO", "FROM")
-		// Only a statement on a single table gets a name: others may write to any.
+		// The table is named only for a statement on a single table. One on several tables may write to any of them.
 		if ref, ok := c.ref(); ok && (s.Verb == "INSERT" || s.Verb == "REPLACE" || c.done() || c.peek().Is("SET", "WHERE")) {
 			s.Tables = []Ref{ref}
 		}
@@ -150,7 +151,7 @@ func (s *Statement) xa(c *cursor) Kind {
 	return Unknown
 }
 
-// table takes one table's name and returns kind, or Unknown without a name.
+// table consumes one table's name and returns kind. It returns Unknown if no name follows.
 func (s *Statement) table(c *cursor, kind Kind) Kind {
 	ref, ok := c.ref()
 	if !ok {
@@ -262,7 +263,7 @@ func (s *Statement) tableDefinition(c *cursor) Kind {
 		}
 		s.Like = &ref
 	} else if holdsQuery(c.rest()) {
-		return Write // ROW format logs the definition and the rows apart
+		return Write // in ROW format, the definition and the rows would be logged separately
 	}
 	return CreateTable
 }
@@ -321,7 +322,7 @@ func (s *Statement) Changed() []Ref {
 	return refs
 }
 
-// In fills in the session's default database.
+// In returns the reference with this database filled in, if it names none.
 func (r Ref) In(database string) Ref {
 	if r.Database == "" {
 		r.Database = database

@@ -1,8 +1,7 @@
-// Package ddl finds a statement's kind and the tables that it names. It is
-// pure, and it is no parser: a server interprets what a statement means.
+// Package ddl finds a statement's kind and the tables that it names, and splits the output of SHOW CREATE TABLE into its parts.
+// It does no I/O. It is not a full parser: what a statement means is left to a server.
 //
-// Input is UTF-8 that a server has accepted. Anything unexpected is Unknown,
-// never a guess.
+// The input is UTF-8 that a server has accepted. Anything unexpected is classified as Unknown, and never guessed at.
 package ddl
 
 import (
@@ -10,7 +9,7 @@ import (
 	"strings"
 )
 
-// Dialect is what changes how text splits into tokens.
+// Dialect holds the settings that change how text is split into tokens.
 type Dialect struct {
 	MariaDB            bool
 	Version            int // for version comments; 0 runs them all
@@ -58,8 +57,7 @@ func (t Token) Is(words ...string) bool {
 // IsName reports whether t can be an identifier.
 func (t Token) IsName() bool { return t.Kind == Word || t.Kind == Quoted }
 
-// Tokens splits a statement. Comments vanish, and a version comment that the
-// server ran reads as plain text.
+// Tokens splits a statement into tokens. It drops comments, but reads a version comment that the server executed as plain text.
 func Tokens(sql string, d Dialect) []Token {
 	var tokens []Token
 	l := lexer{sql: sql, dialect: d}
@@ -109,7 +107,7 @@ func wordByte(c byte) bool {
 	return c >= 0x80 || c == '_' || c == '$' || c >= '0' && c <= '9' || c|0x20 >= 'a' && c|0x20 <= 'z'
 }
 
-// skip passes one run of blank or comment, and reports whether there was one.
+// skip consumes one run of white space or one comment, and reports whether there was any.
 func (l *lexer) skip() bool {
 	rest := l.sql[l.at:]
 	switch {

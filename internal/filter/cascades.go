@@ -7,10 +7,11 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// RepeatsCascades reports whether the tables that a cascade joins are kept in step, so that the target can repeat it.
+// RepeatsCascades reports whether the target must repeat cascades that the source does not log. The tables that such a cascade
+// joins are then kept in step.
 func (r Rules) RepeatsCascades() bool { return !r.LogsCascades || r.SawUnloggedCascade }
 
-// CanRepeatCascade reports whether a destination's table has a foreign key that follows its parent as the source's does.
+// CanRepeatCascade reports whether a destination's table has the source's foreign key, and its parent is on the target too.
 func (r Rules) CanRepeatCascade(p *transform.Projection, k schema.ForeignKey) bool {
 	return r.MirrorsParentKey(k) && slices.ContainsFunc(p.Table.ForeignKeys, func(kept schema.ForeignKey) bool { return kept.Name == k.Name })
 }
@@ -33,7 +34,8 @@ func CascadeCauses(k schema.ForeignKey, definition func(schema.Name) *schema.Tab
 		cause.Deletes = cause.Deletes || deletes
 		for _, column := range k.ParentColumns {
 			if updates && !slices.Contains(cause.Columns, column) {
-				cause.Columns, grown = append(cause.Columns, column), true
+				cause.Columns = append(cause.Columns, column)
+				grown = true
 			}
 		}
 		if !grown {
@@ -55,8 +57,8 @@ func CascadeCauses(k schema.ForeignKey, definition func(schema.Name) *schema.Tab
 	return found
 }
 
-// FiresOnUpdate reports whether an update sets off the cascade. Changed has an entry for each
-// logged column of the table. Where that or the definition is nil, or they disagree, any update may.
+// FiresOnUpdate reports whether an update sets off the cascade. Changed says, for each logged column, whether the update
+// changed it. If changed or the definition is nil, or their lengths differ, any update may set it off.
 func (c CascadeCause) FiresOnUpdate(definition *schema.Table, changed []bool) bool {
 	return slices.ContainsFunc(c.Columns, func(name string) bool {
 		if definition == nil || len(changed) != len(definition.Columns) {

@@ -10,39 +10,42 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// TableSettings is an entry's settings. A digest of its JSON is stored, so its names and their order are fixed.
+// TableSettings holds the settings of one entry under tables. A digest of its JSON is stored, so the JSON names and the order
+// of the fields must not change.
 type TableSettings struct {
 	transform.Mapping
-	// ToDatabase and ToTable name the target; * stands for the source's name, and "" is the default.
+	// ToDatabase and ToTable name the target table. A star stands for the source's name, and "" means the default.
 	ToDatabase string `json:"to_database,omitempty"`
 	ToTable    string `json:"to_table,omitempty"`
-	// Ordered writes every change in source order. Triggers allows the target's, and implies it.
+	// Ordered writes every change in source order. Triggers allows triggers on the target table, and implies Ordered.
 	Ordered       bool `json:"ordered,omitempty"`
 	Triggers      bool `json:"triggers,omitempty"`
 	AcceptOrphans bool `json:"accept_orphans,omitempty"`
 	// Replaces is set when the mode says to replace whatever rows the target has.
 	Replaces bool `json:"replaces,omitempty"`
-	// Lookback and Window are durations for a cursor that is a time, and else numbers.
+	// Lookback and Window are durations if the cursor is a time, and numbers otherwise.
 	Lookback string `json:"lookback,omitempty"`
 	Window   string `json:"window,omitempty"`
 }
 
-// Destination is one of a source table's destinations.
+// Destination is a target table that a source table is written to, with the settings that apply to it.
 type Destination struct {
 	Target schema.Name
 	*TableSettings
-	// Configured is the mapping as its entry has it. Mapping is another if it also leaves out what other entries do.
+	// Configured holds the settings as the entry gives them. TableSettings is the same pointer, unless the destination must also
+	// leave out columns that other entries withhold.
 	Configured *TableSettings
-	// Primary is set for the one that foreign keys join to other tables. The others are branches.
+	// Primary is set for the one destination that has the table's foreign keys, and that those of other tables refer to. The others
+	// are secondary.
 	Primary bool
 }
 
-// HasMappings reports whether any table may have other rows on the target than on the source, or several outlets.
+// HasMappings reports whether any table may have other rows on the target than on the source, or several destinations.
 func (r Rules) HasMappings() bool {
 	return r.Default.ChangesDefinition() || slices.ContainsFunc(r.Tables, func(p Pattern) bool { return p.Settings != nil })
 }
 
-// NeedsCommitDetails reports whether any table needs to know when a change was made.
+// NeedsCommitDetails reports whether any destination stores the time or the position of a change.
 func (r Rules) NeedsCommitDetails() bool {
 	needs := func(m *TableSettings) bool { return m != nil && (m.Metadata || m.Mode == transform.CDCAppend) }
 	return needs(&r.Default) || slices.ContainsFunc(r.Tables, func(p Pattern) bool { return needs(p.Settings) })
@@ -53,12 +56,12 @@ func (r Rules) AllowsTriggers() bool {
 	return r.Default.Triggers || slices.ContainsFunc(r.Tables, func(p Pattern) bool { return p.Settings != nil && p.Settings.Triggers })
 }
 
-// Destinations lists where a source table goes; none if it is not chosen.
+// Destinations lists the target tables of a source table. It returns none if the table is not chosen.
 //
-// Each entry with settings that matches gives one. Of history entries, and of the
-// others, those that name the table displace those with a star. A bare pattern adds
-// the default unless it has a star and another entry has placed the table.
-func (r Rules) Destinations(n schema.Name) (outlets []Destination) {
+// Each matching entry that has settings gives one destination. An entry that names the table displaces the entries with a star,
+// but only those of its own kind: histories (cdc_append) are one kind, and all other modes the other. A bare pattern adds the
+// default destination, unless it has a star and another entry already gives the table one that is not a history.
+func (r Rules) Destinations(n schema.Name) (destinations []Destination) {
 	if r.Excludes(n) || r.isUnwantedToolCopy(n) {
 		return nil
 	}
@@ -74,7 +77,7 @@ func (r Rules) Destinations(n schema.Name) (outlets []Destination) {
 		}
 	}
 	at := func(target schema.Name) int {
-		return slices.IndexFunc(outlets, func(o Destination) bool { return o.Target == target })
+		return slices.IndexFunc(destinations, func(d Destination) bool { return d.Target == target })
 	}
 	for _, p := range mapped {
 		if !p.Literal() && slices.ContainsFunc(mapped, func(other Pattern) bool {
@@ -82,25 +85,26 @@ func (r Rules) Destinations(n schema.Name) (outlets []Destination) {
 		}) {
 			continue
 		}
-		o := Destination{Target: r.targetUnder(n, p.Settings), TableSettings: p.Settings.narrowed(inheritedWithholding(p, mapped, named)), Configured: p.Settings}
-		if i := at(o.Target); i >= 0 {
-			outlets[i] = o
+		d := Destination{Target: r.targetUnder(n, p.Settings), TableSettings: p.Settings.narrowed(inheritedWithholding(p, mapped, named)), Configured: p.Settings}
+		if i := at(d.Target); i >= 0 {
+			destinations[i] = d
 		} else {
-			outlets = append(outlets, o)
+			destinations = append(destinations, d)
 		}
 	}
-	placed := slices.ContainsFunc(outlets, func(o Destination) bool { return o.Mode != transform.CDCAppend })
+	placed := slices.ContainsFunc(destinations, func(d Destination) bool { return d.Mode != transform.CDCAppend })
 	if usual := r.targetUnder(n, &r.Default); bare && (named || !placed) && at(usual) < 0 {
-		o := Destination{Target: usual, Configured: new(r.Default)}
-		if o.TableSettings = o.Configured; !named {
-			o.TableSettings = o.Configured.narrowed(inheritedWithholding(Pattern{Settings: o.Configured}, mapped, false))
+		d := Destination{Target: usual, Configured: new(r.Default)}
+		d.TableSettings = d.Configured
+		if !named {
+			d.TableSettings = d.Configured.narrowed(inheritedWithholding(Pattern{Settings: d.Configured}, mapped, false))
 		}
-		outlets = slices.Insert(outlets, 0, o)
+		destinations = slices.Insert(destinations, 0, d)
 	}
-	if i := slices.IndexFunc(outlets, func(o Destination) bool { return !o.Accumulates() }); i >= 0 {
-		outlets[i].Primary = true
+	if i := slices.IndexFunc(destinations, func(d Destination) bool { return !d.Accumulates() }); i >= 0 {
+		destinations[i].Primary = true
 	}
-	return outlets
+	return destinations
 }
 
 func (r Rules) targetUnder(n schema.Name, m *TableSettings) schema.Name {
@@ -111,10 +115,10 @@ func (r Rules) targetUnder(n schema.Name, m *TableSettings) schema.Name {
 	return schema.Name{Database: folded(to.Database, r.TargetFoldsNames), Table: folded(to.Table, r.TargetFoldsNames)}
 }
 
-// The names that gh-ost and pt-online-schema-change give a table's copies.
+// toolCopyName matches the names that gh-ost and pt-online-schema-change give their copies of a table.
 var toolCopyName = regexp.MustCompile(`^_+(.+?)(_\d{14})?_(gho|del|new|old)$`)
 
-// OriginalTable returns the table of which, to judge by its name, this one is such a tool's copy.
+// OriginalTable reports whether a name looks like that of such a copy, and returns the table that the tool is altering.
 func OriginalTable(n schema.Name) (original schema.Name, isCopy bool) {
 	if !strings.HasPrefix(n.Table, "_") {
 		return original, false
@@ -126,8 +130,8 @@ func OriginalTable(n schema.Name) (original schema.Name, isCopy bool) {
 	return schema.Name{Database: n.Database, Table: parts[1]}, true
 }
 
-// isUnwantedToolCopy reports whether a table is a tool's copy of one that is excluded or has settings
-// of its own. A bare pattern would take it whole, with all that is left out.
+// isUnwantedToolCopy reports whether a table is a tool's copy of one that is excluded, leaves out columns or accumulates rows.
+// A bare pattern would replicate that copy whole, with all the data that is withheld of the original.
 func (r Rules) isUnwantedToolCopy(n schema.Name) bool {
 	original, isCopy := OriginalTable(n)
 	return isCopy && (r.Excludes(original) || slices.ContainsFunc(r.Tables, func(p Pattern) bool {
@@ -138,29 +142,30 @@ func (r Rules) isUnwantedToolCopy(n schema.Name) bool {
 // Chooses reports whether a source table is copied.
 func (r Rules) Chooses(n schema.Name) bool { return len(r.Destinations(n)) > 0 }
 
-// Primary returns a table's linked outlet, if it has one.
+// Primary returns a table's primary destination, if it has one.
 func (r Rules) Primary(n schema.Name) (Destination, bool) {
-	for _, o := range r.Destinations(n) {
-		if o.Primary {
-			return o, true
+	for _, d := range r.Destinations(n) {
+		if d.Primary {
+			return d, true
 		}
 	}
 	return Destination{}, false
 }
 
-// TargetName is where foreign keys and statements find a source table.
+// TargetName returns the name by which foreign keys and replayed statements refer to a source table on the target.
 func (r Rules) TargetName(n schema.Name) schema.Name {
-	if o, ok := r.Primary(n); ok {
-		return o.Target
+	if d, ok := r.Primary(n); ok {
+		return d.Target
 	}
 	return r.targetUnder(n, &r.Default)
 }
 
-// MirrorsParentKey reports whether a foreign key's parent is on the target, with the key's columns under their names.
+// MirrorsParentKey reports whether a foreign key's parent has a primary destination, in which the referenced columns are
+// neither left out nor renamed.
 func (r Rules) MirrorsParentKey(k schema.ForeignKey) bool {
-	o, ok := r.Primary(k.Parent)
+	d, ok := r.Primary(k.Parent)
 	return ok && !slices.ContainsFunc(k.ParentColumns, func(column string) bool {
 		column = strings.ToLower(column)
-		return !o.Includes(column) || o.Rename[column] != ""
+		return !d.Includes(column) || d.Rename[column] != ""
 	})
 }

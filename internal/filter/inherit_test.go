@@ -11,7 +11,7 @@ import (
 func TestWhatEntriesInherit(t *testing.T) {
 	type entry struct {
 		from, to string
-		lens     transform.Mapping
+		mapping  transform.Mapping
 	}
 	ssn, idOnly := transform.Mapping{ExcludeColumns: []string{"ssn"}}, transform.Mapping{Columns: []string{"id"}}
 	for _, c := range []struct {
@@ -32,13 +32,13 @@ func TestWhatEntriesInherit(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			p.Settings = &TableSettings{Mapping: e.lens, ToTable: e.to}
+			p.Settings = &TableSettings{Mapping: e.mapping, ToTable: e.to}
 			r.Tables = append(r.Tables, p)
 		}
 		var got []string
-		for _, o := range r.Destinations(r.SourceName("d", "users")) {
-			taken := slices.DeleteFunc([]string{"id", "name", "ssn"}, func(column string) bool { return !o.Includes(column) })
-			got = append(got, o.Target.Table+":"+strings.Join(taken, ","))
+		for _, d := range r.Destinations(r.SourceName("d", "users")) {
+			taken := slices.DeleteFunc([]string{"id", "name", "ssn"}, func(column string) bool { return !d.Includes(column) })
+			got = append(got, d.Target.Table+":"+strings.Join(taken, ","))
 		}
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%+v gives %s, want %s", c.entries, got, c.want)

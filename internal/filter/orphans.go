@@ -9,7 +9,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// UnchosenParents lists the tables that can change this one's rows unseen, unless the user accepts that.
+// UnchosenParents lists the parents that cascade to a table without the source logging it, and whose cascades the target cannot
+// repeat. It returns none if the user accepts orphans.
 func (r Rules) UnchosenParents(t *schema.Table) (parents []schema.Name) {
 	for _, k := range t.ForeignKeys {
 		if k.Cascades() && !r.LogsCascades && !r.acceptsOrphans(t.Name) && !r.MirrorsParentKey(k) {
@@ -20,21 +21,21 @@ func (r Rules) UnchosenParents(t *schema.Table) (parents []schema.Name) {
 }
 
 func (r Rules) acceptsOrphans(n schema.Name) bool {
-	return r.AcceptOrphans || !slices.ContainsFunc(r.Destinations(n), func(o Destination) bool { return !o.AcceptOrphans })
+	return r.AcceptOrphans || !slices.ContainsFunc(r.Destinations(n), func(d Destination) bool { return !d.AcceptOrphans })
 }
 
-// CheckCascadingKeys fails for an outlet that lacks a cascading foreign key of its table's, and so would miss changes.
-func (r Rules) CheckCascadingKeys(p *transform.Projection, o Destination) error {
+// CheckCascadingKeys fails if a destination lacks one of its source table's cascading foreign keys, and so would miss changes.
+func (r Rules) CheckCascadingKeys(p *transform.Projection, d Destination) error {
 	for _, k := range p.Source.ForeignKeys {
-		if k.Cascades() && !r.LogsCascades && !r.AcceptOrphans && !o.AcceptOrphans &&
+		if k.Cascades() && !r.LogsCascades && !r.AcceptOrphans && !d.AcceptOrphans &&
 			!slices.ContainsFunc(p.Table.ForeignKeys, func(kept schema.ForeignKey) bool { return kept.Name == k.Name }) {
-			return CascadeMissed(p.Source.Name, k.Parent, o.Target)
+			return CascadeMissed(p.Source.Name, k.Parent, d.Target)
 		}
 	}
 	return nil
 }
 
-// CascadeMissed is the fault for a destination that cannot repeat an unlogged cascade.
+// CascadeMissed returns the error for a destination that cannot repeat an unlogged cascade.
 func CascadeMissed(child, parent, destination schema.Name) error {
 	return fault.About(child, fault.New(fault.ParentNotChosen,
 		fmt.Sprintf("changes to %s cascade to %s without being logged, and %s would miss them", parent, child, destination),
@@ -49,7 +50,7 @@ func (r Rules) CheckParents(t *schema.Table) error {
 	return nil
 }
 
-// ParentNotChosen is the fault of Orphans.
+// ParentNotChosen returns the error that CheckParents fails with.
 func ParentNotChosen(child, parent schema.Name) error {
 	return fault.About(child, fault.New(fault.ParentNotChosen, fmt.Sprintf("changes to %s, which is not mirrored with its key, cascade to %s without being logged", parent, child),
 		"choose the parent too, with the key's columns under their names, or set orphans: accept"))

@@ -11,12 +11,12 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Pattern matches tables: database.table, where * stands for any text, and a
-// part in backticks for itself.
+// Pattern matches tables. It is written as database.table, where a star stands for any text. A part in backticks is taken
+// literally.
 type Pattern struct {
-	// Policy is that of the tables which match; "" leaves it to others.
+	// Policy applies to the tables that match. If it is "", another pattern or the default decides.
 	Policy Policy
-	// Settings is nil for a bare pattern.
+	// Settings is nil for a bare pattern, which is one without settings of its own.
 	Settings *TableSettings
 	// Optional is set if the table, or a column that the entry withholds, may not exist yet.
 	Optional bool
@@ -25,12 +25,12 @@ type Pattern struct {
 	database, table glob
 }
 
-// glob holds the literal pieces around its stars.
+// glob is one part of a pattern, split at its stars.
 type glob []string
 
 var patternForm = regexp.MustCompile("^(?:(`(?:[^`]|``)+`|[^.`]+)\\.)?(`(?:[^`]|``)+`|[^.`]+)$")
 
-// ParsePattern reads a pattern. One without a database is in database, if that is set.
+// ParsePattern reads a pattern. If the text names no database, the given one is used; it is an error if that is "" too.
 func ParsePattern(text, database string) (Pattern, error) {
 	text = strings.TrimSpace(text)
 	parts := patternForm.FindStringSubmatch(text)
@@ -52,7 +52,7 @@ func parseGlob(part string) glob {
 	return strings.Split(part, "*")
 }
 
-// Everything matches all tables of a database; of every database if it is "".
+// Everything returns the pattern for all tables of a database, or of all databases if database is "".
 func Everything(database string) Pattern {
 	if database == "" {
 		return Pattern{text: "*.*", database: glob{"", ""}, table: glob{"", ""}}
@@ -69,7 +69,7 @@ func Only(n schema.Name) Pattern {
 	return p
 }
 
-// Canonical is the one spelling of the pattern that needs no default database.
+// Canonical spells the pattern in a standard form, which always names the database.
 func (p Pattern) Canonical() string { return p.database.String() + "." + p.table.String() }
 
 // Database returns the one database that the pattern names, unless it has a star there.
@@ -81,7 +81,7 @@ func (p Pattern) Literal() bool { return len(p.database) == 1 && len(p.table) ==
 // Name is the table of a Literal pattern.
 func (p Pattern) Name() schema.Name { return schema.Name{Database: p.database[0], Table: p.table[0]} }
 
-// ParseTo reads an entry's `to`, whose database may be left out.
+// ParseTo reads the value of an entry's `to`. It returns "" for the database if the value names none.
 func ParseTo(text string) (database, table string, err error) {
 	const none = "\x00"
 	p, err := ParsePattern(text, none)

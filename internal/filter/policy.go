@@ -9,7 +9,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Policy says which schema changes a table takes.
+// Policy says which schema changes a table accepts. It is the setting schema_changes.
 type Policy string
 
 // The policies.
@@ -23,7 +23,7 @@ const (
 // Refuses reports whether the policy can refuse a change.
 func (p Policy) Refuses() bool { return p == NullableAdd || p == Strict }
 
-// Policy is that of the last pattern that matches the table and sets one.
+// Policy returns the policy of the last pattern that matches the table and sets one, or else the default.
 func (r Rules) Policy(n schema.Name) Policy {
 	for _, p := range slices.Backward(r.Tables) {
 		if p.Policy != "" && p.Matches(n, r.SourceFoldsNames) {
@@ -33,7 +33,7 @@ func (r Rules) Policy(n schema.Name) Policy {
 	return r.DefaultPolicy
 }
 
-// PolicyError is the fault for a change that a table's policy does not admit.
+// PolicyError returns the error for a change that a table's policy does not allow.
 func (r Rules) PolicyError(n schema.Name, differences ...string) error {
 	return fault.About(n, fault.New(fault.SchemaRefused,
 		fmt.Sprintf("schema_changes: %s does not admit this change to %s: %s", r.Policy(n), n, strings.Join(differences, "; ")),

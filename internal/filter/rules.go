@@ -11,28 +11,28 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Rules choose and map tables.
+// Rules say which source tables are replicated, and where each of them goes.
 type Rules struct {
 	Tables, Exclude []Pattern
 	// The tables of SourceDatabase go to TargetDatabase, where both are set.
 	SourceDatabase, TargetDatabase string
 	StateDatabase                  string
 	DefaultPolicy                  Policy
-	// Default is the mapping of a bare pattern.
+	// Default holds the settings of a bare pattern.
 	Default TableSettings
 	// AcceptOrphans allows a table whose cascading parent is not chosen.
 	AcceptOrphans bool
 
-	// The rest is filled in once the servers have answered.
+	// The remaining fields are filled in once the servers have answered.
 
 	// SourceFoldsNames and TargetFoldsNames are set for a server that stores table names in lower case.
 	SourceFoldsNames, TargetFoldsNames bool
-	// LogsCascades is set when the source logs the children that its own statements' cascades change. That
-	// only guides planning: SawUnloggedCascade is set once an event has shown that others are not logged.
+	// LogsCascades is set if the source logs the child rows that its own statements change by a cascade. That only guides planning,
+	// since the binlog may hold events whose cascades were not logged. SawUnloggedCascade is set once one is seen.
 	LogsCascades, SawUnloggedCascade bool
 }
 
-// SourceName is how the source stores a name that a statement spells.
+// SourceName returns a name from a statement in the letter case in which the source stores it.
 func (r Rules) SourceName(database, table string) schema.Name {
 	return schema.Name{Database: folded(database, r.SourceFoldsNames), Table: folded(table, r.SourceFoldsNames)}
 }
@@ -42,7 +42,8 @@ func (r Rules) CoversDatabase(database string) bool {
 	return slices.ContainsFunc(r.Tables, func(p Pattern) bool { return r.patternCovers(p, database) })
 }
 
-// A star never stands for a system database, and nothing for a state database.
+// patternCovers reports whether a pattern can match tables of a database. A star never matches a system database, and no
+// pattern matches the state database.
 func (r Rules) patternCovers(p Pattern, database string) bool {
 	return p.database.matches(database, r.SourceFoldsNames) && database != folded(r.StateDatabase, r.SourceFoldsNames) &&
 		(len(p.database) == 1 || !server.SystemDatabase(database))
@@ -56,7 +57,7 @@ func (r Rules) TargetDatabaseOf(source string) string {
 	return folded(source, r.TargetFoldsNames)
 }
 
-// Unmatched returns the patterns that find nothing, are not optional, and do not name a whole database that exists.
+// Unmatched returns the patterns that match no table. It leaves out optional ones, and database.* if that database exists.
 func (r Rules) Unmatched(databases []string, tables []schema.Name) []Pattern {
 	return slices.DeleteFunc(slices.Clone(r.Tables), func(p Pattern) bool {
 		return p.Optional || p.wholeDatabase() && slices.ContainsFunc(databases, func(d string) bool { return r.patternCovers(p, d) }) ||
@@ -73,22 +74,22 @@ func (r Rules) CheckConflicts(tables []schema.Name, sameServer bool) error {
 	taken := map[schema.Name]claim{}
 	var errs []error
 	for _, n := range tables {
-		for _, o := range r.Destinations(n) {
-			to := o.Target
+		for _, d := range r.Destinations(n) {
+			to := d.Target
 			switch other, ok := taken[to]; {
-			case ok && other.by != n && (!o.Merge || !other.Merge || o.Mode != other.Mode):
+			case ok && other.by != n && (!d.Merge || !other.Merge || d.Mode != other.Mode):
 				errs = append(errs, fault.About(n, fault.New(fault.TableClaimed, fmt.Sprintf("%s and %s would both go to %s", other.by, n, to),
 					"exclude or rename one of them; or, if they are shards, give both merge: true and one mode")))
 			case utf8.RuneCountInString(to.Database) > 64 || utf8.RuneCountInString(to.Table) > 64:
 				errs = append(errs, fault.About(n, fault.New(fault.Unsupported, fmt.Sprintf("%s would go to %s, and a name has at most 64 characters", n, to), "give it a shorter `to`")))
-			case sameServer && r.Chooses(to): // one such error speaks for all
+			case sameServer && r.Chooses(to): // one error is enough, since the other tables have the same cause
 				return fault.New(fault.SameTables, fmt.Sprintf("source and target are one server, and %s would be written to the source table %s", n, to),
 					"use another server, or name a database in the source URL and another in the target URL")
 			case server.SystemDatabase(to.Database) || to.Database == folded(r.StateDatabase, r.TargetFoldsNames):
 				return fault.New(fault.TableClaimed, fmt.Sprintf("%s would go to %s, which is not a database for copies", n, to.Database),
 					"name another database in the target URL")
 			}
-			taken[to] = claim{n, o}
+			taken[to] = claim{n, d}
 		}
 	}
 	return errors.Join(errs...)

@@ -7,14 +7,14 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Withholding is what the configuration itself withholds of a table. A column counts only if no outlet takes it.
-// An exclusion with a star does not count, since the ledger lets some tables leave it.
+// Withholding returns what the configuration itself withholds of a table. A column counts only if no destination includes it.
+// An exclusion with a star in the table's name does not count, since package withheld lets some tables be renamed out of it.
 func (r Rules) Withholding(n schema.Name) transform.Withholding {
-	var lenses []transform.Mapping
-	for _, o := range r.Destinations(n) {
-		lenses = append(lenses, o.Mapping)
+	var mappings []transform.Mapping
+	for _, d := range r.Destinations(n) {
+		mappings = append(mappings, d.Mapping)
 	}
-	w := leftOutByAll(lenses)
+	w := leftOutByAll(mappings)
 	w.Table = r.ExcludesByName(n)
 	return w
 }

@@ -8,24 +8,27 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// DerivedColumns returns the NameSet of the columns that store what the source computes from withheld ones, by a
-// generation expression or a default. Those that are withheld themselves or allowed do not count, and pass nothing on.
+// DerivedColumns returns the NameSet of the columns that store values computed from withheld ones, by a generation expression
+// or a default. A stored column that is allowed is not returned, and neither are those computed from it. Nor is a column returned that
+// is withheld itself.
 func DerivedColumns(t *schema.Table, withheld func(column string) bool, allowed []string) []string {
 	create, _ := ddl.ParseCreate(t.Create)
-	var tainted, stored []string
+	var derived, stored []string
 	reveals := func(token ddl.Token) bool {
 		name := strings.ToLower(token.Text)
-		return token.Kind == ddl.Quoted && t.Column(name) >= 0 && (withheld(name) || slices.Contains(tainted, name))
+		return token.Kind == ddl.Quoted && t.Column(name) >= 0 && (withheld(name) || slices.Contains(derived, name))
 	}
 	for grown := true; grown; {
 		grown = false
 		for _, c := range t.Columns {
 			name, virtual := strings.ToLower(c.Name), c.Generation == schema.Virtual
-			if withheld(name) || slices.Contains(tainted, name) || !virtual && slices.Contains(allowed, name) ||
+			if withheld(name) || slices.Contains(derived, name) || !virtual && slices.Contains(allowed, name) ||
 				!slices.ContainsFunc(valueExpression(create.Column(c.Name).Tokens()), reveals) {
 				continue
 			}
-			if tainted, grown = append(tainted, name), true; !virtual {
+			derived = append(derived, name)
+			grown = true
+			if !virtual {
 				stored = append(stored, name)
 			}
 		}
@@ -41,16 +44,17 @@ func valueExpression(tokens []ddl.Token) []ddl.Token {
 	return ddl.RevealingDefault(tokens)
 }
 
-// DerivedColumns lists the columns that would give away those that the viewpoint leaves out, unless they are listed or disclosed.
-func (v ResolvedMapping) DerivedColumns(t *schema.Table, disclosed []string) []string {
-	if !v.HidesColumns() || v.Columns != nil { // a list takes only what it names
+// DerivedColumns lists the columns that would reveal the data that the mapping leaves out. It omits those that a list of
+// columns names, and those that a person has disclosed.
+func (r ResolvedMapping) DerivedColumns(t *schema.Table, disclosed []string) []string {
+	if !r.HidesColumns() || r.Columns != nil { // a list takes only what it names
 		return nil
 	}
-	return DerivedColumns(t, v.Withholds, slices.Concat(v.Inherited.Only, disclosed))
+	return DerivedColumns(t, r.Withholds, slices.Concat(r.Inherited.Only, disclosed))
 }
 
-// Without returns the viewpoint that also leaves out these columns.
-func (v ResolvedMapping) Without(columns []string) ResolvedMapping {
-	v.Inherited.Columns = NameSet(v.Inherited.Columns, columns)
-	return v
+// Without returns a copy of the mapping that also leaves out these columns.
+func (r ResolvedMapping) Without(columns []string) ResolvedMapping {
+	r.Inherited.Columns = NameSet(r.Inherited.Columns, columns)
+	return r
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// NewlyWithheld lists the target's columns that hold values which this projection wrote and a later viewpoint leaves out.
+// NewlyWithheld lists the target's columns that this projection wrote values to, and that a later mapping leaves out.
 func (p *Projection) NewlyWithheld(now ResolvedMapping, inactive []string) (columns []string) {
-	// Inactive columns may be a DBA's, so only those count that have had one of these names.
+	// An inactive column may have been added by a DBA, so it counts only if it once had one of these names.
 	names := slices.DeleteFunc(slices.Clone(now.ExcludeColumns), p.mapping.Withholds)
 	for _, i := range p.SourceColumns {
 		if source := p.Source.Columns[i].Name; now.Withholds(source) {
@@ -31,11 +31,12 @@ func (p *Projection) NewlyWithheld(now ResolvedMapping, inactive []string) (colu
 	return columns
 }
 
-// NewlyWithheldInInactive is NewlyWithheld for an earlier table that was set aside. The columns of its primary key cannot be erased.
-func (p *Projection) NewlyWithheldInInactive(now ResolvedMapping, aside *schema.Table) (columns []string) {
-	withheld := NameSet(p.NewlyWithheld(now, ColumnNames(aside)))
-	for at, c := range aside.Columns {
-		inKey := aside.Key.Name == "PRIMARY" && slices.ContainsFunc(aside.Key.Parts, func(part schema.Part) bool { return part.Column == at })
+// NewlyWithheldInInactive is NewlyWithheld for an earlier version of the table that is kept under an inactive name. It omits
+// the columns of the primary key, which cannot be erased.
+func (p *Projection) NewlyWithheldInInactive(now ResolvedMapping, inactive *schema.Table) (columns []string) {
+	withheld := NameSet(p.NewlyWithheld(now, ColumnNames(inactive)))
+	for at, c := range inactive.Columns {
+		inKey := inactive.Key.Name == "PRIMARY" && slices.ContainsFunc(inactive.Key.Parts, func(part schema.Part) bool { return part.Column == at })
 		if !inKey && slices.Contains(withheld, strings.ToLower(c.Name)) {
 			columns = append(columns, c.Name)
 		}
@@ -43,9 +44,9 @@ func (p *Projection) NewlyWithheldInInactive(now ResolvedMapping, aside *schema.
 	return columns
 }
 
-// EraseColumnsSQL takes the values out of these columns, in the rows that the projection wrote. The
-// columns stay, since other shards or a DBA may need them. If the table holds rows of others, ours
-// is a table with the source's keys, and else nil. The statements are harmless to repeat.
+// EraseColumnsSQL returns the statements that clear these columns in the rows that the projection wrote. The columns themselves
+// stay, since other shards or a DBA may need them. If the table also holds rows that others wrote, pass as ours a table with
+// the source's keys; otherwise pass nil. It is safe to run the statements twice.
 func (p *Projection) EraseColumnsSQL(target *schema.Table, columns []string, ours *schema.Table) []string {
 	create, _ := ddl.ParseCreate(target.Create)
 	var relaxed, erased, unchanged []string
@@ -65,7 +66,8 @@ func (p *Projection) EraseColumnsSQL(target *schema.Table, columns []string, our
 		case ddl.DefaultClause(item.Tokens()) != nil && !unique:
 			erased = append(erased, name+"=DEFAULT")
 		default:
-			relaxed, erased = append(relaxed, "MODIFY "+item.NullableSQL()), append(erased, name+"=NULL")
+			relaxed = append(relaxed, "MODIFY "+item.NullableSQL())
+			erased = append(erased, name+"=NULL")
 		}
 	}
 	if len(erased) == 0 {
@@ -80,7 +82,7 @@ func (p *Projection) EraseColumnsSQL(target *schema.Table, columns []string, our
 			}
 		}
 		for _, c := range ours.Columns {
-			if !ours.Keyed() && target.Column(c.Name) >= 0 { // then a row is ours if it has the values of one of the source's
+			if !ours.Keyed() && target.Column(c.Name) >= 0 { // without a key, a row is ours if its values equal those of a source row
 				on = append(on, "t."+server.Ident(c.Name)+"<=>s."+server.Ident(c.Name))
 			}
 		}

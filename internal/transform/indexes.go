@@ -17,7 +17,7 @@ func (p *Projection) shardParts() (parts []schema.Part) {
 	return parts
 }
 
-// fitsShardParts reports whether InnoDB takes an index of Table with the shard's parts before it.
+// fitsShardParts reports whether an index of Table stays within InnoDB's limits once the shard's columns are put in front.
 func (p *Projection) fitsShardParts(index schema.Index) bool {
 	const maxParts, maxBytes, widestNumber, widestCharacter = 16, 3072, 30, 4
 	parts, size := append(p.shardParts(), index.Parts...), int64(0)
@@ -34,7 +34,7 @@ func (p *Projection) fitsShardParts(index schema.Index) bool {
 	return p.shardColumns == 0 || len(parts) <= maxParts && size <= maxBytes
 }
 
-func (p *Projection) projectIndexes(create ddl.Create, made *ddl.Create) error {
+func (p *Projection) projectIndexes(create ddl.Create, projected *ddl.Create) error {
 	t := p.Table
 	key, err := p.key()
 	if err != nil {
@@ -50,7 +50,8 @@ func (p *Projection) projectIndexes(create ddl.Create, made *ddl.Create) error {
 		}
 		kept := schema.Index{Name: index.Name, Type: index.Type}
 		for _, part := range index.Parts {
-			if part.Column = slices.Index(p.SourceColumns, part.Column); part.Column >= 0 {
+			part.Column = slices.Index(p.SourceColumns, part.Column)
+			if part.Column >= 0 {
 				kept.Parts = append(kept.Parts, part)
 			}
 		}
@@ -61,12 +62,15 @@ func (p *Projection) projectIndexes(create ddl.Create, made *ddl.Create) error {
 		case len(kept.Parts) == 0:
 			continue
 		}
-		// Rows that the source has deleted stay in an upserted table, and may share any value but the key.
+		// An upserted table keeps rows that the source has deleted. They may share any value but the key with newer rows, so there only
+		// the key stays unique.
 		present := p.mapping.Mode == "" || p.mapping.Mode == CDCAppend
-		if kept.Unique = index.Unique && whole && (index.Name == key.Name || present && p.fitsShardParts(kept)); kept.Unique {
+		kept.Unique = index.Unique && whole && (index.Name == key.Name || present && p.fitsShardParts(kept))
+		if kept.Unique {
 			kept.Parts = append(p.shardParts(), kept.Parts...)
 		}
-		if addIndex(t, made, kept); index.Name == key.Name {
+		addIndex(t, projected, kept)
+		if index.Name == key.Name {
 			t.Key = kept
 		}
 	}
@@ -78,11 +82,12 @@ func (p *Projection) projectIndexes(create ddl.Create, made *ddl.Create) error {
 			for i := range index.Parts {
 				index.Parts[i].Column = slices.Index(p.SourceColumns, index.Parts[i].Column)
 			}
-			t.Indexes, made.Items = append(t.Indexes, index), append(made.Items, p.renamed(item))
+			t.Indexes = append(t.Indexes, index)
+			projected.Items = append(projected.Items, p.renamed(item))
 		}
 	}
 	if !t.Keyed() && p.shardColumns > 0 {
-		addIndex(t, made, schema.Index{Name: "_shard", Type: "BTREE", Parts: p.shardParts()})
+		addIndex(t, projected, schema.Index{Name: "_shard", Type: "BTREE", Parts: p.shardParts()})
 	}
 	if !t.Keyed() && (p.mapping.Mode.Upserts() || p.mapping.Mode == IncrementalAppend) {
 		return p.refuse("has no key, and "+string(p.mapping.Mode)+" needs one", "name its columns under key")
@@ -90,7 +95,7 @@ func (p *Projection) projectIndexes(create ddl.Create, made *ddl.Create) error {
 	return nil
 }
 
-// key returns the source's, or the one that the lens names for a table that has none.
+// key returns the source table's key. If there is none, it returns the key that the mapping declares.
 func (p *Projection) key() (schema.Index, error) {
 	if p.Source.Keyed() || p.mapping.Key == nil {
 		return p.Source.Key, nil
@@ -106,8 +111,8 @@ func (p *Projection) key() (schema.Index, error) {
 	return key, nil
 }
 
-func addIndex(t *schema.Table, made *ddl.Create, index schema.Index) {
-	t.Indexes, made.Items = append(t.Indexes, index), append(made.Items, ddl.Item{Kind: ddl.IndexItem, Name: index.Name, SQL: IndexSQL(t, index)})
+func addIndex(t *schema.Table, projected *ddl.Create, index schema.Index) {
+	t.Indexes, projected.Items = append(t.Indexes, index), append(projected.Items, ddl.Item{Kind: ddl.IndexItem, Name: index.Name, SQL: IndexSQL(t, index)})
 }
 
 func IndexSQL(t *schema.Table, index schema.Index) string {

@@ -9,16 +9,18 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Duplicates merges the rows of a table without a key that both the stage and the target have, but not equally often.
+// Duplicates is the last step of merging a table without a key. It corrects the rows that both the stage and the target have,
+// but not equally often.
 type Duplicates struct {
-	// Query lists them, each as its digest (d) and how many copies the target lacks (n), which may be negative.
+	// Query lists those rows: each one's digest (d), and how many copies the target lacks (n), which is negative for a surplus.
 	Query string
-	// Statement returns the statement for one of those.
+	// Statement returns the statement that corrects one of those rows.
 	Statement func(digest string, lacking int64) RowStatement
 }
 
-// mergeWithoutKey leaves a row alone whose copied values the stage has too, so that the target's own
-// columns keep theirs. Rows are matched by a digest. Insert adds the staged rows that a FROM clause selects as s.
+// mergeWithoutKey matches rows by a digest of their replicated values. It leaves a target row alone if the stage has it too, so
+// that the columns which only the target has keep their values. Insert returns the statement that adds the staged rows which a
+// FROM clause selects under the alias s.
 func (p *Projection) mergeWithoutKey(stage, target *schema.Table, insert func(from string) RowStatement) ([]RowStatement, *Duplicates) {
 	t, s := target.Name.SQL(), stage.Name.SQL()
 	staged, present := p.digest(stage, target), p.digest(target, target)
@@ -26,11 +28,11 @@ func (p *Projection) mergeWithoutKey(stage, target *schema.Table, insert func(fr
 		return fmt.Sprintf("(SELECT %s _digest, COUNT(*) _copies FROM %s GROUP BY 1)", digest, from)
 	}
 	inStage, inTarget := counted(staged, s), counted(present, t+" WHERE "+p.ShardCondition(""))
-	moves := []RowStatement{
+	statements := []RowStatement{
 		{SQL: fmt.Sprintf("DELETE %s FROM %s LEFT JOIN %s x ON x._digest=%s WHERE x._digest IS NULL AND %s", t, t, inStage, present, p.ShardCondition(""))},
 		insert(fmt.Sprintf("%s s LEFT JOIN %s x ON x._digest=%s WHERE x._digest IS NULL", s, inTarget, staged)),
 	}
-	return moves, &Duplicates{
+	return statements, &Duplicates{
 		Query: fmt.Sprintf("SELECT s._digest d, s._copies-t._copies n FROM %s s JOIN %s t USING (_digest) WHERE s._copies<>t._copies", inStage, inTarget),
 		Statement: func(digest string, lacking int64) RowStatement {
 			if lacking < 0 {
@@ -42,7 +44,8 @@ func (p *Projection) mergeWithoutKey(stage, target *schema.Table, insert func(fr
 	}
 }
 
-// digest is an expression for the copied values in a row of the stage or of the target. It is the same for both, although the target's types may be wider.
+// digest returns an SQL expression that hashes the replicated values of a row in the stage or in the target. Equal rows have
+// the same digest in both, although the target's types may be wider.
 func (p *Projection) digest(of, target *schema.Table) string {
 	values := []string{"''"}
 	for _, picked := range p.Table.Columns[:len(p.SourceColumns)] {

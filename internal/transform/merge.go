@@ -12,11 +12,12 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// MarkerSQL adds a marker to a history.
+// MarkerSQL returns the statement that adds a marker row to a history.
 func (p *Projection) MarkerSQL(to schema.Name, marker string, commit *change.Commit) string {
 	names, values := historyFields(marker, commit)
 	for i, value := range p.constants {
-		names, values = append(names, p.Table.Columns[len(p.SourceColumns)+i].Name), append(values, server.String(value))
+		names = append(names, p.Table.Columns[len(p.SourceColumns)+i].Name)
+		values = append(values, server.String(value))
 	}
 	return fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", to.SQL(), server.List(names, server.Ident), strings.Join(values, ", "))
 }
@@ -26,7 +27,7 @@ func historyFields(op string, commit *change.Commit) (names, values []string) {
 		[]string{server.String(op), server.String(commit.Time.UTC().Format(timeWithMicros)), server.String(commit.ID)}
 }
 
-// DeleteRowsSQL deletes this shard's rows.
+// DeleteRowsSQL returns the statement that deletes this shard's rows, or all rows if the table is not merged.
 func (p *Projection) DeleteRowsSQL(from schema.Name) string {
 	return "DELETE FROM " + from.SQL() + " WHERE " + p.ShardCondition("")
 }
@@ -36,42 +37,43 @@ func (p *Projection) sameSourceCondition() string {
 	return fmt.Sprintf("%s=%s AND %s=%s", server.Ident(databaseColumn), server.String(p.Source.Name.Database), server.Ident(tableColumn), server.String(p.Source.Name.Table))
 }
 
-// WritersSQL lists the pipelines that have merged rows from a table with this shard's name.
+// WritersSQL returns the query for the pipelines that have merged rows from a source table with this shard's name.
 func (p *Projection) WritersSQL(merged schema.Name) string {
 	return "SELECT DISTINCT " + server.Ident(pipelineColumn) + " FROM " + merged.SQL() + " WHERE " + p.sameSourceCondition() + " ORDER BY 1"
 }
 
-// TakeOverSQL gives this shard the rows that one of those has merged.
+// TakeOverSQL returns the statement that assigns to this pipeline the rows that another one has merged from that table.
 func (p *Projection) TakeOverSQL(merged *schema.Table, pipeline string) string {
 	column := server.Ident(pipelineColumn)
 	assignments := []string{column + "=" + server.String(p.constants[0])}
 	create, _ := ddl.ParseCreate(merged.Create)
 	for _, item := range create.Items {
-		if item.Kind == ddl.ColumnItem && ddl.Find(item.Tokens(), "ON", "UPDATE") >= 0 { // else the server would set it
+		if item.Kind == ddl.ColumnItem && ddl.Find(item.Tokens(), "ON", "UPDATE") >= 0 { // otherwise ON UPDATE would change it
 			assignments = append(assignments, server.Ident(item.Name)+"="+server.Ident(item.Name))
 		}
 	}
 	return fmt.Sprintf("UPDATE %s SET %s WHERE %s=%s AND %s", merged.Name.SQL(), strings.Join(assignments, ", "), column, server.String(pipeline), p.sameSourceCondition())
 }
 
-// MergePlan takes a staged copy into a table that holds more, in one transaction.
+// MergePlan moves the rows of a staging table into a target table that also holds other data. It runs in one transaction.
 type MergePlan struct {
-	// Collision, unless it is "", finds staged keys that the target would take for one.
+	// Collision is a query that finds staged keys which are equal under the target's collation. It is "" if there can be none.
 	Collision  string
 	Statements []RowStatement
-	// Duplicates, unless it is nil, gives further moves to run after those.
+	// Duplicates, unless it is nil, gives further statements to run after Statements.
 	Duplicates *Duplicates
 }
 
-// RowStatement is a statement that moves or deletes rows.
+// RowStatement is a statement that inserts, updates or deletes rows.
 type RowStatement struct {
 	SQL string
-	// Due, unless it is "", counts beforehand the warnings that it must cause: one for each ENUM error value.
+	// ExpectedWarningsSQL is a query, to be run first, for the number of warnings that the statement must cause: one for each ENUM
+	// error value that it copies. It is "" if there can be none.
 	ExpectedWarningsSQL string
 }
 
-// Merge writes the statements. With keeps, rows stay that the stage lacks. OwnColumns is
-// set if the columns that only the target has may hold a DBA's values, and are not just those of other shards.
+// Merge plans the merge of a stage into the target. If keeps is set, target rows that the stage lacks stay. OwnColumns is set
+// if the columns that only the target has may hold a DBA's values, and are not just those of other shards.
 func (p *Projection) Merge(stage, target *schema.Table, keeps, ownColumns bool, commit *change.Commit) (m MergePlan) {
 	var names, values, assignments, keys, joins, errorValues []string
 	for _, c := range p.Table.Columns {
@@ -93,7 +95,8 @@ func (p *Projection) Merge(stage, target *schema.Table, keeps, ownColumns bool, 
 			key = fmt.Sprintf("CONVERT(%s USING %s) COLLATE %s", key, theirs.Charset, theirs.Collation)
 			m.Collision = "SELECT 1 FROM " + stage.Name.SQL() + " s GROUP BY "
 		}
-		keys, joins = append(keys, key), append(joins, "t."+server.Ident(name)+"="+key)
+		keys = append(keys, key)
+		joins = append(joins, "t."+server.Ident(name)+"="+key)
 	}
 	if p.AppendTable != nil {
 		m.Collision = ""
@@ -101,21 +104,22 @@ func (p *Projection) Merge(stage, target *schema.Table, keeps, ownColumns bool, 
 		m.Collision += strings.Join(keys, ", ") + " HAVING COUNT(*)>1 LIMIT 1"
 	}
 	t, s, on := target.Name.SQL(), stage.Name.SQL(), strings.Join(joins, " AND ")
-	move := func(sql, from string) RowStatement {
+	statement := func(sql, from string) RowStatement {
 		if len(errorValues) == 0 {
 			return RowStatement{SQL: sql}
 		}
 		return RowStatement{SQL: sql, ExpectedWarningsSQL: "SELECT SUM(" + strings.Join(errorValues, "+") + ") FROM " + from}
 	}
 	insertFrom := func(from string) RowStatement {
-		return move(fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", t, server.List(names, server.Ident), strings.Join(values, ", "), from), from)
+		return statement(fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", t, server.List(names, server.Ident), strings.Join(values, ", "), from), from)
 	}
 	insert := func(where string) RowStatement { return insertFrom(s + " s" + where) }
 	absent := func() string { return " WHERE NOT EXISTS (SELECT 1 FROM " + t + " t WHERE " + on + ")" }
 	switch mode := p.mapping.Mode; {
 	case mode == CDCAppend:
 		moreNames, moreValues := historyFields(opCopy, commit)
-		names, values = append(names, moreNames...), append(values, moreValues...)
+		names = append(names, moreNames...)
+		values = append(values, moreValues...)
 		m.Statements = []RowStatement{insert("")}
 	case mode == IncrementalAppend:
 		cursor := server.Ident(p.TargetColumn(p.mapping.Cursor))
@@ -128,7 +132,7 @@ func (p *Projection) Merge(stage, target *schema.Table, keeps, ownColumns bool, 
 		m.Statements = []RowStatement{{SQL: p.DeleteRowsSQL(target.Name)}, insert("")}
 	case !keeps && on == "":
 		m.Statements, m.Duplicates = p.mergeWithoutKey(stage, target, insertFrom)
-	default: // in place, for the sake of the target's own columns
+	default: // update in place, so that the columns which only the target has keep their values
 		if !keeps {
 			for i := range joins { // not every server's DELETE takes an alias
 				joins[i] = t + strings.TrimPrefix(joins[i], "t")
@@ -136,7 +140,7 @@ func (p *Projection) Merge(stage, target *schema.Table, keeps, ownColumns bool, 
 			m.Statements = []RowStatement{{SQL: fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s s WHERE %s)", p.DeleteRowsSQL(target.Name), s, strings.Join(joins, " AND "))}}
 		}
 		joined := fmt.Sprintf("%s s JOIN %s t ON %s", s, t, on)
-		m.Statements = append(m.Statements, move("UPDATE "+joined+" SET "+strings.Join(assignments, ", "), joined), insert(absent()))
+		m.Statements = append(m.Statements, statement("UPDATE "+joined+" SET "+strings.Join(assignments, ", "), joined), insert(absent()))
 	}
 	return m
 }

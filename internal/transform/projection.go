@@ -12,7 +12,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// The columns that a lens adds.
+// The names of the columns that a mapping can add.
 const (
 	pipelineColumn = "_pipeline"
 	databaseColumn = "_source_database"
@@ -24,19 +24,20 @@ const (
 	OldPrefix      = "_old_"
 )
 
-// Projection is a source table as one outlet holds it. Its definitions keep the
-// source's name, so the rest of the code treats them like the source's own.
+// Projection is a source table as one destination holds it. Its definitions keep the source table's name, so the rest of the
+// code can treat them like the source's own.
 type Projection struct {
 	Source *schema.Table
-	// Table has the present rows. For a plain mirror it is Source.
+	// Table defines the present rows, as the destination holds them. For a plain mirror it is the same pointer as Source.
 	Table *schema.Table
-	// AppendTable is the table that an append mode adds to; else nil.
+	// AppendTable defines the table that an append mode adds rows to. It is nil in the other modes.
 	AppendTable *schema.Table
 	// SourceColumns holds, for each of Table's first columns, its index in Source.
 	SourceColumns []int
 
 	mapping ResolvedMapping
-	// constants are the values of the columns after those; shard counts the ones that join every unique key.
+	// constants holds the values of the columns that follow the source's. The first shardColumns of them are put in front of every
+	// unique key.
 	constants     []string
 	shardColumns  int
 	hasTimeColumn bool
@@ -57,7 +58,7 @@ func (p *Projection) refuse(what, remedy string) error {
 	return fault.About(p.Source.Name, fault.New(fault.MappingRefused, p.Source.Name.String()+" "+what, remedy))
 }
 
-// Project applies a viewpoint.
+// Project applies a mapping to a source table's definition. It fails if the mapping cannot work for that table.
 func Project(source *schema.Table, v ResolvedMapping, pipeline string) (*Projection, error) {
 	p := &Projection{Source: source, Table: source, mapping: v}
 	create, _ := ddl.ParseCreate(ddl.WithoutCounter(source.Create))
@@ -68,31 +69,33 @@ func Project(source *schema.Table, v ResolvedMapping, pipeline string) (*Project
 	if len(p.SourceColumns) == 0 {
 		return nil, p.refuse("would have no column", "correct columns or exclude_columns")
 	}
-	if source.Column(v.Cursor) >= 0 && v.Withholds(v.Cursor) { // the state would hold one of its values
+	if source.Column(v.Cursor) >= 0 && v.Withholds(v.Cursor) { // the stored watermark would be one of its values
 		return nil, p.refuse("has the cursor "+v.Cursor+", which holds withheld data", "choose another cursor, or name the columns to take under columns")
 	}
 	t := &schema.Table{Name: source.Name, Engine: source.Engine, Collation: source.Collation, Versioned: source.Versioned}
 	p.Table = t
-	options, _, _ := strings.Cut(create.Options, "\n") // partitions start a line
-	made := ddl.Create{Options: options}
-	p.projectColumns(create, &made)
+	options, _, _ := strings.Cut(create.Options, "\n") // the PARTITION BY clause starts on a new line
+	projected := ddl.Create{Options: options}
+	p.projectColumns(create, &projected)
 	if v.Merge {
-		p.constant(&made, pipelineColumn, pipeline)
+		p.constant(&projected, pipelineColumn, pipeline)
 		p.shardColumns = 3
 	}
 	if v.Merge || v.Metadata {
-		p.constant(&made, databaseColumn, source.Name.Database)
-		p.constant(&made, tableColumn, source.Name.Table)
+		p.constant(&projected, databaseColumn, source.Name.Database)
+		p.constant(&projected, tableColumn, source.Name.Table)
 	}
-	if p.hasTimeColumn = v.Metadata && v.Mode != CDCAppend; p.hasTimeColumn {
-		addColumn(t, &made, timeOfChange())
+	p.hasTimeColumn = v.Metadata && v.Mode != CDCAppend
+	if p.hasTimeColumn {
+		addColumn(t, &projected, timeOfChange())
 	}
-	if err := p.projectIndexes(create, &made); err != nil {
+	if err := p.projectIndexes(create, &projected); err != nil {
 		return nil, err
 	}
-	p.projectConstraints(create, &made)
-	if t.Create = made.SQL(server.Ident(t.Name.Table)); v.Mode.Appends() {
-		p.buildAppendTable(made.Options)
+	p.projectConstraints(create, &projected)
+	t.Create = projected.SQL(server.Ident(t.Name.Table))
+	if v.Mode.Appends() {
+		p.buildAppendTable(projected.Options)
 	}
 	for i, c := range p.Final().Columns {
 		if slices.ContainsFunc(p.Final().Columns[:i], func(other schema.Column) bool { return server.SameName(other.Name, c.Name) }) {
@@ -102,13 +105,14 @@ func Project(source *schema.Table, v ResolvedMapping, pipeline string) (*Project
 	return p, nil
 }
 
-// HasDeclaredKey reports whether the key is the lens's, which the source does not enforce.
+// HasDeclaredKey reports whether the key comes from the mapping. The source does not enforce such a key.
 func (p *Projection) HasDeclaredKey() bool { return p.Table.Keyed() && !p.Source.Keyed() }
 
-// Sharded reports whether a table has the columns that tell whose its rows are.
+// Sharded reports whether a target table has the columns that say which shard each row came from.
 func Sharded(t *schema.Table) bool { return t.Column(pipelineColumn) >= 0 }
 
-// chooseColumns leaves out a virtual column that cannot be computed, since no row has its value.
+// chooseColumns fills SourceColumns. Besides the withheld columns, it leaves out each virtual column that the target cannot
+// compute, since no row brings a value for it.
 func (p *Projection) chooseColumns(create ddl.Create) {
 	for i, c := range p.Source.Columns {
 		if !p.mapping.Withholds(c.Name) {
@@ -120,13 +124,14 @@ func (p *Projection) chooseColumns(create ddl.Create) {
 			c := p.Source.Columns[i]
 			return c.Generation == schema.Virtual && (p.mapping.Accumulates() || p.usesWithheldColumn(create.Column(c.Name)))
 		})
-		if dropped = at >= 0; dropped {
+		dropped = at >= 0
+		if dropped {
 			p.SourceColumns = slices.Delete(p.SourceColumns, at, at+1)
 		}
 	}
 }
 
-// TargetColumn is the target's for a column of the source; "" if that is left out.
+// TargetColumn returns the target's name for a column of the source, or "" if the column is left out.
 func (p *Projection) TargetColumn(column string) string {
 	at := p.Source.Column(column)
 	if !slices.Contains(p.SourceColumns, at) {
@@ -138,7 +143,7 @@ func (p *Projection) TargetColumn(column string) string {
 // mentions returns the tokens of an item that name columns.
 func (p *Projection) mentions(item ddl.Item) []ddl.Token {
 	tokens := item.Tokens()
-	if item.Kind != ddl.ColumnItem { // its own name comes first
+	if item.Kind != ddl.ColumnItem { // skip the name of the index or constraint itself
 		tokens = tokens[max(0, ddl.Find(tokens, "(")):]
 	}
 	if item.Kind == ddl.ForeignKeyItem {
@@ -160,19 +165,20 @@ func (p *Projection) renamed(item ddl.Item) ddl.Item {
 	return item
 }
 
-func (p *Projection) projectColumns(create ddl.Create, made *ddl.Create) {
+func (p *Projection) projectColumns(create ddl.Create, projected *ddl.Create) {
 	for _, i := range p.SourceColumns {
 		c := p.Source.Columns[i]
 		item, keyed := create.Column(c.Name), c.Nullable && !p.Source.Keyed() && slices.Contains(p.mapping.Key, p.mapping.configuredName(c.Name))
 		c.Name = p.TargetColumn(c.Name)
 		if keyed || p.usesWithheldColumn(item) || p.mapping.Accumulates() && (c.Generation != schema.Written || c.AutoIncrement) {
 			c.Generation, c.Expression, c.AutoIncrement, c.Nullable = schema.Written, "", false, c.Nullable && !keyed
-			addColumn(p.Table, made, c)
+			addColumn(p.Table, projected, c)
 			continue
 		}
 		item = p.renamed(item)
 		item.Name = c.Name
-		p.Table.Columns, made.Items = append(p.Table.Columns, c), append(made.Items, item)
+		p.Table.Columns = append(p.Table.Columns, c)
+		projected.Items = append(projected.Items, item)
 	}
 }
 
@@ -191,8 +197,9 @@ func plainSQL(c schema.Column) string {
 	return sql + " NOT NULL"
 }
 
-func addColumn(t *schema.Table, made *ddl.Create, c schema.Column) {
-	t.Columns, made.Items = append(t.Columns, c), append(made.Items, ddl.Item{Kind: ddl.ColumnItem, Name: c.Name, SQL: plainSQL(c)})
+func addColumn(t *schema.Table, projected *ddl.Create, c schema.Column) {
+	t.Columns = append(t.Columns, c)
+	projected.Items = append(projected.Items, ddl.Item{Kind: ddl.ColumnItem, Name: c.Name, SQL: plainSQL(c)})
 }
 
 func textColumn(name string, length int64) schema.Column {
@@ -203,34 +210,34 @@ func timeOfChange() schema.Column {
 	return schema.Column{Name: timeColumn, Kind: schema.DateTime, Base: "datetime", Type: "datetime(6)", Scale: 6}
 }
 
-func (p *Projection) constant(made *ddl.Create, name, value string) {
-	addColumn(p.Table, made, textColumn(name, 64))
+func (p *Projection) constant(projected *ddl.Create, name, value string) {
+	addColumn(p.Table, projected, textColumn(name, 64))
 	p.constants = append(p.constants, value)
 }
 
-func (p *Projection) projectConstraints(create ddl.Create, made *ddl.Create) {
+func (p *Projection) projectConstraints(create ddl.Create, projected *ddl.Create) {
 	for _, item := range create.Items {
 		if item.Kind < ddl.ForeignKeyItem || item.Kind == ddl.OtherItem || p.mapping.Secondary || p.usesWithheldColumn(item) {
 			continue
 		}
-		made.Items = append(made.Items, p.renamed(item))
+		projected.Items = append(projected.Items, p.renamed(item))
 		for _, k := range p.Source.ForeignKeys {
 			if k.Name == item.Name && item.Kind == ddl.ForeignKeyItem {
-				k.Columns = made.Items[len(made.Items)-1].Reference().Columns
+				k.Columns = projected.Items[len(projected.Items)-1].Reference().Columns
 				p.Table.ForeignKeys = append(p.Table.ForeignKeys, k)
 			}
 		}
 	}
 }
 
-// buildAppendTable gives Log the columns of Table, and for a history those that tell of the change.
+// buildAppendTable gives AppendTable the columns of Table. A history also gets the columns that describe each change.
 func (p *Projection) buildAppendTable(options string) {
 	t := p.Table
 	p.AppendTable = &schema.Table{Name: t.Name, Engine: t.Engine, Collation: t.Collation, Versioned: t.Versioned}
-	made := ddl.Create{Options: options}
+	projected := ddl.Create{Options: options}
 	for i, c := range t.Columns {
 		c.Nullable = c.Nullable || i < len(p.SourceColumns)
-		addColumn(p.AppendTable, &made, c)
+		addColumn(p.AppendTable, &projected, c)
 	}
 	if p.mapping.Mode == CDCAppend {
 		p.oldColumns = p.SourceColumns
@@ -243,17 +250,17 @@ func (p *Projection) buildAppendTable(options string) {
 		for _, i := range p.oldColumns {
 			c := p.AppendTable.Columns[slices.Index(p.SourceColumns, i)]
 			c.Name = ShortenName(OldPrefix + c.Name)
-			addColumn(p.AppendTable, &made, c)
+			addColumn(p.AppendTable, &projected, c)
 		}
 		sequence := schema.Column{Name: sequenceColumn, Kind: schema.Integer, Base: "bigint", Type: "bigint unsigned", Unsigned: true, AutoIncrement: true}
 		for _, c := range []schema.Column{textColumn(opColumn, 8), timeOfChange(), textColumn(positionColumn, 600), sequence} {
-			addColumn(p.AppendTable, &made, c)
+			addColumn(p.AppendTable, &projected, c)
 		}
 		p.AppendTable.Key = schema.Index{Name: "PRIMARY", Unique: true, Type: "BTREE", Parts: []schema.Part{{Column: len(p.AppendTable.Columns) - 1}}}
-		addIndex(p.AppendTable, &made, p.AppendTable.Key)
+		addIndex(p.AppendTable, &projected, p.AppendTable.Key)
 	}
 	if t.Keyed() {
-		addIndex(p.AppendTable, &made, schema.Index{Name: "_key", Type: "BTREE", Parts: t.Key.Parts})
+		addIndex(p.AppendTable, &projected, schema.Index{Name: "_key", Type: "BTREE", Parts: t.Key.Parts})
 	}
-	p.AppendTable.Create = made.SQL(server.Ident(t.Name.Table))
+	p.AppendTable.Create = projected.SQL(server.Ident(t.Name.Table))
 }

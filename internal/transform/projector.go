@@ -8,8 +8,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
-// The operations of a history. A marker has no values, and says that the table
-// was empty then: copied rows follow a refresh.
+// The values of a history's _op column. A marker row has no values, and says that the table was empty at that moment. A refresh
+// marker is followed by the copied rows.
 const (
 	opInsert       = "insert"
 	opUpdate       = "update"
@@ -21,11 +21,11 @@ const (
 	timeWithMicros = "2006-01-02 15:04:05.000000"
 )
 
-// Projector builds projected rows in an arena.
+// Projector turns source rows into the rows of a destination. It builds them in Arena.
 type Projector struct {
 	Arena *change.Arena
 	cells [][]byte
-	// time is the text of commit's.
+	// time caches the formatted time of commit.
 	commit *change.Commit
 	time   []byte
 }
@@ -49,7 +49,7 @@ func (w *Projector) start(p *Projection, row change.Row) change.Row {
 	return out
 }
 
-// Row is a source row, or nil, as Table holds it.
+// Row returns a source row as the projection's Table holds it. It returns nil for nil.
 func (w *Projector) Row(p *Projection, row change.Row, commit *change.Commit) change.Row {
 	if row == nil || !p.mapping.ChangesDefinition() {
 		return row
@@ -61,13 +61,13 @@ func (w *Projector) Row(p *Projection, row change.Row, commit *change.Commit) ch
 	return w.Arena.Keep(out)
 }
 
-// Change is a change of the source's as one of Table.
+// Change returns a change to the source table as a change to the projection's Table.
 func (w *Projector) Change(p *Projection, c change.Change) change.Change {
 	c.Table, c.Before, c.After = p.Table, w.Row(p, c.Before, c.Commit), w.Row(p, c.After, c.Commit)
 	return c
 }
 
-// HistoryRow is a change of the source's as an insert into a history.
+// HistoryRow returns a change to the source table as an insert into the projection's history.
 func (w *Projector) HistoryRow(p *Projection, c change.Change) change.Change {
 	op, values := opUpdate, c.After
 	if c.Before == nil {
@@ -90,7 +90,7 @@ func (w *Projector) HistoryRow(p *Projection, c change.Change) change.Change {
 	return change.Change{Table: p.AppendTable, After: w.Arena.Keep(out)}
 }
 
-// Redact is a source row, or nil, without the values that none of these takes.
+// Redact returns a source row with NULL in each column that none of the projections includes. It returns nil for nil.
 func (w *Projector) Redact(row change.Row, all []*Projection) change.Row {
 	if row == nil {
 		return nil
@@ -106,8 +106,8 @@ func (w *Projector) Redact(row change.Row, all []*Projection) change.Row {
 	return w.Arena.Keep(out)
 }
 
-// CarrySavepoints is for a batch that is built from another, change by change. It adds
-// the savepoints that precede the other's change at this index, and returns the rest.
+// CarrySavepoints helps to build one batch from another, change by change. It adds to the new batch the savepoints that come
+// before the old batch's change at this index, and returns the remaining ones.
 func CarrySavepoints(to *change.Batch, savepoints []change.Savepoint, index int) []change.Savepoint {
 	for ; len(savepoints) > 0 && savepoints[0].Before == index; savepoints = savepoints[1:] {
 		carried := savepoints[0]
@@ -117,7 +117,8 @@ func CarrySavepoints(to *change.Batch, savepoints []change.Savepoint, index int)
 	return savepoints
 }
 
-// ShardCondition is the condition for this shard's rows, with a prefix before each column.
+// ShardCondition returns the SQL condition that selects this shard's rows, with a prefix before each column's name. It is TRUE
+// for a table that is not merged.
 func (p *Projection) ShardCondition(prefix string) string {
 	terms := []string{"TRUE"}
 	for i, value := range p.constants[:p.shardColumns] {

@@ -10,7 +10,7 @@ import (
 // Withholding is what must not reach the target of one source table. Column
 // names are the source's, in lower case and sorted. Its slices are never changed in place.
 type Withholding struct {
-	// Table is set if all of it is withheld.
+	// Table is set if the whole table is withheld.
 	Table bool `json:"table,omitempty"`
 	// Columns are withheld.
 	Columns []string `json:"columns,omitempty"`
@@ -21,12 +21,12 @@ type Withholding struct {
 // IsZero reports whether nothing is withheld.
 func (w Withholding) IsZero() bool { return !w.Table && len(w.Columns) == 0 && w.Only == nil }
 
-// Hides reports whether a column is withheld as a column, whatever Table says.
+// Hides reports whether Columns or Only withholds a column. It ignores Table.
 func (w Withholding) Hides(column string) bool {
 	return slices.Contains(w.Columns, column) || w.Only != nil && !slices.Contains(w.Only, column)
 }
 
-// Union withholds what either does.
+// Union returns what either of the two withholds.
 func (w Withholding) Union(other Withholding) Withholding {
 	union := Withholding{Table: w.Table || other.Table, Columns: NameSet(w.Columns, other.Columns), Only: w.Only}
 	if w.Only == nil {
@@ -51,7 +51,8 @@ func (w Withholding) Renamed(renamed map[string]string) Withholding {
 	return after
 }
 
-// NameSet joins lists of column names: in lower case, sorted, and each once. It is nil if they are all empty.
+// NameSet joins lists of column names into one that is in lower case, sorted and free of duplicates. It is nil if all are
+// empty.
 func NameSet(lists ...[]string) []string {
 	names := slices.Concat(lists...)
 	for i, name := range names {

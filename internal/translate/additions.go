@@ -12,19 +12,18 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Additions is what a table's replacement takes over from it.
+// Additions is what a target table holds beyond the source's definition, and its replacement must take over.
 type Additions struct {
-	// Clauses add the columns and indexes; Copies maps each new column to the old one.
+	// Clauses add the columns and indexes. Copies pairs each new column with the old one that has its values.
 	Clauses  []string
 	Copies   [][2]string
 	Inactive []string
-	// Incomplete is set if a DBA's index cannot be carried.
+	// Incomplete is set if the replacement cannot have one of the indexes that a DBA added.
 	Incomplete bool
 }
 
-// Additions finds what an existing target table holds beyond the source's definitions
-// before and after: inactive columns, and a DBA's columns and plain indexes.
-// It leaves the withheld columns behind.
+// Additions finds what an existing target table holds beyond the source's definitions before and after a change: inactive
+// columns, and the columns and non-unique indexes that a DBA added. It leaves out the withheld columns.
 func (tr Translator) Additions(existing, before, after *schema.Table, inactive, withheld []string) (c Additions) {
 	ours := func(column string) bool { return before == nil || before.Column(column) >= 0 }
 	create, _ := ddl.ParseCreate(existing.Create)
@@ -33,33 +32,35 @@ func (tr Translator) Additions(existing, before, after *schema.Table, inactive, 
 			continue
 		}
 		column, name := existing.Columns[existing.Column(item.Name)], item.Name
-		wasInactive, returns := slices.Contains(inactive, name), after.Column(name) >= 0
-		if !wasInactive && ours(name) && (returns || tr.Rules.Policy(after.Name) != filter.Keep || column.Generation == schema.Virtual) {
+		wasInactive, reused := slices.Contains(inactive, name), after.Column(name) >= 0
+		if !wasInactive && ours(name) && (reused || tr.Rules.Policy(after.Name) != filter.Keep || column.Generation == schema.Virtual) {
 			continue
 		}
-		if returns {
+		if reused {
 			name = transform.FreeName(name, "inactive", func(n string) bool { return existing.Column(n) >= 0 || after.Column(n) >= 0 })
 		}
-		if wasInactive || returns || ours(name) || !column.Nullable && ddl.Find(item.Tokens(), "DEFAULT") < 0 && column.Generation == schema.Written {
+		if wasInactive || reused || ours(name) || !column.Nullable && ddl.Find(item.Tokens(), "DEFAULT") < 0 && column.Generation == schema.Written {
 			item.SQL, column.Generation = inactiveSQL(column, name), schema.Written
 		}
-		c.Clauses, c.Inactive = append(c.Clauses, "ADD "+item.SQL), append(c.Inactive, name)
+		c.Clauses = append(c.Clauses, "ADD "+item.SQL)
+		c.Inactive = append(c.Inactive, name)
 		if column.Generation == schema.Written {
 			c.Copies = append(c.Copies, [2]string{name, item.Name})
 		}
 	}
 	indexes, complete := UserIndexClauses(existing, before, after, c.Inactive)
-	c.Clauses, c.Incomplete = append(c.Clauses, indexes...), !complete && before != nil
+	c.Clauses = append(c.Clauses, indexes...)
+	c.Incomplete = !complete && before != nil
 	return c
 }
 
-// AlterSQL adds the carried columns and indexes.
+// AlterSQL returns the statement that adds the columns and indexes to the replacement.
 func (c Additions) AlterSQL(to schema.Name) string {
 	return "ALTER TABLE " + to.SQL() + " " + strings.Join(c.Clauses, ", ")
 }
 
-// FillSQL copies the carried values, if there are any. It is not possible
-// unless a key of the old table names the same rows in the new one.
+// FillSQL returns the statement that copies the added columns' values to the replacement, or "" if there are none. That is
+// possible only if the old table's key identifies the same rows in the new one.
 func (c Additions) FillSQL(to schema.Name, existing, after *schema.Table) (sql string, possible bool) {
 	if len(c.Copies) == 0 {
 		return "", true
@@ -71,7 +72,7 @@ func (c Additions) FillSQL(to schema.Name, existing, after *schema.Table) (sql s
 			return "", false
 		}
 		old := "o." + server.Ident(name)
-		if was := existing.Columns[part.Column]; holdsAllValues(after.Columns[after.Column(name)], was) { // then labels have kept their numbers
+		if was := existing.Columns[part.Column]; holdsAllValues(after.Columns[after.Column(name)], was) { // ENUM and SET members have kept their numbers
 			old = cell.Copied(&was, old)
 		}
 		on = append(on, "n."+server.Ident(name)+"="+old)
@@ -84,7 +85,7 @@ func (c Additions) FillSQL(to schema.Name, existing, after *schema.Table) (sql s
 	})
 	for _, column := range after.Columns {
 		if (column.Kind == schema.Timestamp || column.Kind == schema.DateTime) && column.Generation == schema.Written {
-			set += ", n." + server.Ident(column.Name) + "=n." + server.Ident(column.Name) // else ON UPDATE would set it
+			set += ", n." + server.Ident(column.Name) + "=n." + server.Ident(column.Name) // otherwise ON UPDATE would change it
 		}
 	}
 	return "UPDATE " + to.SQL() + " n JOIN " + existing.Name.SQL() + " o ON " + strings.Join(on, " AND ") + " SET " + set, true

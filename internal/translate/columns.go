@@ -8,10 +8,10 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Words that begin a part of a table's definition, or follow ADD, and are no column's name unless they are quoted.
+// notColumns are the keywords that begin an index, a constraint or a partition. Unless quoted, they are not column names.
 var notColumns = []string{"CONSTRAINT", "PRIMARY", "UNIQUE", "KEY", "INDEX", "FULLTEXT", "SPATIAL", "FOREIGN", "CHECK", "PARTITION"}
 
-// columnDefinitions returns the columns that CREATE TABLE or ALTER TABLE defines, each from its name on.
+// columnDefinitions returns the tokens of each column that a CREATE TABLE or ALTER TABLE defines, starting with its name.
 func (d DDL) columnDefinitions() (definitions [][]ddl.Token) {
 	if open := ddl.Find(d.Tokens, "("); d.Kind == ddl.CreateTable && d.Like == nil && open >= 0 {
 		definitions = listed(d.Tokens[open:])
@@ -43,7 +43,8 @@ func (d DDL) columnDefinitions() (definitions [][]ddl.Token) {
 func listed(tokens []ddl.Token) (items [][]ddl.Token) {
 	rest := tokens[1:max(1, ddl.Group(tokens, 0)-1)]
 	for comma := ddl.Find(rest, ","); comma >= 0; comma = ddl.Find(rest, ",") {
-		items, rest = append(items, rest[:comma]), rest[comma+1:]
+		items = append(items, rest[:comma])
+		rest = rest[comma+1:]
 	}
 	return append(items, rest)
 }
@@ -57,8 +58,9 @@ func (d DDL) DefinedColumns() []string {
 	return transform.NameSet(names)
 }
 
-// WithoutDefaults returns the statement's text without the defaults and comments of withheld columns. A default is
-// the value of every row that was there before its column, and the text is tried and stored on the target.
+// WithoutDefaults returns the statement's text without the defaults and comments of withheld columns. A default reveals data,
+// because it is the value of every row that existed before the column did. The text would expose it, because it runs on a
+// scratch table of the target and is stored there.
 func (d DDL) WithoutDefaults(withheld func(column string) bool) string {
 	var edits []ddl.Edit
 	for _, tokens := range d.columnDefinitions() {
@@ -66,7 +68,7 @@ func (d DDL) WithoutDefaults(withheld func(column string) bool) string {
 			continue
 		}
 		if value := ddl.RevealingDefault(tokens[1:]); value != nil && tokens[1].Is("TIMESTAMP") {
-			edits = append(edits, ddl.Span(value, "DEFAULT '2001-01-01 12:00:00'")) // without any, it could get one that the target refuses
+			edits = append(edits, ddl.Span(value, "DEFAULT '2001-01-01 12:00:00'")) // with no default, the server could give it one that the target refuses
 		} else if value != nil {
 			edits = append(edits, ddl.Span(value, ""))
 		}

@@ -12,8 +12,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// CheckMirror fails unless the target table holds every source row exactly, has no
-// columns of its own but the inactive ones, and no unique key that the source lacks.
+// CheckMirror fails unless the target table can hold every source row exactly. It must have no extra columns other than the
+// inactive ones, and no unique key that the source lacks.
 func (sv Servers) CheckMirror(source, target *schema.Table, inactive []string) error {
 	var differences []string
 	note := func(difference string) { differences = append(differences, difference) }
@@ -56,7 +56,7 @@ func mismatch(source, target *schema.Table, differences []string) error {
 		"alter it to match; or drop it before the first start, or run `replicatord refresh` after, to have it made anew")
 }
 
-// What servers print differently about one type.
+// These match the parts of a type that server versions print differently.
 var (
 	displayWidth = regexp.MustCompile(`^(\w*int|year)\(\d+\)`)
 	typeComment  = regexp.MustCompile(` /\*.*\*/$`)
@@ -93,7 +93,7 @@ func uniqueKeys(t *schema.Table, indexes ...schema.Index) (keys []string) {
 	return slices.Compact(keys)
 }
 
-// CheckSameCascades fails unless the target table follows its copied parents as the source's does.
+// CheckSameCascades fails unless the target table has the same cascading foreign keys to replicated parents as the source's.
 func (tr Translator) CheckSameCascades(source, target *schema.Table, copied func(parent schema.Name) bool) error {
 	describe := func(k schema.ForeignKey) string {
 		return fmt.Sprintf("(%s) on delete %s, on update %s", strings.ToLower(strings.Join(k.Columns, ", ")), cmp.Or(k.OnDelete, "nothing"), cmp.Or(k.OnUpdate, "nothing"))

@@ -13,11 +13,11 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Repoint changes what a foreign key refers to.
+// Repoint returns the new parent and parent columns of a foreign key.
 type Repoint func(parent schema.Name, columns []string) (schema.Name, []string)
 
-// RenameTable returns a definition under another name, with its foreign keys
-// repointed unless that is nil. Like a server, it renames the constraints that the server named.
+// RenameTable returns a definition under another name. Unless repoint is nil, it is applied to each foreign key. Constraints
+// with names that the server generated are renamed too, as RENAME TABLE does.
 func RenameTable(t *schema.Table, name schema.Name, repoint Repoint) *schema.Table {
 	moved := *t
 	moved.Name, moved.ForeignKeys = name, slices.Clone(t.ForeignKeys)
@@ -45,8 +45,8 @@ func RenameTable(t *schema.Table, name schema.Name, repoint Repoint) *schema.Tab
 	return &moved
 }
 
-// nextNumber keeps a generated name's number, unless the new name has numbers
-// in use: a constraint made on a scratch table then follows the highest.
+// nextNumber returns the number for a generated constraint name after a rename. The number stays, unless constraints are
+// already numbered under the new table name. Then one that was made on a scratch table follows the highest of those.
 func nextNumber(create ddl.Create, from, to, infix, name string) int {
 	number, _ := strconv.Atoi(strings.TrimPrefix(name, from+infix))
 	for _, item := range create.Items {
@@ -77,8 +77,8 @@ func parentOf(item ddl.Item, child schema.Name) schema.Name {
 	return schema.Name{Database: cmp.Or(parent.Database, child.Database), Table: parent.Table}
 }
 
-// DropConstraintsSQL is the statement that takes a target table's foreign keys and checks
-// from the table with this name; "" if it has none.
+// DropConstraintsSQL returns the statement that drops all foreign keys and checks of existing from the table with this name. It
+// returns "" if there are none.
 func (sv Servers) DropConstraintsSQL(existing *schema.Table, name schema.Name) string {
 	return sv.dropConstraints(constraintsOf(existing), name)
 }
@@ -100,7 +100,8 @@ func (sv Servers) dropClause(item ddl.Item) string {
 	return "DROP CHECK " + server.Ident(item.Name)
 }
 
-// AddConstraintsSQL adds constraints. Foreign keys go by themselves, which needs no rebuild.
+// AddConstraintsSQL returns the statements that add constraints. Foreign keys get a statement of their own, because adding only
+// those does not rebuild the table.
 func AddConstraintsSQL(constraints []ddl.Item, name schema.Name) (statements []string) {
 	for _, kind := range []ddl.ItemKind{ddl.CheckItem, ddl.ForeignKeyItem} {
 		items := slices.DeleteFunc(slices.Clone(constraints), func(item ddl.Item) bool { return item.Kind != kind })
@@ -111,8 +112,8 @@ func AddConstraintsSQL(constraints []ddl.Item, name schema.Name) (statements []s
 	return statements
 }
 
-// CreateLike is the definition that CREATE TABLE … LIKE gives a table: no foreign
-// keys, a fresh counter, and on MySQL new names for the checks.
+// CreateLike returns the definition that CREATE TABLE … LIKE gives a table. It has no foreign keys and no AUTO_INCREMENT value,
+// and on MySQL its checks get new names.
 func (sv Servers) CreateLike(model *schema.Table, name schema.Name) *schema.Table {
 	t := *model
 	t.Name, t.ForeignKeys = name, nil
@@ -129,8 +130,9 @@ func (sv Servers) CreateLike(model *schema.Table, name schema.Name) *schema.Tabl
 	return &t
 }
 
-// DropImplicitIndexesSQL is the statement that takes from a target table the indexes that its server makes for foreign keys
-// which have none on the source; "" if there are none. Only MariaDB lets a foreign key outlive its index, with checks off.
+// DropImplicitIndexesSQL returns the statement that drops the indexes which the target makes by itself for foreign keys that
+// have no index on the source. It returns "" if there are none. Only MariaDB lets a foreign key outlive its index, when
+// foreign_key_checks is off.
 func (sv Servers) DropImplicitIndexesSQL(t *schema.Table, name schema.Name) string {
 	if !sv.Source.MariaDB || !sv.Target.MariaDB {
 		return ""

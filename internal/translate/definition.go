@@ -23,7 +23,7 @@ type Translator struct {
 // storage paths, and with foreign keys that point at the copies of their parents.
 type Definition struct {
 	ddl.Create
-	// Sequences are the MariaDB sequences that its defaults draw from, by their source names.
+	// Sequences lists the MariaDB sequences that the table's defaults use, by their source names.
 	Sequences []schema.Name
 	table     *schema.Table
 }
@@ -35,13 +35,13 @@ func (tr Translator) Translate(t *schema.Table) (Definition, error) {
 			"exclude it; rows that are written through it reach its parts unlogged too")
 	}
 	create, _ := ddl.ParseCreate(t.Create)
-	s := Definition{Create: create, table: t}
-	for i, item := range s.Items {
+	def := Definition{Create: create, table: t}
+	for i, item := range def.Items {
 		switch item.Kind {
 		case ddl.ForeignKeyItem:
-			s.Items[i] = withParent(item, tr.Rules.TargetName(parentOf(item, t.Name)), nil)
+			def.Items[i] = withParent(item, tr.Rules.TargetName(parentOf(item, t.Name)), nil)
 		case ddl.ColumnItem:
-			s.Items[i].SQL = withoutGroupCounter(t, item.Name, tr.pointSequences(&s, item))
+			def.Items[i].SQL = withoutGroupCounter(t, item.Name, tr.pointSequences(&def, item))
 			// MySQL prints each byte of an emoji in an expression as "?".
 			const lost = "????"
 			if at := t.Column(item.Name); at >= 0 && t.Columns[at].Expression != "" &&
@@ -52,19 +52,19 @@ func (tr Translator) Translate(t *schema.Table) (Definition, error) {
 			}
 		}
 	}
-	s.OmitForeignKeys(func(k schema.ForeignKey) bool { return tr.Rules.Chooses(k.Parent) && !tr.Rules.MirrorsParentKey(k) })
-	s.Options = ddl.Rewrite(s.Options, portableOptions(ddl.Tokens(s.Options, ddl.Dialect{MariaDB: true}), t.Engine))
+	def.OmitForeignKeys(func(k schema.ForeignKey) bool { return tr.Rules.Chooses(k.Parent) && !tr.Rules.MirrorsParentKey(k) })
+	def.Options = ddl.Rewrite(def.Options, portableOptions(ddl.Tokens(def.Options, ddl.Dialect{MariaDB: true}), t.Engine))
 	if t.Versioned {
-		s.removeVersioning()
+		def.removeVersioning()
 	}
 	if tr.Servers.SameSeries() {
-		return s, nil
+		return def, nil
 	}
-	return s, tr.Servers.translate(&s)
+	return def, tr.Servers.translate(&def)
 }
 
-// withoutGroupCounter drops an AUTO_INCREMENT that leads no index. MyISAM counts
-// such a column by group; InnoDB refuses it, and every row brings its own value.
+// withoutGroupCounter removes AUTO_INCREMENT from a column that is not the first of any index. MyISAM counts such a column
+// separately for each key prefix, and InnoDB refuses it. The target needs no counter, since every row brings its own value.
 func withoutGroupCounter(t *schema.Table, column, sql string) string {
 	tokens := ddl.Tokens(sql, ddl.Dialect{MariaDB: true})
 	at := ddl.Find(tokens, "AUTO_INCREMENT")
@@ -74,20 +74,20 @@ func withoutGroupCounter(t *schema.Table, column, sql string) string {
 	return ddl.Rewrite(sql, []ddl.Edit{ddl.Span(tokens[at:at+1], "")})
 }
 
-func (tr Translator) pointSequences(s *Definition, item ddl.Item) string {
+func (tr Translator) pointSequences(def *Definition, item ddl.Item) string {
 	var edits []ddl.Edit
 	for tokens := item.Tokens(); len(tokens) > 4 && tr.Servers.Target.MariaDB; tokens = tokens[1:] {
 		if tokens[0].Is("nextval", "lastval", "setval") && tokens[1].Is("(") && tokens[3].Is(".") {
 			sequence := schema.Name{Database: tokens[2].Text, Table: tokens[4].Text}
-			s.Sequences, edits = append(s.Sequences, sequence), append(edits, ddl.Span(tokens[2:5], tr.Rules.TargetName(sequence).SQL()))
+			def.Sequences, edits = append(def.Sequences, sequence), append(edits, ddl.Span(tokens[2:5], tr.Rules.TargetName(sequence).SQL()))
 		}
 	}
 	return ddl.Rewrite(item.SQL, edits)
 }
 
-// removeVersioning makes a plain table. A versioned target would stamp the rows with
-// its own clock, and so keep a history that never was.
-func (s *Definition) removeVersioning() {
+// removeVersioning turns a system-versioned table into a plain one. A versioned target would stamp the rows with its own clock,
+// and so record a history that the source never had.
+func (def *Definition) removeVersioning() {
 	replace := func(sql, with string, words ...string) string {
 		tokens := ddl.Tokens(sql, ddl.Dialect{MariaDB: true})
 		at := ddl.Find(tokens, words...)
@@ -95,45 +95,44 @@ func (s *Definition) removeVersioning() {
 			return sql
 		}
 		end := at + len(words)
-		if words[0] == "PARTITION" { // the partitions follow
+		if words[0] == "PARTITION" { // also remove the list of partitions that follows
 			end = len(tokens)
 		}
 		return ddl.Rewrite(sql, []ddl.Edit{ddl.Span(tokens[at:end], with)})
 	}
-	s.Items = slices.DeleteFunc(s.Items, func(item ddl.Item) bool { return strings.HasPrefix(item.SQL, "PERIOD FOR SYSTEM_TIME") })
-	for i := range s.Items {
-		sql := replace(s.Items[i].SQL, "NOT NULL", "GENERATED", "ALWAYS", "AS", "ROW", "START")
+	def.Items = slices.DeleteFunc(def.Items, func(item ddl.Item) bool { return strings.HasPrefix(item.SQL, "PERIOD FOR SYSTEM_TIME") })
+	for i := range def.Items {
+		sql := replace(def.Items[i].SQL, "NOT NULL", "GENERATED", "ALWAYS", "AS", "ROW", "START")
 		sql = replace(sql, "NOT NULL", "GENERATED", "ALWAYS", "AS", "ROW", "END")
-		s.Items[i].SQL = replace(sql, "", "WITHOUT", "SYSTEM", "VERSIONING")
+		def.Items[i].SQL = replace(sql, "", "WITHOUT", "SYSTEM", "VERSIONING")
 	}
-	s.Options = replace(replace(s.Options, "", "WITH", "SYSTEM", "VERSIONING"), "", "PARTITION", "BY", "SYSTEM_TIME")
+	def.Options = replace(replace(def.Options, "", "WITH", "SYSTEM", "VERSIONING"), "", "PARTITION", "BY", "SYSTEM_TIME")
 }
 
-// Repoint turns the foreign keys that point at one target table to another.
-func (s *Definition) Repoint(from, to schema.Name) {
-	for i, item := range s.Items {
+// Repoint makes the foreign keys that refer to one target table refer to another.
+func (def *Definition) Repoint(from, to schema.Name) {
+	for i, item := range def.Items {
 		if item.Kind == ddl.ForeignKeyItem && parentOf(item, from) == from {
-			s.Items[i] = withParent(item, to, nil)
+			def.Items[i] = withParent(item, to, nil)
 		}
 	}
 }
 
-// ShadowForeignKeys returns cascading foreign keys for a shadow, so that cascades are
-// repeated while it catches up. They point at their parents' shadows, and have
-// names that cannot clash.
-func ShadowForeignKeys(constraints []ddl.Item, shadow schema.Name, shadowOf func(parent schema.Name) (schema.Name, bool)) (standIns []ddl.Item) {
+// ShadowForeignKeys returns the cascading foreign keys for a shadow table, so that the target repeats cascades while the shadow
+// catches up. They refer to the shadows of their parents, and have names that cannot clash.
+func ShadowForeignKeys(constraints []ddl.Item, shadow schema.Name, shadowOf func(parent schema.Name) (schema.Name, bool)) (keys []ddl.Item) {
 	for i, item := range constraints {
 		if r := item.Reference(); item.Kind == ddl.ForeignKeyItem && r.OnDelete+r.OnUpdate != "" {
 			if parent, ok := shadowOf(parentOf(item, shadow)); ok {
-				standIns = append(standIns, withName(withParent(item, parent, nil), fmt.Sprintf("%s_%d", shadow.Table, i)))
+				keys = append(keys, withName(withParent(item, parent, nil), fmt.Sprintf("%s_%d", shadow.Table, i)))
 			}
 		}
 	}
-	return standIns
+	return keys
 }
 
-// portableOptions are the edits that make the options of a table, which has
-// this engine on the source, right for InnoDB on another host.
+// portableOptions returns the edits that make a table's options valid for InnoDB on another host. Engine is the table's engine
+// on the source.
 func portableOptions(tokens []ddl.Token, engine string) (edits []ddl.Edit) {
 	innoDB := strings.EqualFold(engine, "InnoDB")
 	for i := 0; i < len(tokens); i++ {
@@ -157,28 +156,28 @@ func portableOptions(tokens []ddl.Token, engine string) (edits []ddl.Edit) {
 		default:
 			continue
 		}
-		edits, i = append(edits, option), value
+		edits = append(edits, option)
+		i = value
 	}
 	return edits
 }
 
-// DeferIndexes removes the indexes that are quicker to build after the rows and
-// that can be built while rows change. Only the last ones are taken, so that
-// the indexes end in the source's order.
-func (s *Definition) DeferIndexes(references []schema.ForeignKey) (deferred []ddl.Item) {
-	for i, item := range slices.Backward(s.Items) {
+// DeferIndexes removes and returns the indexes that are quicker to build after the rows are copied, and that can be built
+// online. It takes only those at the end of the list, so that the finished table has its indexes in the source's order.
+func (def *Definition) DeferIndexes(references []schema.ForeignKey) (deferred []ddl.Item) {
+	for i, item := range slices.Backward(def.Items) {
 		if item.Kind != ddl.IndexItem {
 			continue
 		}
-		at := slices.IndexFunc(s.table.Indexes, func(index schema.Index) bool { return index.Name == item.Name })
-		if at >= 0 && s.table.Indexes[at].Type == "FULLTEXT" {
-			continue // servers list these last whenever they were made
+		at := slices.IndexFunc(def.table.Indexes, func(index schema.Index) bool { return index.Name == item.Name })
+		if at >= 0 && def.table.Indexes[at].Type == "FULLTEXT" {
+			continue // servers list these last, whenever they were made
 		}
-		if at < 0 || !deferrable(s.table, s.table.Indexes[at], references) {
+		if at < 0 || !deferrable(def.table, def.table.Indexes[at], references) {
 			break
 		}
 		deferred = slices.Insert(deferred, 0, item)
-		s.Items = slices.Delete(s.Items, i, i+1)
+		def.Items = slices.Delete(def.Items, i, i+1)
 	}
 	return deferred
 }
@@ -195,10 +194,10 @@ func deferrable(t *schema.Table, index schema.Index, references []schema.Foreign
 		!slices.ContainsFunc(t.ForeignKeys, func(k schema.ForeignKey) bool { return server.SameName(k.Columns[0], first.Name) })
 }
 
-// DeferConstraints removes foreign keys and checks. Their names are unique in a
-// database, so a table's replacement can get them only once it stands alone.
-func (s *Definition) DeferConstraints() (deferred []ddl.Item) {
-	s.Items = slices.DeleteFunc(s.Items, func(item ddl.Item) bool {
+// DeferConstraints removes and returns the foreign keys and checks. Their names are unique in a database, so a table's
+// replacement can get them only after the old table has given them up.
+func (def *Definition) DeferConstraints() (deferred []ddl.Item) {
+	def.Items = slices.DeleteFunc(def.Items, func(item ddl.Item) bool {
 		constraint := item.Kind == ddl.ForeignKeyItem || item.Kind == ddl.CheckItem
 		if constraint {
 			deferred = append(deferred, item)
@@ -209,10 +208,10 @@ func (s *Definition) DeferConstraints() (deferred []ddl.Item) {
 }
 
 // OmitForeignKeys removes the foreign keys that are not wanted, and reports whether there were any.
-func (s *Definition) OmitForeignKeys(unwanted func(schema.ForeignKey) bool) bool {
-	count := len(s.Items)
-	s.Items = slices.DeleteFunc(s.Items, func(item ddl.Item) bool {
-		return item.Kind == ddl.ForeignKeyItem && slices.ContainsFunc(s.table.ForeignKeys, func(k schema.ForeignKey) bool { return k.Name == item.Name && unwanted(k) })
+func (def *Definition) OmitForeignKeys(unwanted func(schema.ForeignKey) bool) bool {
+	count := len(def.Items)
+	def.Items = slices.DeleteFunc(def.Items, func(item ddl.Item) bool {
+		return item.Kind == ddl.ForeignKeyItem && slices.ContainsFunc(def.table.ForeignKeys, func(k schema.ForeignKey) bool { return k.Name == item.Name && unwanted(k) })
 	})
-	return len(s.Items) < count
+	return len(def.Items) < count
 }

@@ -19,13 +19,13 @@ func TestShape(t *testing.T) {
 		Create: "CREATE TABLE `t` (\n  `x` int,\n  `p` int,\n  KEY `first` (`x`),\n  KEY `for_parent` (`p`),\n  KEY `last` (`x`),\n" +
 			"  CONSTRAINT `f` FOREIGN KEY (`p`) REFERENCES `u` (`id`)\n) ENGINE=MyISAM ROW_FORMAT=FIXED DATA DIRECTORY='/d' COMMENT='ENGINE=x'",
 	}
-	shape, err := Translator{Rules: &filter.Rules{SourceDatabase: "a", TargetDatabase: "b"}}.Translate(table)
-	if deferred := shape.DeferIndexes(nil); err != nil || len(deferred) != 1 || deferred[0].SQL != "KEY `last` (`x`)" {
+	definition, err := Translator{Rules: &filter.Rules{SourceDatabase: "a", TargetDatabase: "b"}}.Translate(table)
+	if deferred := definition.DeferIndexes(nil); err != nil || len(deferred) != 1 || deferred[0].SQL != "KEY `last` (`x`)" {
 		t.Errorf("deferred %v, %v", deferred, err)
 	}
 	want := "CREATE TABLE n ( `x` int, `p` int, KEY `first` (`x`), KEY `for_parent` (`p`), " +
 		"CONSTRAINT `f` FOREIGN KEY (`p`) REFERENCES `b`.`u` (`id`) ) ENGINE=InnoDB COMMENT='ENGINE=x'"
-	if got := strings.Join(strings.Fields(shape.SQL("n")), " "); got != want {
+	if got := strings.Join(strings.Fields(definition.SQL("n")), " "); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

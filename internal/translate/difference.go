@@ -10,8 +10,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// DefinitionDifference says how the definition that the pipeline follows differs from the one that the source
-// shows; "" if the target would hold both alike. It names no default and no ENUM member, which may be withheld.
+// DefinitionDifference says how the definition that the pipeline follows differs from the one that the source shows. It returns
+// "" if both would be the same on the target. The text quotes no default and no ENUM member, since those may be withheld.
 //
 // The followed definition may come from a statement that the target ran. So both are compared as the target would hold them.
 func (sv Servers) DefinitionDifference(followed, shown *schema.Table) string {
@@ -45,8 +45,8 @@ func (sv Servers) sameType(a, b schema.Column) bool {
 	return a.AutoIncrement == b.AutoIncrement && describe(sv.TargetColumn(a)) == describe(sv.TargetColumn(b))
 }
 
-// DefaultDifference goes on where DefinitionDifference has found none, with the columns' defaults.
-// Only servers of one release series print those alike, and even they only literals.
+// DefaultDifference compares the columns' defaults, once DefinitionDifference has found no difference. It compares only
+// literals, and only between servers of one release series, since nothing else is printed the same way by both.
 func (sv Servers) DefaultDifference(followed, shown *schema.Table) string {
 	if !sv.SameSeries() || followed.Create == shown.Create {
 		return ""
@@ -61,7 +61,8 @@ func (sv Servers) DefaultDifference(followed, shown *schema.Table) string {
 	return ""
 }
 
-// literalDefaults leaves out the columns whose default is an expression, or holds a character that the server cannot print.
+// literalDefaults returns each column's default. It leaves out a default that is an expression, or that holds a character which
+// the server cannot print.
 func literalDefaults(t *schema.Table) map[string]string {
 	defaults := map[string]string{}
 	create, _ := ddl.ParseCreate(t.Create)
@@ -77,8 +78,8 @@ func literalDefaults(t *schema.Table) map[string]string {
 	return defaults
 }
 
-// indexSignatures describes the indexes that the target can have, without their names: servers make up different ones.
-func (sv Servers) indexSignatures(t *schema.Table) (shapes []string) {
+// indexSignatures describes the indexes that the target can have. It omits their names, since servers generate different ones.
+func (sv Servers) indexSignatures(t *schema.Table) (signatures []string) {
 	for _, index := range t.Indexes {
 		if sv.lacksIndex(t, index.Name) {
 			continue
@@ -89,17 +90,17 @@ func (sv Servers) indexSignatures(t *schema.Table) (shapes []string) {
 			}
 			return fmt.Sprintf("%d(%d)", p.Column, p.Prefix)
 		})
-		shapes = append(shapes, fmt.Sprintf("unique=%t %s", index.Unique, parts))
+		signatures = append(signatures, fmt.Sprintf("unique=%t %s", index.Unique, parts))
 	}
-	slices.Sort(shapes)
-	return slices.Compact(shapes)
+	slices.Sort(signatures)
+	return slices.Compact(signatures)
 }
 
-// foreignKeySignatures leaves out the parents, which change when those are renamed.
-func foreignKeySignatures(t *schema.Table) (shapes []string) {
+// foreignKeySignatures describes the foreign keys. It omits the parents' names, which change when those tables are renamed.
+func foreignKeySignatures(t *schema.Table) (signatures []string) {
 	for _, k := range t.ForeignKeys {
-		shapes = append(shapes, fmt.Sprintf("%q %s/%s", strings.ToLower(strings.Join(k.Columns, "\x00")), k.OnDelete, k.OnUpdate))
+		signatures = append(signatures, fmt.Sprintf("%q %s/%s", strings.ToLower(strings.Join(k.Columns, "\x00")), k.OnDelete, k.OnUpdate))
 	}
-	slices.Sort(shapes)
-	return shapes
+	slices.Sort(signatures)
+	return signatures
 }

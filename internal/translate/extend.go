@@ -14,22 +14,21 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// extension is Extend at work.
+// extension is the state of one call of Extend.
 type extension struct {
 	MappedChange
 	AlterPlan
 	servers              Servers
 	final, table, theirs ddl.Create
-	// first runs before then.
+	// The clauses in first make one ALTER TABLE, and those in then a second one. Differences are what neither can fix.
 	first, then, differences []string
-	// names holds the new names of the target's columns, and fills gives this shard's rows their values.
+	// names maps the target's columns to their new names. Fills are the assignments that give this shard's rows their values.
 	names map[string]string
 	fills []string
 }
 
-// Extend is for a table that holds more: other shards, a history, or a DBA's
-// columns. It adds and widens, and never takes a value away. It fails if the
-// table would still not take the rows.
+// Extend plans a change for a table that holds more than the source's rows: other shards, a history, or a DBA's columns. It
+// adds and widens columns, and never removes a value. It fails if the table would still not accept the rows.
 func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 	final, err := tr.Translate(x.After.Final())
 	if err != nil {
@@ -41,7 +40,8 @@ func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 	}
 	e := &extension{MappedChange: x, AlterPlan: AlterPlan{Inactive: slices.Clone(x.Inactive)}, servers: tr.Servers, names: map[string]string{}, final: final.Create, table: table.Create}
 	e.Table = new(*x.Target)
-	if e.theirs, _ = ddl.ParseCreate(x.Target.Create); x.Target.Engine != "InnoDB" {
+	e.theirs, _ = ddl.ParseCreate(x.Target.Create)
+	if x.Target.Engine != "InnoDB" {
 		e.differences = append(e.differences, "its engine is "+x.Target.Engine+", not InnoDB")
 	}
 	for _, c := range x.After.Final().Columns {
@@ -55,7 +55,8 @@ func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 		switch {
 		case x.After.Final().Column(c.Name) >= 0 || e.names[strings.ToLower(c.Name)] != "":
 		case isGone || x.After.IsShard() && needsValue:
-			if e.AlterPlan.Inactive = append(e.AlterPlan.Inactive, c.Name); needsValue {
+			e.AlterPlan.Inactive = append(e.AlterPlan.Inactive, c.Name)
+			if needsValue {
 				e.first = append(e.first, "MODIFY "+item.NullableSQL())
 			}
 		case needsValue:
@@ -63,10 +64,11 @@ func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 		}
 	}
 	e.indexes()
-	if e.Statements = alterSQL(x.Target.Name, e.first, e.then); len(e.fills) > 0 {
+	e.Statements = alterSQL(x.Target.Name, e.first, e.then)
+	if len(e.fills) > 0 {
 		for _, c := range x.Target.Columns {
 			if name := server.Ident(cmp.Or(e.names[strings.ToLower(c.Name)], c.Name)); ddl.Find(e.theirs.Column(c.Name).Tokens(), "ON", "UPDATE") >= 0 {
-				e.fills = slices.Insert(e.fills, 0, name+"="+name) // else it would be set
+				e.fills = slices.Insert(e.fills, 0, name+"="+name) // otherwise ON UPDATE would change it
 			}
 		}
 		e.Statements = append(e.Statements, "UPDATE "+x.Target.Name.SQL()+" SET "+strings.Join(e.fills, ", ")+" WHERE "+x.After.ShardCondition(""))
@@ -78,7 +80,8 @@ func (e *extension) change(from, to, definition string) {
 	e.first, e.names[strings.ToLower(from)] = append(e.first, "CHANGE "+server.Ident(from)+" "+definition), strings.ToLower(to)
 }
 
-// add gives the rows that are there the value that the source's got, and then lets later ones go without.
+// add adds a column in up to two steps. The first gives the existing rows the value that the source's rows got. The second
+// relaxes the definition, so that later rows need no value.
 func (e *extension) add(c schema.Column) {
 	item := e.final.Column(c.Name)
 	filled := cmp.Or(e.table.Column(c.Name), item)
@@ -92,9 +95,11 @@ func (e *extension) add(c schema.Column) {
 		item.SQL = item.NullableSQL()
 	}
 	create, _ := ddl.ParseCreate(e.Table.Create)
-	create.Items, c.Nullable = append(create.Items, item), ddl.Find(item.Tokens(), "NOT", "NULL") < 0
+	create.Items = append(create.Items, item)
+	c.Nullable = ddl.Find(item.Tokens(), "NOT", "NULL") < 0
 	e.Table.Columns, e.Table.Create = append(slices.Clip(e.Table.Columns), e.servers.TargetColumn(c)), create.SQL(e.Table.Name.SQL())
-	if e.first = append(e.first, "ADD "+filled.SQL); filled.SQL != item.SQL && defaultText(filled) != "NULL" {
+	e.first = append(e.first, "ADD "+filled.SQL)
+	if filled.SQL != item.SQL && defaultText(filled) != "NULL" {
 		e.then = append(e.then, "MODIFY "+item.SQL)
 	}
 }
@@ -112,19 +117,20 @@ func defaultText(item ddl.Item) string {
 
 // renameInactive frees a column's name and keeps its values.
 func (e *extension) renameInactive(theirs schema.Column) {
-	aside := transform.FreeName(theirs.Name, "inactive", func(name string) bool { return e.Target.Column(name) >= 0 || e.After.Final().Column(name) >= 0 })
-	e.change(theirs.Name, aside, inactiveSQL(theirs, aside))
-	e.AlterPlan.Inactive = append(e.AlterPlan.Inactive, aside)
+	inactive := transform.FreeName(theirs.Name, "inactive", func(name string) bool { return e.Target.Column(name) >= 0 || e.After.Final().Column(name) >= 0 })
+	e.change(theirs.Name, inactive, inactiveSQL(theirs, inactive))
+	e.AlterPlan.Inactive = append(e.AlterPlan.Inactive, inactive)
 }
 
 func (e *extension) column(c schema.Column) {
 	origin, at := e.previousName(c.Name), e.Target.Column(c.Name)
 	isNamed := func(name string) bool { return server.SameName(name, c.Name) }
-	renamed, keepsPast := origin != "" && !isNamed(origin), e.After.AppendTable != nil && !e.After.IsShard() && e.Before != nil
-	// A name returns if the target's column holds the values of an earlier one of the source's.
-	returns := at >= 0 && (origin == "" || renamed) && (slices.ContainsFunc(e.AlterPlan.Inactive, isNamed) ||
+	renamed, keepsHistory := origin != "" && !isNamed(origin), e.After.AppendTable != nil && !e.After.IsShard() && e.Before != nil
+	// The name is reused if the target's column holds the values of an earlier source column that had this name.
+	reused := at >= 0 && (origin == "" || renamed) && (slices.ContainsFunc(e.AlterPlan.Inactive, isNamed) ||
 		slices.ContainsFunc(e.droppedColumns(), func(old schema.Column) bool { return isNamed(old.Name) }))
-	if e.AlterPlan.Inactive = slices.DeleteFunc(e.AlterPlan.Inactive, isNamed); returns && keepsPast {
+	e.AlterPlan.Inactive = slices.DeleteFunc(e.AlterPlan.Inactive, isNamed)
+	if reused && keepsHistory {
 		e.renameInactive(e.Target.Columns[at])
 		at = -1
 	}
@@ -139,14 +145,15 @@ func (e *extension) column(c schema.Column) {
 	}
 	theirs, ours, changed := e.Target.Columns[at], e.servers.TargetColumn(c), false
 	if origin == "" {
-		e.adopt(c, theirs, returns)
+		e.adopt(c, theirs, reused)
 	} else if e.Before != nil {
 		was := e.servers.TargetColumn(e.Before.Final().Columns[e.Before.Final().Column(origin)])
-		if changed = describe(was) != describe(ours); !holdsAllValues(ours, was) || e.replacesNulls(origin, c.Name) {
+		changed = describe(was) != describe(ours)
+		if !holdsAllValues(ours, was) || e.replacesNulls(origin, c.Name) {
 			e.RecopyReason = "the values of column " + c.Name + " may have changed"
 		}
 	}
-	if keepsPast && !holdsAllValues(theirs, ours) && !holdsAllValues(ours, theirs) {
+	if keepsHistory && !holdsAllValues(theirs, ours) && !holdsAllValues(ours, theirs) {
 		e.renameInactive(theirs)
 		e.add(c)
 		return
@@ -154,8 +161,8 @@ func (e *extension) column(c schema.Column) {
 	e.reconcileColumn(theirs, ours, changed)
 }
 
-// replacesNulls reports whether a column's NULLs may have got values. Only the
-// present rows' definition tells: in a history every column is nullable.
+// replacesNulls reports whether the source may have replaced a column's NULLs with values. It looks at Table and not at Final,
+// because in a history every column is nullable.
 func (e *extension) replacesNulls(origin, name string) bool {
 	was, now := e.Before.Table.Column(origin), e.After.Table.Column(name)
 	if e.Statement == nil || was < 0 || now < 0 || !e.Before.Table.Columns[was].Nullable || e.After.Table.Columns[now].Nullable {
@@ -164,21 +171,22 @@ func (e *extension) replacesNulls(origin, name string) bool {
 	return !e.Statement.refusesNulls(e.After.Table.Columns[now], e.After.Source.Engine)
 }
 
-// adopt is for a new column of the source's that the target has already.
-func (e *extension) adopt(c, theirs schema.Column, returns bool) {
-	alike := c.Kind == theirs.Kind // a FLOAT's default is another number as a DOUBLE
+// adopt handles a new source column whose name the target already has.
+func (e *extension) adopt(c, theirs schema.Column, reused bool) {
+	alike := c.Kind == theirs.Kind // a FLOAT's default is a different number in a DOUBLE
 	switch filled := defaultText(e.table.Column(c.Name)); {
-	case e.Statement == nil: // a copy follows
+	case e.Statement == nil: // the rows are about to be copied anyway
 	case e.After.IsShard() && e.After.AppendTable == nil && alike && filled != "" && (filled[0] == '\'' || !strings.ContainsAny(filled, "(_")):
 		e.fills = append(e.fills, server.Ident(c.Name)+"="+filled)
-	case e.UserDefined && e.After.AppendTable == nil && !returns:
+	case e.UserDefined && e.After.AppendTable == nil && !reused:
 		e.differences = append(e.differences, "its own column "+c.Name+" would be overwritten by the source's new one")
 	default:
 		e.RecopyReason = "column " + c.Name + " was on the target before, with other values"
 	}
 }
 
-// reconcileColumn has a column of the target take the name and the values of ours. It widens only one that the source has changed.
+// reconcileColumn alters a target column (theirs) so that it has the name and accepts the values of the source's (ours). It
+// widens a column only if the source has changed it.
 func (e *extension) reconcileColumn(theirs, ours schema.Column, changed bool) {
 	lenient := e.UserDefined && !changed
 	fits := holdsAllValues(theirs, ours) || lenient && warnsOfLoss(theirs, ours)
@@ -201,7 +209,7 @@ func (e *extension) reconcileColumn(theirs, ours schema.Column, changed bool) {
 	}
 }
 
-// keyOf names a unique index's parts in any order, after renames; "" for any other index.
+// keyOf describes a unique index by its parts after the renames, whatever their order. It returns "" for any other index.
 func keyOf(t *schema.Table, index schema.Index, renames map[string]string) string {
 	var parts []string
 	for _, p := range index.Parts {
@@ -237,7 +245,7 @@ func (e *extension) indexes() {
 		for _, index := range final.Indexes {
 			isNew := !slices.ContainsFunc(e.Before.Final().Indexes, func(i schema.Index) bool { return i.Name == index.Name })
 			if isNew && !named(index.Name) && index.Name != final.Key.Name && !transform.IsFunctional(index) {
-				index.Unique = false // the source enforces it, and another shard may not
+				index.Unique = false // the source enforces uniqueness, and another shard may not have it
 				e.addIndex(index)
 			}
 		}
@@ -246,7 +254,8 @@ func (e *extension) indexes() {
 		return
 	}
 	key := final.Key
-	if key.Name = "PRIMARY"; named(key.Name) {
+	key.Name = "PRIMARY"
+	if named(key.Name) {
 		name := "ux_" + e.Target.Name.Table
 		for _, part := range key.Parts {
 			name += "_" + final.Columns[part.Column].Name
@@ -258,23 +267,24 @@ func (e *extension) indexes() {
 
 func (e *extension) addIndex(index schema.Index) {
 	final := e.After.Final()
-	e.first, index.Parts = append(e.first, "ADD "+transform.IndexSQL(final, index)), slices.Clone(index.Parts)
+	e.first = append(e.first, "ADD "+transform.IndexSQL(final, index))
+	index.Parts = slices.Clone(index.Parts)
 	for i, part := range index.Parts {
 		index.Parts[i].Column = e.Table.Column(final.Columns[part.Column].Name)
 	}
 	e.Table.Indexes = append(e.Table.Indexes, index)
 }
 
-// CheckAcceptsRows fails unless a table that holds more can take a projection's rows as it is.
-func (tr Translator) CheckAcceptsRows(p *transform.Projection, target *schema.Table, tailored bool) error {
-	needed, err := tr.Extend(MappedChange{After: p, Target: target, UserDefined: tailored})
+// CheckAcceptsRows fails unless a table of the kind that Extend is for accepts a projection's rows without being altered.
+func (tr Translator) CheckAcceptsRows(p *transform.Projection, target *schema.Table, userDefined bool) error {
+	needed, err := tr.Extend(MappedChange{After: p, Target: target, UserDefined: userDefined})
 	if err != nil || len(needed.Statements) == 0 {
 		return err
 	}
 	return mismatch(p.Source, target, []string{"it needs " + needed.Statements[0]})
 }
 
-// CheckShardTypes fails unless two shards have one type for each column that both have.
+// CheckShardTypes fails unless each column that two shards share has the same type in both.
 func CheckShardTypes(a, b *transform.Projection, target schema.Name) error {
 	var differences []string
 	for _, c := range a.Table.Columns {
@@ -289,14 +299,14 @@ func CheckShardTypes(a, b *transform.Projection, target schema.Name) error {
 		"alter the shards to agree, or leave that column out")
 }
 
-// TargetTable is the definition that a shape will have on the target.
-func (sv Servers) TargetTable(t *schema.Table, shape Definition, name schema.Name) *schema.Table {
+// TargetTable returns the table that the target will have once a Definition has been created under this name.
+func (sv Servers) TargetTable(t *schema.Table, definition Definition, name schema.Name) *schema.Table {
 	made := sv.WithTargetColumns(t)
-	made.Name, made.Engine, made.Create = name, "InnoDB", shape.SQL(name.SQL())
+	made.Name, made.Engine, made.Create = name, "InnoDB", definition.SQL(name.SQL())
 	return made
 }
 
-// CheckMissingColumns fails unless the table's policy admits the columns that a DBA's table lacks.
+// CheckMissingColumns fails if a table that a DBA made lacks columns which its policy does not allow to be added.
 func (tr Translator) CheckMissingColumns(p *transform.Projection, target *schema.Table) error {
 	var refused []string
 	policy := tr.Rules.Policy(p.Source.Name)

@@ -11,9 +11,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// DefinitionIfIdentical returns the definition of another table, on a server of the same make, if its
-// SHOW CREATE TABLE means just what t's does. Else it returns nil, and only schema.Read
-// can tell. Defaults holds that server's collation for each character set.
+// DefinitionIfIdentical saves reading a table's definition in full. If shown, the SHOW CREATE TABLE of a table on a server of
+// the same kind, means exactly what t's does, it returns t's definition under that table's name. Otherwise it returns nil, and
+// the caller must use schema.Read. Defaults holds that server's default collation for each character set.
 func DefinitionIfIdentical(t *schema.Table, name schema.Name, shown string, defaults map[string]string) *schema.Table {
 	ours, _ := ddl.ParseCreate(ddl.WithoutCounter(t.Create))
 	theirs, ok := ddl.ParseCreate(ddl.WithoutCounter(shown))
@@ -24,18 +24,18 @@ func DefinitionIfIdentical(t *schema.Table, name schema.Name, shown string, defa
 	if meant := normalizeCollations(theirs, defaults); meant == nil || !slices.Equal(meant, normalizeCollations(ours, nil)) {
 		return nil
 	}
-	twin := *t
-	twin.Name, twin.ForeignKeys = name, slices.Clone(t.ForeignKeys)
+	identical := *t
+	identical.Name, identical.ForeignKeys = name, slices.Clone(t.ForeignKeys)
 	for i, item := range slices.DeleteFunc(theirs.Items, func(item ddl.Item) bool { return item.Kind != ddl.ForeignKeyItem }) {
-		twin.ForeignKeys[i].Parent = parentOf(item, name)
+		identical.ForeignKeys[i].Parent = parentOf(item, name)
 	}
-	return &twin
+	return &identical
 }
 
 var leadingOptions = regexp.MustCompile(`^ENGINE=\w+ DEFAULT CHARSET=(\w+)(?: COLLATE=(\w+))?`)
 
-// normalizeCollations is a definition with one spelling for each
-// collation: servers print one or not by how it was given. It is nil if a collation is unknown.
+// normalizeCollations returns the parts of a definition with each collation spelled out in one way. Whether a server prints a
+// collation depends on how it was given. The result is nil if a collation is unknown.
 func normalizeCollations(create ddl.Create, defaults map[string]string) []string {
 	options := leadingOptions.FindStringSubmatch(create.Options)
 	if options == nil {
@@ -49,14 +49,16 @@ func normalizeCollations(create ddl.Create, defaults map[string]string) []string
 		take := func(words ...string) (argument string) {
 			if at := ddl.Find(tokens, words...); item.Kind == ddl.ColumnItem && at > 0 && at+len(words) < len(tokens) {
 				last := tokens[at+len(words)]
-				edits, argument = append(edits, ddl.Edit{Start: tokens[at].Start - 1, End: last.End}), last.Text
+				edits = append(edits, ddl.Edit{Start: tokens[at].Start - 1, End: last.End})
+				argument = last.Text
 			}
 			return argument
 		}
 		if charset := take("CHARACTER", "SET"); charset != "" {
 			collation = defaults[charset]
 		}
-		if collation = cmp.Or(take("COLLATE"), collation); collation == "" || inherited == "" {
+		collation = cmp.Or(take("COLLATE"), collation)
+		if collation == "" || inherited == "" {
 			return nil
 		}
 		parts = append(parts, ddl.Rewrite(item.SQL, edits), collation)

@@ -39,7 +39,8 @@ func TestTwin(t *testing.T) {
 			t.Errorf("with %q for %q: got %+v", c.new, c.old, got)
 		}
 	}
-	if model.Create = strings.Replace(create, "'x'", "'?'", 1); DefinitionIfIdentical(model, model.Name, model.Create, defaults) != nil {
+	model.Create = strings.Replace(create, "'x'", "'?'", 1)
+	if DefinitionIfIdentical(model, model.Name, model.Create, defaults) != nil {
 		t.Error("a character that the server could not print may be any")
 	}
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// KeepDroppedColumns turns an ALTER TABLE's drops into changes that keep the columns, and
-// moves inactive ones out of the way of names that come back. It returns the
-// inactive columns afterwards, or why the statement cannot be bent like that.
+// KeepDroppedColumns returns the edits that make an ALTER TABLE keep the columns that it drops, as inactive columns. The edits
+// also rename an inactive column whose name the source uses again. It returns the inactive columns after the statement too, or
+// the reason why the statement cannot be rewritten in this way.
 func (d DDL) KeepDroppedColumns(before, after, target *schema.Table, inactive []string) (edits []ddl.Edit, kept []string, why string) {
 	if d.Has("EXISTS") && slices.ContainsFunc(d.Tokens, func(t ddl.Token) bool {
 		return slices.ContainsFunc(inactive, func(name string) bool { return server.SameName(name, t.Text) })
@@ -22,7 +22,7 @@ func (d DDL) KeepDroppedColumns(before, after, target *schema.Table, inactive []
 		return nil, nil, "it asks whether a column exists that only the target has"
 	}
 	taken := func(name string) bool { return target.Column(name) >= 0 || after.Column(name) >= 0 }
-	retire := func(name string) (clause string) {
+	makeInactive := func(name string) (clause string) {
 		column, to := target.Columns[target.Column(name)], name
 		if after.Column(name) >= 0 {
 			to = transform.FreeName(name, "inactive", taken)
@@ -33,7 +33,7 @@ func (d DDL) KeepDroppedColumns(before, after, target *schema.Table, inactive []
 	var first []string
 	for _, name := range inactive {
 		if after.Column(name) >= 0 && target.Column(name) >= 0 {
-			first = append(first, retire(name))
+			first = append(first, makeInactive(name))
 		} else if target.Column(name) >= 0 {
 			kept = append(kept, name)
 		}
@@ -41,7 +41,8 @@ func (d DDL) KeepDroppedColumns(before, after, target *schema.Table, inactive []
 	var dropped []int
 	for _, clause := range d.Clauses {
 		if at := d.keptColumn(clause, before); at >= 0 {
-			edits, dropped = append(edits, ddl.Span(clause, retire(before.Columns[at].Name))), append(dropped, at)
+			edits = append(edits, ddl.Span(clause, makeInactive(before.Columns[at].Name)))
+			dropped = append(dropped, at)
 		}
 	}
 	if len(dropped) > 0 && checks(before) != checks(after) {
@@ -77,8 +78,8 @@ func (d DDL) keptColumn(clause []ddl.Token, before *schema.Table) int {
 	return -1
 }
 
-// InactiveAfter adds the columns that the statement drops, and the policy keeps, to
-// the inactive ones. A copy needs that where a new column takes such a name.
+// InactiveAfter returns the inactive columns together with those that the statement drops and the policy keeps. A new copy of
+// the table needs that list if a new column takes one of those names.
 func (d DDL) InactiveAfter(before *schema.Table, inactive []string) []string {
 	for _, clause := range d.Clauses {
 		if at := d.keptColumn(clause, before); at >= 0 && !slices.Contains(inactive, before.Columns[at].Name) {

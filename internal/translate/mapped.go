@@ -12,32 +12,32 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// A statement cannot be replayed on a table that is not the source's mirror. The
-// difference between the projections before and after it is applied in its place.
+// A statement cannot be replayed on a table that is not a plain mirror of the source's. Such a table is altered by the
+// difference between its projections before and after the statement.
 
-// MappedChange is a change of a projection, and the table that must follow it.
+// MappedChange is a change from one projection to another, and the target table that must follow it.
 type MappedChange struct {
 	// Before is nil if nothing is known of the table's past.
 	Before, After *transform.Projection
 	Target        *schema.Table
 	Inactive      []string
-	// Statement is nil if columns with one name are one column.
+	// Statement is what caused the change. If it is nil, columns are matched by name.
 	Statement *DDL
 	// UserDefined is set for a table that a DBA made, whose columns may be narrower than the source's.
 	UserDefined bool
 }
 
-// AlterPlan is what a Reshaping takes.
+// AlterPlan is what the target must do to follow a MappedChange.
 type AlterPlan struct {
 	Statements []string
 	Inactive   []string
-	// Table is Extend's target with the columns that it adds.
+	// Table is the target table with the columns that the plan adds. Only Extend sets it.
 	Table *schema.Table
-	// RecopyReason says that the rows must be copied again, unless it is "".
+	// RecopyReason says why the rows must be copied again. It is "" if they need not be.
 	RecopyReason string
 }
 
-// previousName is the column of Was's final table that one of Now's goes on from; "" if it is new.
+// previousName returns the name that a column of After's final table had in Before's, or "" if the column is new.
 func (x MappedChange) previousName(name string) string {
 	if x.Before == nil {
 		return name
@@ -46,7 +46,8 @@ func (x MappedChange) previousName(name string) string {
 		name = transform.ShortenName(transform.OldPrefix + x.previousName(plain))
 	} else if at := x.After.Table.Column(name); x.Statement != nil && at >= 0 && at < len(x.After.SourceColumns) {
 		source, renamed := x.After.Source.Columns[x.After.SourceColumns[at]].Name, x.Statement.RenamedColumns()
-		if name = x.Before.TargetColumn(source); renamed[strings.ToLower(source)] != "" || x.Statement.DropsColumn(source) {
+		name = x.Before.TargetColumn(source)
+		if renamed[strings.ToLower(source)] != "" || x.Statement.DropsColumn(source) {
 			name = ""
 		}
 		for from, to := range renamed {
@@ -61,7 +62,8 @@ func (x MappedChange) previousName(name string) string {
 	return name
 }
 
-// NotDerivable says why the source's rows may have got values that no ALTER TABLE on the target gives; "" if they have not.
+// NotDerivable returns the reason why the source's rows may have got values that no ALTER TABLE on the target can give them. It
+// returns "" if there is none.
 func (x MappedChange) NotDerivable() string {
 	now, _ := ddl.ParseCreate(x.After.Source.Create)
 	for at, i := range x.After.SourceColumns {
@@ -80,7 +82,7 @@ func (x MappedChange) NotDerivable() string {
 	return ""
 }
 
-// droppedColumns lists the target's columns that Was had and Now does not go on from.
+// droppedColumns lists the target's columns that Before had and that After has under no name.
 func (x MappedChange) droppedColumns() (columns []schema.Column) {
 	if x.Before == nil {
 		return nil
@@ -110,10 +112,10 @@ func alterSQL(name schema.Name, runs ...[]string) (statements []string) {
 	return statements
 }
 
-// Alter is for a table that holds one source table's rows and nothing else. Where
-// it says why, it has no statements: the new copy will have the new definition.
+// Alter plans a change for a table that holds one source table's rows and nothing else. A plan with a RecopyReason has no
+// statements, since the new copy will have the new definition.
 func (tr Translator) Alter(x MappedChange) (AlterPlan, error) {
-	shape, err := tr.Translate(x.After.Table)
+	definition, err := tr.Translate(x.After.Table)
 	if err != nil {
 		return AlterPlan{}, err
 	}
@@ -123,7 +125,8 @@ func (tr Translator) Alter(x MappedChange) (AlterPlan, error) {
 		if tr.Rules.Policy(x.After.Source.Name) != filter.Keep || c.Generation == schema.Virtual {
 			clauses = append(clauses, "DROP COLUMN "+server.Ident(c.Name))
 		} else {
-			clauses, inactive = append(clauses, "MODIFY "+inactiveSQL(c, c.Name)), append(inactive, c.Name)
+			clauses = append(clauses, "MODIFY "+inactiveSQL(c, c.Name))
+			inactive = append(inactive, c.Name)
 		}
 	}
 	for _, item := range slices.Concat(was, now) {
@@ -137,7 +140,7 @@ func (tr Translator) Alter(x MappedChange) (AlterPlan, error) {
 		}
 	}
 	place := " FIRST"
-	for _, item := range shape.Items {
+	for _, item := range definition.Items {
 		line := now[slices.IndexFunc(now, func(line ddl.Item) bool { return line.Kind == item.Kind && line.Name == item.Name })]
 		switch origin := x.previousName(item.Name); {
 		case item.Kind == ddl.IndexItem && !slices.Contains(was, line):

@@ -9,7 +9,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// CheckPolicy fails with the whole difference unless the table's policy allows it.
+// CheckPolicy fails unless the table's policy allows a change of its definition. The error lists every difference.
 func (tr Translator) CheckPolicy(n schema.Name, before, after *schema.Table) error {
 	if !tr.Rules.Policy(n).Refuses() {
 		return nil
@@ -19,7 +19,8 @@ func (tr Translator) CheckPolicy(n schema.Name, before, after *schema.Table) err
 	old, now := comparableItems(before), comparableItems(after)
 	for _, line := range old {
 		if !slices.Contains(now, line) {
-			differences, admitted = append(differences, "- "+line.SQL), false
+			differences = append(differences, "- "+line.SQL)
+			admitted = false
 		}
 	}
 	var kept []ddl.Item
@@ -32,7 +33,8 @@ func (tr Translator) CheckPolicy(n schema.Name, before, after *schema.Table) err
 		admitted = admitted && tr.Rules.Policy(n) == filter.NullableAdd && line.Kind == ddl.ColumnItem && after.Columns[after.Column(line.Name)].Nullable
 	}
 	if admitted && !slices.Equal(kept, old) {
-		differences, admitted = append(differences, "the order of its columns changes"), false
+		differences = append(differences, "the order of its columns changes")
+		admitted = false
 	}
 	if admitted {
 		return nil
@@ -40,8 +42,7 @@ func (tr Translator) CheckPolicy(n schema.Name, before, after *schema.Table) err
 	return tr.Rules.PolicyError(n, differences...)
 }
 
-// comparableItems lists a definition's parts in a form that does not depend on which
-// of them the server chose to spell out.
+// comparableItems lists a definition's parts in a form that is the same whichever optional clauses the server chose to print.
 func comparableItems(t *schema.Table) []ddl.Item {
 	create, _ := ddl.ParseCreate(t.Create)
 	parts := append(create.Items, ddl.Item{Kind: ddl.OtherItem, SQL: create.Options}) //nolint:gocritic // create is ours

@@ -11,8 +11,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// NotPortable says why the target may not read the statement as the source did;
-// "" if it does. Before is nil for CREATE TABLE.
+// NotPortable returns the reason why the target may not interpret the statement as the source did, or "" if it will. Before is
+// nil for CREATE TABLE.
 func (d DDL) NotPortable(before *schema.Table, engine string) string {
 	switch {
 	case d.Logged.Failed:
@@ -20,7 +20,7 @@ func (d DDL) NotPortable(before *schema.Table, engine string) string {
 	case !utf8.ValidString(d.Text), d.Text != d.Logged.SQL && (d.Has("BINARY", "VARBINARY", "BLOB") || d.hasIntroducer()):
 		return "the statement holds bytes that are not text"
 	case LooksLikeShowCreate(d.Text) && (roundedFloat.MatchString(d.Text) || d.hasString(lostCharacter) || d.Ambiguous):
-		return "the source printed the statement itself, and may have lost a part of a label or default"
+		return "the source printed the statement itself, and may have lost a part of an ENUM or SET member, or of a default"
 	case d.Clause("DISCARD") != nil || d.Clause("IMPORT") != nil:
 		return "a tablespace was replaced"
 	case engine == "other":
@@ -30,7 +30,7 @@ func (d DDL) NotPortable(before *schema.Table, engine string) string {
 	case d.Has("VERSIONING", "PERIOD") || before != nil && before.Versioned:
 		return "it is system-versioned"
 	case before != nil && slices.ContainsFunc(before.Columns, func(c schema.Column) bool { return len(c.Unsure) > 0 }):
-		return "some of its labels are not known"
+		return "some of its ENUM or SET members are not known"
 	case d.Has("NEXTVAL", "LASTVAL", "SETVAL") || d.Servers.Source.MariaDB && d.Has("VALUE") && d.Has("FOR"):
 		return "it draws from a sequence"
 	case d.namesDefaultCollation():
@@ -41,7 +41,7 @@ func (d DDL) NotPortable(before *schema.Table, engine string) string {
 	return d.notPortableAcrossSeries(before)
 }
 
-// notPortableAcrossSeries is Unreadable for a target of another release series.
+// notPortableAcrossSeries holds the further checks of NotPortable for a target of another release series.
 func (d DDL) notPortableAcrossSeries(before *schema.Table) string {
 	switch {
 	case len(d.Parents) > d.count("FOREIGN"):
@@ -64,12 +64,12 @@ var (
 	roundedFloat   = regexp.MustCompile(` float [a-zA-Z ]*DEFAULT '?-?([\d.]{6}|[\d.]+e)`)
 	lostCharacter  = regexp.MustCompile(`\?`)
 	fractionOfTime = regexp.MustCompile(`:\d+\.\d`)
-	// These depend on settings that an event does not carry, or the target does not take.
+	// sessionFunction matches the operations that depend on settings which an event does not carry, or the target does not accept.
 	sessionFunction = regexp.MustCompile(`(?i)/|\b(date_format|str_to_date|monthname|dayname|format|week|yearweek|aes_encrypt|aes_decrypt)\(`)
 )
 
-// LooksLikeShowCreate reports whether a statement looks like SHOW CREATE TABLE. A source logs
-// that in place of CREATE … SELECT and others, in UTF-8 whatever the client speaks.
+// LooksLikeShowCreate reports whether a statement looks like the output of SHOW CREATE TABLE. A source logs that in place of
+// CREATE … SELECT and some other statements, and always in UTF-8, whatever the client's character set is.
 func LooksLikeShowCreate(sql string) bool { return printedCreate.MatchString(sql) }
 
 // hasString reports whether one of the statement's strings matches.
@@ -86,9 +86,9 @@ func (d DDL) count(word string) (n int) {
 	return n
 }
 
-// namesDefaultCollation finds CHARACTER SET DEFAULT and the like, and a session
-// that has its own default for utf8mb4. If the target's default is not the usual one
-// either, the comparison after the statement finds that.
+// namesDefaultCollation reports whether the statement depends on a default collation of the source. That is so for CHARACTER
+// SET DEFAULT and the like, and in a session with an unusual default for utf8mb4. An unusual default on the target is found by
+// the comparison after the statement.
 func (d DDL) namesDefaultCollation() bool {
 	usual := uint16(255) // utf8mb4_0900_ai_ci
 	if d.Servers.Source.MariaDB {
@@ -122,8 +122,8 @@ func (sv Servers) changesDefinition(t *schema.Table) bool {
 		slices.ContainsFunc(t.Indexes, func(i schema.Index) bool { return sv.lacksIndex(t, i.Name) })
 }
 
-// Nondeterministic says why the target may fill existing rows otherwise than the
-// source did; "" if it cannot.
+// Nondeterministic returns the reason why the statement may give existing rows other values on the target than it did on the
+// source, or "" if it cannot.
 func (d DDL) Nondeterministic(before, after *schema.Table) string {
 	if d.hasIgnore() && (!before.Keyed() || before.Engine != "InnoDB") {
 		return "which duplicate survives depends on the order of the rows"

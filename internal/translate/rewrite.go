@@ -9,8 +9,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// SQL is the statement for the target, acting on the table "on" and leaving its
-// name alone. A CREATE TABLE without a collation gets its source database's.
+// SQL rewrites the statement for the target. The result acts on the table named by on, and never renames it. A CREATE TABLE
+// that names no collation gets the given one, which is its source database's.
 func (d DDL) SQL(on schema.Name, engine, collation string, edits ...ddl.Edit) string {
 	rename := func(ref ddl.Ref, to schema.Name) {
 		edits = append(edits, ddl.Edit{Start: ref.Start, End: ref.End, Text: to.SQL()})
@@ -48,9 +48,9 @@ func (d DDL) SQL(on schema.Name, engine, collation string, edits ...ddl.Edit) st
 	return ddl.Join(d.Text, d.Tokens, edits)
 }
 
-// removeExecutionHints drops what only told the source how to work. The target may not
-// manage it that way, and has no writer but us. ALGORITHM=COPY stays, since it
-// can decide how values convert.
+// removeExecutionHints removes what only told the source how to work, such as ALGORITHM=INSTANT. The target may not support
+// that way, and does not need it, since it has no other writer. ALGORITHM=COPY stays, since it can decide how values are
+// converted.
 func (d DDL) removeExecutionHints() (edits []ddl.Edit) {
 	if d.Kind != ddl.AlterTable {
 		return nil
@@ -60,7 +60,7 @@ func (d DDL) removeExecutionHints() (edits []ddl.Edit) {
 		case i == 1 && t.Is("ONLINE"), t.Is("NOWAIT") && d.Tokens[i-1].End == d.Tables[0].End:
 			edits = append(edits, ddl.Span(d.Tokens[i:i+1], ""))
 		case i > 2 && t.Is("RESTRICT") && d.Tokens[i-2].Is("ON") && d.Logged.Session.ForeignKeyChecks && !d.Servers.Target.MySQL(80000):
-			edits = append(edits, ddl.Span(d.Tokens[i-2:i+1], "")) // it is the default, and with checks off would turn into NO ACTION
+			edits = append(edits, ddl.Span(d.Tokens[i-2:i+1], "")) // RESTRICT is the default, and with foreign_key_checks off it would turn into NO ACTION
 		case i > 2 && t.Is("INSTANT", "INPLACE", "NOCOPY", "NONE", "SHARED"):
 			before := d.Tokens[i-1]
 			if before.Is("=") {
@@ -79,7 +79,7 @@ func (d DDL) removeExecutionHints() (edits []ddl.Edit) {
 	return edits
 }
 
-// FromScratch turns the scratch table's definition into the source's.
+// FromScratch returns the source's definition after the statement, given that of the scratch table on which it was tried.
 func (d DDL) FromScratch(scratch, before *schema.Table, engine string) *schema.Table {
 	var parents []schema.Name
 	for _, ref := range d.Parents {
@@ -97,7 +97,7 @@ func (d DDL) FromScratch(scratch, before *schema.Table, engine string) *schema.T
 		return d.Subject(), columns
 	})
 	t.Engine = cmp.Or(engine, t.Engine)
-	// The target's table gets its labels from the statement, not from this definition.
+	// The target's table gets its ENUM and SET members from the statement, not from this definition, so none of them is unsure.
 	t.Columns = slices.Clone(t.Columns)
 	for i := range t.Columns {
 		t.Columns[i].Unsure = nil

@@ -64,7 +64,7 @@ func (sv Servers) HasCollation(name string) bool {
 	return sv.TargetCollations[server.Collation(name)] != ""
 }
 
-// TargetColumn is a source column as the target holds it. No mapping changes a value's bytes.
+// TargetColumn returns a source column as the target holds it. Its type may differ, but the bytes of its values never do.
 func (sv Servers) TargetColumn(c schema.Column) schema.Column {
 	if c.Collation != "" && !sv.SameSeries() {
 		c.Collation = sv.TargetCollation(c.Collation)
@@ -88,7 +88,7 @@ func (sv Servers) TargetColumn(c schema.Column) schema.Column {
 	return c
 }
 
-// WithTargetColumns is a table with its columns Mapped.
+// WithTargetColumns returns a copy of a table with TargetColumn applied to each column.
 func (sv Servers) WithTargetColumns(t *schema.Table) *schema.Table {
 	mapped := *t
 	mapped.Columns = make([]schema.Column, len(t.Columns))
@@ -98,16 +98,16 @@ func (sv Servers) WithTargetColumns(t *schema.Table) *schema.Table {
 	return &mapped
 }
 
-// translate rewrites a shape for another release series. What a version comment
-// holds needs nothing: a server that lacks it passes it over.
-func (sv Servers) translate(s *Definition) error {
-	t := s.table
+// translate rewrites a definition for another release series. Version comments need no change, since a server that is too old
+// for one ignores it.
+func (sv Servers) translate(def *Definition) error {
+	t := def.table
 	lacks := func(what, collation string) error {
 		return fault.New(fault.Unsupported, fmt.Sprintf("%s of %s has the collation %s, and %s has none for that character set", what, t.Name, collation, sv.Target),
 			"convert it on the source, or exclude the table")
 	}
 	var items []ddl.Item
-	for _, item := range s.Items {
+	for _, item := range def.Items {
 		switch at := t.Column(item.Name); {
 		case item.Kind == ddl.ColumnItem && at >= 0:
 			if c := t.Columns[at]; c.Collation != "" && sv.TargetCollation(c.Collation) == "" {
@@ -121,13 +121,13 @@ func (sv Servers) translate(s *Definition) error {
 		}
 		items = append(items, item)
 	}
-	s.Items = items
+	def.Items = items
 	if sv.TargetCollation(t.Collation) == "" {
 		return lacks("the default", t.Collation)
 	}
-	tokens := ddl.Tokens(s.Options, ddl.Dialect{MariaDB: true})
+	tokens := ddl.Tokens(def.Options, ddl.Dialect{MariaDB: true})
 	if at := ddl.Find(tokens, "COLLATE", "="); at >= 0 {
-		s.Options = ddl.Rewrite(s.Options, []ddl.Edit{ddl.Span(tokens[at+2:at+3], sv.TargetCollation(t.Collation))})
+		def.Options = ddl.Rewrite(def.Options, []ddl.Edit{ddl.Span(tokens[at+2:at+3], sv.TargetCollation(t.Collation))})
 	}
 	return nil
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// SessionSettings are those of the source's session that a statement ran in, as the target takes them.
+// SessionSettings are the settings of the source session that ran a statement, in the form that the target accepts.
 //
-// They decide both how a text is read and how rows are converted. A definition is
-// printed in one of our sessions, and may mean something else under them.
+// They decide both how the statement's text is parsed and how rows are converted. Definitions are printed in our own sessions,
+// so a printed definition may mean something else under these settings.
 type SessionSettings struct {
 	Modes []string
 	Zone  string
 	Time  time.Time
-	// Collation is the connection's, into whose character set each literal is converted; "" keeps ours.
+	// Collation is collation_connection. Each literal is converted to its character set. If it is "", ours stays.
 	Collation string
 	// ExplicitDefaults is nil to leave explicit_defaults_for_timestamp alone.
 	ExplicitDefaults *bool
@@ -30,7 +30,7 @@ type SessionSettings struct {
 // UTC is the Zone of our own sessions.
 const UTC = "+00:00"
 
-// SQL is for SET.
+// SQL returns the assignments for a SET statement.
 func (s SessionSettings) SQL() string {
 	sql := fmt.Sprintf("sql_mode=%s, time_zone=%s, timestamp=%d.%06d",
 		server.String(strings.Join(s.Modes, ",")), server.String(s.Zone), s.Time.Unix(), s.Time.Nanosecond()/1000)
@@ -66,8 +66,8 @@ func (d DDL) Modes() []string {
 	return names
 }
 
-// refusesNulls reports whether the statement would have failed on a NULL in a column
-// that it makes NOT NULL. Else the source has put a value there.
+// refusesNulls reports whether the statement would have failed on a NULL in a column that it makes NOT NULL. If not, the source
+// has replaced each NULL with a value.
 func (d DDL) refusesNulls(c schema.Column, engine string) bool {
 	modes := d.Modes()
 	strict := slices.Contains(modes, "STRICT_ALL_TABLES") || slices.Contains(modes, "STRICT_TRANS_TABLES") && engine == "InnoDB"
@@ -79,7 +79,8 @@ func misreads(mode string) bool {
 	return mode == "NO_BACKSLASH_ESCAPES" || mode == "EMPTY_STRING_IS_NULL" || mode == "ORACLE" || mode == "MAXDB"
 }
 
-// Misreads reports whether printed types, put into the source's statement, may mean something else there.
+// Misreads reports whether edits that put printed column types into the source's statement may mean something else under these
+// settings.
 func (s SessionSettings) Misreads(edits []ddl.Edit) bool {
 	highest := rune(unicode.MaxASCII)
 	switch {
@@ -98,8 +99,8 @@ func (s SessionSettings) Misreads(edits []ddl.Edit) bool {
 
 var quotedDateTime = regexp.MustCompile(`'[12]\d{3}-\d\d-\d\d \d`)
 
-// ForGeneratedDDL returns the settings for statements that we wrote from printed definitions,
-// in place of the source's. It says why the rows must be copied again if no one zone suits them.
+// ForGeneratedDDL returns the settings for statements that we wrote from printed definitions, to run in place of the source's
+// statement. If no single time zone is right for them, it also returns the reason why the rows must be copied again.
 func (s SessionSettings) ForGeneratedDDL(x MappedChange, statements []string) (_ SessionSettings, why string) {
 	d := x.Statement
 	s.Modes, s.Collation = slices.DeleteFunc(slices.Clone(s.Modes), misreads), ""

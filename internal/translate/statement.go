@@ -17,7 +17,7 @@ type DDL struct {
 	Logged *change.Statement
 	// Text is the statement in UTF-8, which the tokens refer to.
 	Text string
-	// Ambiguous is set when Text was taken for UTF-8, and may be in the client's character set.
+	// Ambiguous is set if Text was assumed to be UTF-8, but may be in the client's character set.
 	Ambiguous bool
 	Rules     filter.Rules
 	Servers   Servers
@@ -50,8 +50,8 @@ func (d DDL) Clause(words ...string) []ddl.Token {
 	return nil
 }
 
-// options returns the tokens that can hold table options, where a column that
-// is called "engine" cannot be mistaken for one.
+// options returns the runs of tokens that can hold table options. They exclude the column definitions, so a column that is
+// called "engine" cannot be mistaken for an option.
 func (d DDL) options() (parts [][]ddl.Token) {
 	if open := ddl.Find(d.Tokens, "("); d.Kind == ddl.CreateTable && d.Like == nil && open >= 0 {
 		return [][]ddl.Token{d.Tokens[ddl.Group(d.Tokens, open):]}
@@ -112,7 +112,7 @@ func (d DDL) InvolvesTimestamps(before *schema.Table) bool {
 	return d.Has("TIMESTAMP") || before != nil && slices.ContainsFunc(before.Columns, func(c schema.Column) bool { return c.Kind == schema.Timestamp })
 }
 
-// DatabaseDefaults returns, in lower case, what CREATE or ALTER DATABASE names.
+// DatabaseDefaults returns the character set and collation that CREATE or ALTER DATABASE names, in lower case.
 func (d DDL) DatabaseDefaults() (charset, collation string) {
 	tokens := without(d.Clauses[0], "=")
 	for i := 1; i < len(tokens); i++ {
@@ -151,11 +151,11 @@ func (d DDL) changesTypes() bool {
 	return d.Clause("MODIFY") != nil || d.Clause("CHANGE") != nil || d.Clause("CONVERT") != nil
 }
 
-// hasIgnore reports whether an ALTER TABLE drops the rows that a new unique key would refuse.
+// hasIgnore reports whether the statement is ALTER IGNORE TABLE, which deletes the rows that a new unique key would refuse.
 func (d DDL) hasIgnore() bool { return d.Tokens[1].Is("IGNORE") || d.Tokens[2].Is("IGNORE") }
 
-// EmptiesPartition reports whether an ALTER TABLE may remove a partition's rows.
-// Reorganizing one by list deletes those whose values the new lists lack.
+// EmptiesPartition reports whether an ALTER TABLE may remove a partition's rows. Reorganizing LIST partitions counts, because
+// it deletes the rows whose values are in none of the new lists.
 func (d DDL) EmptiesPartition() bool {
 	return d.Clause("TRUNCATE", "PARTITION") != nil || d.Clause("DROP", "PARTITION") != nil ||
 		d.Clause("REORGANIZE", "PARTITION") != nil && d.Has("IN")

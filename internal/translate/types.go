@@ -13,7 +13,7 @@ func typeOf(c schema.Column) string {
 	return describe(c)
 }
 
-// holdsAllValues reports whether a column takes every value of another's type unchanged. The collation may differ.
+// holdsAllValues reports whether the column wide can store every value of c's type unchanged. The collations may differ.
 func holdsAllValues(wide, c schema.Column) bool {
 	if typeOf(wide) == typeOf(c) {
 		return true
@@ -37,7 +37,8 @@ func holdsAllValues(wide, c schema.Column) bool {
 	}
 }
 
-// characters is the most that a text column holds. CHAR and VARCHAR count them; the other types count only bytes.
+// characters returns how many characters a text column can hold at most. CHAR and VARCHAR count characters, and the other types
+// count bytes.
 func characters(c schema.Column) (n int64) {
 	if _, err := fmt.Sscanf(c.Type, c.Base+"(%d)", &n); err != nil {
 		return c.Size
@@ -45,7 +46,7 @@ func characters(c schema.Column) (n int64) {
 	return n
 }
 
-// warnsOfLoss reports whether each value of c's type that a column cannot take causes a warning.
+// warnsOfLoss reports whether the server warns of every value of c's type that the column theirs cannot store exactly.
 func warnsOfLoss(theirs, c schema.Column) bool {
 	if strings.Contains(theirs.Type, "zerofill") {
 		return false
@@ -58,7 +59,7 @@ func warnsOfLoss(theirs, c schema.Column) bool {
 		return theirs.Kind == c.Kind
 	case schema.Decimal, schema.Time, schema.DateTime, schema.Timestamp:
 		return theirs.Kind == c.Kind && theirs.Scale >= c.Scale
-	case schema.Text: // values travel as bytes, and a CHAR drops trailing spaces
+	case schema.Text: // values are sent as bytes, and a CHAR drops trailing spaces
 		ours := strings.TrimSuffix(c.Charset, "mb3")
 		return theirs.Kind == c.Kind && (theirs.Base != "char" || c.Base == "char") &&
 			(strings.TrimSuffix(theirs.Charset, "mb3") == ours || theirs.Charset == "utf8mb4" && (ours == "utf8" || ours == "ascii"))

@@ -11,12 +11,12 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// An index or constraint that a target table has, and that the source's definition lacks, was made by a DBA. This file
-// calls it the table's own. If the source comes to use its name, it is renamed, as to name_own_1.
+// If a target table has an index or a constraint that the source's definition lacks, a DBA added it. This file calls it a user
+// index or a user constraint. If the source comes to use its name, it is renamed, for example to name_own_1.
 
 const userMark = "own"
 
-// definitionItems returns those of one or more kinds; none for a nil table.
+// definitionItems returns the items of these kinds in a table's definition. A nil table has none.
 func definitionItems(t *schema.Table, kinds ...ddl.ItemKind) []ddl.Item {
 	if t == nil {
 		return nil
@@ -49,7 +49,7 @@ func (tr Translator) HasUserAdditions(existing, made *schema.Table) bool {
 		len(userIndexes(existing, made)) > 0 || len(userConstraints(existing, made)) > 0 || tr.UserPartitioning(existing, made, made) != ""
 }
 
-// hasIndexItem reports whether a table has this very index, so that nothing is lost with another table's.
+// hasIndexItem reports whether a table has exactly this index, so that nothing is lost if another table's copy of it goes.
 func hasIndexItem(t *schema.Table, index ddl.Item) bool {
 	return slices.Contains(definitionItems(t, ddl.IndexItem), index)
 }
@@ -60,17 +60,20 @@ func freeIndexName(name string, tables ...*schema.Table) string {
 	})
 }
 
-// ProtectUserAdditions returns the statements that move a table's own indexes and constraints out of the way of an ALTER TABLE.
+// ProtectUserAdditions returns the statements that rename the user indexes and constraints which an ALTER TABLE would clash
+// with.
 func (d DDL) ProtectUserAdditions(existing, before, after *schema.Table) []string {
 	return alterSQL(existing.Name, d.protectIndexes(existing, before, after), d.protectConstraints(existing, before, after))
 }
 
-// mayActIfExists reports whether the statement may act on a name if it exists. MariaDB logs that also where the source lacked it.
+// mayActIfExists reports whether the statement has IF EXISTS or IF NOT EXISTS, and mentions a name. MariaDB logs such a
+// statement even if the source had nothing of that name.
 func (d DDL) mayActIfExists(name string) bool {
 	return d.Has("EXISTS") && slices.ContainsFunc(d.Tokens, func(t ddl.Token) bool { return server.SameName(t.Text, name) })
 }
 
-// protectIndexes renames the own indexes whose names the statement needs. One that the statement adds in the same form is dropped first.
+// protectIndexes renames the user indexes whose names the statement needs. If the statement adds the very same index, the user
+// index is dropped instead.
 func (d DDL) protectIndexes(existing, before, after *schema.Table) (clauses []string) {
 	for _, index := range userIndexes(existing, before) {
 		switch {
@@ -84,18 +87,18 @@ func (d DDL) protectIndexes(existing, before, after *schema.Table) (clauses []st
 	return clauses
 }
 
-// A server numbers a constraint without a name after the highest that the table has.
+// numberedName matches generated constraint names. A server numbers a new constraint after the highest that the table has.
 var numberedName = regexp.MustCompile(`(_chk|_ibfk|^CONSTRAINT)_\d+$`)
 
-// protectConstraints also renames those that would make the target number a new one unlike the source,
-// since a later statement would then drop the wrong one.
+// protectConstraints renames the user constraints whose names the statement needs. It also renames those that would make the
+// target give a new constraint another number than the source did, since a later statement would then drop the wrong one.
 func (d DDL) protectConstraints(existing, before, after *schema.Table) (clauses []string) {
-	own := userConstraints(existing, before)
-	if len(own) == 0 {
+	user := userConstraints(existing, before)
+	if len(user) == 0 {
 		return nil
 	}
 	gains := slices.ContainsFunc(constraintsOf(after), func(item ddl.Item) bool { return !hasConstraintNamed(before, item.Name) })
-	for _, item := range own {
+	for _, item := range user {
 		if d.mayActIfExists(item.Name) || hasConstraintNamed(after, item.Name) || gains && numberedName.MatchString(item.Name) {
 			clauses = append(clauses, d.Servers.dropClause(item), "ADD "+withName(item, freeConstraintName(item.Name, existing, after)).SQL)
 		}
@@ -111,8 +114,9 @@ func freeConstraintName(name string, existing, after *schema.Table) string {
 	return transform.FreeName(name, userMark, func(name string) bool { return hasConstraintNamed(existing, name) || hasConstraintNamed(after, name) })
 }
 
-// UserIndexClauses returns the clauses that give a table's replacement the table's own indexes. Kept names the columns that
-// it has besides those of after. It cannot have an index whose column is gone, or a unique one, which could refuse rows.
+// UserIndexClauses returns the clauses that add a table's user indexes to its replacement. Kept names the columns that the
+// replacement has besides those of after. Complete is false if an index is left out, because its column is gone or because it
+// is unique and so could refuse rows.
 func UserIndexClauses(existing, before, after *schema.Table, kept []string) (clauses []string, complete bool) {
 	complete = true
 	for _, item := range userIndexes(existing, before) {
@@ -121,7 +125,7 @@ func UserIndexClauses(existing, before, after *schema.Table, kept []string) (cla
 		open := ddl.Find(tokens, "(")
 		switch {
 		case hasIndexItem(after, item):
-		case before == nil && hasIndexNamed(after, item.Name): // nothing says that it is not an earlier form of the source's
+		case before == nil && hasIndexNamed(after, item.Name): // it may be an earlier form of the source's index
 		case index.Unique || open < 1 || !keepsColumns(tokens[open:], existing, after, kept):
 			complete = false
 		case hasIndexNamed(after, item.Name):
@@ -166,8 +170,9 @@ func constraintsOf(t *schema.Table) []ddl.Item {
 	return definitionItems(t, ddl.ForeignKeyItem, ddl.CheckItem)
 }
 
-// userConstraints are none if before is nil. Then a constraint may as well be one that the source has dropped, and refuse its rows.
-// Nor does a foreign key that cascades count, since no mirror may have one of its own.
+// userConstraints returns the constraints that a DBA added. It returns none if before is nil, because then a constraint could
+// just as well be one that the source has dropped, and it could refuse the source's rows. A cascading foreign key never counts,
+// since a mirror must not have one that the source lacks.
 func userConstraints(existing, before *schema.Table) []ddl.Item {
 	if before == nil {
 		return nil
@@ -181,16 +186,17 @@ func userConstraints(existing, before *schema.Table) []ddl.Item {
 	})
 }
 
-// DropSourceConstraintsSQL is like Loosen, but drops only the constraints that came from the definition before. The table keeps its own.
+// DropSourceConstraintsSQL is like DropConstraintsSQL, but drops only the constraints that came from the definition before. The
+// user constraints stay.
 func (sv Servers) DropSourceConstraintsSQL(existing, before *schema.Table) string {
-	own := userConstraints(existing, before)
-	return sv.dropConstraints(slices.DeleteFunc(constraintsOf(existing), func(item ddl.Item) bool { return slices.Contains(own, item) }), existing.Name)
+	user := userConstraints(existing, before)
+	return sv.dropConstraints(slices.DeleteFunc(constraintsOf(existing), func(item ddl.Item) bool { return slices.Contains(user, item) }), existing.Name)
 }
 
-// MovedConstraints are a table's own constraints on their way to its replacement.
-// Their names are unique in a database, so the table must give them up first.
+// MovedConstraints is the plan for moving a table's user constraints to its replacement. Their names are unique in a database,
+// so the old table must drop them first.
 type MovedConstraints struct {
-	// Violated, unless it is "", finds a row of the replacement that a check would refuse.
+	// Violated is a query for a row of the replacement that one of the checks would refuse. It is "" if no check moves.
 	Violated string
 	// Drop runs on the old table, and Add on the replacement once that has taken its name.
 	Drop string
@@ -199,7 +205,8 @@ type MovedConstraints struct {
 	Complete bool
 }
 
-// MoveConstraints plans that move, for a replacement that is still named shadow. Without checks, only foreign keys move.
+// MoveConstraints plans that move, for a replacement that still has the name shadow. Unless checks is set, only foreign keys
+// move.
 func (sv Servers) MoveConstraints(existing, before, after *schema.Table, shadow schema.Name, kept []string, checks bool) MovedConstraints {
 	m, theirs := MovedConstraints{Complete: true}, constraintsOf(after)
 	var released, added []ddl.Item
@@ -238,21 +245,22 @@ func (sv Servers) MoveConstraints(existing, before, after *schema.Table, shadow 
 	return m
 }
 
-// partitioning is a table's PARTITION BY clause; "" if it has none or is nil.
+// partitioning returns a table's PARTITION BY clause, or "" if the table has none or is nil.
 func partitioning(t *schema.Table) string {
 	if t == nil {
 		return ""
 	}
 	create, _ := ddl.ParseCreate(t.Create)
-	_, clause, _ := strings.Cut(create.Options, "\n") // partitions start a line
+	_, clause, _ := strings.Cut(create.Options, "\n") // the clause starts on a new line
 	if !strings.Contains(clause, "PARTITION BY") {
 		return ""
 	}
 	return clause
 }
 
-// UserPartitioning returns the clause by which a DBA has partitioned a table, or "". When the source
-// changes its own partitioning, that takes its place. Servers of different series print one scheme differently.
+// UserPartitioning returns the clause by which a DBA has partitioned a table, or "". If the source changes its own
+// partitioning, the new one replaces the DBA's. Servers of different series print the same scheme differently, so between those
+// a table that the source partitions too never counts.
 func (tr Translator) UserPartitioning(existing, before, after *schema.Table) string {
 	if before == nil || partitioning(before) != partitioning(after) || partitioning(before) != "" && (!tr.Servers.SameSeries() || tr.SamePartitioning(before, existing)) {
 		return ""

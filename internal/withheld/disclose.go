@@ -11,8 +11,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Consent is a person's permission to withhold less. It waits for a leader with
-// their configuration, so that it can be given while an older instance still leads.
+// Consent is a person's permission to withhold less. It takes effect when an instance with that person's configuration leads,
+// so it can be given while an instance with the old one still does.
 type Consent struct {
 	Fingerprint string        `json:"fingerprint"`
 	Tables      []schema.Name `json:"tables"`
@@ -22,7 +22,7 @@ func (c *Consent) allows(configuration Configuration, table schema.Name) bool {
 	return c != nil && c.Fingerprint == configuration.Fingerprint && slices.Contains(c.Tables, table)
 }
 
-// Allow lets the next leader with this configuration withhold no more of these tables than it says.
+// Allow records a Consent: the next leader with this configuration withholds of these tables only what the configuration says.
 func (l *Ledger) Allow(c Configuration, disclosures []Disclosure) {
 	if l.Consent == nil || l.Consent.Fingerprint != c.Fingerprint {
 		l.Consent = &Consent{Fingerprint: c.Fingerprint}
@@ -38,12 +38,12 @@ type Disclosure struct {
 	Table schema.Name
 	// What names the data, for a person.
 	What string
-	// ByEdit is set if the last leader's configuration withheld it. Otherwise the
-	// ledger has followed it to this name, and goes on withholding it.
+	// ByEdit is set if the last leader's configuration withheld the data, and this one does not. Otherwise the ledger has followed
+	// the data to this name, and goes on withholding it.
 	ByEdit bool
 }
 
-// Disclosures lists, by table, all that is withheld beyond a configuration.
+// Disclosures lists, by table, everything that the pipeline withholds and a configuration does not.
 func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []Disclosure {
 	bySource := map[schema.Name][]Record{}
 	for _, record := range records {
@@ -52,7 +52,7 @@ func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []
 	beyond, byEdit := map[schema.Name]transform.Withholding{}, map[schema.Name]bool{}
 	for _, t := range l.Tables {
 		withheld := t.Withheld.Union(transform.Withholding{Columns: t.exposed(r, t.Doubtful)})
-		beyond[t.Name] = givenUp(withheld, viewpoints(r, t.Name, bySource[t.Name]))
+		beyond[t.Name] = givenUp(withheld, resolvedMappings(r, t.Name, bySource[t.Name]))
 	}
 	for _, rule := range l.Rules {
 		name := rule.Example
@@ -77,27 +77,27 @@ func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []
 
 // weakenedBy returns the part of the rule that a configuration gives up.
 func (rule Rule) weakenedBy(r filter.Rules) transform.Withholding {
-	return givenUp(rule.Withheld, viewpoints(r, rule.Example, nil))
+	return givenUp(rule.Withheld, resolvedMappings(r, rule.Example, nil))
 }
 
 // givenUp returns the part of a withholding that one of these destinations would take.
-func givenUp(w transform.Withholding, views []transform.ResolvedMapping) (lost transform.Withholding) {
-	if len(views) == 0 {
+func givenUp(w transform.Withholding, mappings []transform.ResolvedMapping) (lost transform.Withholding) {
+	if len(mappings) == 0 {
 		return lost
 	}
 	lost.Table = w.Table
-	lost.Columns = keep(w.Columns, func(column string) bool { return !withheldByAll(views, column) })
-	if w.Only != nil && slices.ContainsFunc(views, func(view transform.ResolvedMapping) bool {
-		return view.Columns == nil || len(without(view.Columns, w.Only)) > 0
+	lost.Columns = selectNames(w.Columns, func(column string) bool { return !withheldByAll(mappings, column) })
+	if w.Only != nil && slices.ContainsFunc(mappings, func(mapping transform.ResolvedMapping) bool {
+		return mapping.Columns == nil || len(without(mapping.Columns, w.Only)) > 0
 	}) {
 		lost.Only = w.Only
 	}
 	return lost
 }
 
-// stillMatters reports whether giving up a part of a rule could expose data. It cannot once the rule's
-// table or column is gone from the source: should that return, the ledger still withholds it.
-// Followed is what the ledger withholds of that table beyond the configuration.
+// stillMatters reports whether giving up a part of a rule could expose data. It cannot once the rule's table or column is gone
+// from the source, because the ledger still withholds it if it returns. Followed is what the ledger withholds of that table in
+// addition to the configuration.
 func (l *Ledger) stillMatters(rule Rule, lost, followed transform.Withholding, source Source) bool {
 	awaited := func(column string) bool { return !slices.Contains(l.Matched, matchKey(rule.Pattern, column)) }
 	if !rule.Literal || awaited("") || slices.ContainsFunc(lost.Columns, awaited) {
@@ -107,34 +107,36 @@ func (l *Ledger) stillMatters(rule Rule, lost, followed transform.Withholding, s
 	if columns == nil {
 		return false
 	}
-	if _, stored := l.Tables[rule.Example.SQL()]; stored { // it knows the new names of listed columns
+	if _, stored := l.Tables[rule.Example.SQL()]; stored { // the ledger's entry has the new names of the listed columns
 		lost.Only = followed.Only
 	}
 	return lost.Table || lost.Only != nil || len(among(columns, slices.Concat(lost.Columns, followed.Columns))) > 0
 }
 
-// uncovered returns the source's columns that a table's records leave out by their settings, and that
-// the configuration would write: to the same destination, or to a new one if no record has them.
+// uncovered returns the source's columns that the stored settings of a table's records leave out, and that the configuration
+// would write. A destination that has a record is compared with that record, and a new one with all the records.
 func uncovered(r filter.Rules, name schema.Name, records []Record, source Source, rulesChanged bool) (columns []string) {
-	outlets, views := r.Destinations(name), viewpoints(r, name, records)
-	for i, o := range outlets {
+	destinations, mappings := r.Destinations(name), resolvedMappings(r, name, records)
+	for i, o := range destinations {
 		var before []transform.ResolvedMapping
 		for _, record := range records {
-			view := record.Mapping
-			view.Inherited = transform.Withholding{}
+			mapping := record.Mapping
+			mapping.Inherited = transform.Withholding{}
 			if record.Target == o.Target {
-				before = []transform.ResolvedMapping{view}
+				before = []transform.ResolvedMapping{mapping}
 				break
 			}
-			if rulesChanged { // else the destination was allowed before, and only waits for its record
-				before = append(before, view)
+			if rulesChanged { // otherwise the destination was allowed before, and only waits for its record
+				before = append(before, mapping)
 			}
 		}
-		if len(before) == 0 || slices.ContainsFunc(before, func(view transform.ResolvedMapping) bool { return !view.HidesColumns() || view.Equal(o.Mapping) }) {
+		if len(before) == 0 || slices.ContainsFunc(before, func(mapping transform.ResolvedMapping) bool {
+			return !mapping.HidesColumns() || mapping.Equal(o.Mapping)
+		}) {
 			continue
 		}
-		columns = transform.NameSet(columns, keep(source.Columns(name), func(column string) bool {
-			return withheldByAll(before, column) && !views[i].Withholds(column)
+		columns = transform.NameSet(columns, selectNames(source.Columns(name), func(column string) bool {
+			return withheldByAll(before, column) && !mappings[i].Withholds(column)
 		}))
 	}
 	return columns

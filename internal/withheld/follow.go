@@ -9,14 +9,14 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// This file follows the source's statements, also those on tables that are not chosen:
-// such a table may be renamed into the selection later.
+// The methods in this file update the ledger for the source's statements. That includes statements on tables that are not
+// chosen, since such a table may later be renamed to a chosen name.
 
-// Create follows a CREATE TABLE that spells out its columns. Twins lists the chosen tables with the same columns.
-func (l *Ledger) Create(r filter.Rules, name schema.Name, columns []string, twins func() []schema.Name) {
+// Create follows a CREATE TABLE that spells out its columns. SameColumns lists the chosen tables that have the same columns.
+func (l *Ledger) Create(r filter.Rules, name schema.Name, columns []string, sameColumns func() []schema.Name) {
 	t := l.table(r, name)
 	if excludedByPattern(r, name) {
-		t.Scratch = l.madeWith(columns, twins())
+		t.Scratch = l.madeWith(columns, sameColumns())
 	}
 	if original, isCopy := filter.OriginalTable(name); isCopy {
 		t = t.receive(l.table(r, original))
@@ -27,27 +27,28 @@ func (l *Ledger) Create(r filter.Rules, name schema.Name, columns []string, twin
 	if r.ExcludesByName(name) {
 		t.Columns = columns
 	}
-	if excludedByPattern(r, name) { // or it would resemble itself, if a start has seen it already
-		l.forgetOutline(name)
+	if excludedByPattern(r, name) { // otherwise it would match its own signature, if a start has already recorded one
+		l.forgetSignature(name)
 	}
 	if !t.Withheld.Table {
 		t.Doubtful = transform.NameSet(among(t.Doubtful, columns), l.knownColumns().doubtful(r, t, columns))
 	}
 	l.put(r, t)
-	l.outlineExcluded(r, name, columns)
+	l.noteExcludedSignature(r, name, columns)
 }
 
-// CreateLike follows CREATE TABLE … LIKE. The new table is taken to get its model's rows.
+// CreateLike follows CREATE TABLE … LIKE. It assumes that the new table will be filled with its model's rows.
 func (l *Ledger) CreateLike(r filter.Rules, name, model schema.Name) {
 	from := l.table(r, model).movedTo(r, name)
 	t := l.table(r, name).receive(from)
 	if excludedByPattern(r, name) {
-		if t.Scratch = from.Scratch; r.Chooses(model) {
+		t.Scratch = from.Scratch
+		if r.Chooses(model) {
 			t.Scratch = Scratch{VersionOf: []schema.Name{model}}
 		}
 	}
 	l.put(r, t)
-	l.outlineExcluded(r, name, nil)
+	l.noteExcludedSignature(r, name, nil)
 }
 
 // Exchange follows a statement by which two tables trade rows.
@@ -57,7 +58,7 @@ func (l *Ledger) Exchange(r filter.Rules, a, b schema.Name) {
 	l.put(r, second.receive(first.movedTo(r, b)))
 }
 
-// receive returns the table once it has the data of another.
+// receive returns the table's entry after the data of another table has moved into it.
 func (t Table) receive(from Table) Table {
 	t.Withheld = t.Withheld.Union(from.Withheld)
 	t.Doubtful = transform.NameSet(without(t.Doubtful, from.Copied), without(from.Doubtful, t.Copied))
@@ -76,7 +77,7 @@ type Alteration struct {
 	Renamed         map[string]string
 }
 
-// Alter follows an ALTER TABLE. It judges the columns that get a name as Create does, and reports whether any is doubtful.
+// Alter follows an ALTER TABLE. It checks each new column name as Create does, and reports whether any is doubtful.
 func (l *Ledger) Alter(r filter.Rules, name schema.Name, a Alteration) (doubtful bool) {
 	t := l.table(r, name)
 	t.Withheld = t.Withheld.Renamed(a.Renamed)
@@ -90,32 +91,32 @@ func (l *Ledger) Alter(r filter.Rules, name schema.Name, a Alteration) (doubtful
 	}
 	if added := without(named, a.Before); len(added) > 0 && !t.Withheld.Table {
 		known := l.knownColumns()
-		if a.Before == nil { // a resemblance takes all its columns, so that waits for Judge
-			known.outlines = nil
+		if a.Before == nil { // matching a signature needs all the table's columns, so CheckTable does that later
+			known.signatures = nil
 		}
 		found := among(known.doubtful(r, t, after(a.Before)), added)
 		t.Doubtful, doubtful = transform.NameSet(t.Doubtful, found), len(found) > 0
 	}
 	l.put(r, t)
-	if before := l.outlinedColumns(name); before != nil {
-		l.outlineExcluded(r, name, after(before))
+	if before := l.signatureColumns(name); before != nil {
+		l.noteExcludedSignature(r, name, after(before))
 	}
 	return doubtful
 }
 
-// TableRename is where a RENAME leaves one table.
+// TableRename is the old and the new name of one table in a RENAME.
 type TableRename struct {
 	From, To schema.Name
 	// Copied is set if the table was being copied.
 	Copied bool
 }
 
-// Rename follows moves that happen at once.
-func (l *Ledger) Rename(r filter.Rules, moves []TableRename) {
-	arrivals := make([]Table, len(moves))
-	for i, m := range moves {
+// Rename follows renames that take effect at the same moment.
+func (l *Ledger) Rename(r filter.Rules, renames []TableRename) {
+	arrivals := make([]Table, len(renames))
+	for i, m := range renames {
 		moving, place := l.table(r, m.From).movedTo(r, m.To), l.table(r, m.To)
-		// Such a table was excluded as the next version of a copied one, and not for what it holds.
+		// A tool's copy was excluded because it is the next version of a replicated table, and not because of its data.
 		if isToolCopyOf(m.From, m.To) && r.ExcludesByName(m.From) {
 			moving.Withheld.Table, moving.Columns = false, nil
 		}
@@ -131,20 +132,21 @@ func (l *Ledger) Rename(r filter.Rules, moves []TableRename) {
 		}
 		arrivals[i] = place.receive(moving)
 	}
-	outlined := make([][]string, len(moves))
-	for i, m := range moves {
+	signatureColumns := make([][]string, len(renames))
+	for i, m := range renames {
 		if excludedByPattern(r, m.From) {
-			outlined[i] = l.outlinedColumns(m.From)
+			signatureColumns[i] = l.signatureColumns(m.From)
 		}
 		l.forgetScratch(r, m.From)
 	}
 	for i, t := range arrivals {
 		l.put(r, t)
-		l.outlineExcluded(r, t.Name, outlined[i])
+		l.noteExcludedSignature(r, t.Name, signatureColumns[i])
 	}
 }
 
-// Drop follows DROP TABLE. It forgets what is withheld only of a tool's copy, whose name is often used once.
+// Drop follows DROP TABLE. What is withheld under the name stays, except for the copy that an online schema change tool makes,
+// whose name is often used only once.
 func (l *Ledger) Drop(r filter.Rules, name schema.Name) {
 	if _, isCopy := filter.OriginalTable(name); isCopy {
 		l.remove(name)

@@ -9,7 +9,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Gap stands for the statements between the position that the ledger speaks of and the pipeline's new one.
+// Gap stands for the statements that the ledger has not seen: those between its own position and the pipeline's new one.
 type Gap struct {
 	// From is nil if the old position is lost.
 	From *position.Position `json:"from,omitempty"`
@@ -22,23 +22,23 @@ func (l *Ledger) OpenGap(from *position.Position) {
 	}
 }
 
-// CloseGap notes that the ledger speaks of the pipeline's position again.
+// CloseGap notes that the ledger is up to date with the pipeline's position again.
 func (l *Ledger) CloseGap() { l.Gap, l.changed = nil, true }
 
-// SuspectSuccessors is for statements that cannot be read. A table with withheld data
-// that is gone may be one of the newcomers now, even with its withheld columns renamed.
-func (l *Ledger) SuspectSuccessors(r filter.Rules, source Source, newcomers []schema.Name) {
-	// What let a table leave an exclusion with a star no longer counts, since another table may have that name by now.
+// SuspectSuccessors stands in for statements that can no longer be read. If a table with withheld data is gone, it may have
+// become one of the new tables, even with its withheld columns renamed. The columns that may hold its data become doubtful.
+func (l *Ledger) SuspectSuccessors(r filter.Rules, source Source, newTables []schema.Name) {
+	// Forget why a table may be renamed out of an exclusion with a star, since another table may have its name by now.
 	for _, t := range l.Tables {
 		t.Scratch = Scratch{}
 		l.put(r, t)
 	}
-	gone := slices.DeleteFunc(l.knownColumns().outlines, func(o Signature) bool { return source.Columns(o.Name) != nil })
+	gone := slices.DeleteFunc(l.knownColumns().signatures, func(o Signature) bool { return source.Columns(o.Name) != nil })
 	if len(gone) == 0 {
 		return
 	}
-	source.Prefetch(newcomers)
-	for _, name := range newcomers {
+	source.Prefetch(newTables)
+	for _, name := range newTables {
 		t, columns := l.table(r, name), source.Columns(name)
 		for _, o := range gone {
 			t.Doubtful = transform.NameSet(t.Doubtful, t.exposed(r, o.successorsColumns(columns)))
@@ -56,7 +56,7 @@ func (o Signature) successorsColumns(columns []string) []string {
 		return nil
 	}
 	copied := without(o.Columns, o.Withheld)
-	if others := without(columns, copied); mostly(among(copied, columns), copied) && len(others) <= len(o.Withheld)+1 {
+	if others := without(columns, copied); mostlyOverlap(among(copied, columns), copied) && len(others) <= len(o.Withheld)+1 {
 		return others
 	}
 	return nil

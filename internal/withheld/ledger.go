@@ -9,8 +9,8 @@
 //  3. A change of the configuration never takes anything out of it. A person's Consent does.
 //  4. It holds names, and never a value.
 //
-// Another way to withhold, such as a row filter or a mask, is a new field of route.Withholding.
-// Union carries it to the next name, and Rule.weakenedBy tells when a configuration gives it up.
+// Another way to withhold, such as a row filter or a mask, is a new field of transform.Withholding. Union carries it to the
+// table's next name, and Rule.weakenedBy tells when a configuration gives it up.
 package withheld
 
 import (
@@ -24,17 +24,18 @@ import (
 
 // Ledger is what a pipeline withholds. Column names are as transform.NameSet gives them.
 type Ledger struct {
-	// Rules are the last leader's.
+	// Rules are those of the last leader's configuration.
 	Rules []Rule `json:"rules,omitempty"`
 	// Matched holds a key for each pattern and column of those rules that the source has ever had.
 	Matched []string `json:"matched,omitempty"`
 	// Tables is keyed by the quoted name.
 	Tables map[string]Table `json:"tables,omitempty"`
-	// Signatures are those of the tables that a rule withholds data of.
+	// Signatures describe the tables of which a rule withholds data.
 	Signatures []Signature `json:"outlines,omitempty"`
 	// Gap is set while the ledger is behind the position.
 	Gap *Gap `json:"gap,omitempty"`
-	// Common are column names of withheld data that copied tables have too, such as id. Alone, they identify nothing.
+	// Common holds the column names of withheld data that replicated tables have too, such as id. Such a name alone does not show
+	// that a table is a copy of withheld data.
 	Common  []string `json:"common,omitempty"`
 	Consent *Consent `json:"consent,omitempty"`
 
@@ -45,7 +46,7 @@ type Ledger struct {
 type Table struct {
 	Name     schema.Name           `json:"name"`
 	Withheld transform.Withholding `json:"withheld,omitzero"`
-	// Columns is the last known list of a table of which something is withheld.
+	// Columns holds the table's last known columns. It is kept only if something of the table is withheld.
 	Columns []string `json:"columns,omitempty"`
 	// Doubtful are the columns that may hold data withheld elsewhere. They hold the table back.
 	Doubtful []string `json:"doubtful,omitempty"`
@@ -90,7 +91,7 @@ func (l *Ledger) HidesColumns() bool {
 	return false
 }
 
-// Inherited is what a destination of a table must leave out beyond its own settings.
+// Inherited returns what a destination of a table must leave out in addition to what its own settings do.
 func (l *Ledger) Inherited(name schema.Name, own transform.Mapping) transform.Withholding {
 	if l == nil {
 		return transform.Withholding{}
@@ -137,7 +138,7 @@ func (l *Ledger) WithholdFormerNames(r filter.Rules, name schema.Name, renames [
 // table returns what the ledger and the configuration together withhold under a name.
 func (l *Ledger) table(r filter.Rules, name schema.Name) Table {
 	t, configured := l.Tables[name.SQL()], r.Withholding(name)
-	if t.Withheld.Only != nil { // it also has the new names of the listed columns
+	if t.Withheld.Only != nil { // the stored list is the better one: it also has the new names of the listed columns
 		configured.Only = nil
 	}
 	t.Name, t.Withheld = name, t.Withheld.Union(configured)
@@ -186,28 +187,28 @@ func (l *Ledger) Observe(r filter.Rules, observations []Observation) {
 			continue
 		}
 		t := l.table(r, o.Name)
-		copied := keep(o.Columns, func(column string) bool { return !t.Withheld.Hides(column) })
-		t.Copied = transform.NameSet(t.Copied, keep(copied, known.withheldSomewhere))
+		copied := selectNames(o.Columns, func(column string) bool { return !t.Withheld.Hides(column) })
+		t.Copied = transform.NameSet(t.Copied, selectNames(copied, known.withheldSomewhere))
 		l.put(r, t)
-		if common := transform.NameSet(l.Common, keep(copied, func(column string) bool { return identifying[column] })); len(common) > len(l.Common) {
+		if common := transform.NameSet(l.Common, selectNames(copied, func(column string) bool { return identifying[column] })); len(common) > len(l.Common) {
 			l.Common, l.changed = common, true
 		}
 	}
 }
 
 func (l *Ledger) noteWithheld(r filter.Rules, o Observation) {
-	views := viewpoints(r, o.Name, o.Records)
-	if len(views) == 0 {
+	mappings := resolvedMappings(r, o.Name, o.Records)
+	if len(mappings) == 0 {
 		return
 	}
-	hidden := func(column string) bool { return withheldByAll(views, column) }
+	hidden := func(column string) bool { return withheldByAll(mappings, column) }
 	t, names := l.table(r, o.Name), o.Columns
-	for _, view := range views {
-		for renamed := range view.Aliases {
+	for _, mapping := range mappings {
+		for renamed := range mapping.Aliases {
 			names = transform.NameSet(names, []string{renamed})
 		}
 	}
-	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, keep(names, hidden))
+	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, selectNames(names, hidden))
 	if t.Withheld.Only != nil {
 		t.Withheld.Only = transform.NameSet(t.Withheld.Only, without(names, t.Withheld.Columns))
 	}
@@ -216,30 +217,30 @@ func (l *Ledger) noteWithheld(r filter.Rules, o Observation) {
 	if o.Columns != nil && !t.Withheld.IsZero() && (stored || named || t.Withheld.Only != nil) {
 		t.Columns = o.Columns
 	}
-	l.noteOutline(o.Name, o.Columns, transform.Withholding{Columns: keep(o.Columns, hidden)})
+	l.noteSignature(o.Name, o.Columns, transform.Withholding{Columns: selectNames(o.Columns, hidden)})
 	l.put(r, t)
 }
 
-// viewpoints returns how each destination that the configuration gives a table would see it.
-func viewpoints(r filter.Rules, name schema.Name, records []Record) (views []transform.ResolvedMapping) {
+// resolvedMappings returns the mapping of each destination that the configuration gives a table, with the stored aliases.
+func resolvedMappings(r filter.Rules, name schema.Name, records []Record) (mappings []transform.ResolvedMapping) {
 	for _, o := range r.Destinations(name) {
-		view := transform.ResolvedMapping{Mapping: o.Mapping}
+		mapping := transform.ResolvedMapping{Mapping: o.Mapping}
 		for _, record := range records {
-			if view.Aliases == nil || record.Target == o.Target && record.Mapping.Aliases != nil {
-				view.Aliases = record.Mapping.Aliases
+			if mapping.Aliases == nil || record.Target == o.Target && record.Mapping.Aliases != nil {
+				mapping.Aliases = record.Mapping.Aliases
 			}
 		}
-		views = append(views, view)
+		mappings = append(mappings, mapping)
 	}
-	return views
+	return mappings
 }
 
-func withheldByAll(views []transform.ResolvedMapping, column string) bool {
-	return !slices.ContainsFunc(views, func(view transform.ResolvedMapping) bool { return !view.Withholds(column) })
+func withheldByAll(mappings []transform.ResolvedMapping, column string) bool {
+	return !slices.ContainsFunc(mappings, func(mapping transform.ResolvedMapping) bool { return !mapping.Withholds(column) })
 }
 
-// keep returns the names that pass a test; nil if none does.
-func keep(names []string, passes func(string) bool) (kept []string) {
+// selectNames returns the names that pass a test; nil if none does.
+func selectNames(names []string, passes func(string) bool) (kept []string) {
 	for _, name := range names {
 		if passes(name) {
 			kept = append(kept, name)
@@ -249,9 +250,9 @@ func keep(names []string, passes func(string) bool) (kept []string) {
 }
 
 func without(names, others []string) []string {
-	return keep(names, func(name string) bool { return !slices.Contains(others, name) })
+	return selectNames(names, func(name string) bool { return !slices.Contains(others, name) })
 }
 
 func among(names, others []string) []string {
-	return keep(names, func(name string) bool { return slices.Contains(others, name) })
+	return selectNames(names, func(name string) bool { return slices.Contains(others, name) })
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Rule is what the configuration does to the tables of one exclusion or withholding entry.
+// Rule is what one exclusion, or one entry that leaves out columns, withholds of its tables.
 type Rule struct {
 	Pattern string `json:"pattern"`
 	// Example is a name that stands for those tables. With Literal, it is the only one.
@@ -25,11 +25,11 @@ type Rule struct {
 
 // Source is what the source has now.
 type Source interface {
-	// Tables lists those of the databases that can hold chosen tables.
+	// Tables lists the tables of every database that can hold chosen ones.
 	Tables() []schema.Name
 	// Columns is a table's transform.NameSet, and nil if there is no such table.
 	Columns(schema.Name) []string
-	// Prefetch tells that the Columns of these tables are about to be asked for.
+	// Prefetch announces that Columns is about to be called for these tables.
 	Prefetch([]schema.Name)
 }
 
@@ -72,7 +72,7 @@ func describe(r filter.Rules) []Rule {
 	return rules
 }
 
-// matchKey names a pattern, or with a column that is not "" that column of its tables.
+// matchKey returns the key in Ledger.Matched for a column of a pattern's tables, or for the pattern itself if column is "".
 func matchKey(pattern, column string) string { return pattern + "\n" + column }
 
 // HasMatched reports whether the source has ever had a table for an entry that withholds columns.
@@ -104,7 +104,7 @@ func (l *Ledger) JustUpgraded() bool { return l.upgraded }
 
 // Adoption is what a leader must do about its configuration.
 type Adoption struct {
-	// RulesChanged is set if the last leader withheld otherwise.
+	// RulesChanged is set if the last leader had other rules for withholding.
 	RulesChanged bool
 	// Disclosed are the tables that a Consent has released.
 	Disclosed []schema.Name
@@ -142,16 +142,16 @@ func (l *Ledger) Adopt(c Configuration, source Source, records []Record) (a Adop
 		before := l.Tables[name.SQL()]
 		l.remove(name)
 		t := l.table(c.Rules, name)
-		t.Copied = keep(source.Columns(name), func(column string) bool { return !t.Withheld.Hides(column) })
+		t.Copied = selectNames(source.Columns(name), func(column string) bool { return !t.Withheld.Hides(column) })
 		t.Disclosed = among(t.Copied, slices.Concat(before.Disclosed, before.Withheld.Columns, before.Doubtful))
 		l.put(c.Rules, t)
 	}
 	l.noteExcluded(c.Rules, source)
-	l.survey(c.Rules, source, a.RulesChanged)
+	l.refreshSignatures(c.Rules, source, a.RulesChanged)
 	return a, nil
 }
 
-// noteExcluded keeps the columns of the tables that are excluded by name, by which a copy of one is known.
+// noteExcluded stores the columns of the tables that are excluded by name, so that a copy of one can be recognized.
 func (l *Ledger) noteExcluded(r filter.Rules, source Source) {
 	for _, p := range r.Exclude {
 		if p.HasTableWildcard() {
@@ -161,7 +161,7 @@ func (l *Ledger) noteExcluded(r filter.Rules, source Source) {
 			t := l.table(r, name)
 			present := source.Columns(name)
 			if len(without(t.Columns, present)) > 0 {
-				l.noteOutline(name, t.Columns, transform.Withholding{Table: true})
+				l.noteSignature(name, t.Columns, transform.Withholding{Table: true})
 				l.keepOutdated(name, present)
 			}
 			t.Columns = present
@@ -189,7 +189,7 @@ func (l *Ledger) match(r filter.Rules, source Source) (matched []string, _ error
 			continue
 		}
 		wanted := append(namedColumns(p), "")
-		missing := keep(wanted, func(column string) bool { return !slices.Contains(l.Matched, matchKey(p.Canonical(), column)) })
+		missing := selectNames(wanted, func(column string) bool { return !slices.Contains(l.Matched, matchKey(p.Canonical(), column)) })
 		if len(missing) > 0 {
 			missing = lacking(missing, matches(r, p, source), source)
 		}
@@ -218,7 +218,8 @@ func lacking(columns []string, tables []schema.Name, source Source) []string {
 	return columns
 }
 
-// CheckUpgrade fails for a table that would lose columns only because an upgrade has entries inherit what others leave out.
+// CheckUpgrade fails for a table that would lose columns only because of an upgrade: unlike in the earlier release, an entry
+// inherits what other entries leave out.
 func (l *Ledger) CheckUpgrade(r filter.Rules, source Source, records []Record) error {
 	if !l.upgraded {
 		return nil
@@ -228,7 +229,7 @@ func (l *Ledger) CheckUpgrade(r filter.Rules, source Source, records []Record) e
 			if o.Target != record.Target || o.Configured == o.TableSettings || !o.Configured.Equal(record.Mapping.Mapping) {
 				continue
 			}
-			lost := keep(source.Columns(record.Source), func(column string) bool { return o.Configured.Includes(column) && !o.Includes(column) })
+			lost := selectNames(source.Columns(record.Source), func(column string) bool { return o.Configured.Includes(column) && !o.Includes(column) })
 			if len(lost) > 0 {
 				return fault.About(record.Source, fault.New(fault.MappingRefused,
 					fmt.Sprintf("%s has columns that another entry withholds of %s: %s", o.Target, record.Source, strings.Join(lost, ", ")),

@@ -8,14 +8,14 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// A pattern such as tmp_* or staging.* may stand for secrets, or for tables that are on their way
-// into the selection. So a table that leaves it is withheld, unless statements have shown it to be the latter.
+// An exclusion such as tmp_* or staging.* may stand for secret tables, or for scratch tables that will be renamed to a chosen
+// name. So a table that is renamed out of it stays withheld, unless statements have shown that it is a scratch table.
 
 // Scratch is what statements have shown of a table under such a pattern.
 type Scratch struct {
 	// WasChosen is set if the table was renamed out of the selection. It may return under any name.
 	WasChosen bool `json:"was_chosen,omitempty"`
-	// VersionOf are the chosen tables whose place it may take: it was made like them, or with their columns.
+	// VersionOf lists the chosen tables that it may replace, because it was created LIKE them or with the same columns.
 	VersionOf []schema.Name `json:"version_of,omitempty"`
 	// Columns are those that it was made with, if they were spelt out.
 	Columns []string `json:"columns,omitempty"`
@@ -30,7 +30,7 @@ func isToolCopyOf(name, table schema.Name) bool {
 	return isCopy && original == table
 }
 
-// movedTo returns the table as another name receives it.
+// movedTo returns the table's entry as it applies once its data has moved to another name.
 func (t Table) movedTo(r filter.Rules, to schema.Name) Table {
 	_, toToolCopy := filter.OriginalTable(to)
 	switch {
@@ -43,18 +43,19 @@ func (t Table) movedTo(r filter.Rules, to schema.Name) Table {
 	return t
 }
 
-// madeWith returns what is known of a new table with these columns. Twins are the chosen tables with the same columns.
-func (l *Ledger) madeWith(columns []string, twins []schema.Name) Scratch {
+// madeWith returns what is known of a new table with these columns. SameColumns lists the chosen tables that have the same
+// ones.
+func (l *Ledger) madeWith(columns []string, sameColumns []schema.Name) Scratch {
 	for _, t := range l.Tables { // the last version may be dropped by now, or still wait for its copy
 		if slices.Equal(t.SwappedIn, columns) {
-			twins = append(twins, t.Name)
+			sameColumns = append(sameColumns, t.Name)
 		}
 	}
-	if len(twins) == 0 {
+	if len(sameColumns) == 0 {
 		return Scratch{}
 	}
-	slices.SortFunc(twins, schema.Name.Compare)
-	return Scratch{VersionOf: slices.Compact(twins), Columns: columns}
+	slices.SortFunc(sameColumns, schema.Name.Compare)
+	return Scratch{VersionOf: slices.Compact(sameColumns), Columns: columns}
 }
 
 // forgetScratch forgets the origin of a table that has left a scratch name. What is withheld under that name stays.
@@ -62,13 +63,14 @@ func (l *Ledger) forgetScratch(r filter.Rules, name schema.Name) {
 	if !excludedByPattern(r, name) {
 		return
 	}
-	l.forgetOutline(name)
+	l.forgetSignature(name)
 	t, stored := l.Tables[name.SQL()]
 	if !stored {
 		return
 	}
-	// Scratch names are often used once, so an entry must not stay for the sake of what was allowed.
-	if t.Scratch, t.Copied, t.Disclosed = (Scratch{}), nil, nil; reflect.DeepEqual(t, Table{Name: name}) {
+	// Scratch names are often used only once, so an entry that holds nothing but permissions is removed.
+	t.Scratch, t.Copied, t.Disclosed = (Scratch{}), nil, nil
+	if reflect.DeepEqual(t, Table{Name: name}) {
 		l.remove(name)
 	} else {
 		l.put(r, t)

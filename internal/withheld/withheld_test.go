@@ -200,9 +200,9 @@ func TestWhatATableMayCopy(t *testing.T) {
 		l = reloaded(t, l)
 		got := held
 		if l.CheckTable(config.Rules, Candidate{Name: name(c.table), Columns: columns(c.columns)}) == nil {
-			view := transform.ResolvedMapping{Mapping: config.Destinations(name(c.table))[0].Mapping}
-			view.Inherited = l.Inherited(name(c.table), view.Mapping)
-			got = strings.Join(slices.DeleteFunc(columns(c.columns), view.Withholds), ",")
+			mapping := transform.ResolvedMapping{Mapping: config.Destinations(name(c.table))[0].Mapping}
+			mapping.Inherited = l.Inherited(name(c.table), mapping.Mapping)
+			got = strings.Join(slices.DeleteFunc(columns(c.columns), mapping.Withholds), ",")
 		}
 		if got != c.want {
 			t.Errorf("with %s, after %q, %s (%s) gives %s, want %s", c.rules, c.steps, c.table, c.columns, got, c.want)
@@ -282,7 +282,7 @@ func TestScratchTablesLeaveNothingBehind(t *testing.T) {
 	l, _ := started(t, config, shop())
 	play(t, l, config.Rules, "like tmp_1 orders; rename orders tmp_2; rename tmp_1 orders; drop tmp_2; create tmp_3 a,b")
 	if len(l.Tables) > 0 || len(l.Signatures) != 1 {
-		t.Errorf("the ledger holds %+v, and should have only the outline of tmp_3", l)
+		t.Errorf("the ledger holds %+v, and should have only the signature of tmp_3", l)
 	}
 }
 

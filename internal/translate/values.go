@@ -8,11 +8,11 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// ComputesValues says why an ALTER TABLE has the server work out which rows or values the table holds;
-// "" if every value is kept, or follows from the statement alone.
+// ComputesValues returns the reason why an ALTER TABLE makes the server compute which rows or values the table holds. It
+// returns "" if every value is kept, or follows from the statement alone.
 //
-// The result of such work can depend on settings that the event does not carry. So this lists
-// what is safe, and the rows are compared after all else.
+// The result of such work can depend on settings that the event does not carry. So only the cases that are known to be safe
+// return "", and after every other statement the rows are compared with the source's.
 func (d DDL) ComputesValues(before, after *schema.Table) string {
 	if d.hasIgnore() {
 		return "it may have dropped or changed rows"
@@ -57,7 +57,8 @@ func (d DDL) KeepsKeys(before, after *schema.Table) bool {
 	})
 }
 
-// computedDefault reports whether a default is more than a literal or the statement's time, which its event carries.
+// computedDefault reports whether a default is an expression. CURRENT_TIMESTAMP does not count, since the event carries the
+// time.
 func computedDefault(tokens []ddl.Token) bool {
 	return len(tokens) > 1 && !tokens[1].Is("CURRENT_TIMESTAMP") &&
 		slices.ContainsFunc(tokens, func(t ddl.Token) bool { return t.Is("(") || t.Kind == ddl.Quoted })

@@ -11,12 +11,13 @@ import (
 	"github.com/replicatord/replicatord/internal/filter"
 )
 
-// SettingsFingerprint holds the settings by which another leader could lose, add or hasten data. It is stored on the target.
+// SettingsFingerprint returns the settings that all instances must share: a leader with other values could lose data, add data
+// or apply it too early. It is stored on the target.
 func (c Config) SettingsFingerprint() map[string]string {
 	list := func(patterns []filter.Pattern) string {
-		var bare, entries []string // only the order of the latter matters
+		var bare, entries []string // only the order of the entries matters
 		for _, p := range patterns {
-			if text := conductText(p); p.Settings == nil && p.Policy == "" {
+			if text := patternFingerprint(p); p.Settings == nil && p.Policy == "" {
 				bare = append(bare, text)
 			} else {
 				entries = append(entries, text)
@@ -37,28 +38,28 @@ func (c Config) SettingsFingerprint() map[string]string {
 }
 
 func digest(m *filter.TableSettings) string {
-	if text, _ := json.Marshal(m); m != nil && string(text) != "{}" { // plain data cannot fail
+	if text, _ := json.Marshal(m); m != nil && string(text) != "{}" { // marshalling plain data cannot fail
 		return fmt.Sprintf(" (settings %.4x)", sha256.Sum256(text))
 	}
 	return ""
 }
 
-func conductText(p filter.Pattern) string {
+func patternFingerprint(p filter.Pattern) string {
 	return strings.TrimSpace(p.Canonical() + " " + string(p.Policy) + digest(p.Settings))
 }
 
-// InForce returns the rules that a stored SettingsFingerprint shows: its exclusions, and those
-// entries of tables that it has with the same settings as this configuration.
-func (c Config) InForce(conduct map[string]string) filter.Rules {
+// InForce returns the rules that a stored SettingsFingerprint shows to have been in use. These are its exclusions, and those
+// entries under tables that have the same settings there as in this configuration.
+func (c Config) InForce(fingerprint map[string]string) filter.Rules {
 	r := c.Rules
 	r.Exclude = nil
-	for _, text := range listItem.FindAllString(conduct["exclude"], -1) {
+	for _, text := range listItem.FindAllString(fingerprint["exclude"], -1) {
 		if p, err := filter.ParsePattern(text, ""); err == nil {
 			r.Exclude = append(r.Exclude, p)
 		}
 	}
 	r.Tables = slices.DeleteFunc(slices.Clone(r.Tables), func(p filter.Pattern) bool {
-		return !strings.Contains(","+conduct["tables"], ","+conductText(p))
+		return !strings.Contains(","+fingerprint["tables"], ","+patternFingerprint(p))
 	})
 	return r
 }

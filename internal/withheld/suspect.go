@@ -12,18 +12,19 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// knownColumns tells withheld data by the names of its columns. That is all there is to go
-// by for CREATE TABLE … SELECT or a dump that is restored under another name.
+// knownColumns recognizes withheld data by the names of its columns. Nothing else shows where the data came from after CREATE
+// TABLE … SELECT, or after a dump is restored under another name.
 type knownColumns struct {
-	// excluded are named under exclude_columns, and unlisted are missing under columns.
+	// excluded holds the names under exclude_columns, and unlisted holds those that a list under columns leaves out.
 	excluded, unlisted map[string]bool
-	outlines           []Signature
-	// common are the names that chosen tables copy too. Like unlisted ones, they count only in a table that resembles an outline.
+	signatures         []Signature
+	// common holds the names that chosen tables replicate too. Like the unlisted ones, they count only in a table that matches a
+	// signature.
 	common []string
 }
 
 func (l *Ledger) knownColumns() knownColumns {
-	k := knownColumns{excluded: map[string]bool{}, unlisted: map[string]bool{}, outlines: slices.Clone(l.Signatures), common: l.Common}
+	k := knownColumns{excluded: map[string]bool{}, unlisted: map[string]bool{}, signatures: slices.Clone(l.Signatures), common: l.Common}
 	for _, rule := range l.Rules {
 		note(k.excluded, rule.Withheld.Columns)
 	}
@@ -33,8 +34,8 @@ func (l *Ledger) knownColumns() knownColumns {
 		} else {
 			note(k.unlisted, t.Withheld.Columns)
 		}
-		if o, found := outlineOf(t.Name, t.Columns, t.Withheld); found {
-			k.outlines = append(k.outlines, o)
+		if o, found := signatureOf(t.Name, t.Columns, t.Withheld); found {
+			k.signatures = append(k.signatures, o)
 		}
 	}
 	return k
@@ -53,7 +54,7 @@ func (k knownColumns) withheldSomewhere(column string) bool {
 // identifying returns the names that point at withheld data, unless they are common.
 func (k knownColumns) identifying() map[string]bool {
 	names := maps.Clone(k.excluded)
-	for _, o := range k.outlines {
+	for _, o := range k.signatures {
 		if o.Withheld == nil {
 			note(names, o.Columns)
 		}
@@ -63,42 +64,42 @@ func (k knownColumns) identifying() map[string]bool {
 
 // doubtful returns the columns by which a table looks like a copy of withheld data.
 func (k knownColumns) doubtful(r filter.Rules, t Table, columns []string) []string {
-	found := keep(columns, func(column string) bool { return k.excluded[column] && !slices.Contains(k.common, column) })
-	for _, o := range k.outlines {
+	found := selectNames(columns, func(column string) bool { return k.excluded[column] && !slices.Contains(k.common, column) })
+	for _, o := range k.signatures {
 		if !o.resembledBy(columns) {
 			continue
 		}
-		if atStake := o.atStake(columns); o.Withheld != nil {
-			found = append(found, atStake...)
-		} else if rare := without(atStake, k.common); len(telling(rare)) > 0 || len(atStake) == len(o.Columns) {
+		if withheldAmong := o.withheldAmong(columns); o.Withheld != nil {
+			found = append(found, withheldAmong...)
+		} else if rare := without(withheldAmong, k.common); len(distinctive(rare)) > 0 || len(withheldAmong) == len(o.Columns) {
 			found = append(found, rare...)
 		}
 	}
-	return t.exposed(r, transform.NameSet(found, backedUp(r, k.outlines, t.Name, columns)))
+	return t.exposed(r, transform.NameSet(found, backedUp(r, k.signatures, t.Name, columns)))
 }
 
-// backedUp returns the withheld columns of the tables of which one looks like a backup.
-func backedUp(r filter.Rules, outlines []Signature, name schema.Name, columns []string) (found []string) {
-	for _, o := range outlines {
+// backedUp returns the columns that would hold withheld data, if a table looks like a backup of one with these signatures.
+func backedUp(r filter.Rules, signatures []Signature, name schema.Name, columns []string) (found []string) {
+	for _, o := range signatures {
 		if o.backedUpBy(r, name, columns) {
-			found = transform.NameSet(found, o.atStake(columns))
+			found = transform.NameSet(found, o.withheldAmong(columns))
 		}
 	}
 	return found
 }
 
-// NewlyWithheld returns the outline of what a record has copied and a configuration withholds, if there is any.
+// NewlyWithheld returns the signature of the data that a record has copied and a configuration now withholds, if there is any.
 func NewlyWithheld(r filter.Rules, record Record, columns []string) []Signature {
 	w := transform.Withholding{Table: r.Excludes(record.Source)}
-	w.Columns = keep(keep(columns, r.Withholding(record.Source).Hides), func(column string) bool { return !record.Mapping.Withholds(column) })
-	if o, found := outlineOf(record.Source, columns, w); found {
+	w.Columns = selectNames(selectNames(columns, r.Withholding(record.Source).Hides), func(column string) bool { return !record.Mapping.Withholds(column) })
+	if o, found := signatureOf(record.Source, columns, w); found {
 		return []Signature{o}
 	}
 	return nil
 }
 
-// SuspectBackup returns the columns by which a table that is being copied looks like a
-// backup of newly withheld data. They no longer count as its own, so Judge holds it back.
+// SuspectBackup returns the columns by which a replicated table looks like a backup of newly withheld data. They no longer
+// count as the table's own, so CheckTable holds it back.
 func (l *Ledger) SuspectBackup(r filter.Rules, name schema.Name, columns []string, newly []Signature) []string {
 	t := l.table(r, name)
 	found := without(backedUp(r, newly, name, columns), t.Disclosed)
@@ -112,8 +113,8 @@ func (l *Ledger) SuspectBackup(r filter.Rules, name schema.Name, columns []strin
 	return found
 }
 
-// ReplacementColumns returns the columns that have taken the place of withheld ones in a table whose types
-// are all where they were. That is how it looks after a withheld column has got another's name.
+// ReplacementColumns returns the columns that stand where withheld ones stood, in a table that still has the same types in the
+// same order. A table looks like that after a withheld column has been given the name of another column.
 func ReplacementColumns(before, now *schema.Table, withheld func(column string) bool) (columns []string) {
 	if !slices.EqualFunc(before.Columns, now.Columns, func(a, b schema.Column) bool { return a.Type == b.Type }) {
 		return nil
@@ -129,12 +130,13 @@ func ReplacementColumns(before, now *schema.Table, withheld func(column string) 
 // exposed returns the columns that would be copied although nothing shows them to be the table's own.
 func (t Table) exposed(r filter.Rules, columns []string) []string {
 	listed := r.Withholding(t.Name).Only
-	return keep(columns, func(column string) bool {
+	return selectNames(columns, func(column string) bool {
 		return !t.Withheld.Hides(column) && !slices.Contains(t.Copied, column) && !slices.Contains(listed, column)
 	})
 }
 
-// renamedUnseen returns the new columns of a table that has lost a withheld one, since one of them may be the same.
+// renamedUnseen returns the new columns of a table that has lost a withheld column, since one of them may be that column under
+// a new name.
 func (t Table) renamedUnseen(r filter.Rules, before, columns []string) []string {
 	lost, gained := among(without(before, columns), t.Withheld.Columns), without(columns, before)
 	if t.Withheld.Only != nil || len(lost) <= len(among(gained, t.Withheld.Columns)) { // a list lets no unknown name through
@@ -151,7 +153,7 @@ type Candidate struct {
 	Previous []string
 	// Replacements are the columns that stand where a withheld one did, with no statement to explain it.
 	Replacements []string
-	// First is set if a first start chose it. Its columns are then its own, unless it looks like a backup.
+	// First is set if the pipeline's first start chose the table. Its columns then count as its own, unless it looks like a backup.
 	First bool
 }
 
@@ -168,7 +170,7 @@ func (l *Ledger) MayHoldWithheldData(r filter.Rules, name schema.Name, columns [
 	return l.CheckTable(r, Candidate{Name: name, Columns: columns}) != nil
 }
 
-// CheckTable returns the fault with which a table is held back, or nil if it may be copied.
+// CheckTable returns the error with which a table is held back, or nil if it may be copied.
 func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	if l.Empty() {
 		return nil
@@ -181,14 +183,14 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	if before == nil {
 		before = c.Previous
 	}
-	if before == nil { // Its first copy has yet to be planned, so only the first start has seen it.
-		before = l.outlinedColumns(c.Name)
+	if before == nil { // Its first copy is not planned yet, so its only known columns are those that the first start saw.
+		before = l.signatureColumns(c.Name)
 	}
 	t.Doubtful = transform.NameSet(t.Doubtful, t.renamedUnseen(r, before, c.Columns))
 	known := l.knownColumns()
 	found := known.doubtful(r, t, c.Columns)
 	if c.First {
-		found = t.exposed(r, backedUp(r, known.outlines, c.Name, c.Columns))
+		found = t.exposed(r, backedUp(r, known.signatures, c.Name, c.Columns))
 	}
 	t.Doubtful = transform.NameSet(t.Doubtful, without(found, c.Previous))
 	displacing := without(c.Replacements, t.Disclosed)

@@ -1,0 +1,23 @@
+// Package filter decides which source tables are replicated, and where each of them goes. It does no I/O.
+//
+// [Rules] holds the configuration's table patterns and exclusions. It answers these questions about a table:
+//
+//   - Is it chosen, and which target tables does it go to? See [Rules.Destinations].
+//   - Which schema changes may it take? See [Rules.Policy].
+//   - Which of its columns must reach no destination? See [Rules.Withholding].
+//   - Can the target repeat the cascades that change it? See [Rules.CheckParents] and [Rules.ForeignKeyGraph].
+//
+// A source table can have several destinations, such as a mirror and a history. Each has its own record, copy and state,
+// but the table's rows are decoded only once, so they share one source definition. Package transform says which rows and
+// columns each of them holds.
+//
+// At most one destination is primary: the first that holds only this table's present rows. It alone has foreign keys,
+// and the foreign keys of other tables refer to it. That matters because a source usually does not log the child rows
+// that a cascade changes. The target's own foreign keys must repeat the cascade, so a destination that lacks one, or
+// whose parent is not replicated, would miss changes. It is refused unless the user accepts orphans.
+//
+// Invariants:
+//  1. An exclusion wins over every entry that chooses the table.
+//  2. No pattern matches the state database, and a star never matches a system database.
+//  3. A column that an entry with a star leaves out stays out, unless an entry names the table and lists that column.
+package filter
