@@ -19,5 +19,4 @@
 // Invariants:
 //  1. An exclusion wins over every entry that chooses the table.
 //  2. No pattern matches the state database, and a star never matches a system database.
-//  3. A column that an entry with a star leaves out stays out, unless an entry names the table and lists that column.
 package filter

@@ -115,6 +115,7 @@ func addIndex(t *schema.Table, projected *ddl.Create, index schema.Index) {
 	t.Indexes, projected.Items = append(t.Indexes, index), append(projected.Items, ddl.Item{Kind: ddl.IndexItem, Name: index.Name, SQL: IndexSQL(t, index)})
 }
 
+// IndexSQL returns an index as it is written in CREATE TABLE.
 func IndexSQL(t *schema.Table, index schema.Index) string {
 	head := "KEY " + server.Ident(index.Name)
 	switch {

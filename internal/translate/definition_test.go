@@ -8,7 +8,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-func TestShape(t *testing.T) {
+func TestTranslateAndDeferIndexes(t *testing.T) {
 	index := func(name string, column int) schema.Index {
 		return schema.Index{Name: name, Type: "BTREE", Parts: []schema.Part{{Column: column}}}
 	}

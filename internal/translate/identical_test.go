@@ -7,7 +7,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-func TestTwin(t *testing.T) {
+func TestDefinitionIfIdentical(t *testing.T) {
 	const create = "CREATE TABLE `t` (\n  `id` int NOT NULL,\n  `a` char(2) COLLATE latin1_swedish_ci DEFAULT 'x',\n" +
 		"  `b` text CHARACTER SET ascii COLLATE ascii_general_ci COMMENT 'COLLATE c',\n  PRIMARY KEY (`id`),\n" +
 		"  CONSTRAINT `k` FOREIGN KEY (`id`) REFERENCES `p` (`id`)\n) ENGINE=InnoDB AUTO_INCREMENT=5 DEFAULT CHARSET=latin1 COLLATE=latin1_swedish_ci"

@@ -21,7 +21,7 @@ func tableWith(items ...string) *schema.Table {
 	return t
 }
 
-func TestOwnIndexes(t *testing.T) {
+func TestUserIndexClauses(t *testing.T) {
 	const onA, onB = "KEY `k` (`a`)", "KEY `k` (`b`)"
 	withoutA := tableWith()
 	withoutA.Columns = withoutA.Columns[1:]
@@ -44,7 +44,7 @@ func TestOwnIndexes(t *testing.T) {
 	}
 }
 
-func TestReleaseLeavesOnlyADBAsConstraints(t *testing.T) {
+func TestDropSourceConstraintsLeavesUserConstraints(t *testing.T) {
 	existing := tableWith(
 		"CONSTRAINT `renamed` CHECK ((`a` > 0))", "CONSTRAINT `mine` CHECK ((`b` > 0))",
 		"CONSTRAINT `cascading` FOREIGN KEY (`a`) REFERENCES `p` (`id`) ON DELETE CASCADE", "CONSTRAINT `plain` FOREIGN KEY (`b`) REFERENCES `p` (`id`)")
