@@ -52,6 +52,7 @@ func TestEntriesWithAStarWithholdAlike(t *testing.T) {
 		"a list of columns":     "'*', {from: users, columns: [id, name]}, {from: '*', to: 'h_*', mode: cdc_append}",
 		"the usual destination": "'*', {from: users, to: h_users, mode: cdc_append, exclude_columns: [ssn]}",
 		"a displaced entry":     "{from: '*', exclude_columns: [ssn]}, {from: users, to: h_users}",
+		"a bare name":           "{from: '*', to: 'h_*', exclude_columns: [ssn]}, users",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,9 +1,9 @@
 // Package check finds what would stop a pipeline, before anything is written.
 //
-// Invariants:
-//  1. It changes neither server: a privilege is probed by a statement that cannot succeed.
-//  2. A check returns all that it finds, joined. The caller says whether that is an error or advice.
-//  3. A finding's Fix, applied as printed, removes that finding.
+// Callers can rely on this:
+//   - It changes neither server: a privilege is probed by a statement that cannot succeed.
+//   - A check returns all that it finds, joined. The caller says whether that is an error or advice.
+//   - A finding's Fix, applied as printed, removes that finding.
 package check
 
 import (

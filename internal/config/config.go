@@ -3,11 +3,11 @@
 // A value passes through four steps. The type document parses the file and enforces its size limits, file finds the text of
 // each key, gather overrides those texts with variables and flags, and settings converts them to their types.
 //
-// Invariants:
-//  1. Flags beat REPLICATORD_* variables, which beat a pipeline's own keys, which beat those at the top.
-//  2. A value is text until its key says otherwise; YAML's own types never apply.
-//  3. Every error says where its value came from, and none shows a password.
-//  4. Loading connects to nothing.
+// Callers can rely on this:
+//   - Flags beat REPLICATORD_* variables, which beat a pipeline's own keys, which beat those at the top.
+//   - A value is text until its key says otherwise; YAML's own types never apply.
+//   - Every error says where its value came from, and none shows a password.
+//   - Loading connects to nothing.
 package config
 
 import (

@@ -95,10 +95,7 @@ func (r Rules) Destinations(n schema.Name) (destinations []Destination) {
 	placed := slices.ContainsFunc(destinations, func(d Destination) bool { return d.Mode != transform.CDCAppend })
 	if usual := r.targetUnder(n, &r.Default); bare && (named || !placed) && at(usual) < 0 {
 		d := Destination{Target: usual, Configured: new(r.Default)}
-		d.TableSettings = d.Configured
-		if !named {
-			d.TableSettings = d.Configured.narrowed(inheritedWithholding(Pattern{Settings: d.Configured}, mapped, false))
-		}
+		d.TableSettings = d.Configured.narrowed(inheritedWithholding(Pattern{Settings: d.Configured}, mapped, named))
 		destinations = slices.Insert(destinations, 0, d)
 	}
 	if i := slices.IndexFunc(destinations, func(d Destination) bool { return !d.Accumulates() }); i >= 0 {

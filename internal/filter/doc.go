@@ -16,7 +16,7 @@
 // that a cascade changes. The target's own foreign keys must repeat the cascade, so a destination that lacks one, or
 // whose parent is not replicated, would miss changes. It is refused unless the user accepts orphans.
 //
-// Invariants:
-//  1. An exclusion wins over every entry that chooses the table.
-//  2. No pattern matches the state database, and a star never matches a system database.
+// Callers can rely on this:
+//   - An exclusion wins over every entry that chooses the table.
+//   - No pattern matches the state database, and a star never matches a system database.
 package filter

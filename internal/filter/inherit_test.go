@@ -25,6 +25,10 @@ func TestWhatEntriesInherit(t *testing.T) {
 		{[]entry{{"*", "a", ssn}, {"u*", "b", transform.Mapping{Columns: []string{"id", "ssn"}}}}, "a:id b:id"},
 		{[]entry{{"users", "a", ssn}, {"*", "b", transform.Mapping{Mode: transform.CDCAppend}}}, "a:id,name b:id,name"},
 		{[]entry{{"users", "a", ssn}, {"users", "b", transform.Mapping{}}, {"*", "c", transform.Mapping{Mode: transform.CDCAppend}}}, "a:id,name b:id,name,ssn c:id,name,ssn"},
+		{[]entry{{"*", "a", ssn}, {from: "users"}}, "users:id,name a:id,name"},
+		{[]entry{{"*", "a", idOnly}, {from: "users"}}, "users:id a:id"},
+		{[]entry{{"*", "a", transform.Mapping{Mode: transform.CDCAppend, ExcludeColumns: []string{"ssn"}}}, {from: "users"}}, "users:id,name a:id,name"},
+		{[]entry{{"users", "a", ssn}, {from: "users"}}, "users:id,name,ssn a:id,name"},
 	} {
 		var r Rules
 		for _, e := range c.entries {
@@ -32,7 +36,9 @@ func TestWhatEntriesInherit(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			p.Settings = &TableSettings{Mapping: e.mapping, ToTable: e.to}
+			if e.to != "" { // otherwise it is a bare pattern
+				p.Settings = &TableSettings{Mapping: e.mapping, ToTable: e.to}
+			}
 			r.Tables = append(r.Tables, p)
 		}
 		var got []string

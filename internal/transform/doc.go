@@ -25,7 +25,7 @@
 // the rows of a prepared XA transaction before they are stored, and would have to respect the filter too.
 // Mapping.Where is not such a filter: it is for loads, and the source evaluates it.
 //
-// Invariants:
-//  1. It changes no definition that it is given, and no value's bytes.
-//  2. A column that is left out stays out when the source renames it.
+// Callers can rely on this:
+//   - It changes no definition that it is given, and no value's bytes.
+//   - A column that is left out stays out when the source renames it.
 package transform

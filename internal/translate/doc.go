@@ -16,8 +16,8 @@
 // [Translator.Extend] if it holds more. Those run under the source's settings too, except for any that would misread what
 // our own session printed: the connection's character set, some SQL modes, and the time zone of a TIMESTAMP default.
 //
-// Invariants:
-//  1. It changes no definition that it is given, and no value's bytes.
-//  2. If the target may not end with the source's rows, it says why, and the table is copied again.
-//  3. A table that holds more than one source table's present rows loses no value to a schema change.
+// Callers can rely on this:
+//   - It changes no definition that it is given, and no value's bytes.
+//   - If the target may not end with the source's rows, it says why, and the table is copied again.
+//   - A table that holds more than one source table's present rows loses no value to a schema change.
 package translate

@@ -3,11 +3,11 @@
 // The configuration withholds by name, and the source changes names. So a Ledger, which
 // is stored with the pipeline, remembers what is withheld of each table and follows it.
 //
-// Invariants:
-//  1. The ledger commits with the position, and so speaks of the names at that position, unless it has a Gap.
-//  2. What it withholds of a name outlasts a DROP or a RENAME, since a restore may bring the table back.
-//  3. A change of the configuration never takes anything out of it. A person's Consent does.
-//  4. It holds names, and never a value.
+// Callers can rely on this:
+//   - The ledger commits with the position, and so speaks of the names at that position, unless it has a Gap.
+//   - What it withholds of a name outlasts a DROP or a RENAME, since a restore may bring the table back.
+//   - A change of the configuration never takes anything out of it. A person's Consent does.
+//   - It holds names, and never a value.
 //
 // Another way to withhold, such as a row filter or a mask, is a new field of transform.Withholding. Union carries it to the
 // table's next name, and Rule.weakenedBy tells when a configuration gives it up.
