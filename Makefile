@@ -24,14 +24,14 @@ test:
 test-deploy:
 	go test -count=1 -timeout 1h -tags deploy -run TestDeploy ./integration/deploy
 
-# Every case on every server and migration path.
+# Every variant of each test: all servers, migration paths and seeds.
 test-matrix:
 	go test -count=1 -parallel 4 -timeout 2h $(SUBJECTS) -matrix
 
 # More seeds, and the race detector in the daemon.
 test-long:
 	go test -count=1 -parallel 4 -timeout 2h ./integration/schema -run TestSeededDDL -seeds 200
-	go test -count=1 -parallel 4 -timeout 2h $(SUBJECTS) -run TestSeeded -seeds 25 -race-daemon
+	go test -count=1 -parallel 4 -timeout 2h $(SUBJECTS) -run TestSeeded -matrix -seeds 25 -race-daemon
 
 SEED ?= 1
 simulate:

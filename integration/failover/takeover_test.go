@@ -217,8 +217,8 @@ func TestTakeoverFromALeaderThatIsCutOff(t *testing.T) {
 }
 
 // Each lasts for several lease timeouts, which the server's clock shows.
+// The test is not parallel, since a leader that the other tests starve of CPU is not healthy.
 func TestHealthyLeaderKeepsItsLease(t *testing.T) {
-	t.Parallel()
 	for name, strain := range map[string]func(*harness.Fixture){
 		"idle": func(f *harness.Fixture) { f.Exec(f.Source, "DO SLEEP(5)") },
 		"slow target": func(f *harness.Fixture) {

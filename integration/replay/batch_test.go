@@ -40,8 +40,8 @@ func TestChangesThatCancelOutAcrossAChunkRead(t *testing.T) {
 }
 
 // Far from the target, round trips are the time.
+// The test is not parallel: if others make the target read from disk, the daemon adds trips to read ahead.
 func TestRoundTripsDoNotGrowWithTablesOrCascades(t *testing.T) {
-	t.Parallel()
 	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MariaDB) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
