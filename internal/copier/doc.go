@@ -9,7 +9,10 @@
 //
 // A chunk is one SELECT … WHERE key > last ORDER BY key LIMIT n, with n adapted to chunk_bytes. A table's chunks are read
 // in turn, which works for any key and any spread of it. They are written in parallel, which is where the time goes. Each
-// commits with its progress. Until a table is live, no change to it is dropped as cancelling out, since a chunk may hold the value in between.
+// commits with its progress.
+//
+// Until a table is live, replay does not drop changes that cancel out, such as an insert and a delete of one row, since a
+// chunk may have been read between the two.
 //
 // Invariants:
 //  1. A chunk is read only when all that was replayed or skipped is visible on the source.

@@ -62,7 +62,7 @@ func (b *IndexBuilder) Start(ctx context.Context, t *tableset.Table) {
 func (b *IndexBuilder) Collect(ctx context.Context) error {
 	t, err := b.table, b.err
 	b.table = nil
-	if server.Number(err) == server.ErrOnlineLogTooBig { // Replay has outrun the build, so it must wait for the next one.
+	if server.Number(err) == server.ErrOnlineLogTooBig { // Replay has overflowed the online DDL log, so build again while replay waits.
 		err = b.build(ctx, t.Written(), t.Plan.Unbuilt)
 	}
 	if err != nil {
@@ -87,8 +87,8 @@ func (b *IndexBuilder) Wait(ctx context.Context) error {
 	}
 }
 
-// BuildNow builds a live table's remaining indexes before DDL that may rely on them. The record waits
-// for the change: a commit now would store a part of the statement's effect without its position.
+// BuildNow builds a live table's remaining indexes before DDL that may rely on them. It adds the record to the change and does
+// not commit, because a commit now would store a part of the statement's effect without its position.
 func (b *IndexBuilder) BuildNow(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table) error {
 	if len(t.Plan.Unbuilt) == 0 {
 		return nil

@@ -55,7 +55,8 @@ func (f *Finisher) mergeOne(ctx context.Context, t *tableset.Table, now *change.
 	return f.mergeDuplicates(ctx, m.Duplicates)
 }
 
-// checkNoCollision runs a query that finds such keys, unless it is "".
+// checkNoCollision fails if the query finds keys that differ on the source but are equal in the target's collation. An empty
+// query finds none.
 func (f *Finisher) checkNoCollision(ctx context.Context, t *tableset.Table, query string) error {
 	if query == "" {
 		return nil

@@ -165,8 +165,8 @@ func (p *Preparer) commit(ctx context.Context, tables []*tableset.Table) error {
 	return p.Executor.Transaction.Commit(ctx, target.Update{Tables: tableset.Records(tables), Collations: p.Tables.Collations})
 }
 
-// Reserve records whose the planned tables are before they are created, so that after a crash
-// they are known to be ours. It stores some records, among which those of the plans must be.
+// Reserve claims the planned tables before they are created, so that after a crash they are known to be ours. It commits the
+// records in store, which must include those of the plans.
 func (p *Preparer) Reserve(ctx context.Context, plans []*copyplan.Plan, store []*tableset.Table) error {
 	for _, plan := range plans {
 		plan.Table.Do(tablestate.Reserved{Plan: plan.Record, Creates: len(plan.Making) > 0})

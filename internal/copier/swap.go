@@ -73,8 +73,8 @@ func (f *Finisher) retire(ctx context.Context, c *tableset.SchemaChange, steps *
 	c.AddDrop(retired)
 	steps.renames = append(steps.renames, tableset.Rename{From: name, To: retired})
 	steps.cleanUp.AddDrop(retired)
-	// Other tables' foreign keys, a DBA's too, have followed the old table to its
-	// last name. Passing through that name collects them, if they still fit.
+	// Foreign keys of other tables, including a DBA's, have followed the old table to its retired name. Renaming the new table to
+	// that name and back makes them refer to the new table, if they still fit.
 	collect := target.Step{SQL: tableset.RenameSQL(tableset.Rename{From: name, To: retired}, tableset.Rename{From: retired, To: name}), Session: tableset.ChecksOff}
 	steps.constrain.Steps = slices.Insert(steps.constrain.Steps, 0, collect)
 	return constraints.Add, nil

@@ -28,9 +28,10 @@ import (
 )
 
 const (
-	// After this many tries it is another table's turn. A table whose engine has no read views is locked for a moment then.
+	// After this many tries it is another table's turn. On the last of them, a table whose engine has no read views is locked for
+	// a moment.
 	triesPerTurn = 10
-	// After this long, a search says why it goes on, or asks for the grant to lock such a table.
+	// After this long, a search logs that it is still going on. If it needs a table lock and lacks the grant, it fails.
 	searchPatience = 30 * time.Second
 )
 

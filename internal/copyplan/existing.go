@@ -63,7 +63,8 @@ func contents(keepsForeignRows bool) tablestate.Contents {
 	return tablestate.Exact
 }
 
-// joinForeignRows is takeOver for a table in which other rows are expected, except for a history's own and this very shard's.
+// joinForeignRows is takeOver for a history, a merged table or another table that accumulates rows. Rows of others are expected
+// there. Only rows that look like this history's or this shard's own are subject to on_existing.
 func (p *Planner) joinForeignRows(ctx context.Context, plan *Plan) error {
 	t, record, mapping := plan.Table, &plan.Record, plan.Table.Plan.Mapping
 	record.Into, record.UserDefined = tablestate.Stage, !mapping.Merge

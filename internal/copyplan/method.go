@@ -92,8 +92,8 @@ func (p *Planner) placeCopy(ctx context.Context, plan *Plan) error {
 	return nil
 }
 
-// protectTriggers decides how a table that may have triggers gets its next copy. The pipeline may not make a trigger,
-// and a swap would drop it. So the table stays, and the copy is merged into it, as for a table that a DBA made.
+// protectTriggers decides how a table that may have triggers gets its next copy. A swap would drop a trigger, and the pipeline
+// does not create triggers. So the table stays, and the copy is merged into it, as for a table that a DBA made.
 func (p *Planner) protectTriggers(ctx context.Context, plan *Plan) error {
 	t := plan.Table
 	found := p.Target.CheckNoTriggers(ctx, t.Target)

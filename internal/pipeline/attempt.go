@@ -148,7 +148,8 @@ func (a *Attempt) finish(ctx context.Context) error {
 // planRecovery returns replay.ErrReload in place of an error that the next attempt can get past by itself.
 func (a *Attempt) planRecovery(ctx context.Context, err error) error {
 	if a.Leader != nil && !fault.IsTransient(err) && !errors.Is(err, replay.ErrReload) {
-		// Only a commit notices a backup that was restored under this leader. Until then, its tables look like drift.
+		// If a backup was restored on the target under this leader, only a commit would notice. An error before that commit looks
+		// like drift of the tables, so check for a restore first.
 		if replaced := a.writer.CheckNotReplaced(ctx); fault.Is(replaced, fault.LeaseLost) {
 			return replaced
 		}

@@ -14,6 +14,7 @@
 // A blocked pipeline therefore has no leader, and `skip` takes the lease itself.
 //
 // Invariants:
-//  1. No state in memory outlives an error, except the goal and what replay.Recovery holds. Each attempt loads the stored state.
+//  1. No record and no position in memory outlives an error: each attempt begins with a new session, and loads the stored
+//     state. What does outlive it is in [Pipeline]: the lease's connection, the goal, a load's bounds and replay.Recovery.
 //  2. Actions run only between two source transactions.
 package pipeline

@@ -22,8 +22,8 @@ import (
 // stoppedAtKey is where the stored settings hold the last leader's --until, unless that was caught-up.
 const stoppedAtKey = "until"
 
-// awaitLeaseIfFit is awaitLease for an instance that may lead only if it withholds all that it must. A daemon
-// checks before it stands by, so that its mistake shows early, and again when it has the lease.
+// awaitLeaseIfFit is awaitLease, and also fails if this instance's configuration withholds less than the stored ledger does. A
+// daemon checks that before it stands by, so that its mistake shows early. Every instance checks once it has the lease.
 func (a *Attempt) awaitLeaseIfFit(ctx context.Context, state *target.State) (_ *target.State, err error) {
 	if state != nil && state.Leader != "" && a.pipeline.Role == Daemon {
 		if _, err := a.Withholding.Check(ctx, state); err != nil {
@@ -37,7 +37,8 @@ func (a *Attempt) awaitLeaseIfFit(ctx context.Context, state *target.State) (_ *
 	if state != nil || err != nil {
 		return state, err
 	}
-	// After a reset, a consent must last until Resume has changed the records that it is for. So only a first start takes the ledger here.
+	// Only a true first start takes the ledger from here. After a reset there are leftover records, and a consent of `disclose`
+	// must stay in the stored ledger until Resume has changed the records that it is for.
 	leftovers, err := a.Store.Leftovers(ctx)
 	if len(leftovers) == 0 {
 		a.Tables.Ledger = ledger
@@ -89,7 +90,8 @@ func (a *Attempt) awaitLease(ctx context.Context, state *target.State) (*target.
 // Acquire waits this many seconds for the lease, and reports whether it is held.
 func (a *Attempt) Acquire(seconds int) (bool, error) { return a.pipeline.member.Acquire(seconds) }
 
-// acquireIfAllowed is Acquire, unless this is a command that must leave the work to the daemons. That fails once no daemon has led for a while.
+// acquireIfAllowed is Acquire for an instance that may lead. A command that may not lead waits for a daemon to do its work
+// instead, and fails once no daemon has led for a while.
 func (a *Attempt) acquireIfAllowed(ctx context.Context, state *target.State, seconds int) (bool, error) {
 	unfit := a.pipeline.CheckMayLead(state)
 	if unfit == nil {
@@ -188,8 +190,8 @@ func (a *Attempt) announce(ctx context.Context, at position.Position) error {
 	return a.pipeline.member.Announce(headroom)
 }
 
-// measure keeps the leader's headroom fresh. It must follow a sign of life from
-// the source, or the wait for its answer would add to the reader's.
+// measure keeps the leader's headroom up to date. Call it only right after the source has sent something. If the source were
+// silent, the timeout of these queries would come on top of the reader's, and a dead source would be noticed late.
 func (a *Attempt) measure(ctx context.Context) error {
 	if time.Since(a.measuredAt) < a.Profile.Endpoint.Patience() || !a.Checkpoint.FileKnown {
 		return nil

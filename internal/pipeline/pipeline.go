@@ -36,7 +36,7 @@ type Role uint8
 const (
 	// Daemon is `run` or `load`. Its settings become the pipeline's.
 	Daemon Role = iota
-	// Refreshing and Verifying are commands that lead only for want of a daemon, and only with the last daemon's settings.
+	// Refreshing and Verifying are commands that lead only if no daemon does, and only with the last daemon's settings.
 	Refreshing
 	Verifying
 )
@@ -45,7 +45,7 @@ const (
 type Pipeline struct {
 	session.Settings
 	Role Role
-	// Awaited names the source tables whose need of a refresh fails Run; nil stands for all.
+	// Awaited names the source tables for which Run fails if they need a refresh. Nil stands for all tables.
 	Awaited []schema.Name
 	// Verification is the ID of the one that must end before Run does, in the role Verifying.
 	Verification int64
@@ -195,7 +195,7 @@ func (p *Pipeline) report(f *fault.Error) *target.Signal {
 	return nil
 }
 
-// rest waits before the next attempt, and no longer than until a command changes the signal.
+// rest waits before the next attempt. It returns early if a command such as `skip` or `refresh` changes the signal.
 func (p *Pipeline) rest(ctx context.Context, d time.Duration, signal *target.Signal) error {
 	for end := time.Now().Add(d); time.Now().Before(end); {
 		if err := clock.Sleep(ctx, min(schedule.RequestPoll, time.Until(end))); err != nil {

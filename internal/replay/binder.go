@@ -48,7 +48,8 @@ func (b *Binder) inspect(ctx context.Context, t *tableset.Table, name schema.Nam
 	if err != nil {
 		return nil, err
 	}
-	// In this order, a change between the two questions shows as a stale fingerprint.
+	// The fingerprint is read before the definition. If the table is altered in between, the next commit sees a stale fingerprint
+	// and checks the table again.
 	fingerprints, err := b.Catalog.Fingerprints(ctx, name)
 	if err != nil {
 		return nil, err
@@ -66,8 +67,8 @@ func (b *Binder) inspect(ctx context.Context, t *tableset.Table, name schema.Nam
 	return binding, nil
 }
 
-// bindMirrors binds, in one round trip, those of some live mirrors whose target tables
-// say just what the source's do. It leaves any other to Bind, which can tell what is wrong.
+// bindMirrors is a fast path that binds many live mirrors in one round trip. It takes only those whose SHOW CREATE TABLE on the
+// target matches the source's. It leaves any other to Bind, which can tell what is wrong.
 func (b *Binder) bindMirrors(ctx context.Context, tables []*tableset.Table) error {
 	if b.Tables.Servers.Source.MariaDB != b.Tables.Servers.Target.MariaDB {
 		return nil

@@ -153,7 +153,7 @@ func (r *Reader) readAncestors(ctx context.Context) error {
 	return nil
 }
 
-// forgetAncestors is for a statement, which may change any of them. The reader waits meanwhile.
+// forgetAncestors is called at each statement, since DDL may change any ancestor. The reader waits at the statement meanwhile.
 func (r *Reader) forgetAncestors() {
 	if len(r.ancestors) > 0 {
 		clear(r.ancestors)
@@ -172,7 +172,8 @@ func (r *Replayer) handleUnloggedCascade(ctx context.Context, u *unloggedCascade
 		}
 	case u.repeatable:
 		return r.startRepeatingCascades(ctx)
-	// A copy that a cascade meets may never end, and one made now would miss an XA transaction that commits later.
+	// Only a live mirror is copied again. Restarting a copy at each such cascade might never end. And if the cascade is in an XA
+	// transaction, a copy made now would miss it, since that commits later.
 	case t.Live() && !t.Irreplaceable() && !u.xa && r.parentsAreChosen(ctx, t):
 		c.Recopy(t, fmt.Sprintf("a cascade from %s was not logged, and the target cannot repeat it; choose that table too", u.key.Parent))
 	case !r.Tables.Rules.MirrorsParentKey(u.key):

@@ -1,9 +1,9 @@
-// Package replay turns the source's batches into fenced commits on the target.
+// Package replay turns the source's batches into commits on the target, each of which checks that this instance still leads.
 //
 // A [Replayer] takes each batch from the [Reader], has a [RowWriter] write its rows into the open [Transaction],
 // and commits that together with the [Checkpoint]. A statement goes to a [SchemaFollower] instead. The Transaction is
 // the only way to commit on the target: other packages call it, or ask it for a [CommitPoint] or a [ChunkWriter].
-// Several writers that commit in order would take the place of the one Target behind it.
+// To apply in parallel, one would replace its one [Target] with several writers that commit in order.
 //
 // Invariants:
 //  1. Rows commit in one transaction with the position that they lead to.

@@ -14,8 +14,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// bisect names the source transaction that a permanent error came from. That is one of those after the stored position,
-// to which the batch at hand adds some more. While there are several, the next attempt replays them in smaller batches.
+// bisect finds the source transaction that a permanent error came from. The candidates are the transactions since the stored
+// position, plus more of them that replay has not counted yet. If there are several, it returns ErrReload, and the next attempt
+// replays them in smaller batches. If there is one, it returns the error with the position before that transaction.
 func (r *Replayer) bisect(err error, more int) error {
 	f := *fault.From(err)
 	if f.Code.Transient() || f.Code == fault.Paused || errors.Is(err, ErrReload) {
@@ -75,7 +76,8 @@ func (r *Replayer) tableToCopy(ctx context.Context, name schema.Name, err error)
 	}
 }
 
-// parentsAreChosen goes by the table's present definition on the source.
+// parentsAreChosen reports whether all parents that cascade to a table are chosen, going by its present definition on the
+// source. It is true for a table that the source no longer has.
 func (r *Replayer) parentsAreChosen(ctx context.Context, t *tableset.Table) bool {
 	now, err := r.Reader.Source.Definition(ctx, t.Source)
 	return server.Absent(err) || err == nil && r.Tables.Rules.CheckParents(now) == nil

@@ -63,8 +63,8 @@ func refuseLoop(tables *tableset.Set, name schema.Name, marker lineage.Marker) e
 	return nil
 }
 
-// forgetCommitted keeps only what a copy may still bring. What was inherited must not
-// outlive its changes, or a chain that is later turned round would pass for a loop.
+// forgetCommitted forgets the markers of changes that are being committed, except for tables whose copy may still bring those
+// changes. If they were kept for longer, a chain of pipelines that is later reversed would look like a loop.
 func (d *loopDetector) forgetCommitted(tables *tableset.Set) {
 	maps.DeleteFunc(d.changed, func(name schema.Name, _ bool) bool {
 		return !slices.ContainsFunc(tables.Of(name), (*tableset.Table).BeingCopied)

@@ -14,7 +14,8 @@ import (
 // ErrReload ends an attempt that the next one follows at once, under the same lease.
 var ErrReload = errors.New("the state must be loaded again")
 
-// Recovery is what a failed attempt asks of the next one. It is all that outlives an error; the zero value asks nothing.
+// Recovery is what a failed attempt asks of the next one. It is the only state of replay that outlives an error. The zero value
+// asks nothing.
 type Recovery struct {
 	// bisect keeps the first batches small.
 	bisect binlog.BatchLimit
@@ -22,7 +23,7 @@ type Recovery struct {
 	pendingQuarantine *fault.Error
 	// misdefined is a table that must be copied again, because the source has another definition of it.
 	misdefined *schema.Name
-	// sawUnloggedCascade is set once the binlog has shown that the source's setting does not speak for all of it.
+	// sawUnloggedCascade is set once the binlog has held an unlogged cascade, although the source is set to log cascades.
 	sawUnloggedCascade bool
 }
 

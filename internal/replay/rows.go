@@ -15,7 +15,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Feed is one reader's way to the target: the main reader's, or that of the second reader which catches a read view up.
+// Feed says which reader a batch comes from, and so which tables take it. That is the main reader, or the second reader that
+// catches a read view up.
 type Feed struct {
 	// view is nil for the main reader.
 	view *tableset.ReadView
@@ -176,7 +177,8 @@ func (t *Transaction) count(b *change.Batch, bindings Bindings) {
 	}
 }
 
-// Present stands for a source transaction where rows are written that no transaction has brought, as a copy's are.
+// Present returns a made-up commit at the checkpoint. It gives a time and a position to rows that come from no source
+// transaction, such as those of a copy.
 func (c *Checkpoint) Present(now time.Time) *change.Commit {
 	return &change.Commit{Time: now, ID: fmt.Sprintf("%s:%d", c.Position.File, c.Position.Offset)}
 }

@@ -60,7 +60,8 @@ func (t *Transaction) HasWrites() bool { return t.contents != empty }
 // Progressed reports whether replay has committed a checkpoint or a schema change.
 func (t *Transaction) Progressed() bool { return t.progressed }
 
-// NeedsCommit reports whether the target lacks anything that this session knows.
+// NeedsCommit reports whether a run must commit before it ends: it has uncommitted writes or a newer checkpoint, or replay has
+// not committed yet in this session.
 func (t *Transaction) NeedsCommit() bool {
 	return t.HasWrites() || t.Checkpoint.changed || !t.progressed
 }
@@ -148,7 +149,8 @@ func (t *Transaction) stamp(u *target.Update, altered []*tableset.Table) {
 // CommitPoint is the permission to commit. It exists only between two source transactions, and lasts until replay goes on.
 type CommitPoint struct{ of *Transaction }
 
-// CommitPoint fails inside a source transaction, and after an error that has left the records in memory in doubt.
+// CommitPoint fails inside a source transaction. It also fails for good once a commit of records has failed or a record has
+// refused an event, because the records in memory can then no longer be trusted.
 func (t *Transaction) CommitPoint() (CommitPoint, error) {
 	if t.contents == partOfTransaction {
 		invariant.Assert(false, "replay 2: nothing commits inside a source transaction")

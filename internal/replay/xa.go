@@ -268,8 +268,9 @@ func (x *XA) followOutcome(ctx context.Context, c *tableset.SchemaChange, main *
 	return x.Store.RenameXA(ctx, xid, viewPrefix+xid)
 }
 
-// doubtGeneratedValues is for MariaDB, which may leave generated columns out of an event. The source's table did not show the
-// transaction's rows yet when they were stored, and they do not tell which values the event lacked.
+// doubtGeneratedValues is for MariaDB, which may leave generated columns out of an event. The reader looks such values up on
+// the source, but the rows of a prepared transaction are not visible there yet. The stored rows do not say which values were
+// missing, so every table that may be affected is put in doubt.
 func (x *XA) doubtGeneratedValues(p *preparedXA) {
 	for _, name := range slices.SortedFunc(maps.Keys(p.tables), schema.Name.Compare) {
 		if definition := x.Tables.DefinitionOf(name); definition != nil && len(binlog.TimeZoneDependentColumns(definition)) > 0 {

@@ -12,5 +12,6 @@
 //  1. A copy is planned only once replay has reached the table's mark, and only for whole cascade groups.
 //  2. No chunk is read before replay has passed the end of the binlog as it was when the stream was opened.
 //  3. The tables of one read view go live together.
-//  4. No action that needs the lock for DDL is due while an index build holds it, so replay never waits for one there.
+//  4. While an index build holds the lock for DDL, no action that always needs that lock is due, so replay does not wait for
+//     the build there. DDL from the source does wait for it.
 package schedule

@@ -59,8 +59,8 @@ func (p *pass) where(holds func(t *Table) bool) (indexes []int) {
 	return indexes
 }
 
-// plan waits for a mark before it reads a table's definition. The definition may still be newer than the checkpoint,
-// and the DDL in between then restarts the copy. The mark ensures that each such restart gets further.
+// plan has a table's definition read only after replay has reached the table's mark. The definition may still be newer than the
+// checkpoint, and the DDL in between then restarts the copy. The mark ensures that replay advances between two restarts.
 func (p *pass) plan() {
 	if p.IndexBuild == Building {
 		return
@@ -122,7 +122,8 @@ func (p *pass) copyRows() {
 	p.addFor(CopyChunks, p.readable())
 }
 
-// catchUpReadView sets the marks only after the last read, which may have met a table that DDL has put in this one's place.
+// catchUpReadView sets the marks only after the view's last read. DDL may have replaced a table before that read, and replay
+// must meet such a statement before the tables go live.
 func (p *pass) catchUpReadView() {
 	inView := p.where(func(t *Table) bool { return t.InView })
 	if slices.ContainsFunc(inView, func(i int) bool { return !p.tables[i].Copied() }) {
@@ -155,7 +156,8 @@ func (p *pass) finishCopies() {
 	}))
 }
 
-// isOnItsWay reports whether a parent will be live with all its indexes by itself, so that a foreign key should wait for it.
+// isOnItsWay reports whether a parent is not yet live with all its indexes, but will be without a person's help. A foreign key
+// waits for such a parent.
 func isOnItsWay(parent *tablestate.Table) bool {
 	return !parent.Stopped() && (!parent.Live() || len(parent.Plan.Unbuilt) > 0)
 }
@@ -167,7 +169,8 @@ func (p *pass) assertInvariants() {
 			for _, i := range action.Tables {
 				t := p.tables[i]
 				members := slices.DeleteFunc(slices.Clone(action.Tables), func(j int) bool { return t.Group == 0 || p.tables[j].Group != t.Group })
-				invariant.Assert(t.Mark() != nil && len(members) == t.GroupSize, "schedule 1: a copy is planned only with a mark, and for a whole group")
+				reached := t.Mark() != nil && p.Position.Covers(*t.Mark())
+				invariant.Assert(reached && len(members) == t.GroupSize, "schedule 1: a copy is planned only once replay has reached its mark, and for a whole group")
 			}
 		case OpenReadView, CopyChunks:
 			invariant.Assert(p.hasPassed(&p.StreamOpened), "schedule 2: no chunk is read before replay has passed the stream's opening")

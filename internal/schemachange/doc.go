@@ -11,7 +11,9 @@
 // A replayed statement may mean something else on the target, so its tables are put in doubt until their
 // definitions have been compared with the source's.
 //
-// The [Follower] only fills in a [tableset.SchemaChange]. It changes no table, so a refusal leaves everything as it was.
+// The [Follower] runs none of the statement's DDL on a real table. It fills in a [tableset.SchemaChange], so if the policy
+// refuses the statement, the table stays as it was. It may finish a table's deferred indexes first, and may write a history's
+// marker row or delete a shard's rows in the open transaction.
 //
 // # When a crash interrupts an ALTER
 //
@@ -24,11 +26,12 @@
 //
 //   - If the table's fingerprint has changed, the step ran, and is skipped.
 //   - If it has not, the step runs now.
-//   - If it has not, but the step need not show in the definition, as when two columns trade names, no one can tell.
-//     The table is copied again.
+//   - If it has not, but the step need not show in the definition, as when two columns trade names, no one can tell. The step
+//     is skipped, and the statement is treated as one that the target has refused.
 //
 // A step without a watched table is harmless to repeat. A RENAME TABLE takes a marker table along, since the tables may look
-// the same after they have traded places. If the target refuses a statement of the source's, its tables are copied again.
+// the same after they have traded places. If the target refuses a statement of the source's, the checkpoint still moves past
+// it, and its tables are copied again, or wait for `refresh` if the configuration says so.
 //
 // Invariants:
 //  1. No step runs before an intent that includes it has been committed.

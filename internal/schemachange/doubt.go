@@ -13,8 +13,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// doubtTemporaryTable reports whether a statement must not be replayed, because the table that it names was most
-// likely a temporary one that hid ours. The event does not say which, so a comparison has the last word.
+// doubtTemporaryTable reports whether a statement must not be replayed, because it most likely ran on a temporary table with
+// the name of a chosen one. The event does not say which of the two it was, so the chosen table is put in doubt.
 func (f *Follower) doubtTemporaryTable(d translate.DDL) bool {
 	if !d.Logged.Session.UsedTemporaryTable || d.Kind != ddl.Truncate && d.Kind != ddl.AlterTable {
 		return false

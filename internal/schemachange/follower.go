@@ -73,12 +73,12 @@ func (f *Follower) Follow(ctx context.Context, c *tableset.SchemaChange, d trans
 	return fault.At(d.Verb+" at "+d.Logged.At, err)
 }
 
-// Admit is the Roster's.
+// Admit calls [Roster.Admit], so that a Follower is a replay.SchemaFollower.
 func (f *Follower) Admit(ctx context.Context, c *tableset.SchemaChange, name schema.Name) error {
 	return f.Roster.Admit(ctx, c, name)
 }
 
-// Commit is the Executor's.
+// Commit calls [Executor.Commit], so that a Follower is a replay.SchemaFollower.
 func (f *Follower) Commit(ctx context.Context, c *tableset.SchemaChange) error {
 	return f.Executor.Commit(ctx, c)
 }
@@ -133,7 +133,8 @@ func (f *Follower) truncate(ctx context.Context, c *tableset.SchemaChange, d tra
 	return nil
 }
 
-// checkSeparable fails for a table that cannot lose the source's rows, since it stays in place and has rows of others among them.
+// checkSeparable fails for a table from which the source's rows cannot be removed: it holds rows of others too, and a new copy
+// may not replace it.
 func checkSeparable(t *tableset.Table) error {
 	if !t.HasForeignRows() || !t.Irreplaceable() {
 		return nil

@@ -13,8 +13,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// alterMapped follows an ALTER TABLE that cannot be replayed as it is, by statements that are written from the two definitions.
-// The table is live, or is a history that takes changes during its copy.
+// alterMapped follows an ALTER TABLE that cannot be replayed as it is. It writes statements of its own from the definitions
+// before and after. The table is live, or is a history that takes changes during its copy.
 func (f *Follower) alterMapped(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, t *tableset.Table, try func() (trial, error)) error {
 	was, existing, err := f.inspectMapped(ctx, c, t)
 	if err != nil {

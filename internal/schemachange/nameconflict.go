@@ -13,7 +13,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// nameConflict is what has a name that a table needs on the target.
+// nameConflict describes the target table, if any, that already has a name which another table needs.
 type nameConflict struct {
 	kind conflictKind
 	// why explains notOurs, and aside is the free name for mustBeKept.
@@ -30,7 +30,8 @@ const (
 	mustBeKept
 )
 
-// nameConflict also forgets a detached record of this name. The caller must move its table away.
+// nameConflict finds out which table has a name on the target, and what may be done with it. It also forgets a detached record
+// of that name, so the caller must drop or rename that record's table.
 func (r *Roster) nameConflict(ctx context.Context, c *tableset.SchemaChange, name schema.Name) (conflict nameConflict, err error) {
 	claims, err := r.Target.Claims(ctx)
 	if err != nil {

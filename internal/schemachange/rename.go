@@ -109,8 +109,9 @@ func (f *Follower) rename(ctx context.Context, c *tableset.SchemaChange, d trans
 	return r.admitOthers(ctx, d.Verb, aliases)
 }
 
-// applyPolicy lets a guarded table go only if another takes its name, as when a tool alters it by way of a
-// copy. The policy then judges that successor, and guards it in place of the table that it displaces.
+// applyPolicy applies a schema_changes policy that refuses renames. It allows one only if another table takes the old name, as
+// in the final RENAME of an online schema change tool. The new table's definition is then checked against the policy, and from
+// then on the policy applies to that table and not to the old one.
 func (r *renaming) applyPolicy() error {
 	rules := r.tables.Rules
 	for _, m := range r.moves {
@@ -170,7 +171,8 @@ func (r *renaming) aliases() map[schema.Name]map[string]string {
 	return aliases
 }
 
-// pinned returns the names of a DBA's tables that another source table takes. Those target tables stay, and get its rows.
+// pinned returns the new names whose target table a DBA has made. Such a table is not renamed or replaced. It stays, and gets
+// the rows of the source table that now has the name.
 func (r *renaming) pinned() map[schema.Name]bool {
 	pinned := map[schema.Name]bool{}
 	for _, m := range r.moves {
@@ -263,7 +265,8 @@ func (r *renaming) arrive(ctx context.Context, needDatabase func(context.Context
 		if err := r.tables.CheckNameIsFree(name); err != nil {
 			return err
 		}
-		// A record that waits for its copy may be of a table that the source has lost unseen. The name was free there.
+		// The rename has succeeded on the source, so the new name was free there. A record that still waits for a copy under that
+		// name is therefore of a table that the source has lost without an event that replay has seen.
 		if stale := r.tables.Primary(name); stale != nil && !stale.Live() {
 			if err := r.roster.Detach(ctx, c, stale, "the source has no such table"); err != nil {
 				return err

@@ -27,7 +27,7 @@ import (
 
 // Servers connects to the source and the target. Package backend has the real ones, and package simulator a model of them.
 type Servers interface {
-	// Join connects this instance's place in the pipeline.
+	// Join opens the connection on which this instance holds the lease, or waits for it.
 	Join(ctx context.Context) (Member, error)
 	OpenTarget(ctx context.Context) (Store, error)
 	// OpenSource connects to a host that can continue a position, or with nil to any.
@@ -36,7 +36,8 @@ type Servers interface {
 	OpenSnapshotSource(ctx context.Context) (Source, error)
 }
 
-// Source is a session's connection to the source. It is all that the parts ask for, and what the session itself does.
+// Source is a session's connection to the source. It combines the interfaces that the parts declare with the methods that the
+// session itself calls.
 type Source interface {
 	stream.Server
 	replay.Source

@@ -170,7 +170,8 @@ func Origin(state *target.State) *position.Position {
 	return &state.Position
 }
 
-// CheckNoUnloggedGTIDs fails once the source has executed GTIDs that its binlog will never bring. The stream goes on without a word then.
+// CheckNoUnloggedGTIDs fails once the source has executed GTIDs that are not in its binlog. The binlog stream reports no error
+// in that case.
 //
 // A comparison would not do instead: a dump may set gtid_purged before its rows, and nothing tells when the last has arrived.
 func (s *Session) CheckNoUnloggedGTIDs(ctx context.Context) error {

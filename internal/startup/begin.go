@@ -32,7 +32,8 @@ func Begin(ctx context.Context, s *session.Session, lead Lead) error {
 	if err != nil {
 		return err
 	}
-	// After a reset, all that the records lack is a position. A start that is still configured would double or lose rows.
+	// After a reset, the records only lack a position. A `start` setting that is still configured is ignored, because going by it
+	// would apply rows twice or lose them.
 	if len(leftovers) > 0 {
 		return beginAfterReset(ctx, s, lead, leftovers)
 	}
@@ -80,7 +81,7 @@ func anchor(ctx context.Context, s *session.Session) (chosen []schema.Name, err 
 
 // checkFirstStart returns the records that are left from before a reset.
 func checkFirstStart(ctx context.Context, s *session.Session) (leftovers []*tablestate.Table, err error) {
-	if s.Tables.Ledger == nil { // There are such records, and Resume will adopt the configuration for them.
+	if s.Tables.Ledger == nil { // Records are left from before a reset, and Resume will adopt the configuration for them.
 		ledger, _, err := s.Withholding.Stored(ctx, nil)
 		if err != nil {
 			return nil, err

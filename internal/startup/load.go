@@ -43,7 +43,8 @@ func EndLoad(ctx context.Context, s *session.Session) error {
 	return s.Leader.Executor.CommitIfAny(ctx, c)
 }
 
-// HoldLoad keeps a verification from doing a load's work.
+// HoldLoad is for `verify` when it leads a pipeline of `load`. It must not copy anything, so it admits no new table, and fails
+// if a copy is unfinished.
 func HoldLoad(s *session.Session) error {
 	s.Tables.New.Names = nil
 	if !s.Tables.Idle() {

@@ -96,7 +96,7 @@ func listNewTables(ctx context.Context, s *session.Session) (err error) {
 	if s.Tables.New.Mark, err = s.Source.Head(ctx); err != nil {
 		return err
 	}
-	// These would have failed a first start. Now their tables may be yet to come.
+	// A pattern that matches nothing fails a first start. Later it is only a warning, since its tables may yet be created.
 	for _, p := range s.Lister.Unmatched() {
 		s.Log.Warn("no table on the source matches a pattern, so its settings hold for none", zap.Stringer("pattern", p))
 	}
@@ -108,7 +108,7 @@ func reconcile(ctx context.Context, s *session.Session, c *tableset.SchemaChange
 	switch snapshotOnly := s.Tables.SnapshotOnly; {
 	case !t.Configured():
 		return s.Leader.Roster.Detach(ctx, c, t, "it is no longer chosen, or not in this shape")
-	case t.Plan.Method == tablestate.ByReadView && (t.HasRows() || snapshotOnly): // Its read view is gone, and so is a load's window.
+	case t.Plan.Method == tablestate.ByReadView && (t.HasRows() || snapshotOnly): // A read view and a load's window end with their session.
 		c.Restart(t)
 	case t.Definition != nil && !t.Live() && s.Checkpoint.Position.Server != s.Tables.New.Mark.Server:
 		c.Restart(t) // Its chunks may hold commits that this server never got.

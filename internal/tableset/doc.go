@@ -14,6 +14,6 @@
 // cascade joins form a group, whose members are copied under one read view and go live in one commit.
 //
 // Invariants:
-//  1. All records of one source table that have a definition have the same one.
+//  1. All records of one source table that have a definition have the same one. replay.Reader.Publish asserts this.
 //  2. After [SchemaChange.Regroup], the members of a group are all live, or none is.
 package tableset

@@ -19,7 +19,8 @@ type Groups struct {
 	members map[int][]*Table
 }
 
-// Link finds the groups, from the best that is known of each table.
+// Link finds the groups. It goes by each table's definition, or if it has none, by the one last read from the source or last
+// live.
 func (s *Set) Link() {
 	outlines := make([]*schema.Table, 0, len(s.sources))
 	for _, name := range s.sources {

@@ -26,8 +26,8 @@ func (t *Table) InheritWithheld() {
 	t.SetMapping(mapping)
 }
 
-// WithoutDerived returns a mapping that also leaves out the columns which are computed from
-// withheld ones, and has the ledger follow them. Kept are such columns that stay as they are.
+// WithoutDerived returns a mapping that also leaves out the generated columns which are computed from withheld ones, and adds
+// them to the ledger. The columns in kept are exempt.
 func (t *Table) WithoutDerived(mapping transform.ResolvedMapping, definition *schema.Table, kept []string) transform.ResolvedMapping {
 	ledger := t.set.Ledger
 	derived := mapping.DerivedColumns(definition, slices.Concat(kept, ledger.Disclosed(t.Source)))

@@ -48,8 +48,8 @@ func (s *Set) CreateDatabaseSQL(database, like string) string {
 	return statement
 }
 
-// Shape returns a definition as the target gets it now, and whether some foreign keys must follow later.
-// MayRefer says which parents that are not live may be referred to all the same.
+// Shape returns a definition as it can be created on the target now, and whether some foreign keys must be added later. A key
+// to a parent that is not live is kept only if mayRefer returns true for that parent.
 //
 // A server checks a foreign key against its parent's definition even with checks off. A parent that is not live may
 // have an old definition on the target, or be another table by then. So such keys are left off until it is live.

@@ -16,7 +16,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// ChecksOff are the session settings of the pipeline's own DDL where the target may refuse that.
+// ChecksOff is a value for target.Step.Session. It turns foreign key checks off and, like any session setting, marks the step
+// as one that the target may refuse without that being an error.
 const ChecksOff = "foreign_key_checks=0"
 
 // SchemaChange is a change of tables that takes effect as a whole: DDL for the target, and the records

@@ -257,7 +257,8 @@ func (s *Set) Untrack(t *Table) {
 	}
 }
 
-// Unbind forgets what was found of a target table, also by the other shards of it, so that it is checked again before the next write.
+// Unbind drops a table's bindings, so that its target table is checked again before the next write. For a shard it also drops
+// those of the other shards that write to the same table.
 func (s *Set) Unbind(t *Table) {
 	t.Binding, t.HistoryBinding = nil, nil
 	if !t.Plan.Mapping.Merge {

@@ -151,7 +151,8 @@ func (t *Table) AcceptsOrphans() bool {
 	return t.set.Rules.AcceptOrphans || t.Destination.TableSettings != nil && t.Destination.AcceptOrphans
 }
 
-// Former returns the detached record that this one holds in reserve, unless a rename has moved this one from its place.
+// Former returns the detached record whose place this one has taken, or nil. It is also nil once a rename has moved this record
+// to another slot.
 func (t *Table) Former() *Table {
 	if old := t.Plan.Former; old != nil && old.Slot() == t.Slot() {
 		return &Table{Table: *old, set: t.set}

@@ -26,7 +26,7 @@ func (e MarkSet) apply(t *Table) error {
 // MarkCleared makes a pending table wait for a later mark.
 var MarkCleared = plain("mark-cleared", pending, func(t *Table) { t.mark = nil })
 
-// FirstCopyAsked marks a copy that begins together with a new position.
+// FirstCopyAsked marks a copy as part of the pipeline's first start. The delay is suspended until such a copy has ended.
 var FirstCopyAsked = plain("first-copy-asked", pending, func(t *Table) { t.Plan.FirstCopy = true })
 
 // Reserved is stored before a copy's tables are created, so that after a crash they are known to be ours.
@@ -173,7 +173,7 @@ const (
 // StartedWithoutCopy makes a table live with whatever rows it has.
 type StartedWithoutCopy struct {
 	Found Found
-	// AtLatest is set for a start at the end of the binlog. No one has vouched that the rows are of that moment.
+	// AtLatest is set for a start at the end of the binlog. Nothing says then that the table's rows match that position.
 	AtLatest bool
 }
 

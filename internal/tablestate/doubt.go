@@ -50,8 +50,9 @@ var (
 	})
 )
 
-// AwaitsComparison reports whether a doubt keeps a table from counting as caught up. Only is as for Ready.
-// A target that is held in the past cannot be compared, so there a routine doubt does not count.
+// AwaitsComparison reports whether a doubt keeps a table from counting as caught up. If only is not nil, just the source tables
+// that it names count. A target that the delay or --until keeps behind the source cannot be compared, so with heldInPast a
+// routine doubt does not count.
 func (t *Table) AwaitsComparison(only []schema.Name, heldInPast bool) bool {
 	return t.InDoubt() && t.among(only) && (!heldInPast || !t.Plan.Doubt.Routine())
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Ready reports whether all these tables are settled. It fails if all that is left is for a person to
-// refresh some. Only names the source tables that count for that failure; nil stands for all.
+// Ready reports whether all these tables are settled. It returns an error if the only work left needs a person: a table must be
+// refreshed, or is held back. If only is not nil, just the source tables that it names can cause that error.
 func Ready(tables []*Table, only []schema.Name) (bool, error) {
 	var waiting []string
 	for _, t := range tables {

@@ -128,7 +128,7 @@ var NoLongerFollowed = plain("no-longer-followed", chosen, func(t *Table) {
 	p.Accepted, p.Quarantine = false, nil
 })
 
-// ChosenAgain gives a new record the past of the detached one that had its target table.
+// ChosenAgain is for a table that is chosen again after it was detached. Its new record inherits the plan of the detached one.
 type ChosenAgain struct {
 	Detached Table
 	// StillOurs is set if the target table exists, and is as the pipeline left it.
@@ -141,8 +141,8 @@ func (e ChosenAgain) apply(t *Table) error {
 	old, mapping := &e.Detached, t.Plan.Mapping
 	before := old.Plan.Mapping
 	if before.Mode.Appends() != mapping.Mode.Appends() || before.Mode.Upserts() != mapping.Mode.Upserts() || old.IsHistory() != t.IsHistory() {
-		// The old record kept another kind of rows. It is only held in reserve, since
-		// the new one may be refused and the configuration taken back.
+		// The old record had a mode that keeps other rows, so its plan is not inherited. It is kept as Former, because planning may
+		// refuse the new mode, and the user may then restore the old configuration.
 		t.Plan.Former = old
 		return nil
 	}

@@ -79,7 +79,8 @@ func (e StatementRefused) apply(t *Table) error {
 }
 
 var (
-	// RedefinedOnSource says that a statement has named a table that is not live. It explains why its columns may have moved.
+	// RedefinedOnSource says that DDL in the binlog has changed a table that is not live. If the next copy finds its columns in
+	// other places, that is then no sign that withheld data has replaced them.
 	RedefinedOnSource = plain("redefined-on-source", append(slices.Clip(chosen), Detached), func(t *Table) { t.Plan.Redefined = true })
 	// DroppedOnSource says that the source no longer has a table whose rows the target keeps. The table is detached next.
 	DroppedOnSource = plain("dropped-on-source", chosen, func(t *Table) { t.Plan.Dropped = true })

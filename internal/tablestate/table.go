@@ -71,8 +71,8 @@ type Plan struct {
 	PreviousMapping transform.ResolvedMapping
 	// Redefined is set if a statement in the binlog has named the table since it was last live.
 	Redefined bool
-	// Displaced is set once another table has taken this one's name, as when a
-	// tool alters it by way of a copy. No policy guards it then.
+	// Displaced is set once another table has taken this one's name, as in the final RENAME of an online schema change tool. The
+	// schema_changes policy no longer applies to this one.
 	Displaced bool
 	// Dropped is set for a detached table that the source no longer has.
 	Dropped bool
@@ -93,9 +93,9 @@ type Plan struct {
 	Dirty bool
 	// Quarantine is the error that stopped a Quarantined table.
 	Quarantine *fault.Error
-	// DDLStamp stands for the DDL that a source with a binlog filter had run at the last audit.
+	// DDLStamp is for a source with a binlog filter. It stands for the DDL that may have changed the table up to the last audit.
 	DDLStamp string
-	// StaleSince is the moment, by the target's clock, up to which the readers of a table that is not live have the source's changes.
+	// StaleSince is when a table that is not live stopped getting the source's changes, by the target's clock.
 	StaleSince time.Time
 }
 
@@ -180,7 +180,8 @@ func (t *Table) Comparable() bool {
 	return !t.Plan.Mapping.Mode.Appends() && (t.Definition == nil || t.Definition.Query == "")
 }
 
-// Guarded reports whether the table has a past that its schema_changes policy protects.
+// Guarded reports whether the schema_changes policy applies to the table. It does if the table is live or has been, unless a
+// person has asked for the next copy or another table has taken this one's name.
 func (t *Table) Guarded() bool {
 	return (t.state == Live || t.Plan.Previous != nil) && !t.Plan.Accepted && !t.Plan.Displaced
 }
@@ -220,7 +221,8 @@ func (t *Table) Slot() schema.Name {
 	return schema.Name{Database: t.Target.Database, Table: fmt.Sprintf("%s%s%.8x", t.Target.Table, ShardSeparator, sha256.Sum256([]byte(t.Source.SQL())))}
 }
 
-// KeepAbandoned has a table whose first copy was abandoned replaced in the same way as one that was live. That keeps what a DBA has added to it.
+// KeepAbandoned treats a table whose first copy was abandoned as if it had been live. Its next copy then goes into a shadow,
+// and the swap keeps what a DBA has added to the table.
 func (p *Plan) KeepAbandoned() {
 	p.Previous, p.Abandoned, p.Ownership = p.Abandoned, nil, Owned
 }

@@ -23,6 +23,11 @@
 // a delete if only the old one does. Both callers would have to skip a row for which nothing is left. They also bypass the
 // Projector for a plain mirror, so a filtered table must not count as one. [Projector.Redact] removes withheld values from
 // the rows of a prepared XA transaction before they are stored, and would have to respect the filter too.
+//
+// Three things outside this package must agree with the filter. Package config reads its setting. Package checksum needs it as
+// a SQL condition on the source, or `verify` would report the rows that it leaves out as missing. And where the target's own
+// foreign keys repeat a cascade, they need the parent's rows, so package filter must not count on a filtered parent.
+//
 // Mapping.Where is not such a filter: it is for loads, and the source evaluates it.
 //
 // Callers can rely on this:

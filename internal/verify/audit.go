@@ -22,8 +22,8 @@ const auditPause = 2 * time.Second
 // An audit always compares the list of tables. On a source with a binlog filter, one follows any DDL on the server. The server does not
 // tell which table a statement was about, so each table keeps a stamp of the DDL that may have changed it, and is in doubt when that moves.
 //
-// The main reader cannot tell of a restart of the source either, since by GTIDs it may begin in a later file. So each session
-// looks at the files after its position, and the Auditor raises each restart's doubts when replay passes it.
+// The main reader may also miss a restart of the source, because with GTIDs it may begin in a later file. So each session looks
+// at the files after its position, and the Auditor raises each restart's doubts when replay passes it.
 type Auditor struct {
 	Source      Source
 	Tables      *tableset.Set

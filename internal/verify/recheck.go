@@ -42,7 +42,8 @@ type Rechecker struct {
 
 // verdicts are the candidates that a recheck has not cleared.
 type verdicts struct {
-	// wrong are those that differ and did not change in the segment, or differ at the very moment of the source. The undecided need another round.
+	// wrong are the rows that differ for certain: they did not change in the segment, or both sides were read at the same
+	// position. Undecided are those that need another round.
 	wrong, undecided []checksum.ID
 	source, target   checksum.Marks
 }

@@ -13,10 +13,10 @@ import (
 
 // ReplicaWatch notices that the target's own replication writes our tables.
 //
-// A target may be a replica for other tables, or of another server, and the account need not be able to see which.
-// So its replication is judged by its effect on our tables. Where replay expects exact rows by key, a change that
-// comes twice fails by itself. The other tables are compared: when replication starts, at our first write, and
-// again when the replica has applied as far as we had then. All are compared when it stops, as it does at our rows.
+// A target may be a replica for other tables, or of another server, and the account may be unable to see which. So only the
+// effect on our tables is checked. Where replay expects exact rows by key, a change that is applied twice causes an error. The
+// other tables are compared: when native replication starts, at our first write to them, and again once the replica has reached
+// the position of that write. All tables are compared when native replication stops, since a conflict with our rows stops it.
 type ReplicaWatch struct {
 	Target     Target
 	Tables     *tableset.Set

@@ -73,14 +73,16 @@ func (r *Resolver) of(t *tableset.Table) *resolution {
 // heldInPast reports whether replay is kept from the source's present, by the delay or by --until.
 func (r *Resolver) heldInPast() bool { return r.Reader.Ended() || r.Reader.Delaying() }
 
-// comparesRowsSoon reports whether a table in doubt needs the Verifier, which a background verification must then leave to it.
+// comparesRowsSoon reports whether a table in doubt is due for a comparison of its rows. No background verification begins
+// then, since the Verifier makes only one at a time.
 func (r *Resolver) comparesRowsSoon() bool {
 	return slices.ContainsFunc(r.Tables.Doubts.Live(), func(t *tableset.Table) bool {
 		return t.Plan.Doubt.CoversRows() && time.Now().After(r.of(t).notBefore)
 	})
 }
 
-// CheckNoneConfirmed blocks the pipeline while a table waits for a person. One of the waiting verifications may still run, since that is the way out.
+// CheckNoneConfirmed fails, and so blocks the pipeline, while a table has a confirmed difference that a person must fix. It
+// does not fail while a verification that a person has asked for is waiting, because that is how the difference is cleared.
 func (r *Resolver) CheckNoneConfirmed(waiting []*target.Verification) error {
 	if r.ForVerify || slices.ContainsFunc(waiting, isAskedFor) {
 		return nil

@@ -166,8 +166,8 @@ func (v *Verifier) recheckBatch(ctx context.Context, run *verification) error {
 	return v.Rechecker.repair(ctx, scan, wrong)
 }
 
-// restartTable starts a table over after an error, since a schema change that replay has yet to reach looks like any
-// error. If it is the leader's own connection that has failed, the rollback tells.
+// restartTable starts a table's scan over after an error, because any error may come from DDL that replay has yet to reach. If
+// the leader's own connection has failed, the rollback fails too, and that ends the session.
 func (v *Verifier) restartTable(ctx context.Context, run *verification, failure error) error {
 	f := fault.From(failure)
 	if f.Code == fault.Paused || f.Code == fault.LeaseLost || ctx.Err() != nil {

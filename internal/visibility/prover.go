@@ -109,9 +109,10 @@ func (p *Prover) visibleByCount(ctx context.Context, at position.Position) (sour
 	return source.Visible, nil
 }
 
-// xaCommitsEnded waits a moment for XA RECOVER to stop listing the transactions whose commit has been
-// replayed. The first call also waits for those that an earlier session may have passed, but it cannot
-// tell them from one that was prepared before the pipeline began, and so does not insist.
+// xaCommitsEnded waits a moment for XA RECOVER to stop listing the transactions whose commit has been replayed, and reports
+// whether it has. The first call also waits for listed transactions that this session does not know, since an earlier session
+// may have replayed their commits. They may also have been prepared before the pipeline began, so they do not make it return
+// false.
 func (p *Prover) xaCommitsEnded(ctx context.Context) (bool, error) {
 	replayed := &p.XA.Commits
 	if p.provedXA && replayed.Empty() {

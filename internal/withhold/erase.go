@@ -77,7 +77,8 @@ func (e *Eraser) eraseWhereKept(ctx context.Context, c *tableset.SchemaChange, t
 	return e.Erase(ctx, c, t, was, now, nil)
 }
 
-// isValid is false for settings that planning the copy will refuse, as for leaving out a column of the key. Those must cost no values.
+// isValid is false for settings that planning the copy will refuse, such as leaving out a column of the key. No values may be
+// erased for those.
 func (e *Eraser) isValid(definition *schema.Table, mapping transform.ResolvedMapping) bool {
 	_, err := transform.Project(definition, mapping, e.Tables.Names.Pipeline)
 	return err == nil
@@ -120,8 +121,8 @@ func (e *Eraser) eraseFromSetAside(ctx context.Context, c *tableset.SchemaChange
 	return nil
 }
 
-// stopBackups restarts the tables that look like backups of data which this configuration is the first to withhold.
-// Planning their next copy holds them back. A mirror loses those values now, since it gets no new copy to replace them.
+// stopBackups restarts the tables whose columns suggest that they are backups of newly withheld data. Planning their next copy
+// then holds them back. So no new copy will replace a mirror's values, and they are erased now.
 func (e *Eraser) stopBackups(ctx context.Context, c *tableset.SchemaChange) error {
 	rules, past := *e.Tables.Rules, e.Tables.Past()
 	var newly []withheld.Signature

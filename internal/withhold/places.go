@@ -18,8 +18,9 @@ type PlacesSource interface {
 	DDLCounters(ctx context.Context) (string, error)
 }
 
-// PlacesGuard keeps a withheld column that unseen DDL has moved from being written as another, since rows are decoded
-// by the places of their columns. DDL goes unseen behind a binlog filter, and in the gap that a lost position leaves.
+// PlacesGuard notices that DDL which is not in the binlog has moved a withheld column. Row events name columns by position, so
+// its values would otherwise be written to another column. DDL goes unseen behind a binlog filter, and in the part of the
+// binlog that is skipped when the position is lost.
 type PlacesGuard struct {
 	Source PlacesSource
 	Tables *tableset.Set
@@ -85,7 +86,7 @@ func (g *PlacesGuard) exposed(b *change.Batch) (tables []*tableset.Table) {
 	return tables
 }
 
-// withheldColumnMoved reports whether a withheld column of the followed definition now lies where that has one which is copied.
+// withheldColumnMoved reports whether a withheld column now has, on the source, the position of a column that is copied.
 func withheldColumnMoved(followed, shown *schema.Table, isWithheld func(column string) bool) bool {
 	return slices.ContainsFunc(followed.Columns, func(c schema.Column) bool {
 		at := shown.Column(c.Name)
