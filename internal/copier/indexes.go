@@ -62,6 +62,9 @@ func (b *IndexBuilder) Start(ctx context.Context, t *tableset.Table) {
 func (b *IndexBuilder) Collect(ctx context.Context) error {
 	t, err := b.table, b.err
 	b.table = nil
+	if !b.Transaction.Tables.Tracks(t) { // The source has dropped it meanwhile, and its record must not be stored again.
+		return nil
+	}
 	if server.Number(err) == server.ErrOnlineLogTooBig { // Replay has overflowed the online DDL log, so build again while replay waits.
 		err = b.build(ctx, t.Written(), t.Plan.Unbuilt)
 	}

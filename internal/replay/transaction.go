@@ -119,7 +119,7 @@ func (t *Transaction) Stamp(ctx context.Context, u *target.Update, altered []*ta
 		return point, err
 	}
 	t.stamp(u, altered)
-	t.progressed = true
+	point.stamped = true
 	if check := t.takeSchemaCheck(ctx); check != nil {
 		fingerprints, err := t.Binder.Catalog.Fingerprints(ctx, check.Tables...)
 		if err != nil {
@@ -147,7 +147,11 @@ func (t *Transaction) stamp(u *target.Update, altered []*tableset.Table) {
 }
 
 // CommitPoint is the permission to commit. It exists only between two source transactions, and lasts until replay goes on.
-type CommitPoint struct{ of *Transaction }
+type CommitPoint struct {
+	of *Transaction
+	// stamped is set if the update that follows the DDL holds the checkpoint. Only its commit counts as progress.
+	stamped bool
+}
 
 // CommitPoint fails inside a source transaction. It also fails for good once a commit of records has failed or a record has
 // refused an event, because the records in memory can then no longer be trusted.
@@ -156,7 +160,7 @@ func (t *Transaction) CommitPoint() (CommitPoint, error) {
 		invariant.Assert(false, "replay 2: nothing commits inside a source transaction")
 		return CommitPoint{}, fault.New(fault.Internal, "a commit was asked for inside a source transaction", "report this as a bug")
 	}
-	return CommitPoint{t}, cmp.Or(t.broken, t.Tables.Err())
+	return CommitPoint{of: t}, cmp.Or(t.broken, t.Tables.Err())
 }
 
 // StoreIntent commits all that has been written, together with the DDL that is about to run.
@@ -169,7 +173,11 @@ func (p CommitPoint) HasStored(intent *target.Intent) bool { return p.of.storedI
 
 // Commit commits an update as it is, and clears the stored intent.
 func (p CommitPoint) Commit(ctx context.Context, u target.Update) error {
-	return p.commit(ctx, u, nil, nil)
+	if err := p.commit(ctx, u, nil, nil); err != nil {
+		return err
+	}
+	p.of.progressed = p.of.progressed || p.stamped
+	return nil
 }
 
 func (p CommitPoint) commit(ctx context.Context, u target.Update, intent *target.Intent, check *target.SchemaCheck) error {

@@ -150,7 +150,7 @@ func (v *Verifier) stepTable(ctx context.Context, run *verification) error {
 	switch scan := run.scan; {
 	case scan == nil:
 		return v.beginScan(ctx, run)
-	case !v.Tables.Tracks(scan.table) || scan.table.Definition != scan.definition:
+	case !v.Tables.Tracks(scan.table) || !scan.table.Live() || scan.table.Definition != scan.definition:
 		return fault.New(fault.NotCompared, "its definition kept changing", "")
 	case len(scan.candidates)+len(scan.unrepaired) == 0:
 		return v.collect(run)
