@@ -368,7 +368,7 @@ func TestManualCheckRefusesBrokenExamples(t *testing.T) {
 		{"sql", "SELECT 1;", "On the source"},
 		{"ini", "Service", "systemd unit"},
 		{"sh", "if true; then", "no shell script"},
-		{"sh", "replicatord verify --mend", "unknown flag"},
+		{"sh", "replicatord verify --rewrite", "unknown flag"},
 		{"sh", "replicatord run \\\n  --until never 2> log &", "--until cannot be"},
 		{"sh", "replicatord run --delay 1d", "delay cannot be"},
 		{"sh", "replicatord refresh # shop.orders", "either tables or --all"},

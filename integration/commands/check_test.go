@@ -24,8 +24,8 @@ type problem struct {
 	arrange    func(*harness.Fixture)
 	code, text string
 	advice     bool
-	// mend follows the remedy where that is no statement or setting.
-	mend func(*harness.Fixture)
+	// fix follows the remedy where that is no statement or setting.
+	fix func(*harness.Fixture)
 	// boot takes the place of arrange for a setting that needs a new start. It runs again with the fix.
 	boot func(f *harness.Fixture, more ...string)
 }
@@ -47,8 +47,8 @@ func (c problem) run(f *harness.Fixture) {
 		f.Fatalf("check found %+v", found)
 	}
 	switch {
-	case c.mend != nil:
-		c.mend(f)
+	case c.fix != nil:
+		c.fix(f)
 	case c.boot != nil:
 		c.boot(f, "--"+first.Fix.Setting)
 	default:
@@ -155,17 +155,17 @@ func TestCheckFixesTheRest(t *testing.T) {
 	}
 	direct := func(f *harness.Fixture) { f.TargetURL = f.Target.URL("apply", "") }
 	for _, c := range []problem{
-		{name: "unreachable", code: "connection_failed", mend: direct, arrange: func(f *harness.Fixture) {
+		{name: "unreachable", code: "connection_failed", fix: direct, arrange: func(f *harness.Fixture) {
 			link := f.Network().Target
 			link.Close()
 			f.TargetURL = servers.URLThrough(link.Address, "apply", "")
 		}},
-		{name: "TLS", arrange: func(f *harness.Fixture) { f.TargetURL += "?ssl-mode=verify_identity" }, code: "tls_failed", mend: replace("verify_identity", "required")},
-		{name: "password", arrange: replace("@", "x@"), code: "access_denied", mend: direct},
-		{name: "version", boot: own("--version=10.3.9-MariaDB"), code: "unsupported", text: "10.3.9", mend: func(f *harness.Fixture) { own()(f) }},
+		{name: "TLS", arrange: func(f *harness.Fixture) { f.TargetURL += "?ssl-mode=verify_identity" }, code: "tls_failed", fix: replace("verify_identity", "required")},
+		{name: "password", arrange: replace("@", "x@"), code: "access_denied", fix: direct},
+		{name: "version", boot: own("--version=10.3.9-MariaDB"), code: "unsupported", text: "10.3.9", fix: func(f *harness.Fixture) { own()(f) }},
 		{name: "binlog off", boot: own("--skip-log-bin"), code: "binlog_disabled"},
 		{name: "filter", boot: own("--binlog-do-db=other"), code: "binlog_incomplete", text: "filters"},
-		{name: "a filter on another database", boot: own("--binlog-ignore-db=other"), code: "binlog_incomplete", text: "TRUNCATE", advice: true, mend: func(f *harness.Fixture) { own()(f) }},
+		{name: "a filter on another database", boot: own("--binlog-ignore-db=other"), code: "binlog_incomplete", text: "TRUNCATE", advice: true, fix: func(f *harness.Fixture) { own()(f) }},
 		{name: "silent Galera node", boot: own("--wsrep-on=ON"), code: "binlog_incomplete", text: "Galera"},
 		{name: "silent replica", code: "binlog_incomplete", text: "replica", boot: func(f *harness.Fixture, more ...string) {
 			own()(f)
@@ -176,16 +176,16 @@ func TestCheckFixesTheRest(t *testing.T) {
 				return f.Value(f.Source, "SELECT @@gtid_slave_pos") == f.Value(primary, "SELECT @@gtid_binlog_pos")
 			})
 		}},
-		{name: "managed", boot: own("--version=10.11.0-MariaDB-google"), code: "managed_service", text: "Cloud SQL", advice: true, mend: func(f *harness.Fixture) { own()(f) }},
-		{name: "key", arrange: onSource("CREATE TABLE c (n INT)"), code: "key_missing", advice: true, mend: onSource("ALTER TABLE c ADD PRIMARY KEY (n)")},
-		{name: "prefix", arrange: onSource("CREATE TABLE c (s CHAR(9), PRIMARY KEY (s(3)))"), code: "key_slow", advice: true, mend: onSource("ALTER TABLE c DROP PRIMARY KEY, ADD PRIMARY KEY (s)")},
-		{name: "mapping", arrange: onSource("ALTER TABLE b ENGINE=MyISAM"), code: "type_mapped", text: "InnoDB for MyISAM", advice: true, mend: onSource("ALTER TABLE b ENGINE=InnoDB")},
-		{name: "no mapping", code: "unsupported", text: "hanzi", mend: onSource("ALTER TABLE b MODIFY hanzi CHAR(2) CHARSET utf8mb4"), arrange: func(f *harness.Fixture) {
+		{name: "managed", boot: own("--version=10.11.0-MariaDB-google"), code: "managed_service", text: "Cloud SQL", advice: true, fix: func(f *harness.Fixture) { own()(f) }},
+		{name: "key", arrange: onSource("CREATE TABLE c (n INT)"), code: "key_missing", advice: true, fix: onSource("ALTER TABLE c ADD PRIMARY KEY (n)")},
+		{name: "prefix", arrange: onSource("CREATE TABLE c (s CHAR(9), PRIMARY KEY (s(3)))"), code: "key_slow", advice: true, fix: onSource("ALTER TABLE c DROP PRIMARY KEY, ADD PRIMARY KEY (s)")},
+		{name: "mapping", arrange: onSource("ALTER TABLE b ENGINE=MyISAM"), code: "type_mapped", text: "InnoDB for MyISAM", advice: true, fix: onSource("ALTER TABLE b ENGINE=InnoDB")},
+		{name: "no mapping", code: "unsupported", text: "hanzi", fix: onSource("ALTER TABLE b MODIFY hanzi CHAR(2) CHARSET utf8mb4"), arrange: func(f *harness.Fixture) {
 			f.Write("ALTER TABLE b ADD hanzi CHAR(2) CHARSET gb18030")
 			f.Target = harness.LoadingTarget(f.T, servers.MariaDB)
 			direct(f)
 		}},
-		{name: "cascade", code: "parent_not_chosen", mend: func(f *harness.Fixture) { f.Flags = nil }, arrange: func(f *harness.Fixture) {
+		{name: "cascade", code: "parent_not_chosen", fix: func(f *harness.Fixture) { f.Flags = nil }, arrange: func(f *harness.Fixture) {
 			f.Write("ALTER TABLE b ADD FOREIGN KEY (v) REFERENCES a (id) ON DELETE CASCADE")
 			f.Flags = []string{"--tables", "b"}
 		}},
@@ -193,18 +193,18 @@ func TestCheckFixesTheRest(t *testing.T) {
 			f.Meddle("CREATE TABLE a (id INT PRIMARY KEY, v INT); CREATE TRIGGER `a b` BEFORE INSERT ON a FOR EACH ROW SET NEW.v=0")
 			f.TargetURL = f.Target.URL(f.Account(f.Target, "ALL ON *.*"), "")
 		}},
-		{name: "name clash", code: "table_claimed", text: "both go to", mend: func(f *harness.Fixture) { f.Flags = []string{"--exclude", "A"} }, arrange: func(f *harness.Fixture) {
+		{name: "name clash", code: "table_claimed", text: "both go to", fix: func(f *harness.Fixture) { f.Flags = []string{"--exclude", "A"} }, arrange: func(f *harness.Fixture) {
 			f.Write("CREATE TABLE A LIKE a")
 			f.Target = harness.Private(f.T, servers.Spec{Version: servers.MariaDB, Flags: []string{"--lower-case-table-names=1"}})
 			direct(f)
 		}},
-		{name: "start", arrange: func(f *harness.Fixture) { f.Configure("start: binlog.999999:4") }, code: "start_refused", mend: func(f *harness.Fixture) { f.Configure("start: latest") }},
-		{name: "a key's name", code: "table_claimed", text: "foreign key up", mend: onTarget("DROP TABLE theirs"), arrange: func(f *harness.Fixture) {
+		{name: "start", arrange: func(f *harness.Fixture) { f.Configure("start: binlog.999999:4") }, code: "start_refused", fix: func(f *harness.Fixture) { f.Configure("start: latest") }},
+		{name: "a key's name", code: "table_claimed", text: "foreign key up", fix: onTarget("DROP TABLE theirs"), arrange: func(f *harness.Fixture) {
 			f.Write("ALTER TABLE b ADD CONSTRAINT up FOREIGN KEY (v) REFERENCES a (id)")
 			f.Meddle("CREATE TABLE theirs (id INT PRIMARY KEY, v INT, CONSTRAINT up FOREIGN KEY (v) REFERENCES theirs (id))")
 		}},
-		{name: "foreign rows", arrange: onTarget("CREATE TABLE a (id INT PRIMARY KEY, v INT) SELECT 1 id"), code: "target_not_empty", mend: onTarget("DELETE FROM a")},
-		{name: "an altered copy", code: "target_mismatch", mend: onTarget("ALTER TABLE a MODIFY v INT"), arrange: func(f *harness.Fixture) {
+		{name: "foreign rows", arrange: onTarget("CREATE TABLE a (id INT PRIMARY KEY, v INT) SELECT 1 id"), code: "target_not_empty", fix: onTarget("DELETE FROM a")},
+		{name: "an altered copy", code: "target_mismatch", fix: onTarget("ALTER TABLE a MODIFY v INT"), arrange: func(f *harness.Fixture) {
 			f.CatchUp()
 			f.Meddle("ALTER TABLE a MODIFY v FLOAT")
 		}},

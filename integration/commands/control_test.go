@@ -38,7 +38,7 @@ func TestBlockAndSkip(t *testing.T) {
 		f.Expect(f.Target, progress, "301 301 0")
 
 		f.Stop(p)
-		f.Write("DELETE FROM c; INSERT INTO c VALUES (5)") // a dirty table is followed on
+		f.Write("DELETE FROM c; INSERT INTO c VALUES (5)") // replay still writes a dirty table
 		f.Refused("refresh_needed", ".c (dirty)")
 		f.Verb(0, "refresh", "a")
 		if a, c := f.Table("a"), f.Table("c"); a.State != "live" || c.State != "dirty" {
@@ -116,12 +116,12 @@ func TestQuarantine(t *testing.T) {
 
 func TestQuarantineForEachKindOfError(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ name, config, setup, meddle, write, quarantined, mend string }{
+	for _, c := range []struct{ name, config, setup, meddle, write, quarantined, fix string }{
 		{name: "a refused change", config: "schema_changes: strict", write: "ALTER TABLE a DROP v", quarantined: "a"},
 		{name: "a refused swap", config: "schema_changes: strict\nexclude: [{from: '{db}.old', optional: true}]", write: "CREATE TABLE n (x INT); RENAME TABLE a TO old, n TO a; DROP TABLE old", quarantined: "a"},
 		{name: "a refused drop", config: "schema_changes: strict", write: "DROP TABLE a; CREATE TABLE a (x INT)", quarantined: "a"},
 		{name: "a table that is gone", meddle: "DROP TABLE a", write: "TRUNCATE a", quarantined: "a"},
-		{name: "a stranger's table", meddle: "CREATE TABLE n (x INT) SELECT 1 x", write: "CREATE TABLE n (x INT)", quarantined: "n", mend: "DROP TABLE n"},
+		{name: "a stranger's table", meddle: "CREATE TABLE n (x INT) SELECT 1 x", write: "CREATE TABLE n (x INT)", quarantined: "n", fix: "DROP TABLE n"},
 		{name: "a cascade", setup: "CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES a (id) ON DELETE CASCADE); INSERT INTO child VALUES (1)",
 			meddle: "INSERT INTO a VALUES (2,0)", write: "INSERT INTO a VALUES (2,2); DELETE FROM a WHERE id=1", quarantined: "a child"},
 	} {
@@ -141,9 +141,9 @@ func TestQuarantineForEachKindOfError(t *testing.T) {
 					t.Fatalf("%s is %s", name, state)
 				}
 			}
-			if c.mend != "" {
+			if c.fix != "" {
 				harness.Contains(t, f.Verb(1, "refresh", names[0]).Stderr.String(), "quarantined")
-				f.Meddle(c.mend)
+				f.Meddle(c.fix)
 			}
 			f.Verb(0, "refresh", names[0])
 			f.CatchUp()

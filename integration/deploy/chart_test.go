@@ -231,13 +231,13 @@ func (r *chartRelease) upgradesWhileBlocked() {
 		return len(pods) == 2 && !slices.ContainsFunc(pods, func(p pod) bool { return r.process(p) == nil || p.Metadata.DeletionTimestamp != "" })
 	})
 
-	// A change that does not mend it rolls out during a pause.
+	// A change that does not fix it rolls out during a pause.
 	r.exec(r.instances(west)[0], "pause")
 	r.replaces(west, func() { r.upgrade("pipelines[1].config.copy_workers=2") })
 	r.exec(r.instances(west)[0], "resume")
 	noneReady()
 
-	// One that mends it rolls out as it is.
+	// One that fixes it rolls out as it is.
 	r.replaces(west, func() { r.upgrade("pipelines[1].config.exclude[0]=b") })
 	r.west.Eventually("it goes on", func() bool { return r.west.Value(r.west.Target, "SELECT v FROM {db}.a") == "2" })
 }

@@ -19,12 +19,12 @@ func TestServersFail(t *testing.T) {
 	n := f.Network()
 	p := f.Behind(n, f.Start)
 	f.Wait()
-	// survives writes during a fault, and mends it once the daemon has met it.
-	survives := func(text string, mend func()) {
+	// survives writes during a fault, and fixes it once the daemon has met it.
+	survives := func(text string, fix func()) {
 		t.Helper()
 		seen := len(p.Stderr.String())
 		f.Eventually(text, func() bool { return strings.Contains(p.Stderr.String()[seen:], text) })
-		mend()
+		fix()
 		f.Write("INSERT INTO log VALUES (1, NULL)")
 		f.Wait()
 		f.Equal()
@@ -75,7 +75,7 @@ func TestServersFail(t *testing.T) {
 	f.Wait()
 	f.Equal()
 	if strings.Contains(p.Stderr.String(), `"blocked"`) {
-		t.Error("a passing fault blocked the pipeline")
+		t.Error("a transient fault blocked the pipeline")
 	}
 }
 
