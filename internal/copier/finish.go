@@ -69,7 +69,7 @@ func (f *Finisher) GoLive(ctx context.Context, tables []*tableset.Table) error {
 		}})
 	}
 	c.Saved, c.Update.Writes = tables, tx.Writes(tables...)
-	if err := f.Executor.Resume(ctx, c.Intent()); err != nil {
+	if err := f.Executor.CarryOut(ctx, c.Intent()); err != nil {
 		return err
 	}
 	for _, t := range tables {

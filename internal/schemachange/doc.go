@@ -21,7 +21,7 @@
 // an intent: the steps, the records and the position that they lead to, and a fingerprint of the table that the next
 // step changes. It then runs the step. After the last one it commits the records and the position, and clears the intent.
 //
-// The next leader finds the intent before it loads anything else, and calls [Executor.Resume]. It has had to wait for the
+// The next leader finds the intent before it loads anything else, and calls [Executor.CarryOut]. It has had to wait for the
 // lock under which DDL runs, so the old leader's statement has ended one way or the other. Then, for the step that was next:
 //
 //   - If the table's fingerprint has changed, the step ran, and is skipped.

@@ -73,8 +73,9 @@ func (e *Executor) commit(ctx context.Context, c *tableset.SchemaChange) error {
 	return nil
 }
 
-// Resume carries out an intent as it is: one that an earlier leader has stored, or one that does not move the checkpoint.
-func (e *Executor) Resume(ctx context.Context, intent *target.Intent) error {
+// CarryOut runs an intent's steps and commits its records, without adding the checkpoint to them. That suits an intent that an
+// earlier leader has stored, which has its own, and the end of a copy, which does not move it.
+func (e *Executor) CarryOut(ctx context.Context, intent *target.Intent) error {
 	point, err := e.Transaction.CommitPoint()
 	if err != nil {
 		return err
@@ -157,7 +158,7 @@ func hasRun(step target.Step, before, now string) outcome {
 
 // runStep returns why the target has refused a step that it may refuse, and any other failure as an error.
 func runStep(ctx context.Context, s DDLSession, step target.Step) (refusal string, err error) {
-	if step.Session == "" {
+	if !step.MayBeRefused() {
 		return "", s.Run(ctx, step.SQL)
 	}
 	err = s.Replay(ctx, step.Session, step.SQL)

@@ -36,6 +36,9 @@ type Progress struct {
 }
 
 // Plan is how a table is copied and written, and what must be remembered of its past.
+//
+// The fields that decide which event may happen next change only by events. Mapping, Inactive, MissedXA, DDLStamp and StaleSince
+// are notes that no event's condition reads, so the package that keeps each of them sets it directly.
 type Plan struct {
 	Method    Method
 	Into      Into

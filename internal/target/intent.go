@@ -35,10 +35,13 @@ type Step struct {
 	// Watch is a table whose definition, or existence, the step changes. A step
 	// without one must be harmless to repeat.
 	Watch *schema.Name `json:"watch,omitempty"`
-	// Session is set for a statement of the source's, and holds its settings.
-	// If the target refuses such a step, the intent goes on without it.
+	// Session holds the settings under which the statement runs, if it has any of its own.
 	Session string `json:"session,omitempty"`
 	// Opaque is set if the step may leave the watched table looking the same,
 	// and yet must not run twice.
 	Opaque bool `json:"opaque,omitempty"`
 }
+
+// MayBeRefused reports whether the intent goes on without the step if the target refuses it. That holds for the steps with
+// settings of their own: those that follow the source's DDL, and those that put foreign keys or a DBA's constraints back.
+func (s Step) MayBeRefused() bool { return s.Session != "" }
