@@ -15,7 +15,7 @@ import (
 // InheritWithheld has a record that has no copy yet leave out all that the ledger withholds of its table.
 func (t *Table) InheritWithheld() {
 	mapping, seen := t.Plan.Mapping, t.Copy.Seen
-	mapping.Inherited = t.set.Ledger.Inherited(t.Source, mapping.Mapping)
+	mapping.Inherited = t.set.Ledger.Inherited(*t.set.Rules, t.Source, t.Target, mapping.Mapping)
 	if mapping.Columns != nil && seen != nil { // Unlisted columns must stay out if they are renamed to a listed name.
 		unlisted := slices.DeleteFunc(transform.ColumnNames(seen), func(column string) bool { return !mapping.Withholds(column) })
 		mapping = mapping.Without(unlisted)

@@ -52,7 +52,13 @@ func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []
 	beyond, byEdit := map[schema.Name]transform.Withholding{}, map[schema.Name]bool{}
 	for _, t := range l.Tables {
 		withheld := t.Withheld.Union(transform.Withholding{Columns: t.exposed(r, t.Doubtful)})
-		beyond[t.Name] = givenUp(withheld, resolvedMappings(r, t.Name, bySource[t.Name]))
+		mappings := resolvedMappings(r, t.Name, bySource[t.Name])
+		beyond[t.Name] = givenUp(withheld, mappings)
+		if len(t.ByTarget) > 0 {
+			for i, d := range r.Destinations(t.Name) {
+				beyond[t.Name] = beyond[t.Name].Union(givenUp(l.table(r, t.Name).ByTarget.of(d.Target.SQL()), mappings[i:i+1]))
+			}
+		}
 	}
 	for _, rule := range l.Rules {
 		name := rule.Example

@@ -60,7 +60,7 @@ func (l *Ledger) Exchange(r filter.Rules, a, b schema.Name) {
 
 // receive returns the table's entry after the data of another table has moved into it.
 func (t Table) receive(from Table) Table {
-	t.Withheld = t.Withheld.Union(from.Withheld)
+	t.Withheld, t.ByTarget = t.Withheld.Union(from.Withheld), t.ByTarget.with(from.ByTarget)
 	t.Doubtful = transform.NameSet(without(t.Doubtful, from.Copied), without(from.Doubtful, t.Copied))
 	t.Copied = transform.NameSet(t.Copied, from.Copied)
 	t.Disclosed = transform.NameSet(t.Disclosed, from.Disclosed)
@@ -81,6 +81,7 @@ type Alteration struct {
 func (l *Ledger) Alter(r filter.Rules, name schema.Name, a Alteration) (doubtful bool) {
 	t := l.table(r, name)
 	t.Withheld = t.Withheld.Renamed(a.Renamed)
+	t.ByTarget = t.ByTarget.each(func(w transform.Withholding) transform.Withholding { return w.Renamed(a.Renamed) })
 	t.Doubtful = transform.Withholding{Columns: t.Doubtful}.Renamed(a.Renamed).Columns
 	named := transform.NameSet(a.Defined, slices.Collect(maps.Values(a.Renamed)))
 	after := func(before []string) []string {

@@ -44,8 +44,10 @@ type Ledger struct {
 
 // Table is what is known of the data under one source name.
 type Table struct {
-	Name     schema.Name           `json:"name"`
+	Name schema.Name `json:"name"`
+	// Withheld is what no destination may take, and ByTarget what only some may.
 	Withheld transform.Withholding `json:"withheld,omitzero"`
+	ByTarget ByTarget              `json:"by_target,omitempty"`
 	// Columns holds the table's last known columns. It is kept only if something of the table is withheld.
 	Columns []string `json:"columns,omitempty"`
 	// Doubtful are the columns that may hold data withheld elsewhere. They hold the table back.
@@ -84,7 +86,7 @@ func (l *Ledger) HidesColumns() bool {
 		return false
 	}
 	for _, t := range l.Tables {
-		if len(t.Withheld.Columns) > 0 || t.Withheld.Only != nil {
+		if len(t.Withheld.Columns) > 0 || t.Withheld.Only != nil || len(t.ByTarget) > 0 {
 			return true
 		}
 	}
@@ -92,11 +94,15 @@ func (l *Ledger) HidesColumns() bool {
 }
 
 // Inherited returns what a destination of a table must leave out in addition to what its own settings do.
-func (l *Ledger) Inherited(name schema.Name, own transform.Mapping) transform.Withholding {
+func (l *Ledger) Inherited(r filter.Rules, name, target schema.Name, own transform.Mapping) transform.Withholding {
 	if l == nil {
 		return transform.Withholding{}
 	}
-	stored := l.Tables[name.SQL()].Withheld
+	t := l.Tables[name.SQL()]
+	stored := t.Withheld
+	if len(t.ByTarget) > 0 {
+		stored = stored.Union(l.table(r, name).ByTarget.of(target.SQL()))
+	}
 	inherited := transform.Withholding{Columns: without(stored.Columns, own.ExcludeColumns)}
 	if own.Columns == nil {
 		inherited.Only = stored.Only
@@ -132,6 +138,9 @@ func (l *Ledger) WithholdDerived(r filter.Rules, name schema.Name, definition *s
 func (l *Ledger) WithholdFormerNames(r filter.Rules, name schema.Name, renames []map[string]string) {
 	t := l.table(r, name)
 	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, transform.FormerNames(r.Withholding(name).Columns, renames))
+	t.ByTarget = t.ByTarget.each(func(w transform.Withholding) transform.Withholding {
+		return w.Union(transform.Withholding{Columns: transform.FormerNames(w.Columns, renames)})
+	})
 	l.put(r, t)
 }
 
@@ -142,7 +151,13 @@ func (l *Ledger) table(r filter.Rules, name schema.Name) Table {
 		configured.Only = nil
 	}
 	t.Name, t.Withheld = name, t.Withheld.Union(configured)
+	t.ByTarget = t.ByTarget.under(configuredByTarget(r, name))
 	return t
+}
+
+// hiddenFromAny reports whether at least one destination of the table's data leaves out a column.
+func (t Table) hiddenFromAny(column string) bool {
+	return t.Withheld.Hides(column) || t.ByTarget.union().Hides(column)
 }
 
 // put stores a table, unless the configuration already says as much. That keeps
@@ -212,12 +227,13 @@ func (l *Ledger) noteWithheld(r filter.Rules, o Observation) {
 	if t.Withheld.Only != nil {
 		t.Withheld.Only = transform.NameSet(t.Withheld.Only, without(names, t.Withheld.Columns))
 	}
+	t.ByTarget = t.ByTarget.withAliases(o.Records)
 	_, stored := l.Tables[o.Name.SQL()]
 	named := slices.ContainsFunc(l.Rules, func(rule Rule) bool { return rule.Literal && rule.Example == o.Name })
 	if o.Columns != nil && !t.Withheld.IsZero() && (stored || named || t.Withheld.Only != nil) {
 		t.Columns = o.Columns
 	}
-	l.noteSignature(o.Name, o.Columns, transform.Withholding{Columns: selectNames(o.Columns, hidden)})
+	l.noteSignature(o.Name, o.Columns, transform.Withholding{Columns: selectNames(o.Columns, hidden)}, t.ByTarget)
 	l.put(r, t)
 }
 

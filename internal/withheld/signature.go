@@ -17,6 +17,8 @@ type Signature struct {
 	Columns []string    `json:"columns"`
 	// Withheld is nil if the whole table is withheld.
 	Withheld []string `json:"withheld,omitempty"`
+	// Partly lists those of Withheld that some destination takes.
+	Partly []string `json:"partly,omitempty"`
 	// Shared is set once the signature has stood for other tables besides Name.
 	Shared bool `json:"shared,omitempty"`
 }
@@ -88,13 +90,15 @@ func signatureOf(name schema.Name, columns []string, w transform.Withholding) (_
 	return Signature{Name: name, Columns: columns, Withheld: withheld}, withheld != nil
 }
 
-func (l *Ledger) noteSignature(name schema.Name, columns []string, w transform.Withholding) {
-	o, found := signatureOf(name, columns, w)
+func (l *Ledger) noteSignature(name schema.Name, columns []string, w transform.Withholding, byTarget ByTarget) {
+	partly := without(selectNames(columns, byTarget.union().Hides), selectNames(columns, w.Hides))
+	o, found := signatureOf(name, columns, w.Union(transform.Withholding{Columns: partly}))
 	if !found {
 		return
 	}
+	o.Partly = partly
 	at := slices.IndexFunc(l.Signatures, func(other Signature) bool {
-		return slices.Equal(other.Columns, o.Columns) && slices.Equal(other.Withheld, o.Withheld)
+		return slices.Equal(other.Columns, o.Columns) && slices.Equal(other.Withheld, o.Withheld) && slices.Equal(other.Partly, o.Partly)
 	})
 	switch {
 	case at < 0:
@@ -125,7 +129,7 @@ func (l *Ledger) noteExcludedSignature(r filter.Rules, name schema.Name, columns
 	if scratch := l.Tables[name.SQL()].Scratch; isToolCopy || scratch.WasChosen || scratch.VersionOf != nil {
 		l.forgetSignature(name)
 	} else {
-		l.noteSignature(name, columns, transform.Withholding{Table: true})
+		l.noteSignature(name, columns, transform.Withholding{Table: true}, nil)
 	}
 }
 
@@ -154,7 +158,7 @@ func (l *Ledger) keepOutdated(name schema.Name, present []string) {
 // to date, so their columns are read only when the rules have changed.
 func (l *Ledger) refreshSignatures(r filter.Rules, source Source, rulesChanged bool) {
 	l.forgetSignatures(func(o Signature) bool {
-		return !r.Excludes(o.Name) && (o.Withheld == nil || !slices.ContainsFunc(o.Withheld, l.table(r, o.Name).Withheld.Hides))
+		return !r.Excludes(o.Name) && (o.Withheld == nil || !slices.ContainsFunc(o.Withheld, l.table(r, o.Name).hiddenFromAny))
 	})
 	var names []schema.Name
 	for _, p := range slices.Concat(r.Exclude, r.Tables) {
@@ -166,7 +170,7 @@ func (l *Ledger) refreshSignatures(r filter.Rules, source Source, rulesChanged b
 	for _, name := range names {
 		l.keepOutdated(name, source.Columns(name))
 		if r.Chooses(name) {
-			l.noteSignature(name, source.Columns(name), r.Withholding(name))
+			l.noteSignature(name, source.Columns(name), r.Withholding(name), l.table(r, name).ByTarget)
 		} else {
 			l.noteExcludedSignature(r, name, source.Columns(name))
 		}

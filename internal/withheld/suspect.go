@@ -65,7 +65,8 @@ func (k knownColumns) identifying() map[string]bool {
 // doubtful returns the columns by which a table looks like a copy of withheld data.
 func (k knownColumns) doubtful(r filter.Rules, t Table, columns []string) []string {
 	found := selectNames(columns, func(column string) bool { return k.excluded[column] && !slices.Contains(k.common, column) })
-	for _, o := range k.signatures {
+	signatures := t.telling(k.signatures)
+	for _, o := range signatures {
 		if !o.resembledBy(columns) {
 			continue
 		}
@@ -75,7 +76,24 @@ func (k knownColumns) doubtful(r filter.Rules, t Table, columns []string) []stri
 			found = append(found, rare...)
 		}
 	}
-	return t.exposed(r, transform.NameSet(found, backedUp(r, k.signatures, t.Name, columns)))
+	return t.exposed(r, transform.NameSet(found, backedUp(r, signatures, t.Name, columns)))
+}
+
+// telling returns the signatures by which a table is judged. If the ledger knows what each destination of its data leaves out,
+// it says nothing new that the table has those columns.
+func (t Table) telling(signatures []Signature) (telling []Signature) {
+	if len(t.ByTarget) == 0 {
+		return signatures
+	}
+	for _, o := range signatures {
+		if o.Partly != nil {
+			if o.Withheld = without(o.Withheld, selectNames(o.Partly, t.hiddenFromAny)); o.Withheld == nil {
+				continue
+			}
+		}
+		telling = append(telling, o)
+	}
+	return telling
 }
 
 // backedUp returns the columns that would hold withheld data, if a table looks like a backup of one with these signatures.
@@ -129,17 +147,22 @@ func ReplacementColumns(before, now *schema.Table, withheld func(column string) 
 
 // exposed returns the columns that would be copied although nothing shows them to be the table's own.
 func (t Table) exposed(r filter.Rules, columns []string) []string {
-	listed := r.Withholding(t.Name).Only
+	// The configuration has decided on a column that it lists, or that it excludes from just some destinations.
+	decided := slices.Concat(r.Withholding(t.Name).Only, configuredByTarget(r, t.Name).union().Columns)
 	return selectNames(columns, func(column string) bool {
-		return !t.Withheld.Hides(column) && !slices.Contains(t.Copied, column) && !slices.Contains(listed, column)
+		return !t.Withheld.Hides(column) && !slices.Contains(t.Copied, column) && !slices.Contains(decided, column)
 	})
 }
 
 // renamedUnseen returns the new columns of a table that has lost a withheld column, since one of them may be that column under
 // a new name.
 func (t Table) renamedUnseen(r filter.Rules, before, columns []string) []string {
-	lost, gained := among(without(before, columns), t.Withheld.Columns), without(columns, before)
-	if t.Withheld.Only != nil || len(lost) <= len(among(gained, t.Withheld.Columns)) { // a list lets no unknown name through
+	lost, gained := without(before, columns), without(columns, before)
+	unexplained := func(byTarget transform.Withholding) bool {
+		w := t.Withheld.Union(byTarget)
+		return w.Only == nil && len(among(lost, w.Columns)) > len(among(gained, w.Columns)) // a list lets no unknown name through
+	}
+	if !unexplained(transform.Withholding{}) && !slices.ContainsFunc(slices.Collect(maps.Values(t.ByTarget)), unexplained) {
 		return nil
 	}
 	return t.exposed(r, gained)
@@ -190,7 +213,7 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	known := l.knownColumns()
 	found := known.doubtful(r, t, c.Columns)
 	if c.First {
-		found = t.exposed(r, backedUp(r, known.signatures, c.Name, c.Columns))
+		found = t.exposed(r, backedUp(r, t.telling(known.signatures), c.Name, c.Columns))
 	}
 	t.Doubtful = transform.NameSet(t.Doubtful, without(found, c.Previous))
 	displacing := without(c.Replacements, t.Disclosed)

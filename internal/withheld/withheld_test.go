@@ -1,6 +1,7 @@
 package withheld
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -46,18 +47,23 @@ func shop() source {
 }
 
 // configuration chooses all tables, and reads words such as !vault (excluded), users-ssn
-// (exclude_columns) and users=id,name (columns). A final ? makes one optional.
+// (exclude_columns) and users=id,name (columns). An ending such as >full names the target table, and a final ? makes one optional.
 func configuration(t *testing.T, text string) Configuration {
 	t.Helper()
 	c := Configuration{Fingerprint: text, Rules: filter.Rules{Tables: []filter.Pattern{filter.Everything("")}}}
 	for word := range strings.FieldsSeq(text) {
 		word, optional := strings.CutSuffix(word, "?")
 		word, excluded := strings.CutPrefix(word, "!")
+		word, to, _ := strings.Cut(word, ">")
 		var mapping *filter.TableSettings
 		if table, list, found := strings.Cut(word, "-"); found {
 			word, mapping = table, &filter.TableSettings{Mapping: transform.Mapping{ExcludeColumns: columns(list)}}
 		} else if table, list, found := strings.Cut(word, "="); found {
 			word, mapping = table, &filter.TableSettings{Mapping: transform.Mapping{Columns: columns(list)}}
+		}
+		if to != "" {
+			mapping = cmp.Or(mapping, &filter.TableSettings{})
+			mapping.ToTable = to
 		}
 		p, err := filter.ParsePattern(word, "d")
 		if err != nil {
@@ -201,7 +207,7 @@ func TestWhatATableMayCopy(t *testing.T) {
 		got := held
 		if l.CheckTable(config.Rules, Candidate{Name: name(c.table), Columns: columns(c.columns)}) == nil {
 			mapping := transform.ResolvedMapping{Mapping: config.Destinations(name(c.table))[0].Mapping}
-			mapping.Inherited = l.Inherited(name(c.table), mapping.Mapping)
+			mapping.Inherited = l.Inherited(config.Rules, name(c.table), name(c.table), mapping.Mapping)
 			got = strings.Join(slices.DeleteFunc(columns(c.columns), mapping.Withholds), ",")
 		}
 		if got != c.want {

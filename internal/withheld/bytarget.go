@@ -1,0 +1,118 @@
+package withheld
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// ByTarget is for data that one destination takes and another leaves out, such as a full copy beside a redacted one. It holds
+// what each of those destinations leaves out, keyed by the target table's quoted name. It follows the data as Table.Withheld
+// does, and is never changed in place.
+type ByTarget map[string]transform.Withholding
+
+// configuredByTarget returns what the configuration leaves out of each of a table's destinations, or nil if that is the same for all.
+func configuredByTarget(r filter.Rules, name schema.Name) ByTarget {
+	destinations := r.Destinations(name)
+	if len(destinations) < 2 {
+		return nil
+	}
+	configured, differ := ByTarget{}, false
+	for _, d := range destinations {
+		configured[d.Target.SQL()] = transform.Withholding{Columns: transform.NameSet(d.ExcludeColumns), Only: transform.NameSet(d.Columns)}
+		differ = differ || !reflect.DeepEqual(configured[d.Target.SQL()], configured[destinations[0].Target.SQL()])
+	}
+	if !differ {
+		return nil
+	}
+	return configured
+}
+
+// of returns what a target table leaves out. One that is not listed has never been allowed any of the data, so it leaves out all.
+func (b ByTarget) of(target string) transform.Withholding {
+	if w, listed := b[target]; listed {
+		return w
+	}
+	return b.union()
+}
+
+// union returns what any of the destinations leaves out.
+func (b ByTarget) union() (all transform.Withholding) {
+	for _, w := range b {
+		all = all.Union(w)
+	}
+	return all
+}
+
+// with returns what is left out once the data of another table has moved in.
+func (b ByTarget) with(other ByTarget) ByTarget {
+	if len(other) == 0 {
+		return b
+	}
+	joined := ByTarget{}
+	for _, target := range slices.Concat(slices.Collect(maps.Keys(b)), slices.Collect(maps.Keys(other))) {
+		joined[target] = b.of(target).Union(other.of(target))
+	}
+	return joined
+}
+
+// each returns the result of changing what every destination leaves out.
+func (b ByTarget) each(change func(transform.Withholding) transform.Withholding) ByTarget {
+	changed := maps.Clone(b)
+	for target, w := range b {
+		changed[target] = change(w)
+	}
+	return changed
+}
+
+// withAliases adds the new names that records know for the columns which they leave out. A record of state format 1 is the only
+// place that has those.
+func (b ByTarget) withAliases(records []Record) ByTarget {
+	joined := maps.Clone(b)
+	for _, record := range records {
+		if w, listed := joined[record.Target.SQL()]; listed {
+			renamed := selectNames(slices.Collect(maps.Keys(record.Mapping.Aliases)), record.Mapping.Withholds)
+			joined[record.Target.SQL()] = w.Union(transform.Withholding{Columns: renamed})
+		}
+	}
+	return joined
+}
+
+// under adds the destinations that a configuration gives the table.
+func (b ByTarget) under(configured ByTarget) ByTarget {
+	if len(b) == 0 {
+		return configured
+	}
+	joined := maps.Clone(b)
+	for target, own := range configured {
+		stored, listed := b[target]
+		if !listed {
+			stored = b.forNewDestination(own, configured.union())
+		}
+		if stored.Only != nil { // The stored list also has the new names of the listed columns.
+			own.Only = nil
+		}
+		joined[target] = stored.Union(own)
+	}
+	return joined
+}
+
+// forNewDestination returns what a destination must leave out that an edit of the configuration has added. It takes after the
+// stored ones that leave out the same columns, since only they know the new names of those. It also takes after the stored ones
+// of whose columns the configuration says nothing. Own is what its entry leaves out, and configured what any entry does.
+func (b ByTarget) forNewDestination(own, configured transform.Withholding) (w transform.Withholding) {
+	overlap := func(a, b transform.Withholding) bool {
+		return len(among(a.Columns, b.Columns)) > 0 || a.Only != nil && b.Only != nil
+	}
+	for _, stored := range b {
+		if overlap(stored, own) || !overlap(stored, configured) {
+			stored.Columns = without(stored.Columns, configured.Columns)
+			w = w.Union(stored)
+		}
+	}
+	return w
+}

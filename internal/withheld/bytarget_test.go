@@ -1,0 +1,94 @@
+package withheld
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/replicatord/replicatord/internal/transform"
+)
+
+func TestAColumnThatOnlyOneDestinationTakes(t *testing.T) {
+	const (
+		held     = "held back"
+		excluded = "users-ssn users>full"
+		listed   = "users=id,name users>full"
+		usual    = "id,name,ssn,created"
+		renamed  = "id,name,tax,created"
+	)
+	// Edited is the configuration after the steps, if that is another. Want has the columns of each destination.
+	for _, c := range []struct{ rules, steps, edited, table, columns, want string }{
+		{excluded, "", "", "users", usual, "users:created,id,name full:created,id,name,ssn"},
+		{excluded, "change users ssn tax", "", "users", renamed, "users:created,id,name full:created,id,name,tax"},
+		{excluded, "like _users_new users; change _users_new ssn tax; rename _users_new users", "", "users", renamed, "users:created,id,name full:created,id,name,tax"},
+		{excluded, "add users n", "", "users", "id,ssn,n", "users:id,n full:id,n,ssn"},
+		{excluded, "rename users x", "", "x", usual, "x:created,id,name"},
+		{excluded, "like x users; change x ssn tax", "", "x", renamed, "x:created,id,name"},
+		{excluded, "rename users x; rename x users", "", "users", usual, "users:created,id,name full:created,id,name,ssn"},
+		{excluded, "create x " + usual, "", "x", usual, held},
+		{excluded, "", "", "users", renamed, held},
+		{excluded, "", "users-ssn,tax? users>full", "users", renamed, "users:created,id,name full:created,id,name,tax"},
+		{excluded, "", "", "x", "id,ssn,ship,port", "x:id,port,ship,ssn"},
+		{excluded, "change users ssn tax", "users-ssn>other users>whole", "users", renamed, "other:created,id,name whole:created,id,name,tax"},
+		{excluded, "change users ssn tax", "users>full", "users", renamed, "full:created,id,name,tax"},
+		{excluded, "rename users x", "x-name? x>y", "x", usual, "x:created,id y:created,id,name"},
+		{listed, "", "", "users", usual, "users:id,name full:created,id,name,ssn"},
+		{listed, "rename users x", "", "x", usual, "x:id,name"},
+		{listed, "like x users; change x name called; change x ssn name; rename x users", "", "users", "id,called,name", "users:id full:called,id,name"},
+		{listed, "", "", "x", usual, held},
+	} {
+		config := configuration(t, c.rules)
+		l, _ := started(t, config, shop())
+		play(t, l, config.Rules, c.steps)
+		l = reloaded(t, l)
+		if c.edited != "" {
+			config = configuration(t, c.edited)
+		}
+		got := []string{held}
+		if l.CheckTable(config.Rules, Candidate{Name: name(c.table), Columns: columns(c.columns)}) == nil {
+			got = nil
+			for _, d := range config.Destinations(name(c.table)) {
+				mapping := transform.ResolvedMapping{Mapping: d.Mapping}
+				mapping.Inherited = l.Inherited(config.Rules, name(c.table), d.Target, d.Mapping)
+				got = append(got, d.Target.Table+":"+strings.Join(slices.DeleteFunc(columns(c.columns), mapping.Withholds), ","))
+			}
+		}
+		if strings.Join(got, " ") != c.want {
+			t.Errorf("with %s, after %q and the edit %q, %s (%s) gives %s, want %s", c.rules, c.steps, c.edited, c.table, c.columns, got, c.want)
+		}
+	}
+}
+
+func TestSuchAColumnCanBeDisclosed(t *testing.T) {
+	config, s := configuration(t, "users-ssn users>full"), shop()
+	l, records := started(t, config, s)
+	play(t, l, config.Rules, "like x users")
+	s["x"] = s["users"]
+	disclosures := l.Disclosures(config.Rules, s, records)
+	if want := []Disclosure{{Table: name("x"), What: "the columns ssn"}}; !slices.Equal(disclosures, want) {
+		t.Fatalf("got %v, want %v", disclosures, want)
+	}
+	l.Allow(config, disclosures)
+	if _, err := l.Adopt(config, s, records); err != nil {
+		t.Fatal(err)
+	}
+	heldBack := l.CheckTable(config.Rules, Candidate{Name: name("x"), Columns: s.Columns(name("x"))})
+	if inherited := l.Inherited(config.Rules, name("x"), name("x"), transform.Mapping{}); !inherited.IsZero() || heldBack != nil {
+		t.Errorf("after the consent x leaves out %v, and is held back by %v", inherited, heldBack)
+	}
+}
+
+func TestSuchAColumnWasRenamedBeforeTheUpgrade(t *testing.T) {
+	config := configuration(t, "users-ssn users>full")
+	l, _ := started(t, config, shop())
+	redacted := transform.ResolvedMapping{Mapping: transform.Mapping{ExcludeColumns: []string{"ssn"}}, Aliases: map[string]string{"tax": "ssn"}}
+	records := []Record{{Source: name("users"), Target: name("users"), Mapping: redacted}, {Source: name("users"), Target: name("full")}}
+	l.Observe(config.Rules, []Observation{{Name: name("users"), Columns: columns("id,name,tax"), Records: records}})
+	play(t, l, config.Rules, "like x users")
+	if got := l.Inherited(config.Rules, name("x"), name("x"), transform.Mapping{}); !got.Hides("tax") {
+		t.Errorf("a table like users leaves out only %v", got)
+	}
+	if got := l.Inherited(config.Rules, name("users"), name("full"), transform.Mapping{}); !got.IsZero() {
+		t.Errorf("the full copy leaves out %v", got)
+	}
+}
