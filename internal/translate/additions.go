@@ -27,7 +27,7 @@ type Additions struct {
 func (tr Translator) Additions(existing, before, after *schema.Table, inactive, withheld []string) (c Additions) {
 	ours := func(column string) bool { return before == nil || before.Column(column) >= 0 }
 	create, _ := ddl.ParseCreate(existing.Create)
-	for _, item := range create.Items {
+	for _, item := range spellCollations(create, existing, tr.Servers.TargetColumn(schema.Column{Collation: after.Collation}).Collation).Items {
 		if item.Kind != ddl.ColumnItem || slices.Contains(withheld, item.Name) {
 			continue
 		}

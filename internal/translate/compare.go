@@ -48,12 +48,21 @@ func (sv Servers) CheckMirror(source, target *schema.Table, inactive []string) e
 }
 
 func mismatch(source, target *schema.Table, differences []string) error {
+	return mismatchWith(source, target, differences, "alter it to match; or drop it before the first start, or run `replicatord refresh` after, to have it made anew")
+}
+
+// keptMismatch is mismatch for a table that `refresh` does not replace: a history, a merged table, or one that a DBA made.
+func keptMismatch(source, target *schema.Table, differences []string) error {
+	return mismatchWith(source, target, differences,
+		"alter it to match; or, to have it made anew, rename or drop it, and then run `replicatord refresh` for each table that it holds if the pipeline has started")
+}
+
+func mismatchWith(source, target *schema.Table, differences []string, remedy string) error {
 	if len(differences) == 0 {
 		return nil
 	}
 	return fault.New(fault.TargetMismatch,
-		fmt.Sprintf("%s on the target does not match %s: %s", target.Name, source.Name, strings.Join(differences, "; ")),
-		"alter it to match; or drop it before the first start, or run `replicatord refresh` after, to have it made anew")
+		fmt.Sprintf("%s on the target does not match %s: %s", target.Name, source.Name, strings.Join(differences, "; ")), remedy)
 }
 
 // These match the parts of a type that server versions print differently.

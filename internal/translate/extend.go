@@ -38,7 +38,9 @@ func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 	if err != nil {
 		return AlterPlan{}, err
 	}
-	e := &extension{MappedChange: x, AlterPlan: AlterPlan{Inactive: slices.Clone(x.Inactive)}, servers: tr.Servers, names: map[string]string{}, final: final.Create, table: table.Create}
+	e := &extension{MappedChange: x, AlterPlan: AlterPlan{Inactive: slices.Clone(x.Inactive)}, servers: tr.Servers, names: map[string]string{}}
+	e.final = spellCollations(final.Create, tr.Servers.WithTargetColumns(x.After.Final()), x.Target.Collation)
+	e.table = spellCollations(table.Create, tr.Servers.WithTargetColumns(x.After.Table), x.Target.Collation)
 	e.Table = new(*x.Target)
 	e.theirs, _ = ddl.ParseCreate(x.Target.Create)
 	if x.Target.Engine != "InnoDB" {
@@ -55,7 +57,9 @@ func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 		switch {
 		case x.After.Final().Column(c.Name) >= 0 || e.names[strings.ToLower(c.Name)] != "":
 		case isGone || x.After.IsShard() && needsValue:
-			e.AlterPlan.Inactive = append(e.AlterPlan.Inactive, c.Name)
+			if !slices.Contains(e.AlterPlan.Inactive, c.Name) {
+				e.AlterPlan.Inactive = append(e.AlterPlan.Inactive, c.Name)
+			}
 			if needsValue {
 				e.first = append(e.first, "MODIFY "+item.NullableSQL())
 			}
@@ -73,7 +77,7 @@ func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 		}
 		e.Statements = append(e.Statements, "UPDATE "+x.Target.Name.SQL()+" SET "+strings.Join(e.fills, ", ")+" WHERE "+x.After.ShardCondition(""))
 	}
-	return e.AlterPlan, mismatch(x.After.Source, x.Target, e.differences)
+	return e.AlterPlan, keptMismatch(x.After.Source, x.Target, e.differences)
 }
 
 func (e *extension) change(from, to, definition string) {
@@ -126,6 +130,9 @@ func (e *extension) column(c schema.Column) {
 	origin, at := e.previousName(c.Name), e.Target.Column(c.Name)
 	isNamed := func(name string) bool { return server.SameName(name, c.Name) }
 	renamed, keepsHistory := origin != "" && !isNamed(origin), e.After.AppendTable != nil && !e.After.IsShard() && e.Before != nil
+	if (origin == "" || renamed) && !e.After.IsShard() && e.renamesAway(c.Name) { // The same statement frees the name.
+		at = -1
+	}
 	// The name is reused if the target's column holds the values of an earlier source column that had this name.
 	reused := at >= 0 && (origin == "" || renamed) && (slices.ContainsFunc(e.AlterPlan.Inactive, isNamed) ||
 		slices.ContainsFunc(e.droppedColumns(), func(old schema.Column) bool { return isNamed(old.Name) }))
@@ -281,7 +288,7 @@ func (tr Translator) CheckAcceptsRows(p *transform.Projection, target *schema.Ta
 	if err != nil || len(needed.Statements) == 0 {
 		return err
 	}
-	return mismatch(p.Source, target, []string{"it needs " + needed.Statements[0]})
+	return keptMismatch(p.Source, target, []string{"it needs " + needed.Statements[0]})
 }
 
 // CheckShardTypes fails unless each column that two shards share has the same type in both.

@@ -99,6 +99,20 @@ func (x MappedChange) droppedColumns() (columns []schema.Column) {
 	return columns
 }
 
+// changesCollation reports whether a column that keeps its name gets another collation. Its line in the definition does not show
+// that if the table's default changes too, as in CONVERT TO CHARACTER SET.
+func (x MappedChange) changesCollation(name string) bool {
+	was, now := x.Before.Table, x.After.Table
+	return server.Collation(was.Columns[was.Column(name)].Collation) != server.Collation(now.Columns[now.Column(name)].Collation)
+}
+
+// renamesAway reports whether the column that had a name before the change has another one after it.
+func (x MappedChange) renamesAway(name string) bool {
+	return slices.ContainsFunc(x.After.Final().Columns, func(c schema.Column) bool {
+		return !server.SameName(c.Name, name) && server.SameName(x.previousName(c.Name), name)
+	})
+}
+
 func (x MappedChange) hasIndex(name string) bool {
 	return slices.ContainsFunc(x.Target.Indexes, func(i schema.Index) bool { return i.Name == name })
 }
@@ -139,8 +153,8 @@ func (tr Translator) Alter(x MappedChange) (AlterPlan, error) {
 			clauses = append(clauses, "DROP INDEX "+server.Ident(item.Name))
 		}
 	}
-	place := " FIRST"
-	for _, item := range definition.Items {
+	place, after := " FIRST", tr.Servers.WithTargetColumns(x.After.Table)
+	for _, item := range spellCollations(definition.Create, after, x.Target.Collation).Items {
 		line := now[slices.IndexFunc(now, func(line ddl.Item) bool { return line.Kind == item.Kind && line.Name == item.Name })]
 		switch origin := x.previousName(item.Name); {
 		case item.Kind == ddl.IndexItem && !slices.Contains(was, line):
@@ -151,7 +165,7 @@ func (tr Translator) Alter(x MappedChange) (AlterPlan, error) {
 			return AlterPlan{Inactive: inactive, RecopyReason: "a column takes the name of one that is kept"}, nil
 		case origin == "":
 			clauses = append(clauses, "ADD "+item.SQL+place)
-		case origin != item.Name || !slices.Contains(was, line):
+		case origin != item.Name || !slices.Contains(was, line) || x.changesCollation(item.Name):
 			clauses = append(clauses, "CHANGE "+server.Ident(origin)+" "+item.SQL)
 		}
 		place = " AFTER " + server.Ident(item.Name)

@@ -72,6 +72,9 @@ func TestExtendAHistory(t *testing.T) {
 		{"MODIFY a BIGINT", columnA, []string{`"a" bigint`}, "CHANGE a a bigint NULL"},
 		{"RENAME COLUMN a TO b", columnA, []string{`"b" int`}, "CHANGE a b int NULL"},
 		{"DROP a, ADD a INT", columnA, columnA, "CHANGE a a_inactive_1 int NULL COMMENT 'inactive: dropped on the source', ADD a int"},
+		{"CHANGE a c INT, CHANGE b a INT", []string{`"a" int`, `"b" int`}, []string{`"c" int`, `"a" int`}, "CHANGE a c int NULL, CHANGE b a int NULL"},
+		{"CHANGE a b INT, CHANGE b a INT", []string{`"a" int`, `"b" int`}, []string{`"b" int`, `"a" int`}, "CHANGE a b int NULL, CHANGE b a int NULL"},
+		{"CHANGE a b INT, ADD a INT", columnA, []string{`"b" int`, `"a" int`}, "CHANGE a b int NULL, ADD a int"},
 		{"MODIFY a TINYINT", columnA, []string{`"a" tinyint`}, "copy again: the values of column a may have changed"},
 		{"MODIFY a INT NOT NULL", columnA, []string{`"a" int NOT NULL`}, "copy again: the values of column a may have changed"},
 	} {
@@ -99,6 +102,34 @@ func TestExtendAMergedTable(t *testing.T) {
 	x.Target = x.After.Final()
 	plan, err := tr.Extend(x)
 	c.check(t, plan, err)
+}
+
+func TestAColumnKeepsItsCollationInATableWithAnotherDefault(t *testing.T) {
+	tr := sameSeries(filter.Follow)
+	added := mappedCase{"ADD a VARCHAR(9)", nil, []string{`"a" varchar(9) DEFAULT 'x'`}, "ADD a varchar(9) COLLATE utf8mb4_bin DEFAULT 'x' AFTER id"}
+	x := added.change(t, tr, transform.Mapping{ExcludeColumns: []string{"ssn"}})
+	x.Target.Collation = "latin1_bin"
+	plan, err := tr.Alter(x)
+	added.check(t, plan, err)
+
+	added = mappedCase{"ADD a TEXT", nil, []string{`"a" text`}, "ADD a text COLLATE utf8mb4_bin"}
+	x = added.change(t, tr, transform.Mapping{Mode: transform.CDCAppend})
+	x.Target.Collation = "latin1_bin"
+	plan, err = tr.Extend(x)
+	added.check(t, plan, err)
+
+	// Before and after, the column has its table's default, so its line is the same.
+	converted := mappedCase{"CONVERT TO CHARSET utf8mb4", []string{`"a" varchar(9)`}, []string{`"a" varchar(9)`}, "CHANGE a a varchar(9) COLLATE utf8mb4_bin"}
+	x = converted.change(t, tr, transform.Mapping{ExcludeColumns: []string{"ssn"}})
+	x.Target.Collation, x.Before.Table.Columns[1].Collation = "latin1_bin", "latin1_bin"
+	plan, err = tr.Alter(x)
+	converted.check(t, plan, err)
+
+	existing, after := table(id, `"note" varchar(9)`, primary), table(id, primary)
+	after.Collation = "latin1_bin"
+	if got := schematest.Compact(tr.Additions(existing, table(id, primary), after, nil, nil).Clauses...); got != "ADD note varchar(9) COLLATE utf8mb4_bin" {
+		t.Errorf("a DBA's column is carried over by %s", got)
+	}
 }
 
 func TestCheckAcceptsRows(t *testing.T) {
