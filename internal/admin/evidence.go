@@ -52,10 +52,10 @@ func (e *evidence) ask(ctx context.Context, state *target.State) (string, error)
 		return "", err
 	}
 	missing := ""
-	if unrecorded != nil {
-		missing = fmt.Sprintf("this configuration chooses %s, and the pipeline does not have it; restart the daemon with this configuration, or give this command the daemon's", unrecorded)
+	if unrecorded != "" {
+		missing = unrecorded + "; restart the daemon with this configuration, or give this command the daemon's"
 	}
-	if !*e.audited && (filtered || unrecorded != nil && state.Leader != "") {
+	if !*e.audited && (filtered || unrecorded != "" && state.Leader != "") {
 		err := e.store.Submit(ctx, target.Request{Audit: true})
 		*e.audited = err == nil
 		return cmp.Or(missing, "the source has a binlog filter, and no instance has looked for DDL that it left out"), err
@@ -78,18 +78,32 @@ func (e *evidence) restartMatters(ctx context.Context, state *target.State) (boo
 	}), nil
 }
 
-// unrecorded returns a table that the command's own configuration chooses and the pipeline lacks, or nil.
-func (e *evidence) unrecorded(ctx context.Context, state *target.State) (*schema.Name, error) {
+// unrecorded says what the command's own configuration asks for and the pipeline lacks, or returns "".
+func (e *evidence) unrecorded(ctx context.Context, state *target.State) (string, error) {
 	e.rules.SourceFoldsNames, e.rules.TargetFoldsNames = e.source.Profile().Info.FoldsNames, e.store.Info.FoldsNames
 	listed, err := e.source.Catalog(ctx, e.rules.CoversDatabase)
-	recorded := map[schema.Name]bool{}
-	for _, t := range state.Tables {
-		recorded[t.Source] = recorded[t.Source] || t.State() != tablestate.Detached
-	}
-	for _, name := range listed.Tables {
-		if e.rules.Chooses(name) && !recorded[name] {
-			return &name, err
+	return unmetByRecords(e.rules, listed.Tables, state.Tables), err
+}
+
+// unmetByRecords says what the rules ask of some source table that the records do not give, or returns "". Rules that map no table
+// ask only that each is there, so `wait` needs no more than the two URLs to wait for a pipeline that has mappings.
+func unmetByRecords(rules filter.Rules, tables []schema.Name, records []*tablestate.Table) string {
+	recorded := map[schema.Name][]*tablestate.Table{}
+	for _, t := range records {
+		if t.State() != tablestate.Detached {
+			recorded[t.Source] = append(recorded[t.Source], t)
 		}
 	}
-	return nil, err
+	mapped := rules.HasMappings()
+	for _, name := range tables {
+		for _, d := range rules.Destinations(name) {
+			switch {
+			case recorded[name] == nil:
+				return fmt.Sprintf("this configuration chooses %s, and the pipeline does not have it", name)
+			case mapped && !slices.ContainsFunc(recorded[name], func(t *tablestate.Table) bool { return t.Target == d.Target && d.Equal(t.Plan.Mapping.Mapping) }):
+				return fmt.Sprintf("the pipeline does not write %s to %s as this configuration says", name, d.Target)
+			}
+		}
+	}
+	return ""
 }

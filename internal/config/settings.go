@@ -100,7 +100,11 @@ func (s *settings) duration(key string, fallback, least, most time.Duration) tim
 }
 
 func (s *settings) size(key string, fallback, least, most uint64) int {
-	remedy := fmt.Sprintf("give a size such as 1.5MiB, from %s to %s", humanize.IBytes(least), humanize.IBytes(most))
+	example := "1.5MiB"
+	if least > humanize.MiByte {
+		example = "1.5GiB"
+	}
+	remedy := fmt.Sprintf("give a size such as %s, from %s to %s", example, humanize.IBytes(least), humanize.IBytes(most))
 	if v, _ := s.one(key); strings.Contains(v.text, ",") { // ParseBytes drops commas, so it would read 1,5GiB as 15GiB
 		s.invalid(v, key, remedy)
 	}

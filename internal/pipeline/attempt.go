@@ -48,7 +48,11 @@ func (a *Attempt) run(ctx context.Context) error {
 	if a.Load != nil {
 		p.Loaded = tableset.Records(a.Tables.List())
 	}
-	a.Log.Info("caught up", zap.Stringer("position", a.Checkpoint.Position))
+	if a.Leader != nil { // Otherwise another instance has done the work, and has the position.
+		a.Log.Info("caught up", zap.Stringer("position", a.Checkpoint.Position))
+	} else {
+		a.Log.Info("caught up")
+	}
 	return nil
 }
 
