@@ -51,6 +51,32 @@ func TestDefaultsOfEverySourceOnEveryPath(t *testing.T) {
 	}
 }
 
+// MySQL prints such a string with a "?" for each byte that is not ASCII.
+func TestStringsInExpressionsOnEveryPath(t *testing.T) {
+	t.Parallel()
+	for _, p := range migrations {
+		if p.source.IsMariaDB() || !*harness.Matrix && p != (path{servers.MySQL84, servers.MariaDB}) {
+			continue
+		}
+		t.Run(p.String(), func(t *testing.T) {
+			t.Parallel()
+			// The stock target has NO_BACKSLASH_ESCAPES, under which MySQL cannot open a table with a quote in such a string.
+			f := harness.NewFixture(t, harness.GTIDSource(t, p.source), harness.LoadingTarget(t, p.target))
+			f.Write(`CREATE TABLE t (id INT PRIMARY KEY, k VARCHAR(9), accent VARCHAR(20) AS (CONCAT(k, 'é?''\\')) VIRTUAL, question VARCHAR(20) AS (CONCAT(k, '?')) VIRTUAL,
+				kept VARCHAR(20) AS (CONCAT(k, _latin1 x'e9')) STORED, emoji VARCHAR(20) CHARSET utf8mb4 AS (CONCAT(id, _utf8mb4'😀')) VIRTUAL) CHARSET latin1;
+				INSERT INTO t (id, k) VALUES (1, 'a')`)
+			f.CatchUp()
+			f.Write("INSERT INTO t (id, k) VALUES (2, 'b')")
+			f.CatchUp()
+			const values = "SELECT id, HEX(accent), HEX(question), HEX(kept), HEX(emoji) FROM {db}.t ORDER BY id"
+			f.Same(values, values)
+			f.Expect(f.Target, "SELECT HEX(accent) FROM {db}.t WHERE id=1", "61E93F275C")
+			f.Verify(0)
+			f.NoRecopies()
+		})
+	}
+}
+
 func TestTypesThatTheTargetLacks(t *testing.T) {
 	t.Parallel()
 	f := harness.NewFixture(t, harness.GTIDSource(t, servers.MariaDB), harness.LoadingTarget(t, servers.MySQL84))

@@ -42,7 +42,7 @@ func (tr Translator) Translate(t *schema.Table) (Definition, error) {
 			def.Items[i] = withParent(item, tr.Rules.TargetName(parentOf(item, t.Name)), nil)
 		case ddl.ColumnItem:
 			def.Items[i].SQL = withoutGroupCounter(t, item.Name, tr.pointSequences(&def, item))
-			// MySQL prints each byte of an emoji in an expression as "?".
+			// MySQL 5.7 prints each byte of an emoji in an expression as "?".
 			const lost = "????"
 			if at := t.Column(item.Name); at >= 0 && t.Columns[at].Expression != "" &&
 				strings.Contains(item.SQL, lost) && !strings.Contains(t.Columns[at].Expression, lost) {

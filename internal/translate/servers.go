@@ -114,6 +114,9 @@ func (sv Servers) translate(def *Definition) error {
 				return lacks("column "+c.Name, c.Collation)
 			}
 			item.SQL = sv.translateColumn(item, t.Columns[at])
+			if sv.Target.MariaDB {
+				item.SQL = withoutIntroducedHex(item)
+			}
 		case item.Kind == ddl.CheckItem && (sv.crossesFlavor() || sv.targetIs57()), item.Kind == ddl.IndexItem && sv.lacksIndex(t, item.Name):
 			continue // the source enforces it
 		case item.Kind == ddl.IndexItem && sv.crossesFlavor():
@@ -171,6 +174,18 @@ func (sv Servers) translateColumn(item ddl.Item, c schema.Column) string {
 	}
 	if value := ddl.DefaultClause(tokens); len(value) > 1 && !sv.portableDefault(c, value[1:]) {
 		edits = append(edits, ddl.Span(value, "")) // every row brings its own value
+	}
+	return ddl.Rewrite(item.SQL, edits)
+}
+
+// withoutIntroducedHex rewrites each literal such as _latin1 x'e9' in a column's expression as a call of CONVERT. MariaDB would
+// store such a literal as text, and read another value back.
+func withoutIntroducedHex(item ddl.Item) string {
+	var edits []ddl.Edit
+	for tokens := item.Tokens(); len(tokens) > 2; tokens = tokens[1:] {
+		if charset, introduces := strings.CutPrefix(tokens[0].Text, "_"); introduces && tokens[0].Kind == ddl.Word && tokens[1].Is("x") {
+			edits = append(edits, ddl.Span(tokens[:3], "CONVERT("+item.SQL[tokens[1].Start:tokens[2].End]+" USING "+charset+")"))
+		}
 	}
 	return ddl.Rewrite(item.SQL, edits)
 }

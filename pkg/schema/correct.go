@@ -13,11 +13,14 @@ import (
 )
 
 // correct fixes three flaws of SHOW CREATE TABLE:
-//   - Servers print it through utf8mb3, so an emoji or a raw byte in an ENUM or SET member or in a default becomes
-//     "?".
+//   - Servers print it through utf8mb3, so an emoji or a raw byte in an ENUM or SET member, in a default or in an
+//     expression becomes "?".
 //   - They round FLOAT defaults to six digits.
 //   - They leave out a collation that is their own default, though it may not be another server's.
 func (t *Table) correct(ctx context.Context, conn *sql.Conn, create *ddl.Create) error {
+	if err := correctLiterals(ctx, conn, t.Name, create); err != nil {
+		return err
+	}
 	for i, item := range create.Items {
 		at := t.Column(item.Name)
 		if item.Kind != ddl.ColumnItem || at < 0 {

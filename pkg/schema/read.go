@@ -53,7 +53,7 @@ func read(ctx context.Context, conn *sql.Conn, name Name) (*Table, error) {
 		return nil, err
 	}
 	if second, _ := ddl.ParseCreate(again); !slices.Equal(second.Items, create.Items) || len(t.Columns) == 0 {
-		return nil, fault.New(fault.ServerBusy, "its definition changed while it was read", "replicatord retries by itself")
+		return nil, errChangedWhileRead()
 	}
 	t.readForeignKeys(create)
 	t.chooseKey()
