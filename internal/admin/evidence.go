@@ -3,24 +3,21 @@ package admin
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/check"
-	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // evidence is what `wait` needs beyond a position and live tables.
 type evidence struct {
 	source  session.Source
 	store   *target.Store
-	rules   filter.Rules
+	wanted  wanted
 	audited *bool
 	// missing is the last answer, which holds until next. That spares the source a question with every poll.
 	missing string
@@ -53,7 +50,7 @@ func (e *evidence) ask(ctx context.Context, state *target.State) (string, error)
 	}
 	missing := ""
 	if unrecorded != "" {
-		missing = unrecorded + "; restart the daemon with this configuration, or give this command the daemon's"
+		missing = unrecorded + adviceOnConfiguration
 	}
 	if !*e.audited && (filtered || unrecorded != "" && state.Leader != "") {
 		err := e.store.Submit(ctx, target.Request{Audit: true})
@@ -80,30 +77,6 @@ func (e *evidence) restartMatters(ctx context.Context, state *target.State) (boo
 
 // unrecorded says what the command's own configuration asks for and the pipeline lacks, or returns "".
 func (e *evidence) unrecorded(ctx context.Context, state *target.State) (string, error) {
-	e.rules.SourceFoldsNames, e.rules.TargetFoldsNames = e.source.Profile().Info.FoldsNames, e.store.Info.FoldsNames
-	listed, err := e.source.Catalog(ctx, e.rules.CoversDatabase)
-	return unmetByRecords(e.rules, listed.Tables, state.Tables), err
-}
-
-// unmetByRecords says what the rules ask of some source table that the records do not give, or returns "". Rules that map no table
-// ask only that each is there, so `wait` needs no more than the two URLs to wait for a pipeline that has mappings.
-func unmetByRecords(rules filter.Rules, tables []schema.Name, records []*tablestate.Table) string {
-	recorded := map[schema.Name][]*tablestate.Table{}
-	for _, t := range records {
-		if t.State() != tablestate.Detached {
-			recorded[t.Source] = append(recorded[t.Source], t)
-		}
-	}
-	mapped := rules.HasMappings()
-	for _, name := range tables {
-		for _, d := range rules.Destinations(name) {
-			switch {
-			case recorded[name] == nil:
-				return fmt.Sprintf("this configuration chooses %s, and the pipeline does not have it", name)
-			case mapped && !slices.ContainsFunc(recorded[name], func(t *tablestate.Table) bool { return t.Target == d.Target && d.Equal(t.Plan.Mapping.Mapping) }):
-				return fmt.Sprintf("the pipeline does not write %s to %s as this configuration says", name, d.Target)
-			}
-		}
-	}
-	return ""
+	listed, err := e.source.Catalog(ctx, e.wanted.CoversDatabase)
+	return e.wanted.unmet(listed.Tables, state.Tables), err
 }

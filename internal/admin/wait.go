@@ -78,7 +78,9 @@ func (w *waiter) connectAndWatch(ctx context.Context, settings *session.Settings
 		return err
 	}
 	defer store.Close()
-	return w.watch(ctx, &evidence{source: src, store: store, rules: w.Config.Rules, audited: &w.audited})
+	own := wanted{Rules: w.Config.Rules, withMappings: w.Config.FromFile || w.Config.Rules.HasMappings()}
+	own.SourceFoldsNames, own.TargetFoldsNames = src.Profile().Info.FoldsNames, store.Info.FoldsNames
+	return w.watch(ctx, &evidence{source: src, store: store, wanted: own, audited: &w.audited})
 }
 
 func (w *waiter) watch(ctx context.Context, e *evidence) error {
@@ -117,14 +119,19 @@ func (w *waiter) lacking(ctx context.Context, e *evidence, state *target.State) 
 		return fmt.Sprintf("pipeline %q has not begun", w.Config.Name), nil
 	}
 	switch reached, err := state.Reached(*w.goal, nil); {
+	case fault.Is(err, fault.TableHeldBack) && e.wanted.changesHeldBack(state.Tables):
+		return "a table is held back under another configuration than this one" + adviceOnConfiguration, nil
 	case err != nil:
 		return "", err
 	case reached:
-		return e.lacking(ctx, state)
+		if missing, err := e.lacking(ctx, state); missing == "" || err != nil || state.Error == nil {
+			return missing, err
+		}
+		return heldUp(state.Error), nil
 	case state.Paused:
 		return "it is paused", nil
 	case state.Error != nil:
-		return fmt.Sprintf("it is held up by %s: %s", state.Error.Code, state.Error.Message), nil
+		return heldUp(state.Error), nil
 	case state.Leader == "":
 		return "no instance is running", nil
 	}
@@ -137,4 +144,8 @@ func (w *waiter) lacking(ctx context.Context, e *evidence, state *target.State) 
 		}
 	}
 	return fmt.Sprintf("it is at %s, and the goal is %s", state.Position, w.goal), nil
+}
+
+func heldUp(cause *fault.Error) string {
+	return fmt.Sprintf("it is held up by %s: %s", cause.Code, cause.Message)
 }

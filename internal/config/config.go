@@ -53,6 +53,8 @@ type Config struct {
 	CreateTables bool
 	// VerifyEvery is the interval between verifications, or 0 for none.
 	VerifyEvery time.Duration
+	// FromFile is set if there is a configuration file, and not only flags and variables.
+	FromFile bool
 	// Listen is the HTTP address, or "" for no listener. WebConfigFile holds the listener's TLS settings and users.
 	Listen, WebConfigFile string
 }
@@ -143,6 +145,7 @@ func (s *settings) config(in Input) Config {
 	if v, _ := s.one("verify_every"); c.VerifyEvery > 0 && c.Delay > 0 {
 		s.fail(v, fault.New(fault.ConfigInvalid, "a delayed target never shows the source's present rows, and cannot be verified", "keep either delay or verify_every"))
 	}
+	c.FromFile = in.File != ""
 	c.Listen, c.WebConfigFile = s.address("listen"), s.text("web_config_file")
 	if url, given := s.one("target.url"); given || !in.TargetOptional {
 		targets := s.endpoints("target", c.LeaseTimeout)
