@@ -20,6 +20,9 @@ func TestAColumnThatOnlyOneDestinationTakes(t *testing.T) {
 		{name: "a rename of the table", write: "RENAME TABLE users TO people", redacted: "people"},
 		{name: "a table like it", write: "CREATE TABLE people LIKE users; INSERT INTO people SELECT * FROM users", redacted: "people"},
 		{name: "a backup", write: "CREATE TABLE backup SELECT * FROM users", held: "backup"},
+		{name: "a backup after a rename by a tool", write: tool + "; CREATE TABLE backup SELECT * FROM users", held: "backup"},
+		{name: "a backup of a table that is held back", held: "backup", write: "DROP TABLE users; CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(9), tax BIGINT);" +
+			"INSERT INTO users VALUES (1, 'ann', " + withheldValue + "); CREATE TABLE backup SELECT * FROM users"},
 		{name: "a rename that is not logged", write: "SET sql_log_bin=0;" + rename, command: "refresh --all", held: "users"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -45,7 +48,7 @@ func TestAColumnThatOnlyOneDestinationTakes(t *testing.T) {
 			if c.redacted == "users" {
 				f.Same("SELECT * FROM {db}.users", "SELECT * FROM {db}.whole")
 			}
-			f.Meddle("DROP TABLE whole")
+			f.Meddle("DROP TABLE IF EXISTS whole")
 			nothingLeaked(f)
 		})
 	}

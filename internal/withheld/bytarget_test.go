@@ -1,6 +1,7 @@
 package withheld
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -32,6 +33,9 @@ func TestAColumnThatOnlyOneDestinationTakes(t *testing.T) {
 		{excluded, "change users ssn tax", "users-ssn>other users>whole", "users", renamed, "other:created,id,name whole:created,id,name,tax"},
 		{excluded, "change users ssn tax", "users>full", "users", renamed, "full:created,id,name,tax"},
 		{excluded, "rename users x", "x-name? x>y", "x", usual, "x:created,id y:created,id,name"},
+		{excluded, "like _users_new users; change _users_new name nm; change _users_new ssn name; rename _users_new users", "", "users", "id,nm,name,created", "users:created,id,nm full:created,id,name,nm"},
+		{excluded, "like _users_new users; change _users_new ssn tax; rename _users_new users; create x " + renamed, "", "x", renamed, held},
+		{excluded, "", "!nothing?", "users", usual, "users:created,id,name"},
 		{listed, "", "", "users", usual, "users:id,name full:created,id,name,ssn"},
 		{listed, "rename users x", "", "x", usual, "x:id,name"},
 		{listed, "like x users; change x name called; change x ssn name; rename x users", "", "users", "id,called,name", "users:id full:called,id,name"},
@@ -65,7 +69,7 @@ func TestSuchAColumnCanBeDisclosed(t *testing.T) {
 	play(t, l, config.Rules, "like x users")
 	s["x"] = s["users"]
 	disclosures := l.Disclosures(config.Rules, s, records)
-	if want := []Disclosure{{Table: name("x"), What: "the columns ssn"}}; !slices.Equal(disclosures, want) {
+	if want := []Disclosure{{Table: name("x"), What: "the columns ssn"}}; !reflect.DeepEqual(disclosures, want) {
 		t.Fatalf("got %v, want %v", disclosures, want)
 	}
 	l.Allow(config, disclosures)

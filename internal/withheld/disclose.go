@@ -41,6 +41,8 @@ type Disclosure struct {
 	// ByEdit is set if the last leader's configuration withheld the data, and this one does not. Otherwise the ledger has followed
 	// the data to this name, and goes on withholding it.
 	ByEdit bool
+	// doubtful is set if the disclosure is only of these columns, which hold the table back.
+	doubtful []string
 }
 
 // Disclosures lists, by table, everything that the pipeline withholds and a configuration does not.
@@ -74,11 +76,36 @@ func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []
 	}
 	var disclosures []Disclosure
 	for _, name := range slices.SortedFunc(maps.Keys(beyond), schema.Name.Compare) {
-		if !beyond[name].IsZero() {
+		// The error that holds a table back names only its doubtful columns, so its remedy must not give up the others.
+		if doubtful := l.holdingBack(r, name, source); doubtful != nil && !byEdit[name] && !beyond[name].IsZero() {
+			disclosures = append(disclosures, Disclosure{Table: name, What: inWords(transform.Withholding{Columns: doubtful}), doubtful: doubtful})
+		} else if !beyond[name].IsZero() {
 			disclosures = append(disclosures, Disclosure{Table: name, What: inWords(beyond[name]), ByEdit: byEdit[name]})
 		}
 	}
 	return disclosures
+}
+
+// holdingBack returns the doubtful columns that a table has, unless it is withheld as a whole.
+func (l *Ledger) holdingBack(r filter.Rules, name schema.Name, source Source) []string {
+	t := l.table(r, name)
+	if t.Withheld.Table || len(t.Doubtful) == 0 {
+		return nil
+	}
+	return among(t.exposed(r, t.Doubtful), source.Columns(name))
+}
+
+// release carries out a Disclosure that a person has allowed.
+func (l *Ledger) release(r filter.Rules, d Disclosure, source Source) {
+	before := l.Tables[d.Table.SQL()]
+	if d.doubtful == nil {
+		l.remove(d.Table)
+	}
+	t := l.table(r, d.Table)
+	t.Copied = selectNames(source.Columns(d.Table), func(column string) bool { return !t.Withheld.Hides(column) })
+	t.Disclosed = among(t.Copied, slices.Concat(before.Disclosed, before.Withheld.Columns, before.Doubtful))
+	t.Doubtful, t.HeldWith = nil, nil
+	l.put(r, t)
 }
 
 // weakenedBy returns the part of the rule that a configuration gives up.

@@ -1,6 +1,7 @@
 package withheld
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -67,6 +68,9 @@ func (t Table) receive(from Table) Table {
 	if from.Columns != nil {
 		t.Columns = from.Columns
 	}
+	if from.HeldWith != nil {
+		t.HeldWith = from.HeldWith
+	}
 	return t
 }
 
@@ -89,7 +93,10 @@ func (l *Ledger) Alter(r filter.Rules, name schema.Name, a Alteration) (doubtful
 	}
 	if t.Withheld.Table && t.Columns != nil {
 		t.Columns = after(t.Columns)
+	} else if len(t.ByTarget) > 0 { // Its new names are withheld nowhere else, so only these columns can reveal a copy of it.
+		t.Columns = afterRenames(t.Columns, a.Renamed)
 	}
+	t.HeldWith = afterRenames(t.HeldWith, a.Renamed)
 	if added := without(named, a.Before); len(added) > 0 && !t.Withheld.Table {
 		known := l.knownColumns()
 		if a.Before == nil { // matching a signature needs all the table's columns, so CheckTable does that later
@@ -103,6 +110,13 @@ func (l *Ledger) Alter(r filter.Rules, name schema.Name, a Alteration) (doubtful
 		l.noteExcludedSignature(r, name, after(before))
 	}
 	return doubtful
+}
+
+func afterRenames(columns []string, renamed map[string]string) (after []string) {
+	for _, column := range columns {
+		after = append(after, cmp.Or(renamed[column], column))
+	}
+	return transform.NameSet(after)
 }
 
 // TableRename is the old and the new name of one table in a RENAME.

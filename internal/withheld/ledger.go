@@ -52,6 +52,8 @@ type Table struct {
 	Columns []string `json:"columns,omitempty"`
 	// Doubtful are the columns that may hold data withheld elsewhere. They hold the table back.
 	Doubtful []string `json:"doubtful,omitempty"`
+	// HeldWith are all the columns of a table that is held back, by which a copy of it is recognized.
+	HeldWith []string `json:"held_with,omitempty"`
 	// Copied are the columns that are known to be the table's own, although their names are withheld elsewhere.
 	Copied []string `json:"copied,omitempty"`
 	// Disclosed are the columns that were withheld or doubtful until a person allowed them.
@@ -230,7 +232,7 @@ func (l *Ledger) noteWithheld(r filter.Rules, o Observation) {
 	t.ByTarget = t.ByTarget.withAliases(o.Records)
 	_, stored := l.Tables[o.Name.SQL()]
 	named := slices.ContainsFunc(l.Rules, func(rule Rule) bool { return rule.Literal && rule.Example == o.Name })
-	if o.Columns != nil && !t.Withheld.IsZero() && (stored || named || t.Withheld.Only != nil) {
+	if o.Columns != nil && (len(t.ByTarget) > 0 || !t.Withheld.IsZero() && (stored || named || t.Withheld.Only != nil)) {
 		t.Columns = o.Columns
 	}
 	l.noteSignature(o.Name, o.Columns, transform.Withholding{Columns: selectNames(o.Columns, hidden)}, t.ByTarget)

@@ -114,9 +114,10 @@ type Adoption struct {
 // and if the configuration withholds less without a Consent. After an error, discard the ledger.
 func (l *Ledger) Adopt(c Configuration, source Source, records []Record) (a Adoption, err error) {
 	var errs []error
+	var allowed []Disclosure
 	for _, d := range l.Disclosures(c.Rules, source, records) {
 		if l.Consent.allows(c, d.Table) {
-			a.Disclosed = append(a.Disclosed, d.Table)
+			allowed, a.Disclosed = append(allowed, d), append(a.Disclosed, d.Table)
 		} else if d.ByEdit {
 			errs = append(errs, fault.New(fault.WithholdsLess, fmt.Sprintf("this configuration would copy what the pipeline withholds of %s: %s", d.Table, d.What),
 				fmt.Sprintf("give this instance the current configuration; or, to withhold less, run %s with this one", discloseCommand(d.Table))))
@@ -138,13 +139,8 @@ func (l *Ledger) Adopt(c Configuration, source Source, records []Record) (a Adop
 	if a.RulesChanged || len(rules) > 0 && !slices.Equal(matched, l.Matched) {
 		l.Rules, l.Matched, l.changed = rules, matched, true
 	}
-	for _, name := range a.Disclosed {
-		before := l.Tables[name.SQL()]
-		l.remove(name)
-		t := l.table(c.Rules, name)
-		t.Copied = selectNames(source.Columns(name), func(column string) bool { return !t.Withheld.Hides(column) })
-		t.Disclosed = among(t.Copied, slices.Concat(before.Disclosed, before.Withheld.Columns, before.Doubtful))
-		l.put(c.Rules, t)
+	for _, d := range allowed {
+		l.release(c.Rules, d, source)
 	}
 	l.noteExcluded(c.Rules, source)
 	l.refreshSignatures(c.Rules, source, a.RulesChanged)

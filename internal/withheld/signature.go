@@ -82,21 +82,19 @@ func (o Signature) backedUpBy(r filter.Rules, name schema.Name, columns []string
 }
 
 // signatureOf returns the signature of a table, unless it has no withheld column.
-func signatureOf(name schema.Name, columns []string, w transform.Withholding) (_ Signature, found bool) {
+func signatureOf(name schema.Name, columns []string, w transform.Withholding, byTarget ByTarget) (_ Signature, found bool) {
 	if w.Table {
 		return Signature{Name: name, Columns: columns}, columns != nil
 	}
-	withheld := selectNames(columns, w.Hides)
-	return Signature{Name: name, Columns: columns, Withheld: withheld}, withheld != nil
+	withheld := selectNames(columns, w.Union(byTarget.union()).Hides)
+	return Signature{Name: name, Columns: columns, Withheld: withheld, Partly: without(withheld, selectNames(columns, w.Hides))}, withheld != nil
 }
 
 func (l *Ledger) noteSignature(name schema.Name, columns []string, w transform.Withholding, byTarget ByTarget) {
-	partly := without(selectNames(columns, byTarget.union().Hides), selectNames(columns, w.Hides))
-	o, found := signatureOf(name, columns, w.Union(transform.Withholding{Columns: partly}))
+	o, found := signatureOf(name, columns, w, byTarget)
 	if !found {
 		return
 	}
-	o.Partly = partly
 	at := slices.IndexFunc(l.Signatures, func(other Signature) bool {
 		return slices.Equal(other.Columns, o.Columns) && slices.Equal(other.Withheld, o.Withheld) && slices.Equal(other.Partly, o.Partly)
 	})

@@ -34,7 +34,10 @@ func (l *Ledger) knownColumns() knownColumns {
 		} else {
 			note(k.unlisted, t.Withheld.Columns)
 		}
-		if o, found := signatureOf(t.Name, t.Columns, t.Withheld); found {
+		if o, found := signatureOf(t.Name, t.Columns, t.Withheld, t.ByTarget); found {
+			k.signatures = append(k.signatures, o)
+		}
+		if o, found := signatureOf(t.Name, t.HeldWith, transform.Withholding{Columns: t.Doubtful}.Union(t.Withheld), t.ByTarget); found {
 			k.signatures = append(k.signatures, o)
 		}
 	}
@@ -110,7 +113,7 @@ func backedUp(r filter.Rules, signatures []Signature, name schema.Name, columns 
 func NewlyWithheld(r filter.Rules, record Record, columns []string) []Signature {
 	w := transform.Withholding{Table: r.Excludes(record.Source)}
 	w.Columns = selectNames(selectNames(columns, r.Withholding(record.Source).Hides), func(column string) bool { return !record.Mapping.Withholds(column) })
-	if o, found := signatureOf(record.Source, columns, w); found {
+	if o, found := signatureOf(record.Source, columns, w, nil); found {
 		return []Signature{o}
 	}
 	return nil
@@ -198,9 +201,9 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	if l.Empty() {
 		return nil
 	}
-	t, pattern := l.table(r, c.Name), filter.Only(c.Name)
+	t := l.table(r, c.Name)
 	if t.Withheld.Table {
-		return heldBack(c.Name, "it has the data of an excluded table", fmt.Sprintf("add %s to exclude", pattern))
+		return heldBack(c.Name, "it has the data of an excluded table", fmt.Sprintf("add %s to exclude", filter.Only(c.Name)))
 	}
 	before := t.Columns
 	if before == nil {
@@ -219,14 +222,22 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	displacing := without(c.Replacements, t.Disclosed)
 	t.Doubtful = transform.NameSet(t.Doubtful, t.exposed(r, displacing))
 	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, among(displacing, r.Withholding(c.Name).Only))
-	l.put(r, t)
-	if listed := among(among(c.Columns, r.Withholding(c.Name).Only), t.Withheld.Columns); len(listed) > 0 {
-		return heldBack(c.Name, "withheld data now has a name that is listed under columns: "+strings.Join(listed, ", "), "take that name out of columns")
+	cause := t.causeToHoldBack(r, c.Columns)
+	if t.HeldWith = nil; cause != nil {
+		t.HeldWith = c.Columns
 	}
-	if doubtful := t.exposed(r, among(c.Columns, t.Doubtful)); len(doubtful) > 0 {
+	l.put(r, t)
+	return cause
+}
+
+func (t Table) causeToHoldBack(r filter.Rules, columns []string) *fault.Error {
+	if listed := among(among(columns, r.Withholding(t.Name).Only), t.Withheld.Columns); len(listed) > 0 {
+		return heldBack(t.Name, "withheld data now has a name that is listed under columns: "+strings.Join(listed, ", "), "take that name out of columns")
+	}
+	if doubtful := t.exposed(r, among(columns, t.Doubtful)); len(doubtful) > 0 {
 		names := strings.Join(doubtful, ", ")
-		return heldBack(c.Name, "these columns may hold withheld data: "+names,
-			fmt.Sprintf("give %s an entry with exclude_columns: [%s], or add it to exclude", pattern, names))
+		return heldBack(t.Name, "these columns may hold withheld data: "+names,
+			fmt.Sprintf("give %s an entry with exclude_columns: [%s], or add it to exclude", filter.Only(t.Name), names))
 	}
 	return nil
 }
