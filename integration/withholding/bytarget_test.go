@@ -12,22 +12,27 @@ func TestAColumnThatOnlyOneDestinationTakes(t *testing.T) {
 		RENAME TABLE users TO _users_old, _users_new TO users; DROP TABLE _users_old`
 	const rename = "ALTER TABLE users CHANGE ssn tax BIGINT"
 	// Command runs after the write, and redacted must then have only the columns id and name.
-	for _, c := range []struct{ name, write, command, redacted, held string }{
+	cases := []struct{ name, write, command, redacted, held string }{
 		{name: "a rename of the column", write: rename, redacted: "users"},
 		{name: "a rename by a tool", write: tool, redacted: "users"},
 		{name: "a rename that refresh skips", write: rename, command: "refresh --all", redacted: "users"},
 		{name: "a rename that reset skips", write: rename, command: "reset --yes", redacted: "users"},
 		{name: "a rename of the table", write: "RENAME TABLE users TO people", redacted: "people"},
 		{name: "a table like it", write: "CREATE TABLE people LIKE users; INSERT INTO people SELECT * FROM users", redacted: "people"},
+		{name: "a swap", write: "CREATE TABLE next LIKE users; INSERT INTO next SELECT * FROM users; RENAME TABLE users TO former, next TO users", redacted: "users"},
 		{name: "a backup", write: "CREATE TABLE backup SELECT * FROM users", held: "backup"},
 		{name: "a backup after a rename by a tool", write: tool + "; CREATE TABLE backup SELECT * FROM users", held: "backup"},
 		{name: "a backup of a table that is held back", held: "backup", write: "DROP TABLE users; CREATE TABLE users (id INT PRIMARY KEY, name VARCHAR(9), tax BIGINT);" +
 			"INSERT INTO users VALUES (1, 'ann', " + withheldValue + "); CREATE TABLE backup SELECT * FROM users"},
 		{name: "a rename that is not logged", write: "SET sql_log_bin=0;" + rename, command: "refresh --all", held: "users"},
-	} {
-		t.Run(c.name, func(t *testing.T) {
+	}
+	// The first entry is the primary destination, whose target table a RENAME may move.
+	entries := []string{"{from: users, exclude_columns: [ssn]}, {from: users, to: whole}", "{from: users, to: whole}, {from: users, exclude_columns: [ssn]}"}
+	for i := range len(cases) * len(entries) {
+		c, order := cases[i/len(entries)], i%len(entries)
+		t.Run(c.name+[]string{", redacted first", ", whole first"}[order], func(t *testing.T) {
 			t.Parallel()
-			f := withholding(t, "tables: ['*', {from: users, exclude_columns: [ssn]}, {from: users, to: whole}]\nexclude: [vault]")
+			f := withholding(t, "tables: ['*', "+entries[order]+"]\nexclude: [vault]")
 			f.CatchUp()
 			f.Write(c.write)
 			if words := strings.Fields(c.command); len(words) > 0 {

@@ -11,7 +11,8 @@ import (
 	"github.com/replicatord/replicatord/internal/withheld"
 )
 
-// Disclose allows the tables that match to be copied with no more left out than the configuration says.
+// Disclose allows the doubtful columns that hold a matching table back. Any other table that matches is then copied with no more left
+// out than the configuration says.
 func (p *Pipeline) Disclose(ctx context.Context, patterns []filter.Pattern, confirm Confirm) error {
 	s := p.newSession()
 	defer s.Close()

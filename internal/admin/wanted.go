@@ -42,7 +42,10 @@ func (w wanted) unmet(tables []schema.Name, records []*tablestate.Table) string 
 // changesHeldBack reports whether a table that is held back is excluded or mapped otherwise here, as the error's remedy asks.
 func (w wanted) changesHeldBack(records []*tablestate.Table) bool {
 	return w.withMappings && slices.ContainsFunc(records, func(t *tablestate.Table) bool {
-		return t.HeldBack() && !slices.ContainsFunc(w.Destinations(t.Source), func(d filter.Destination) bool { return writes(t, d) })
+		if !t.HeldBack() {
+			return false
+		}
+		return w.Excludes(t.Source) || w.Chooses(t.Source) && !slices.ContainsFunc(w.Destinations(t.Source), func(d filter.Destination) bool { return writes(t, d) })
 	})
 }
 

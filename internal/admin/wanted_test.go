@@ -62,7 +62,8 @@ func TestChangesHeldBack(t *testing.T) {
 		{"the same mapping", file(&filter.TableSettings{Mapping: excluding("ssn")}), false},
 		{"only the URLs", wanted{Rules: file(nil).Rules}, false},
 		{"the column is excluded", file(&filter.TableSettings{Mapping: excluding("ssn", "tax")}), true},
-		{"the table is not chosen", wanted{withMappings: true}, true},
+		{"the table is not chosen", wanted{withMappings: true}, false},
+		{"the table is excluded", wanted{Rules: filter.Rules{Exclude: []filter.Pattern{filter.Only(users)}}, withMappings: true}, true},
 	} {
 		if got := c.wanted.changesHeldBack([]*tablestate.Table{&held}); got != c.want {
 			t.Errorf("%s: got %t", c.name, got)

@@ -244,7 +244,7 @@ func (r *renaming) isClaimable(ctx context.Context, name schema.Name) (bool, err
 // keepsMapping reports whether a table would be mirrored under a new name just as it is now. Metadata columns hold the old name.
 func (r *renaming) keepsMapping(t *tableset.Table, name schema.Name) bool {
 	primary, found := r.tables.Rules.Primary(name)
-	return found && primary.Equal(t.Plan.Mapping.Mapping) && !t.Plan.Mapping.Metadata
+	return found && primary.Equal(t.Plan.Mapping.Mapping) && !t.Plan.Mapping.Metadata && t.LeavesOutAlike(name, primary.Target)
 }
 
 // arrive gives the movers their new names, on the target by one RENAME. That goes by way of neutral names, so the order does not matter.

@@ -1,6 +1,7 @@
 package tableset
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/tablestate"
@@ -24,6 +25,18 @@ func (t *Table) InheritWithheld() {
 		mapping = t.WithoutDerived(mapping, seen, nil)
 	}
 	t.SetMapping(mapping)
+}
+
+// LeavesOutAlike reports whether the target table lacks just the columns that it would under other names, with the same settings.
+// It may not if the source table has a full copy and a redacted one.
+func (t *Table) LeavesOutAlike(source, target schema.Name) bool {
+	definition, before := cmp.Or(t.Definition, t.Plan.Previous), t.Plan.Mapping
+	if definition == nil || !t.set.Ledger.DiffersByTarget(source) {
+		return true
+	}
+	after := before
+	after.Inherited = t.set.Ledger.Inherited(*t.set.Rules, source, target, before.Mapping)
+	return !slices.ContainsFunc(transform.ColumnNames(definition), func(column string) bool { return before.Withholds(column) != after.Withholds(column) })
 }
 
 // WithoutDerived returns a mapping that also leaves out the generated columns which are computed from withheld ones, and adds

@@ -130,7 +130,7 @@ func (e *extension) column(c schema.Column) {
 	origin, at := e.previousName(c.Name), e.Target.Column(c.Name)
 	isNamed := func(name string) bool { return server.SameName(name, c.Name) }
 	renamed, keepsHistory := origin != "" && !isNamed(origin), e.After.AppendTable != nil && !e.After.IsShard() && e.Before != nil
-	if (origin == "" || renamed) && !e.After.IsShard() && e.renamesAway(c.Name) { // The same statement frees the name.
+	if (origin == "" || renamed) && keepsHistory && e.renamesAway(c.Name) { // The same statement frees the name.
 		at = -1
 	}
 	// The name is reused if the target's column holds the values of an earlier source column that had this name.
@@ -322,5 +322,5 @@ func (tr Translator) CheckMissingColumns(p *transform.Projection, target *schema
 			refused = append(refused, fmt.Sprintf("it lacks column %s, which schema_changes: %s does not add", c.Name, policy))
 		}
 	}
-	return mismatch(p.Source, target, refused)
+	return keptMismatch(p.Source, target, refused)
 }

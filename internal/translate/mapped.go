@@ -99,13 +99,6 @@ func (x MappedChange) droppedColumns() (columns []schema.Column) {
 	return columns
 }
 
-// changesCollation reports whether a column that keeps its name gets another collation. Its line in the definition does not show
-// that if the table's default changes too, as in CONVERT TO CHARACTER SET.
-func (x MappedChange) changesCollation(name string) bool {
-	was, now := x.Before.Table, x.After.Table
-	return server.Collation(was.Columns[was.Column(name)].Collation) != server.Collation(now.Columns[now.Column(name)].Collation)
-}
-
 // renamesAway reports whether the column that had a name before the change has another one after it.
 func (x MappedChange) renamesAway(name string) bool {
 	return slices.ContainsFunc(x.After.Final().Columns, func(c schema.Column) bool {
@@ -165,7 +158,7 @@ func (tr Translator) Alter(x MappedChange) (AlterPlan, error) {
 			return AlterPlan{Inactive: inactive, RecopyReason: "a column takes the name of one that is kept"}, nil
 		case origin == "":
 			clauses = append(clauses, "ADD "+item.SQL+place)
-		case origin != item.Name || !slices.Contains(was, line) || x.changesCollation(item.Name):
+		case origin != item.Name || !slices.Contains(was, line):
 			clauses = append(clauses, "CHANGE "+server.Ident(origin)+" "+item.SQL)
 		}
 		place = " AFTER " + server.Ident(item.Name)

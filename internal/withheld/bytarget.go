@@ -69,48 +69,45 @@ func (b ByTarget) each(change func(transform.Withholding) transform.Withholding)
 	return changed
 }
 
-// withAliases adds the new names that records know for the columns which they leave out. A record of state format 1 is the only
-// place that has those.
-func (b ByTarget) withAliases(records []Record) ByTarget {
+// observed adds the columns that each destination leaves out now. Mappings has one for each of the destinations.
+func (b ByTarget) observed(destinations []filter.Destination, mappings []transform.ResolvedMapping, columns []string) ByTarget {
 	joined := maps.Clone(b)
-	for _, record := range records {
-		if w, listed := joined[record.Target.SQL()]; listed {
-			renamed := selectNames(slices.Collect(maps.Keys(record.Mapping.Aliases)), record.Mapping.Withholds)
-			joined[record.Target.SQL()] = w.Union(transform.Withholding{Columns: renamed})
+	for i, d := range destinations {
+		if w, listed := b[d.Target.SQL()]; listed {
+			joined[d.Target.SQL()] = w.Union(transform.Withholding{Columns: selectNames(columns, mappings[i].Withholds)})
 		}
 	}
 	return joined
 }
 
 // under adds the destinations that a configuration gives the table.
-func (b ByTarget) under(configured ByTarget) ByTarget {
-	if len(b) == 0 {
-		return configured
+func (b ByTarget) under(configured ByTarget, origins Origins) ByTarget {
+	if len(configured) == 0 {
+		return b
 	}
-	joined := maps.Clone(b)
+	joined := ByTarget{}
+	maps.Copy(joined, b)
 	for target, own := range configured {
 		stored, listed := b[target]
 		if !listed {
-			stored = b.forNewDestination(own, configured.union())
+			stored = b.unmentionedBy(configured.union())
 		}
-		if stored.Only != nil { // The stored list also has the new names of the listed columns.
+		if stored.Only != nil && listed { // The stored list also has the new names of the listed columns.
 			own.Only = nil
 		}
+		own.Columns = transform.NameSet(own.Columns, origins.newNames(own.Columns))
 		joined[target] = stored.Union(own)
 	}
 	return joined
 }
 
-// forNewDestination returns what a destination must leave out that an edit of the configuration has added. It takes after the
-// stored ones that leave out the same columns, since only they know the new names of those. It also takes after the stored ones
-// of whose columns the configuration says nothing. Own is what its entry leaves out, and configured what any entry does.
-func (b ByTarget) forNewDestination(own, configured transform.Withholding) (w transform.Withholding) {
-	overlap := func(a, b transform.Withholding) bool {
-		return len(among(a.Columns, b.Columns)) > 0 || a.Only != nil && b.Only != nil
-	}
+// unmentionedBy returns what a destination must leave out that an edit of the configuration has added. If the table's entries
+// exclude ssn from one destination and not from another, they have decided on ssn. If they only speak of other columns, no one
+// has allowed the new destination to take ssn.
+func (b ByTarget) unmentionedBy(configured transform.Withholding) (w transform.Withholding) {
 	for _, stored := range b {
-		if overlap(stored, own) || !overlap(stored, configured) {
-			stored.Columns = without(stored.Columns, configured.Columns)
+		mentioned := len(among(stored.Columns, configured.Columns)) > 0 || stored.Only != nil && configured.Only != nil
+		if !mentioned {
 			w = w.Union(stored)
 		}
 	}

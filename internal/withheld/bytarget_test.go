@@ -29,6 +29,12 @@ func TestAColumnThatOnlyOneDestinationTakes(t *testing.T) {
 		{excluded, "create x " + usual, "", "x", usual, held},
 		{excluded, "", "", "users", renamed, held},
 		{excluded, "", "users-ssn,tax? users>full", "users", renamed, "users:created,id,name full:created,id,name,tax"},
+		{"users-ssn users-ssn>log", "", "users-ssn,tax? users-ssn>log", "users", renamed, held},
+		{excluded, "", "users-ssn,tax? users-tax>full?", "users", renamed, "users:created,id,name full:created,id,name"},
+		{excluded, "change users ssn tax", "users-ssn users-ssn>full", "users", renamed, "users:created,id,name full:created,id,name"},
+		{excluded, "change users ssn tax", "users-ssn users-name,ssn>full", "users", renamed, "users:created,id,name full:created,id"},
+		{"users-created users>full orders-created orders>whole", "like x users; rename x users; like x orders; rename x orders", "", "orders", "id,created", "orders:id whole:created,id"},
+		{listed, "", "users=id,name users>full users-ssn>most", "users", usual, "users:id,name full:created,id,name,ssn most:created,id,name"},
 		{excluded, "", "", "x", "id,ssn,ship,port", "x:id,port,ship,ssn"},
 		{excluded, "change users ssn tax", "users-ssn>other users>whole", "users", renamed, "other:created,id,name whole:created,id,name,tax"},
 		{excluded, "change users ssn tax", "users>full", "users", renamed, "full:created,id,name,tax"},
@@ -38,7 +44,7 @@ func TestAColumnThatOnlyOneDestinationTakes(t *testing.T) {
 		{excluded, "", "!nothing?", "users", usual, "users:created,id,name"},
 		{listed, "", "", "users", usual, "users:id,name full:created,id,name,ssn"},
 		{listed, "rename users x", "", "x", usual, "x:id,name"},
-		{listed, "like x users; change x name called; change x ssn name; rename x users", "", "users", "id,called,name", "users:id full:called,id,name"},
+		{listed, "like x users; change x name called; change x ssn name; rename x users", "", "users", "id,called,name", held},
 		{listed, "", "", "x", usual, held},
 	} {
 		config := configuration(t, c.rules)
@@ -94,5 +100,38 @@ func TestSuchAColumnWasRenamedBeforeTheUpgrade(t *testing.T) {
 	}
 	if got := l.Inherited(config.Rules, name("users"), name("full"), transform.Mapping{}); !got.IsZero() {
 		t.Errorf("the full copy leaves out %v", got)
+	}
+}
+
+func TestANarrowedListIsFollowed(t *testing.T) {
+	l, _ := started(t, configuration(t, "users=id,name,ssn users>full"), shop())
+	narrowed := configuration(t, "users=id,name users>full")
+	l.Observe(narrowed.Rules, []Observation{{Name: name("users"), Columns: shop().Columns(name("users"))}})
+	play(t, l, narrowed.Rules, "rename users x")
+	if got := l.Inherited(narrowed.Rules, name("x"), name("x"), transform.Mapping{}); !got.Hides("ssn") {
+		t.Errorf("the renamed table leaves out only %v", got)
+	}
+}
+
+func TestAddingAFullCopyLeavesTheRedactedOneRedacted(t *testing.T) {
+	before, after, s := configuration(t, "users-ssn"), configuration(t, "users-ssn users>full"), shop()
+	l, records := started(t, before, s)
+	play(t, l, before.Rules, "like x users; change x ssn tax; rename x users; drop x")
+	s["users"] = "id,name,tax,created"
+	l.Allow(after, l.Disclosures(after.Rules, s, records))
+	if _, err := l.Adopt(after, s, records); err != nil {
+		t.Fatal(err)
+	}
+	for _, d := range after.Destinations(name("users")) {
+		if hidden := reloaded(t, l).Inherited(after.Rules, name("users"), d.Target, d.Mapping).Hides("tax"); hidden != (d.Target.Table == "users") {
+			t.Errorf("%s leaves out tax: %t", d.Target, hidden)
+		}
+	}
+}
+
+func TestSuchAColumnIsNewlyWithheld(t *testing.T) {
+	config, plain := configuration(t, "users-ssn users>full"), Record{Source: name("users"), Target: name("users")}
+	if got := NewlyWithheld(config.Rules, plain, shop().Columns(name("users"))); len(got) != 1 || !slices.Equal(got[0].Withheld, []string{"ssn"}) {
+		t.Errorf("got %v", got)
 	}
 }

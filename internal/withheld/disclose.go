@@ -16,19 +16,36 @@ import (
 type Consent struct {
 	Fingerprint string        `json:"fingerprint"`
 	Tables      []schema.Name `json:"tables"`
+	// Doubtful is for those of the tables of which only some doubtful columns were allowed. It is keyed by the quoted name.
+	Doubtful map[string][]string `json:"doubtful,omitempty"`
 }
 
-func (c *Consent) allows(configuration Configuration, table schema.Name) bool {
-	return c != nil && c.Fingerprint == configuration.Fingerprint && slices.Contains(c.Tables, table)
+// allowed returns the part of a Disclosure that the person has seen and allowed, if there is any. The source may have changed since.
+func (c *Consent) allowed(configuration Configuration, d Disclosure) (_ Disclosure, found bool) {
+	if c == nil || c.Fingerprint != configuration.Fingerprint || !slices.Contains(c.Tables, d.Table) {
+		return d, false
+	}
+	columns, limited := c.Doubtful[d.Table.SQL()]
+	if d.doubtful = columns; limited {
+		return d, !d.ByEdit
+	}
+	return d, true
 }
 
-// Allow records a Consent: the next leader with this configuration withholds of these tables only what the configuration says.
+// Allow records a Consent, so that the next leader with this configuration gives up what the disclosures name.
 func (l *Ledger) Allow(c Configuration, disclosures []Disclosure) {
 	if l.Consent == nil || l.Consent.Fingerprint != c.Fingerprint {
 		l.Consent = &Consent{Fingerprint: c.Fingerprint}
 	}
+	if l.Consent.Doubtful == nil {
+		l.Consent.Doubtful = map[string][]string{}
+	}
 	for _, d := range disclosures {
 		l.Consent.Tables = append(l.Consent.Tables, d.Table)
+		delete(l.Consent.Doubtful, d.Table.SQL())
+		if d.doubtful != nil {
+			l.Consent.Doubtful[d.Table.SQL()] = d.doubtful
+		}
 	}
 }
 
@@ -76,7 +93,7 @@ func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []
 	}
 	var disclosures []Disclosure
 	for _, name := range slices.SortedFunc(maps.Keys(beyond), schema.Name.Compare) {
-		// The error that holds a table back names only its doubtful columns, so its remedy must not give up the others.
+		// Disclosing is the remedy for doubtful columns, and must not also give up what is known to be withheld data.
 		if doubtful := l.holdingBack(r, name, source); doubtful != nil && !byEdit[name] && !beyond[name].IsZero() {
 			disclosures = append(disclosures, Disclosure{Table: name, What: inWords(transform.Withholding{Columns: doubtful}), doubtful: doubtful})
 		} else if !beyond[name].IsZero() {
@@ -98,13 +115,20 @@ func (l *Ledger) holdingBack(r filter.Rules, name schema.Name, source Source) []
 // release carries out a Disclosure that a person has allowed.
 func (l *Ledger) release(r filter.Rules, d Disclosure, source Source) {
 	before := l.Tables[d.Table.SQL()]
-	if d.doubtful == nil {
-		l.remove(d.Table)
+	if d.doubtful != nil {
+		t := l.table(r, d.Table)
+		t.Copied, t.Disclosed = transform.NameSet(t.Copied, d.doubtful), transform.NameSet(t.Disclosed, d.doubtful)
+		t.Doubtful, t.HeldWith = without(t.Doubtful, d.doubtful), nil
+		l.put(r, t)
+		return
+	}
+	l.remove(d.Table)
+	if d.ByEdit && before.Origins != nil { // The columns that the edited file still excludes stay out under their new names.
+		l.Tables[d.Table.SQL()] = Table{Name: d.Table, Origins: before.Origins}
 	}
 	t := l.table(r, d.Table)
 	t.Copied = selectNames(source.Columns(d.Table), func(column string) bool { return !t.Withheld.Hides(column) })
 	t.Disclosed = among(t.Copied, slices.Concat(before.Disclosed, before.Withheld.Columns, before.Doubtful))
-	t.Doubtful, t.HeldWith = nil, nil
 	l.put(r, t)
 }
 

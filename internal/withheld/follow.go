@@ -41,7 +41,9 @@ func (l *Ledger) Create(r filter.Rules, name schema.Name, columns []string, same
 // CreateLike follows CREATE TABLE … LIKE. It assumes that the new table will be filled with its model's rows.
 func (l *Ledger) CreateLike(r filter.Rules, name, model schema.Name) {
 	from := l.table(r, model).movedTo(r, name)
-	t := l.table(r, name).receive(from)
+	t := l.table(r, name)
+	t.ByTarget = configuredByTarget(r, name) // An earlier table of this name may have had other destinations.
+	t = t.receive(from)
 	if excludedByPattern(r, name) {
 		t.Scratch = from.Scratch
 		if r.Chooses(model) {
@@ -62,6 +64,7 @@ func (l *Ledger) Exchange(r filter.Rules, a, b schema.Name) {
 // receive returns the table's entry after the data of another table has moved into it.
 func (t Table) receive(from Table) Table {
 	t.Withheld, t.ByTarget = t.Withheld.Union(from.Withheld), t.ByTarget.with(from.ByTarget)
+	t.Origins = t.Origins.with(from.Origins)
 	t.Doubtful = transform.NameSet(without(t.Doubtful, from.Copied), without(from.Doubtful, t.Copied))
 	t.Copied = transform.NameSet(t.Copied, from.Copied)
 	t.Disclosed = transform.NameSet(t.Disclosed, from.Disclosed)
@@ -84,6 +87,7 @@ type Alteration struct {
 // Alter follows an ALTER TABLE. It checks each new column name as Create does, and reports whether any is doubtful.
 func (l *Ledger) Alter(r filter.Rules, name schema.Name, a Alteration) (doubtful bool) {
 	t := l.table(r, name)
+	t.Origins = t.Origins.renamed(a.Renamed, t.hiddenFromAny)
 	t.Withheld = t.Withheld.Renamed(a.Renamed)
 	t.ByTarget = t.ByTarget.each(func(w transform.Withholding) transform.Withholding { return w.Renamed(a.Renamed) })
 	t.Doubtful = transform.Withholding{Columns: t.Doubtful}.Renamed(a.Renamed).Columns
@@ -138,7 +142,8 @@ func (l *Ledger) Rename(r filter.Rules, renames []TableRename) {
 		// The target has held this data already, so what was once withheld under the new name does not apply to it.
 		if m.Copied || moving.Scratch.WasChosen && excludedByPattern(r, m.From) {
 			place.Withheld = transform.Withholding{Columns: without(place.Withheld.Columns, moving.Copied)}.Union(r.Withholding(m.To))
-			place.Columns = nil
+			place.ByTarget, place.Origins = configuredByTarget(r, m.To), place.Origins.without(moving.Copied)
+			place.Columns, place.HeldWith = nil, nil
 		}
 		if excludedByPattern(r, m.To) {
 			place.Scratch = moving.Scratch

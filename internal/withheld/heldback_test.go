@@ -1,6 +1,10 @@
 package withheld
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/replicatord/replicatord/internal/transform"
+)
 
 func TestACopyOfATableThatIsHeldBackIsHeldBackToo(t *testing.T) {
 	const restored = "id,name,tax,created"
@@ -41,8 +45,36 @@ func TestDisclosingATableThatIsHeldBackGivesUpOnlyItsDoubtfulColumns(t *testing.
 		if _, err := l.Adopt(config, s, records); err != nil {
 			t.Fatal(err)
 		}
-		if cause := l.CheckTable(config.Rules, users); cause != nil || l.Hides(config.Rules, users.Name, "name") != step.hidesName {
+		if cause := l.CheckTable(config.Rules, users); cause != nil || l.Inherited(config.Rules, users.Name, users.Name, transform.Mapping{}).Hides("name") != step.hidesName {
 			t.Fatalf("after disclosing %s, the table is held back by %v, and name should be hidden: %t", step.what, cause, step.hidesName)
 		}
+	}
+}
+
+func TestACopyOfATableFromBehindAStarIsHeldBackToo(t *testing.T) {
+	config := configuration(t, "!tmp_*")
+	l, _ := started(t, config, shop())
+	play(t, l, config.Rules, "rename tmp_1 x")
+	for _, table := range []string{"x", "y"} {
+		if l.CheckTable(config.Rules, Candidate{Name: name(table), Columns: columns("id,code")}) == nil {
+			t.Errorf("%s is not held back", table)
+		}
+	}
+}
+
+func TestAConsentForDoubtfulColumnsGivesUpNoOthersOnceThoseAreGone(t *testing.T) {
+	config, s := configuration(t, "users-ssn"), shop()
+	l, records := started(t, config, s)
+	play(t, l, config.Rules, "like x users; change x ssn tax; add x ssn2")
+	entry := l.Tables[name("x").SQL()]
+	entry.Doubtful, s["x"] = []string{"ssn2"}, "id,tax,ssn2"
+	l.Tables[name("x").SQL()] = entry
+	l.Allow(config, l.Disclosures(config.Rules, s, records))
+	l, s["x"] = reloaded(t, l), "id,tax"
+	if _, err := l.Adopt(config, s, records); err != nil {
+		t.Fatal(err)
+	}
+	if !l.Inherited(config.Rules, name("x"), name("x"), transform.Mapping{}).Hides("tax") {
+		t.Error("the former ssn is no longer withheld")
 	}
 }

@@ -16,6 +16,7 @@ package withheld
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/transform"
@@ -45,9 +46,10 @@ type Ledger struct {
 // Table is what is known of the data under one source name.
 type Table struct {
 	Name schema.Name `json:"name"`
-	// Withheld is what no destination may take, and ByTarget what only some may.
+	// Withheld is what every destination leaves out, and ByTarget what each leaves out where they differ.
 	Withheld transform.Withholding `json:"withheld,omitzero"`
 	ByTarget ByTarget              `json:"by_target,omitempty"`
+	Origins  Origins               `json:"origins,omitempty"`
 	// Columns holds the table's last known columns. It is kept only if something of the table is withheld.
 	Columns []string `json:"columns,omitempty"`
 	// Doubtful are the columns that may hold data withheld elsewhere. They hold the table back.
@@ -101,10 +103,10 @@ func (l *Ledger) Inherited(r filter.Rules, name, target schema.Name, own transfo
 		return transform.Withholding{}
 	}
 	t := l.Tables[name.SQL()]
-	stored := t.Withheld
-	if len(t.ByTarget) > 0 {
-		stored = stored.Union(l.table(r, name).ByTarget.of(target.SQL()))
+	if len(t.ByTarget)+len(t.Origins) > 0 { // What these mean for a destination depends on the configuration.
+		t = l.table(r, name)
 	}
+	stored := t.Withheld.Union(t.ByTarget.of(target.SQL()))
 	inherited := transform.Withholding{Columns: without(stored.Columns, own.ExcludeColumns)}
 	if own.Columns == nil {
 		inherited.Only = stored.Only
@@ -112,9 +114,17 @@ func (l *Ledger) Inherited(r filter.Rules, name, target schema.Name, own transfo
 	return inherited
 }
 
-// Hides reports whether a column of a table is withheld from all its destinations.
-func (l *Ledger) Hides(r filter.Rules, name schema.Name, column string) bool {
-	return l.table(r, name).Withheld.Hides(column)
+// DiffersByTarget reports whether what is left out of the data under a name depends on the target table.
+func (l *Ledger) DiffersByTarget(name schema.Name) bool {
+	return l != nil && len(l.Tables[name.SQL()].ByTarget) > 0
+}
+
+// GivesListedName reports whether a rename gives a column that some destination leaves out a name which that destination lists.
+func (l *Ledger) GivesListedName(r filter.Rules, name schema.Name, from, to string) bool {
+	t := l.table(r, name)
+	return slices.ContainsFunc(r.Destinations(name), func(d filter.Destination) bool {
+		return slices.Contains(d.Columns, strings.ToLower(to)) && t.leftOutOf(d).Hides(from)
+	})
 }
 
 // Disclosed returns the columns of a table that a person has allowed.
@@ -152,9 +162,15 @@ func (l *Ledger) table(r filter.Rules, name schema.Name) Table {
 	if t.Withheld.Only != nil { // the stored list is the better one: it also has the new names of the listed columns
 		configured.Only = nil
 	}
+	configured.Columns = transform.NameSet(configured.Columns, t.Origins.newNames(configured.Columns))
 	t.Name, t.Withheld = name, t.Withheld.Union(configured)
-	t.ByTarget = t.ByTarget.under(configuredByTarget(r, name))
+	t.ByTarget = t.ByTarget.under(configuredByTarget(r, name), t.Origins)
 	return t
+}
+
+// leftOutOf returns all that one of the table's destinations leaves out.
+func (t Table) leftOutOf(d filter.Destination) transform.Withholding {
+	return t.Withheld.Union(t.ByTarget.of(d.Target.SQL()))
 }
 
 // hiddenFromAny reports whether at least one destination of the table's data leaves out a column.
@@ -229,7 +245,7 @@ func (l *Ledger) noteWithheld(r filter.Rules, o Observation) {
 	if t.Withheld.Only != nil {
 		t.Withheld.Only = transform.NameSet(t.Withheld.Only, without(names, t.Withheld.Columns))
 	}
-	t.ByTarget = t.ByTarget.withAliases(o.Records)
+	t.ByTarget = t.ByTarget.observed(r.Destinations(o.Name), mappings, names)
 	_, stored := l.Tables[o.Name.SQL()]
 	named := slices.ContainsFunc(l.Rules, func(rule Rule) bool { return rule.Literal && rule.Example == o.Name })
 	if o.Columns != nil && (len(t.ByTarget) > 0 || !t.Withheld.IsZero() && (stored || named || t.Withheld.Only != nil)) {

@@ -116,8 +116,8 @@ func (l *Ledger) Adopt(c Configuration, source Source, records []Record) (a Adop
 	var errs []error
 	var allowed []Disclosure
 	for _, d := range l.Disclosures(c.Rules, source, records) {
-		if l.Consent.allows(c, d.Table) {
-			allowed, a.Disclosed = append(allowed, d), append(a.Disclosed, d.Table)
+		if part, found := l.Consent.allowed(c, d); found {
+			allowed, a.Disclosed = append(allowed, part), append(a.Disclosed, d.Table)
 		} else if d.ByEdit {
 			errs = append(errs, fault.New(fault.WithholdsLess, fmt.Sprintf("this configuration would copy what the pipeline withholds of %s: %s", d.Table, d.What),
 				fmt.Sprintf("give this instance the current configuration; or, to withhold less, run %s with this one", discloseCommand(d.Table))))

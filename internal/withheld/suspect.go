@@ -28,6 +28,7 @@ func (l *Ledger) knownColumns() knownColumns {
 	for _, rule := range l.Rules {
 		note(k.excluded, rule.Withheld.Columns)
 	}
+	held := map[string]bool{} // Thousands of shards with the same columns may be held back, and one signature stands for all.
 	for _, t := range l.Tables {
 		if t.Withheld.Only == nil {
 			note(k.excluded, t.Withheld.Columns)
@@ -38,7 +39,9 @@ func (l *Ledger) knownColumns() knownColumns {
 			k.signatures = append(k.signatures, o)
 		}
 		if o, found := signatureOf(t.Name, t.HeldWith, transform.Withholding{Columns: t.Doubtful}.Union(t.Withheld), t.ByTarget); found {
-			k.signatures = append(k.signatures, o)
+			if key := fmt.Sprintf("%q", [][]string{o.Columns, o.Withheld, o.Partly}); !held[key] {
+				held[key], k.signatures = true, append(k.signatures, o)
+			}
 		}
 	}
 	return k
@@ -68,7 +71,7 @@ func (k knownColumns) identifying() map[string]bool {
 // doubtful returns the columns by which a table looks like a copy of withheld data.
 func (k knownColumns) doubtful(r filter.Rules, t Table, columns []string) []string {
 	found := selectNames(columns, func(column string) bool { return k.excluded[column] && !slices.Contains(k.common, column) })
-	signatures := t.telling(k.signatures)
+	signatures := t.relevantSignatures(k.signatures)
 	for _, o := range signatures {
 		if !o.resembledBy(columns) {
 			continue
@@ -82,9 +85,9 @@ func (k knownColumns) doubtful(r filter.Rules, t Table, columns []string) []stri
 	return t.exposed(r, transform.NameSet(found, backedUp(r, signatures, t.Name, columns)))
 }
 
-// telling returns the signatures by which a table is judged. If the ledger knows what each destination of its data leaves out,
-// it says nothing new that the table has those columns.
-func (t Table) telling(signatures []Signature) (telling []Signature) {
+// relevantSignatures drops the partly withheld columns that the table's ByTarget already covers, so that a table with a full copy
+// and a redacted one is not taken for a copy of itself.
+func (t Table) relevantSignatures(signatures []Signature) (relevant []Signature) {
 	if len(t.ByTarget) == 0 {
 		return signatures
 	}
@@ -94,9 +97,9 @@ func (t Table) telling(signatures []Signature) (telling []Signature) {
 				continue
 			}
 		}
-		telling = append(telling, o)
+		relevant = append(relevant, o)
 	}
-	return telling
+	return relevant
 }
 
 // backedUp returns the columns that would hold withheld data, if a table looks like a backup of one with these signatures.
@@ -112,7 +115,8 @@ func backedUp(r filter.Rules, signatures []Signature, name schema.Name, columns 
 // NewlyWithheld returns the signature of the data that a record has copied and a configuration now withholds, if there is any.
 func NewlyWithheld(r filter.Rules, record Record, columns []string) []Signature {
 	w := transform.Withholding{Table: r.Excludes(record.Source)}
-	w.Columns = selectNames(selectNames(columns, r.Withholding(record.Source).Hides), func(column string) bool { return !record.Mapping.Withholds(column) })
+	configured := r.Withholding(record.Source).Union(configuredByTarget(r, record.Source).union())
+	w.Columns = selectNames(selectNames(columns, configured.Hides), func(column string) bool { return !record.Mapping.Withholds(column) })
 	if o, found := signatureOf(record.Source, columns, w, nil); found {
 		return []Signature{o}
 	}
@@ -150,10 +154,9 @@ func ReplacementColumns(before, now *schema.Table, withheld func(column string) 
 
 // exposed returns the columns that would be copied although nothing shows them to be the table's own.
 func (t Table) exposed(r filter.Rules, columns []string) []string {
-	// The configuration has decided on a column that it lists, or that it excludes from just some destinations.
-	decided := slices.Concat(r.Withholding(t.Name).Only, configuredByTarget(r, t.Name).union().Columns)
+	listed := r.Withholding(t.Name).Only
 	return selectNames(columns, func(column string) bool {
-		return !t.Withheld.Hides(column) && !slices.Contains(t.Copied, column) && !slices.Contains(decided, column)
+		return !t.Withheld.Hides(column) && !slices.Contains(t.Copied, column) && !slices.Contains(listed, column)
 	})
 }
 
@@ -203,6 +206,8 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	}
 	t := l.table(r, c.Name)
 	if t.Withheld.Table {
+		t.HeldWith = c.Columns
+		l.put(r, t)
 		return heldBack(c.Name, "it has the data of an excluded table", fmt.Sprintf("add %s to exclude", filter.Only(c.Name)))
 	}
 	before := t.Columns
@@ -216,7 +221,7 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	known := l.knownColumns()
 	found := known.doubtful(r, t, c.Columns)
 	if c.First {
-		found = t.exposed(r, backedUp(r, t.telling(known.signatures), c.Name, c.Columns))
+		found = t.exposed(r, backedUp(r, t.relevantSignatures(known.signatures), c.Name, c.Columns))
 	}
 	t.Doubtful = transform.NameSet(t.Doubtful, without(found, c.Previous))
 	displacing := without(c.Replacements, t.Disclosed)
@@ -231,13 +236,18 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 }
 
 func (t Table) causeToHoldBack(r filter.Rules, columns []string) *fault.Error {
-	if listed := among(among(columns, r.Withholding(t.Name).Only), t.Withheld.Columns); len(listed) > 0 {
-		return heldBack(t.Name, "withheld data now has a name that is listed under columns: "+strings.Join(listed, ", "), "take that name out of columns")
+	for _, d := range r.Destinations(t.Name) {
+		if listed := selectNames(among(among(columns, d.Columns), t.leftOutOf(d).Columns), d.Includes); len(listed) > 0 {
+			return heldBack(t.Name, "withheld data now has a name that is listed under columns: "+strings.Join(listed, ", "), "take that name out of columns")
+		}
 	}
 	if doubtful := t.exposed(r, among(columns, t.Doubtful)); len(doubtful) > 0 {
 		names := strings.Join(doubtful, ", ")
-		return heldBack(t.Name, "these columns may hold withheld data: "+names,
-			fmt.Sprintf("give %s an entry with exclude_columns: [%s], or add it to exclude", filter.Only(t.Name), names))
+		withhold := fmt.Sprintf("give %s an entry with exclude_columns: [%s], or add it to exclude", filter.Only(t.Name), names)
+		if len(r.Destinations(t.Name)) > 1 {
+			withhold = fmt.Sprintf("put %s under exclude_columns in every entry for %s (if one is to take them, in the others, and then disclose), or add it to exclude", names, filter.Only(t.Name))
+		}
+		return heldBack(t.Name, "these columns may hold withheld data: "+names, withhold)
 	}
 	return nil
 }

@@ -51,7 +51,7 @@ func (r *Rules) Adopt(ctx context.Context, c *tableset.SchemaChange, state *targ
 			c.Save(t)
 		}
 		if formerNames[t] == nil {
-			keepCopy(c, t)
+			keepCopy(tables, c, t)
 		}
 	}
 	if err := cmp.Or(r.CloseGap(ctx, c, state.Position, tables.New.Names), eraser.stopBackups(ctx, c)); err != nil {
@@ -72,11 +72,12 @@ func (r *Rules) Adopt(ctx context.Context, c *tableset.SchemaChange, state *targ
 }
 
 // keepCopy spares a live table a new copy if its settings have changed only in excluded columns that it does not have.
-func keepCopy(c *tableset.SchemaChange, t *tableset.Table) {
+func keepCopy(tables *tableset.Set, c *tableset.SchemaChange, t *tableset.Table) {
 	if !t.Live() || t.Destination.TableSettings == nil || t.Configured() || !t.Plan.Mapping.ChangesDefinition() {
 		return
 	}
 	before, now := t.Plan.Mapping, t.Plan.Mapping.WithMapping(t.Destination.Mapping)
+	now.Inherited = now.Inherited.Union(tables.Ledger.Inherited(*tables.Rules, t.Source, t.Target, now.Mapping))
 	alike := now.Mapping
 	alike.ExcludeColumns = before.ExcludeColumns
 	if !alike.Equal(before.Mapping) || len(now.ExcludeColumns) == 0 || len(t.Plan.Inactive) > 0 ||

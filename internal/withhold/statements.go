@@ -3,7 +3,6 @@ package withhold
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/tableset"
@@ -65,9 +64,8 @@ func followAlter(tables *tableset.Set, c *tableset.SchemaChange, d translate.DDL
 		ledger.Exchange(rules, name, d.Table(*d.Other))
 		return
 	}
-	listed := rules.Withholding(name).Only
 	for from, to := range renamed {
-		if slices.Contains(listed, strings.ToLower(to)) && ledger.Hides(rules, name, from) {
+		if ledger.GivesListedName(rules, name, from, to) {
 			c.RecopyAll(name, "a withheld column has got a listed name")
 		}
 	}

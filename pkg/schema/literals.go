@@ -56,7 +56,8 @@ func showCreateUnconverted(ctx context.Context, conn *sql.Conn, name Name) (stri
 		return "", server.Explain(err)
 	}
 	shown, err := showCreate(ctx, conn, name)
-	if _, restoring := conn.ExecContext(ctx, "SET character_set_results=@replicatord_results"); restoring != nil {
+	// The connection is the caller's, and may outlive ctx.
+	if _, restoring := conn.ExecContext(context.WithoutCancel(ctx), "SET character_set_results=@replicatord_results"); restoring != nil {
 		return "", server.Explain(restoring)
 	}
 	return shown, err
