@@ -40,7 +40,7 @@ func (l *Ledger) Create(r filter.Rules, name schema.Name, columns []string, same
 
 // CreateLike follows CREATE TABLE … LIKE. It assumes that the new table will be filled with its model's rows.
 func (l *Ledger) CreateLike(r filter.Rules, name, model schema.Name) {
-	from := l.table(r, model).movedTo(r, name)
+	from := l.moved(r, model, name)
 	t := l.table(r, name)
 	t.ByTarget = configuredByTarget(r, name) // An earlier table of this name may have had other destinations.
 	t = t.receive(from)
@@ -56,9 +56,19 @@ func (l *Ledger) CreateLike(r filter.Rules, name, model schema.Name) {
 
 // Exchange follows a statement by which two tables trade rows.
 func (l *Ledger) Exchange(r filter.Rules, a, b schema.Name) {
-	first, second := l.table(r, a), l.table(r, b)
-	l.put(r, first.receive(second.movedTo(r, a)))
-	l.put(r, second.receive(first.movedTo(r, b)))
+	first, second := l.table(r, a).receive(l.moved(r, b, a)), l.table(r, b).receive(l.moved(r, a, b))
+	l.put(r, first)
+	l.put(r, second)
+}
+
+// moved returns a table's entry as it applies once its data has moved to another name. Data that leaves an exclusion with a star
+// takes its columns along, because the signature under its old name is about to be forgotten.
+func (l *Ledger) moved(r filter.Rules, from, to schema.Name) Table {
+	t := l.table(r, from).movedTo(r, to)
+	if t.Withheld.Table && t.Columns == nil {
+		t.Columns = l.signatureColumns(from)
+	}
+	return t
 }
 
 // receive returns the table's entry after the data of another table has moved into it.
@@ -134,7 +144,7 @@ type TableRename struct {
 func (l *Ledger) Rename(r filter.Rules, renames []TableRename) {
 	arrivals := make([]Table, len(renames))
 	for i, m := range renames {
-		moving, place := l.table(r, m.From).movedTo(r, m.To), l.table(r, m.To)
+		moving, place := l.moved(r, m.From, m.To), l.table(r, m.To)
 		// A tool's copy was excluded because it is the next version of a replicated table, and not because of its data.
 		if isToolCopyOf(m.From, m.To) && r.ExcludesByName(m.From) {
 			moving.Withheld.Table, moving.Columns = false, nil

@@ -206,8 +206,10 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	}
 	t := l.table(r, c.Name)
 	if t.Withheld.Table {
-		t.HeldWith = c.Columns
-		l.put(r, t)
+		if t.Columns == nil { // Otherwise those are the ones by which a copy is recognized.
+			t.HeldWith = c.Columns
+			l.put(r, t)
+		}
 		return heldBack(c.Name, "it has the data of an excluded table", fmt.Sprintf("add %s to exclude", filter.Only(c.Name)))
 	}
 	before := t.Columns
