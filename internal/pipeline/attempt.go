@@ -154,7 +154,13 @@ func (a *Attempt) planRecovery(ctx context.Context, err error) error {
 	if a.Leader != nil && !fault.IsTransient(err) && !errors.Is(err, replay.ErrReload) {
 		// If a backup was restored on the target under this leader, only a commit would notice. An error before that commit looks
 		// like drift of the tables, so check for a restore first.
-		if replaced := a.writer.CheckNotReplaced(ctx); fault.Is(replaced, fault.LeaseLost) {
+		replaced := a.writer.CheckNotReplaced(ctx)
+		if fault.Is(replaced, fault.LeaseLost) {
+			return replaced
+		}
+		// If the check has lost its connection, see whether the error comes again. Only once, since the error may be what ends connections.
+		if code := fault.From(err).Code; replaced != nil && fault.IsTransient(replaced) && code != a.pipeline.unconfirmed {
+			a.pipeline.unconfirmed = code
 			return replaced
 		}
 		if table := a.Leader.Resolver.MisdefinedTable(ctx, err); table != nil {

@@ -60,6 +60,8 @@ type Pipeline struct {
 	member session.Member
 	// stored is set once the target is known to hold a state of this pipeline.
 	stored bool
+	// unconfirmed is the last permanent error that was tried again because a restore of the target could not be ruled out.
+	unconfirmed fault.Code
 	// advised is set once the advice on the servers has been logged.
 	advised bool
 	// loadBegun is set once a load has restarted its tables, and loadFailures counts its transient errors.
