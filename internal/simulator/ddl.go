@@ -180,8 +180,8 @@ func (t *table) renameColumn(before *layout, from, to string) error {
 		return serverError(server.ErrNoSuchColumn, "Unknown column "+from)
 	}
 	t.columns[at].name = to
-	for i, old := range before.indexes {
-		if old.column == from {
+	for i, present := range t.indexes { // The statement may have dropped some.
+		if slices.ContainsFunc(before.indexes, func(old index) bool { return old.name == present.name && old.column == from }) {
 			t.indexes[i].column = to
 		}
 	}

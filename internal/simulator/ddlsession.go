@@ -1,6 +1,7 @@
 package simulator
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -25,7 +26,7 @@ func (w *writer) Define(ctx context.Context, work func(schemachange.DDLSession) 
 				return nil
 			}
 			w.server.ddlHolder = conn
-			return w.checkFence()
+			return cmp.Or(w.checkFence(), w.checkSerial())
 		})
 		if err != nil {
 			return err

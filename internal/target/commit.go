@@ -79,7 +79,7 @@ func (l *Leader) Commit(ctx context.Context, u Update, intent *Intent, check *Sc
 			return at(err)
 		}
 		l.open = false
-		l.serial++
+		l.serial.Add(1)
 		s.Hook.At("after-commit")
 		return nil
 	})
@@ -99,7 +99,7 @@ func (l *Leader) look(script *server.Script, tables []schema.Name) []string {
 // advance writes the pipeline's row.
 func (l *Leader) advance(script *server.Script, u Update, intent *Intent) {
 	s := l.session
-	set := fmt.Sprintf(" SET serial=%d, intent=%s", l.serial+1, encode(intent))
+	set := fmt.Sprintf(" SET serial=%d, intent=%s", l.serial.Load()+1, encode(intent))
 	if u.Position != nil {
 		set += fmt.Sprintf(", position=%s, source_micros=%d, lag_seconds=%f, measured_at=NOW(6)", encode(u.Position), u.Time.UnixMicro(), u.Lag.Seconds())
 		set += fmt.Sprintf(", transactions=transactions+%d, changed_rows=changed_rows+%d", u.Transactions, u.Rows)
@@ -110,8 +110,8 @@ func (l *Leader) advance(script *server.Script, u Update, intent *Intent) {
 	if u.Collations != nil {
 		set += ", collations=" + encode(&u.Collations)
 	}
-	statement := fmt.Sprintf("UPDATE %s%s%s AND serial=%d", s.table(pipelinesTable), set, s.mine(), l.serial)
-	if l.serial == 0 {
+	statement := fmt.Sprintf("UPDATE %s%s%s AND serial=%d", s.table(pipelinesTable), set, s.mine(), l.serial.Load())
+	if l.serial.Load() == 0 {
 		statement = "INSERT INTO " + s.table(pipelinesTable) + set + ", pipeline=" + server.String(s.Pipeline)
 	}
 	script.Exec(statement)

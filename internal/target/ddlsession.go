@@ -29,6 +29,17 @@ func (l *Leader) Define(ctx context.Context, work func(*DDLSession) error) error
 	if err := d.prepare(ctx); err != nil {
 		return at(err)
 	}
+	// A backup that was restored has the same token, and DDL that was planned for the later state could spoil its tables.
+	// An index build runs beside commits, so the stored serial may be the higher one.
+	if committed := l.serial.Load(); committed > 0 {
+		stored, err := server.Value[int64](ctx, d.Conn.Conn, d.serialSQL())
+		if err == nil && stored < committed {
+			err = errReplaced()
+		}
+		if err != nil {
+			return at(err)
+		}
+	}
 	if err := work(d); err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,7 +31,7 @@ type Leader struct {
 	used     time.Time
 	// serial counts the commits of the pipeline's row; 0 while there is none. It
 	// shows a backup that was restored under a leader, with that leader's token.
-	serial int64
+	serial atomic.Int64
 }
 
 // Lead fences off every earlier leader, and makes the Store this one's writer.
@@ -59,7 +60,8 @@ func (l *Leader) takeOver(ctx context.Context, m *Member, settings map[string]st
 	script := s.Script()
 	script.Exec(s.limitSQL(s.LeaseTimeout), s.occupySQL(writerSlot))
 	script.Ask(s.serialSQL(), func(r server.Result) error {
-		l.serial, l.used = r.Int(0), time.Now()
+		l.serial.Store(r.Int(0))
+		l.used = time.Now()
 		return nil
 	})
 	return script.Run(ctx)
@@ -74,7 +76,7 @@ func (l *Leader) CheckNotReplaced(ctx context.Context) error {
 	}
 	return l.Use(func(s *Store) error {
 		serial, err := server.Value[int64](ctx, s.Conn.Conn, s.serialSQL())
-		if err == nil && serial != l.serial {
+		if err == nil && serial != l.serial.Load() {
 			err = errReplaced()
 		}
 		return at(err)

@@ -86,7 +86,7 @@ func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, 
 	s := l.session
 	script := s.begin()
 	script.Ask(s.serialSQL(), func(r server.Result) error {
-		if r.Int(0) != l.leader.serial {
+		if r.Int(0) != l.leader.serial.Load() {
 			return errReplaced()
 		}
 		return nil
