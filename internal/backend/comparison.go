@@ -83,6 +83,14 @@ func (r *comparedRows) OnTarget(ctx context.Context, ids []checksum.ID) (checksu
 	return ask(ctx, r.comparison.writer.store.inspector, func(conn *server.Conn) (checksum.Marks, error) { return r.table.Look(ctx, conn, checksum.Target, ids) })
 }
 
+func (r *comparedRows) TotalInView(v visibility.View) (string, error) {
+	return r.table.TotalIn(v.(view).View)
+}
+
+func (r *comparedRows) TotalOnTarget(ctx context.Context) (string, error) {
+	return ask(ctx, r.comparison.writer.store.inspector, func(conn *server.Conn) (string, error) { return r.table.TotalOnTarget(ctx, conn) })
+}
+
 func (r *comparedRows) Read(ctx context.Context, ids []checksum.ID, rows *change.Chunk) error {
 	const ample = 16 << 20
 	from := r.comparison.source

@@ -38,6 +38,7 @@ func (w *writtenTables) addCascaded(groups *tableset.Groups) {
 		b.Writer.Cascaded = false
 		for _, other := range groups.Of(t) {
 			if other.Definition != nil && slices.ContainsFunc(other.Definition.ForeignKeys, schema.ForeignKey.Cascades) && w.bindings[other] == nil {
+				other.Writes++
 				w.add(other, other.Binding)
 			}
 		}

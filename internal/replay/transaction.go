@@ -84,7 +84,10 @@ func (t *Transaction) Write(ctx context.Context, moves ...transform.RowStatement
 }
 
 // NoteWritten says that rows have been written to a table, through its present binding. The next commit checks that the table is unchanged.
-func (t *Transaction) NoteWritten(table *tableset.Table) { t.written.add(table, table.Binding) }
+func (t *Transaction) NoteWritten(table *tableset.Table) {
+	table.Writes++
+	t.written.add(table, table.Binding)
+}
 
 // checkpointDue reports whether to commit now: if rows were written, and now and then if none were.
 // That renews the lease by writing, which unlike a ping fails on a server that has turned read-only.

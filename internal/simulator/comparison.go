@@ -122,6 +122,16 @@ func (r *comparedRows) OnTarget(ctx context.Context, _ []checksum.ID) (checksum.
 	})
 }
 
+func (r *comparedRows) TotalInView(v visibility.View) (string, error) {
+	marks, err := r.InView(v, nil)
+	return fmt.Sprint(marks), err
+}
+
+func (r *comparedRows) TotalOnTarget(ctx context.Context) (string, error) {
+	marks, err := r.OnTarget(ctx, nil)
+	return fmt.Sprint(marks), err
+}
+
 func (r *comparedRows) Read(ctx context.Context, ids []checksum.ID, chunk *change.Chunk) error {
 	return r.source.call(ctx, opChunkRead, "repair", func() error {
 		t, err := r.source.process.world.source.shown().get(r.definition.Name)

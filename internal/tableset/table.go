@@ -23,6 +23,8 @@ type Table struct {
 	// Binding is nil until the table is first written. HistoryBinding is for a history's changes while that is copied again.
 	Binding, HistoryBinding *Binding
 	Copy                    CopyNotes
+	// Writes counts the times that this session has written rows to the table.
+	Writes int
 
 	set *Set
 	// projection is the last one that was asked for.

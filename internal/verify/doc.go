@@ -8,6 +8,8 @@
 // time, and rolls it back. A sound row passes through the state that the source has shown, however often it changes.
 // Replay rests meanwhile.
 //
+// In a table without a key, a change in flight can also hide a difference. total.go rules that out.
+//
 // A repair writes the source's values only if the row did not change in such a segment. They are then the source's as
 // of the checkpoint, so readers see no moment that the source never had.
 //

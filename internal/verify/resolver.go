@@ -206,6 +206,10 @@ func (c *doubtComparison) excuses(kind target.Kind) bool {
 	return c != nil && (kind == target.Missing && c.doubt.ExcusesMissingRows(c.owner) || kind == target.Extra && c.doubt.ExcusesExtraRows())
 }
 
+func (c *doubtComparison) excusesAny() bool {
+	return c.excuses(target.Missing) || c.excuses(target.Extra)
+}
+
 // isDecidedBy reports whether so many differences decide the matter, so that the rest of the table need not be read.
 func (c *doubtComparison) isDecidedBy(differences int64) bool {
 	if !c.doubt.Repairs(c.owner) {
@@ -228,7 +232,7 @@ func (r *Resolver) rowsCompared(ctx context.Context, c *doubtComparison, result 
 		return nil
 	case result.Uncompared == "":
 		r.Log.Info("a table is no longer in doubt", t.LogField(), zap.Int64("rows", result.Rows), zap.Int64("repaired", result.Repaired))
-		if !c.excuses(target.Missing) && !c.excuses(target.Extra) {
+		if !c.excusesAny() {
 			noteRowsMatched(r.Tables, t)
 		}
 		progress.notBefore = time.Time{}

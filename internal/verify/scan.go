@@ -10,6 +10,7 @@ import (
 	"github.com/replicatord/replicatord/internal/checksum"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/support/clock"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
@@ -21,6 +22,8 @@ const (
 	candidatesAtOnce = 200
 	// A table whose scan has failed this often is reported as not compared.
 	maxScanFailures = 10
+
+	tooBusy = "some rows changed too fast for a verdict; verify again when they are less busy, or give the table a primary key"
 )
 
 // beginScan starts on the queue's first table, or reports why that cannot be compared.
@@ -59,6 +62,13 @@ func (v *Verifier) beginScan(ctx context.Context, run *verification) (err error)
 		table: t, definition: t.Definition, doubt: t.Plan.Doubt, rows: run.connections.Rows(t.Binding, t.Plan.Mapping.Where, v.Tables.Servers),
 		result: target.Result{Table: t.Source.String()}, found: make(chan []checksum.ID),
 	}
+	if needsTotal(v.Tables, t, run.ofDoubt) {
+		seen, err := v.Rechecker.Prover.Replayed(ctx)
+		if err != nil {
+			return err
+		}
+		scan.beganVisible, scan.writes = seen == source.Visible, t.Writes
+	}
 	ctx, scan.cancel = context.WithCancel(ctx)
 	run.scan = scan
 	scanner := v.scanner(ctx, scan, int(size.Bytes/max(1, size.Rows)), run.Background)
@@ -92,7 +102,7 @@ func (v *Verifier) scanner(ctx context.Context, scan *tableScan, rowBytes int, b
 }
 
 // collect takes the candidates that the scan has found, or its end.
-func (v *Verifier) collect(run *verification) error {
+func (v *Verifier) collect(ctx context.Context, run *verification) error {
 	scan := run.scan
 	select {
 	case scan.candidates = <-scan.found:
@@ -104,6 +114,9 @@ func (v *Verifier) collect(run *verification) error {
 		}
 	default:
 		return nil
+	}
+	if over, err := v.confirmScan(ctx, run); !over || err != nil {
+		return err
 	}
 	scan.cancel()
 	r, t := scan.result, scan.table
@@ -120,6 +133,28 @@ func (v *Verifier) collect(run *verification) error {
 		v.Tables.Doubts.Clear(t)
 	}
 	return nil
+}
+
+// confirmScan reports whether a scan that has read its whole table is over. It fails if the scan has missed a difference.
+func (v *Verifier) confirmScan(ctx context.Context, run *verification) (over bool, err error) {
+	scan := run.scan
+	if r := scan.result; r.Differences > r.Repaired || r.Uncompared != "" || !needsTotal(v.Tables, scan.table, run.ofDoubt) {
+		return true, nil
+	}
+	if v.tooFarBehind() {
+		return false, nil
+	}
+	switch found, err := v.Rechecker.confirm(ctx, scan); {
+	case err != nil:
+		return false, err
+	case found == refuted:
+		return false, fault.New(fault.NotCompared, "it differs from the source's, and its changes kept hiding where", "")
+	case found == notDecided && scan.rounds < maxRounds:
+		return false, nil
+	case found == notDecided:
+		scan.result.Uncompared = tooBusy
+	}
+	return true, nil
 }
 
 // noteRowsMatched stops excusing a table's differences, once every row has matched the source's.
@@ -153,7 +188,7 @@ func (v *Verifier) recheckBatch(ctx context.Context, run *verification) error {
 	}
 	scan.rounds++
 	if len(found.undecided) > 0 && scan.rounds == maxRounds {
-		scan.result.Uncompared = "some rows changed too fast for a verdict; verify again when they are less busy, or give the table a primary key"
+		scan.result.Uncompared = tooBusy
 		found.undecided = nil
 	}
 	if len(found.undecided) < len(ids) {

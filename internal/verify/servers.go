@@ -59,6 +59,9 @@ type Rows interface {
 	OnSource(ctx context.Context, ids []checksum.ID) (checksum.Marks, error)
 	InView(view visibility.View, ids []checksum.ID) (checksum.Marks, error)
 	OnTarget(ctx context.Context, ids []checksum.ID) (checksum.Marks, error)
+	// TotalInView and TotalOnTarget sum up all rows in the same two ways. The result is never "".
+	TotalInView(view visibility.View) (string, error)
+	TotalOnTarget(ctx context.Context) (string, error)
 	// Read reads some of the source's rows, as far as they fit a chunk.
 	Read(ctx context.Context, ids []checksum.ID, rows *change.Chunk) error
 	// Replace deletes some of the target's rows in the open transaction, and then calls write. Neither waits long for a lock.

@@ -49,6 +49,9 @@ type tableScan struct {
 	doubt      *doubt.Doubt
 	rows       Rows
 	result     target.Result
+	// beganVisible is set if the source showed all that was replayed when the scan began, and writes is the table's count then.
+	beganVisible bool
+	writes       int
 
 	// These belong to the goroutine that compares the checksums. It sets err, and then closes found.
 	compared atomic.Int64

@@ -153,7 +153,7 @@ func (v *Verifier) stepTable(ctx context.Context, run *verification) error {
 	case !v.Tables.Tracks(scan.table) || !scan.table.Live() || scan.table.Definition != scan.definition:
 		return fault.New(fault.NotCompared, "its definition kept changing", "")
 	case len(scan.candidates)+len(scan.unrepaired) == 0:
-		return v.collect(run)
+		return v.collect(ctx, run)
 	case v.tooFarBehind():
 		return nil
 	case len(scan.unrepaired) > 0:
