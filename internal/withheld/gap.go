@@ -25,23 +25,24 @@ func (l *Ledger) OpenGap(from *position.Position) {
 // CloseGap notes that the ledger is up to date with the pipeline's position again.
 func (l *Ledger) CloseGap() { l.Gap, l.changed = nil, true }
 
-// SuspectSuccessors stands in for statements that can no longer be read. If a table with withheld data is gone, it may have
-// become one of the new tables, even with its withheld columns renamed. The columns that may hold its data become doubtful.
-func (l *Ledger) SuspectSuccessors(r filter.Rules, source Source, newTables []schema.Name) {
+// SuspectSuccessors stands in for statements that can no longer be read. If withheld data is gone from its name, its table may have
+// become one of the chosen tables, even with its withheld columns renamed. The columns that may hold its data become doubtful.
+// Previous returns the columns that a chosen table had before, which are not suspected, or nil if it is new.
+func (l *Ledger) SuspectSuccessors(r filter.Rules, source Source, chosen []schema.Name, previous func(schema.Name) []string) {
 	// Forget why a table may be renamed out of an exclusion with a star, since another table may have its name by now.
 	for _, t := range l.Tables {
 		t.Scratch = Scratch{}
 		l.put(r, t)
 	}
-	gone := slices.DeleteFunc(l.knownColumns().signatures, func(o Signature) bool { return source.Columns(o.Name) != nil })
+	gone := slices.DeleteFunc(l.knownColumns().signatures, func(o Signature) bool { return !o.hasLostWithheld(source.Columns(o.Name)) })
 	if len(gone) == 0 {
 		return
 	}
-	source.Prefetch(newTables)
-	for _, name := range newTables {
+	source.Prefetch(chosen)
+	for _, name := range chosen {
 		t, columns := l.table(r, name), source.Columns(name)
 		for _, o := range gone {
-			t.Doubtful = transform.NameSet(t.Doubtful, t.exposed(r, o.successorsColumns(columns)))
+			t.Doubtful = transform.NameSet(t.Doubtful, t.exposed(r, without(o.successorsColumns(columns), previous(name))))
 		}
 		l.put(r, t)
 	}

@@ -46,6 +46,11 @@ func (o Signature) withheldAmong(columns []string) []string {
 	return among(columns, o.Withheld)
 }
 
+// hasLostWithheld reports whether the signature's table lacks a withheld column, now that it has these.
+func (o Signature) hasLostWithheld(present []string) bool {
+	return len(o.withheldAmong(without(o.Columns, present))) > 0
+}
+
 // resembledBy reports whether a table with these columns could be a full or partial copy of the signature's table.
 func (o Signature) resembledBy(columns []string) bool {
 	shared := len(among(columns, o.Columns))
@@ -146,7 +151,7 @@ func (l *Ledger) signatureColumns(name schema.Name) []string {
 // If the binlog of that move is purged, only the old signature can reveal it. Marking the signature as shared keeps it.
 func (l *Ledger) keepOutdated(name schema.Name, present []string) {
 	for i, o := range l.Signatures {
-		if o.Name == name && !o.Shared && len(o.withheldAmong(without(o.Columns, present))) > 0 {
+		if o.Name == name && !o.Shared && o.hasLostWithheld(present) {
 			l.Signatures[i].Shared, l.changed = true, true
 		}
 	}

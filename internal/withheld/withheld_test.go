@@ -345,7 +345,7 @@ func TestSuccessorsOfTablesThatAreGone(t *testing.T) {
 		l, _ := started(t, config, now)
 		delete(now, c.gone)
 		now["x"] = c.columns
-		l.SuspectSuccessors(config.Rules, now, []schema.Name{name("x")})
+		l.SuspectSuccessors(config.Rules, now, []schema.Name{name("x")}, func(schema.Name) []string { return nil })
 		if held := l.CheckTable(config.Rules, Candidate{Name: name("x"), Columns: columns(c.columns), First: true}) != nil; held != c.held {
 			t.Errorf("with %s, and %s gone, a table with %s is held back: %t", c.rules, c.gone, c.columns, held)
 		}

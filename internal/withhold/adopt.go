@@ -111,7 +111,7 @@ func (r *Rules) formerNames(ctx context.Context, replayed position.Position) (ma
 }
 
 // CloseGap shows the ledger the statements that a new position has skipped, since they may have given withheld data
-// other names. Where the binlog no longer has them, the chosen tables that are new are suspected by their columns.
+// other names. Where the binlog no longer has them, the chosen tables are suspected by their new columns.
 func (r *Rules) CloseGap(ctx context.Context, c *tableset.SchemaChange, until position.Position, chosen []schema.Name) (err error) {
 	tables, ledger := r.Tables, r.Tables.Ledger
 	if ledger.Empty() || ledger.Gap == nil {
@@ -128,9 +128,14 @@ func (r *Rules) CloseGap(ctx context.Context, c *tableset.SchemaChange, until po
 		return nil
 	}
 	names := r.sourceNames(ctx)
-	ledger.SuspectSuccessors(*tables.Rules, names, slices.DeleteFunc(slices.Clone(chosen), func(name schema.Name) bool {
-		return slices.ContainsFunc(tables.Of(name), func(t *tableset.Table) bool { return t.RowDefinition() != nil || t.Plan.Previous != nil })
-	}))
+	ledger.SuspectSuccessors(*tables.Rules, names, chosen, func(name schema.Name) []string {
+		for _, t := range tables.Of(name) {
+			if definition := cmp.Or(t.RowDefinition(), t.Plan.Previous); definition != nil {
+				return transform.ColumnNames(definition)
+			}
+		}
+		return nil
+	})
 	return names.err
 }
 
