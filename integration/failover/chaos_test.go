@@ -279,7 +279,7 @@ func TestChaosCatchesBrokenBuilds(t *testing.T) {
 	variants := map[string][][3]string{
 		"no token check": {
 			{"internal/target/session.go", `case verdict == "leading",`, `case verdict != "paused",`},
-			{"internal/target/loader.go", "r.Int(0) != l.leader.serial", "r.Int(0) < 0"}, // it would catch the same chunk
+			{"internal/target/loader.go", "r.Int(0) != l.leader.serial.Load()", "r.Int(0) < 0"}, // it would catch the same chunk
 		},
 		"the position commits apart": {
 			{"internal/target/commit.go", "l.advance(script", `script.Exec("COMMIT", "BEGIN")` + "\nl.advance(script"},
