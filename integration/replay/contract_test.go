@@ -75,6 +75,11 @@ func (w *realServers) PrepareXA(table string, row []int) error {
 
 func (w *realServers) CommitXA() error { return w.run("XA COMMIT " + xid) }
 
+func (w *realServers) RestoreOlderState() error {
+	_, err := w.reader.ExecContext(w.ctx, fmt.Sprintf("UPDATE `%s`.replicatord_pipelines SET serial=serial-1 WHERE pipeline='%s'", w.settings.StateDatabase, w.settings.Name))
+	return err
+}
+
 func (w *realServers) TargetRows(table string) (all [][]int, err error) {
 	rows, err := w.reader.QueryContext(w.ctx, fmt.Sprintf("SELECT * FROM `%s` ORDER BY id", table))
 	if err != nil {

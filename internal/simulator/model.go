@@ -76,3 +76,9 @@ func (m *Model) TargetRows(table string) (rows [][]int, err error) {
 	}
 	return rows, err
 }
+
+// RestoreOlderState takes the pipeline's row back by one commit.
+func (m *Model) RestoreOlderState() error {
+	m.world.target.serial--
+	return nil
+}

@@ -31,6 +31,8 @@ type World interface {
 
 	// TargetRows returns what a reader of the target sees of a table, in order.
 	TargetRows(table string) ([][]int, error)
+	// RestoreOlderState takes the pipeline's row back by one commit, as a backup does that is restored under a running leader.
+	RestoreOlderState() error
 }
 
 const (
@@ -58,6 +60,7 @@ func Run(t *testing.T, world World) {
 	c.fencedCommits()
 	c.rowsAndDDL()
 	c.chunks()
+	c.restoredTarget()
 }
 
 // must returns a function that fails the test unless a call has succeeded, and otherwise gives its result.

@@ -141,3 +141,12 @@ func (c *check) chunks() {
 	equal(c, "the last chunk ends the copy", load(target.ChunkProgress{Cursor: encode(9), Final: true}, encode(5, 55)), "catching_up 4 (9) true")
 	c.targetHolds("a chunk replaces the rows with its keys", "parents", "[[2 22] [3 33] [5 55] [9 99]]")
 }
+
+func (c *check) restoredTarget() {
+	i := c.lead(c.join())
+	defer i.close()
+	c.ok(c.world.RestoreOlderState())
+	c.fails("DDL after a restore", c.define(i, "DROP TABLE "+c.children.Name.SQL()), fault.LeaseLost)
+	c.fails("the check for a restore", i.writer.CheckNotReplaced(c.Context()), fault.LeaseLost)
+	c.fails("a commit after a restore", i.writer.Commit(c.Context(), at(400), nil, nil), fault.LeaseLost)
+}
