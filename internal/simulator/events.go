@@ -64,8 +64,12 @@ var verbs = map[string]verb{
 		a.runDDL("ALTER TABLE " + table[0] + " RENAME COLUMN v TO w, RENAME COLUMN w TO v")
 	}),
 	"rename-secret": movingData(0, func(a *application, _ []string) { a.runDDL("ALTER TABLE users RENAME COLUMN secret TO harmless") }),
-	"back-up":       movingData(2, func(a *application, names []string) { a.backUp(names[0], names[1]) }),
-	"alter-online":  onSource(1, func(a *application, table []string) { a.alterOnline(table[0]) }),
+	// Generate leaves this one out, since nothing can reveal it if its binlog is purged before the table's first copy.
+	"swap-secret": movingData(0, func(a *application, _ []string) {
+		a.runDDL("ALTER TABLE users RENAME COLUMN secret TO v, RENAME COLUMN v TO secret")
+	}),
+	"back-up":      movingData(2, func(a *application, names []string) { a.backUp(names[0], names[1]) }),
+	"alter-online": onSource(1, func(a *application, table []string) { a.alterOnline(table[0]) }),
 
 	"refresh": {arguments: 1, happen: func(w *world, _ *connection, table []string) {
 		w.request(target.Request{Refresh: []schema.Name{sourceName(table[0])}})

@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-var plant = flag.Bool("planted", false, "build the daemon with each bug of testdata/planted.txt in turn, and require that a seed catches it")
+var plant = flag.Bool("planted", false, "build the daemon with each bug of testdata/planted.txt in turn, and require that the simulator catches it")
 
 // plantedBug is a small change of the real code that breaks a promise.
 type plantedBug struct{ name, file, correct, wrong string }
@@ -49,16 +49,16 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 				return
 			}
 			output := simulateWith(t, bug.file, strings.Replace(string(code), bug.correct, bug.wrong, 1))
-			caught := regexp.MustCompile(`seed \d+ breaks the promise [^:]+|panic: .*invariant.*`).FindString(output)
+			caught := regexp.MustCompile(`(seed \d+|the scenario) breaks the promise [^:]+|panic: .*invariant.*`).FindString(output)
 			if caught == "" {
-				t.Fatalf("no seed has caught it:\n%s", output)
+				t.Fatalf("nothing has caught it:\n%s", output)
 			}
 			t.Log(caught)
 		})
 	}
 }
 
-// simulateWith runs seeds with one file replaced, and leaves the source tree alone.
+// simulateWith runs the seeds and the kept scenarios with one file replaced, and leaves the source tree alone.
 func simulateWith(t *testing.T, file, code string) (output string) {
 	dir := t.TempDir()
 	replacement, overlay := filepath.Join(dir, "replacement.go"), filepath.Join(dir, "overlay.json")
@@ -66,6 +66,6 @@ func simulateWith(t *testing.T, file, code string) (output string) {
 	if err = cmp.Or(err, os.WriteFile(replacement, []byte(code), 0o600), os.WriteFile(overlay, text, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	printed, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "^TestSeeds$", ".", "-seeds", "20000").CombinedOutput()
+	printed, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "^Test(Seeds|KeptScenarios)$", "-failfast", ".", "-seeds", "20000").CombinedOutput()
 	return string(printed)
 }

@@ -65,7 +65,7 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
-// Each of these has once broken a promise.
+// Each of these has once broken a promise, or is a case that the seeds do not reach.
 func TestKeptScenarios(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.scenario")
 	if err != nil || len(files) == 0 {
@@ -86,7 +86,7 @@ func TestKeptScenarios(t *testing.T) {
 				trace = os.Stdout
 			}
 			if v := play(t, s, trace).Violation; v != nil {
-				t.Error(v)
+				t.Errorf("the scenario breaks the promise %s", v)
 			}
 		})
 	}
