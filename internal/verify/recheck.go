@@ -77,8 +77,11 @@ func (r *Rechecker) recheck(ctx context.Context, scan *tableScan, ids []checksum
 	}
 	found := &verdicts{}
 	if !scan.rows.ByKey() && scan.definition.Engine == "InnoDB" && meanwhile == nil && !r.Tables.SnapshotOnly {
-		var at *position.Position
-		if found.source, at, err = r.countUnderView(ctx, scan, ids); err != nil {
+		at, err := r.readUnderView(ctx, scan, func(view visibility.View) (err error) {
+			found.source, err = scan.rows.InView(view, ids)
+			return err
+		})
+		if err != nil {
 			return nil, err
 		}
 		if at != nil {
@@ -98,19 +101,18 @@ func (r *Rechecker) recheck(ctx context.Context, scan *tableScan, ids []checksum
 	return found, r.classify(ctx, scan, ids, segment{end: head}, found)
 }
 
-// countUnderView counts rows on the source under a read view, and returns its position. That is nil if it could not be proven.
-func (r *Rechecker) countUnderView(ctx context.Context, scan *tableScan, ids []checksum.ID) (checksum.Marks, *position.Position, error) {
+// readUnderView calls read with a read view of the source, and returns the view's position. If that cannot be proven, it returns nil and reads nothing.
+func (r *Rechecker) readUnderView(ctx context.Context, scan *tableScan, read func(visibility.View) error) (*position.Position, error) {
 	view, err := r.Prover.Source.OpenView(ctx, "")
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer view.Close()
 	at, err := r.Prover.Locate(ctx, view, r.Tables.Groups.Of(scan.table), scan.rounds)
 	if at == nil {
-		return nil, nil, err
+		return nil, err
 	}
-	counts, err := scan.rows.InView(view, ids)
-	return counts, at, err
+	return at, read(view)
 }
 
 var errCutShort = errors.New("the segment was not replayed to its end")

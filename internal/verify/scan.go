@@ -148,7 +148,7 @@ func (v *Verifier) confirmScan(ctx context.Context, run *verification) (over boo
 	case err != nil:
 		return false, err
 	case found == refuted:
-		return false, fault.New(fault.NotCompared, "it differs from the source's, and its changes kept hiding where", "")
+		return false, fault.New(fault.NotCompared, "its checksum differs from the source's, but concurrent writes kept the rows that differ from being found", "")
 	case found == notDecided && scan.rounds < maxRounds:
 		return false, nil
 	case found == notDecided:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/visibility"
 )
 
 // A scan reads the two servers at different moments, so a change that is in flight can hide a difference: the target has a row too
@@ -47,18 +48,13 @@ func (r *Rechecker) compareTotals(ctx context.Context, scan *tableScan) (finding
 	if seen, err := r.Prover.Replayed(ctx); err != nil || seen != source.Visible {
 		return notDecided, err
 	}
+	onSource := ""
+	at, err := r.readUnderView(ctx, scan, func(view visibility.View) (err error) {
+		onSource, err = scan.rows.TotalInView(view)
+		return err
+	})
 	scan.rounds++
-	view, err := r.Prover.Source.OpenView(ctx, "")
-	if err != nil {
-		return notDecided, err
-	}
-	defer view.Close()
-	at, err := r.Prover.Locate(ctx, view, r.Tables.Groups.Of(scan.table), scan.rounds-1)
-	if at == nil {
-		return notDecided, err
-	}
-	onSource, err := scan.rows.TotalInView(view)
-	if err != nil {
+	if at == nil || err != nil {
 		return notDecided, err
 	}
 	onTarget := ""

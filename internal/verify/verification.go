@@ -49,7 +49,7 @@ type tableScan struct {
 	doubt      *doubt.Doubt
 	rows       Rows
 	result     target.Result
-	// beganVisible is set if the source showed all that was replayed when the scan began, and writes is the table's count then.
+	// beganVisible is set if the source showed all that was replayed when the scan began, and writes is the table's Writes at that time.
 	beganVisible bool
 	writes       int
 

@@ -26,10 +26,8 @@ func (c *Consent) allowed(configuration Configuration, d Disclosure) (_ Disclosu
 		return d, false
 	}
 	columns, limited := c.Doubtful[d.Table.SQL()]
-	if d.doubtful = columns; limited {
-		return d, !d.ByEdit
-	}
-	return d, true
+	d.doubtful = columns
+	return d, !limited || !d.ByEdit
 }
 
 // Allow records a Consent, so that the next leader with this configuration gives up what the disclosures name.
@@ -93,10 +91,13 @@ func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []
 	}
 	var disclosures []Disclosure
 	for _, name := range slices.SortedFunc(maps.Keys(beyond), schema.Name.Compare) {
+		if beyond[name].IsZero() {
+			continue
+		}
 		// Disclosing is the remedy for doubtful columns, and must not also give up what is known to be withheld data.
-		if doubtful := l.holdingBack(r, name, source); doubtful != nil && !byEdit[name] && !beyond[name].IsZero() {
+		if doubtful := l.holdingBack(r, name, source); doubtful != nil && !byEdit[name] {
 			disclosures = append(disclosures, Disclosure{Table: name, What: inWords(transform.Withholding{Columns: doubtful}), doubtful: doubtful})
-		} else if !beyond[name].IsZero() {
+		} else {
 			disclosures = append(disclosures, Disclosure{Table: name, What: inWords(beyond[name]), ByEdit: byEdit[name]})
 		}
 	}
