@@ -84,6 +84,26 @@ func TestWritesLoggedAsStatements(t *testing.T) {
 	})
 }
 
+func TestWritesThroughATemporaryMergeTable(t *testing.T) {
+	eachFlavor(t, servers.MySQL84, func(f *harness.Fixture) {
+		f.Write(`GRANT TRIGGER ON *.* TO repl; CREATE DATABASE o; CREATE TABLE o.shadowed (id INT PRIMARY KEY);
+			CREATE TABLE part (id INT PRIMARY KEY) ENGINE=MyISAM; CREATE TABLE other (id INT PRIMARY KEY)`)
+		f.CatchUp()
+		for _, c := range []struct{ table, write, rows string }{
+			{"o.whole", "INSERT INTO o.whole VALUES (1)", "1"},
+			{"o.shadowed", "INSERT INTO o.shadowed VALUES (2)", "2"},
+			{"o.whole", "TRUNCATE o.whole", "0"},
+		} {
+			f.Write("SET binlog_format=STATEMENT; CREATE TEMPORARY TABLE " + c.table + " (id INT PRIMARY KEY) ENGINE=MERGE UNION=(" + f.Database + ".part) INSERT_METHOD=LAST;" + c.write)
+			if got := doubted(f.CatchUp()); got != "part" {
+				f.Errorf("%s: %q were in doubt, want only part", c.write, got)
+			}
+			f.Expect(f.Target, "SELECT COUNT(*) FROM {db}.part", c.rows)
+		}
+		f.NoRecopies()
+	})
+}
+
 // The statement names no columns, and only those mark a copy of the excluded table.
 func TestCopyOfAnExcludedTableThatAStatementCreatedIsHeldBack(t *testing.T) {
 	eachFlavor(t, servers.MySQL84, func(f *harness.Fixture) {

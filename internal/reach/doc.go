@@ -14,7 +14,8 @@
 // Otherwise the statement must call no function that may be a stored one, and each name in it must be a plain table, without
 // triggers if it is written. The source's catalog says so only for the present. So it is read first, and then the binlog from the
 // statement to its end: if no DDL there names the table, the catalog also holds for the statement. A name that the catalog lacks
-// was then a temporary table's, if the event says that one was used.
+// was then a temporary table's, if the event says that one was used. Such a table may have been a MERGE table, so every MyISAM
+// table then counts as written.
 package reach
 
 import (

@@ -1,6 +1,7 @@
 package reach
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -63,7 +64,21 @@ func (s *Statements) Forget() { clear(s.relations) }
 
 // Written returns the tables that a statement may have changed. Replay must have just read it, so that only its own transaction
 // lies between it and the position.
-func (s *Statements) Written(ctx context.Context, d translate.DDL, at position.Position) (v Verdict, err error) {
+func (s *Statements) Written(ctx context.Context, d translate.DDL, at position.Position) (Verdict, error) {
+	v, err := s.throughCatalog(ctx, d, at)
+	if !d.Logged.Session.UsedTemporaryTable {
+		return v, err
+	}
+	for _, t := range s.Tables.PossibleMergeParts() { // No catalog shows a temporary table's engine.
+		if !slices.Contains(v.Tables, t) {
+			v.Tables, v.Why = append(v.Tables, t), cmp.Or(v.Why, "it used a temporary table, which may have been a MERGE table")
+		}
+	}
+	return v, err
+}
+
+// throughCatalog returns the tables that a statement may have changed, other than through a temporary table.
+func (s *Statements) throughCatalog(ctx context.Context, d translate.DDL, at position.Position) (v Verdict, err error) {
 	candidates, listed := s.inListedDatabases(d)
 	if len(candidates) == 0 {
 		return v, nil

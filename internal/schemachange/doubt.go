@@ -22,6 +22,9 @@ func (f *Follower) doubtTemporaryTable(d translate.DDL) bool {
 	for _, ref := range d.Changed() {
 		f.Tables.Doubts.RaiseAll(d.Table(ref), tableset.RowsInDoubt(doubt.TemporaryTable, fmt.Sprintf("the %s at %s may have met a temporary table of its name", d.Verb, d.Logged.At)))
 	}
+	if d.Kind == ddl.Truncate {
+		f.doubtTruncatedParts(d)
+	}
 	return true
 }
 
@@ -92,19 +95,19 @@ func (f *Follower) doubtValues(d translate.DDL, before *schema.Table, tried tria
 
 // doubtMergeParts follows the TRUNCATE of a table that is not ours. If that is a MERGE table, it has emptied its parts.
 func (f *Follower) doubtMergeParts(ctx context.Context, d translate.DDL) error {
-	if f.Tables.Has(d.Subject()) {
+	if f.Tables.Has(d.Subject()) || len(f.Tables.PossibleMergeParts()) == 0 {
 		return nil
 	}
-	candidates := slices.DeleteFunc(f.Tables.List(), func(t *tableset.Table) bool { return t.Definition == nil || t.Definition.Engine != "MyISAM" })
-	if len(candidates) == 0 {
-		return nil
+	engine, err := f.Source.EngineOf(ctx, d.Subject())
+	if err == nil && (engine == "" || source.Merges(engine)) { // A table that is gone by now may have been a MERGE table.
+		f.doubtTruncatedParts(d)
 	}
-	// Which parts it had then is not known, so all MyISAM tables count. A table that is gone by now may have been a MERGE table.
-	if engine, err := f.Source.EngineOf(ctx, d.Subject()); err != nil || engine != "" && !source.Merges(engine) {
-		return err
-	}
-	for _, t := range candidates {
+	return err
+}
+
+// doubtTruncatedParts allows for a TRUNCATE having met a MERGE table. Which parts that had then is not known.
+func (f *Follower) doubtTruncatedParts(d translate.DDL) {
+	for _, t := range f.Tables.PossibleMergeParts() {
 		f.Tables.Doubts.Raise(t, tableset.RowsInDoubt(doubt.MergeWrite, fmt.Sprintf("the TRUNCATE at %s may have emptied it through a MERGE table", d.Logged.At)))
 	}
-	return nil
 }

@@ -172,6 +172,11 @@ func (s *Set) Each(yield func(*Table) bool) {
 // List returns what Each yields.
 func (s *Set) List() []*Table { return slices.Collect(s.Each) }
 
+// PossibleMergeParts returns the tables whose rows a MERGE table on the source can change under its own name.
+func (s *Set) PossibleMergeParts() []*Table {
+	return slices.DeleteFunc(s.List(), func(t *Table) bool { return t.Definition == nil || t.Definition.Engine != "MyISAM" })
+}
+
 // Detached returns the detached record in a slot, or nil.
 func (s *Set) Detached(slot schema.Name) *Table { return s.detached[slot] }
 
