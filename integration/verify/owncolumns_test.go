@@ -63,6 +63,19 @@ func TestSkipLeavesOwnColumnsOfATableWithoutAKey(t *testing.T) {
 	f.Expect(f.Target, "SELECT CONCAT(COUNT(*), ' ', MAX(note)) FROM {db}.bare", "2 7")
 }
 
+// No copy can serve this table, since it would delete the rows of others.
+func TestRepairKeepsOwnColumnsOfASharedTableWithoutAKey(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Write("CREATE TABLE bare (v INT); INSERT INTO bare VALUES (1),(1),(2)")
+	f.Exec(f.Target, "CREATE DATABASE "+f.Database)
+	f.Meddle("CREATE TABLE bare (v INT, note INT); INSERT INTO bare VALUES (1,7),(3,8)")
+	f.Configure("on_existing: upsert\nstart: latest")
+	f.Refused("target_drift")
+	f.Verify(3, "--repair")
+	f.Expect(f.Target, "SELECT GROUP_CONCAT(v, ':', IFNULL(note, '-') ORDER BY v) FROM {db}.bare", "1:7,2:-,3:8")
+}
+
 // The source does not enforce a key that the configuration declares.
 func TestRepairStopsAtADuplicateOfADeclaredKey(t *testing.T) {
 	t.Parallel()

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/checksum"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
@@ -45,15 +46,20 @@ func (v *Verifier) mustHandOver(run *verification) bool {
 	return run.scan.result.Repaired > maxRepairs && v.mayHandOver(run)
 }
 
-// sparesOwnColumns reports whether a scan leaves its wrong rows as they are. A row that is not found by its key is rewritten by
-// deleting and inserting it, which resets the target's own columns. A copy keeps their values; until one is made, the table stays
-// dirty or in doubt.
-func (v *Verifier) sparesOwnColumns(run *verification) bool {
+// rewritable returns those of a scan's wrong rows that it can rewrite without harm to the target's own columns. A row that is not
+// found by its key is rewritten by deleting all its copies and inserting them again, which resets those columns. The other rows
+// are left to a copy, which keeps their values; until one is made, they count as differences.
+func (v *Verifier) rewritable(run *verification, wrong []checksum.ID, found *verdicts) []checksum.ID {
 	t := run.scan.table
-	if run.scan.rows.ByKey() || t.Binding == nil || len(translate.OwnColumns(t.Binding.Projection, t.Binding.Definition)) == 0 {
-		return false
+	switch {
+	case run.scan.rows.ByKey() || t.Binding == nil || len(translate.OwnColumns(t.Binding.Projection, t.Binding.Definition)) == 0:
+		return wrong
+	case run.ofDoubt != nil || v.mayHandOver(run):
+		return nil
 	}
-	return run.ofDoubt != nil || v.mayHandOver(run)
+	return slices.DeleteFunc(wrong, func(id checksum.ID) bool { // With a key, an extra row may be the wrong version of a missing one.
+		return found.target[id] != "" && (found.source[id] != "" || t.Definition.Keyed())
+	})
 }
 
 func (v *Verifier) handOver(ctx context.Context, run *verification) error {

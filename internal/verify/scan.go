@@ -243,10 +243,10 @@ func (v *Verifier) recheckBatch(ctx context.Context, run *verification) error {
 		scan.rounds = 0
 	}
 	scan.candidates = slices.Concat(found.undecided, scan.candidates[len(ids):])
-	if !scan.repairs || v.sparesOwnColumns(run) {
+	if !scan.repairs {
 		return nil
 	}
-	return v.Rechecker.repair(ctx, scan, wrong)
+	return v.Rechecker.repair(ctx, scan, v.rewritable(run, wrong, found))
 }
 
 // restartTable starts a table's scan over after an error, because any error may come from DDL that replay has yet to reach. If
