@@ -44,8 +44,9 @@ type instance struct {
 	harness.Network
 }
 
-// verdict is all zero for a sound build.
-type verdict struct{ lost, doubled, torn, hangs int }
+// verdict is all zero for a sound build. Drifted counts the processes that replay's own row counts have stopped. No one else writes
+// the rows that replay meets, so a transaction was then lost or doubled, and the stop keeps the audit from telling which.
+type verdict struct{ lost, doubled, drifted, torn, hangs int }
 
 func newChaos(t *testing.T, build daemon.Binary, seed uint64) *chaos {
 	version := []servers.Version{servers.MariaDB, servers.MySQL84, servers.MySQL84}[seed%3]
@@ -180,6 +181,9 @@ func (c *chaos) settle() {
 		if strings.Contains(p.Stderr.String(), `"blocked"`) || harness.Exited(p) && p.Wait() > 0 {
 			c.Logf("a process gave up:\n%s", &p.Stderr)
 			c.found.hangs++
+			if strings.Contains(p.Stderr.String(), "target_drift") {
+				c.found.drifted++
+			}
 		}
 	}
 }
@@ -322,7 +326,7 @@ func TestChaosCatchesBrokenBuilds(t *testing.T) {
 	for name, changes := range harness.LeaveToMatrix(t, variants, "the position commits apart") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if v := newChaos(t, mutant(t, changes...), 1).play(1, 200); v.lost+v.doubled+v.torn == 0 {
+			if v := newChaos(t, mutant(t, changes...), 1).play(1, 200); v.lost+v.doubled+v.drifted+v.torn == 0 {
 				t.Fatalf("the verdict is %+v", v)
 			}
 		})
