@@ -26,9 +26,10 @@ func Text(ctx context.Context, source *server.Conn, servers translate.Servers, p
 	}
 	var conditions, cases []string
 	for _, at := range p.SourceColumns {
-		if c := p.Source.Columns[at]; invalidTextSQL(c) != "" {
-			conditions = append(conditions, invalidTextSQL(c))
-			cases = append(cases, "WHEN "+invalidTextSQL(c)+" THEN "+server.String(c.Name))
+		c := p.Source.Columns[at]
+		if invalid := invalidTextSQL(c); invalid != "" {
+			conditions = append(conditions, invalid)
+			cases = append(cases, "WHEN "+invalid+" THEN "+server.String(c.Name))
 		}
 	}
 	if len(conditions) == 0 {

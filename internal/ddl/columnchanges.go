@@ -99,8 +99,7 @@ func (s *Statement) AddsCounter() bool {
 
 // AddsColumn reports whether a clause of ALTER TABLE adds a column, or a list of them.
 func AddsColumn(clause []Token) bool {
-	return len(clause) > 1 && clause[0].Is("ADD") &&
-		!clause[1].Is("KEY", "INDEX", "UNIQUE", "PRIMARY", "FOREIGN", "CONSTRAINT", "CHECK", "FULLTEXT", "SPATIAL", "PARTITION")
+	return len(clause) > 1 && clause[0].Is("ADD") && !clause[1].Is(notColumns...)
 }
 
 // RenamedColumns maps old column names, in lower case, to new ones.

@@ -105,7 +105,7 @@ func (f *Follower) doubtMergeParts(ctx context.Context, d translate.DDL) error {
 	return err
 }
 
-// doubtTruncatedParts allows for a TRUNCATE having met a MERGE table. Which parts that had then is not known.
+// doubtTruncatedParts follows a TRUNCATE that may have been of a MERGE table. That table's UNION list at the time is not known.
 func (f *Follower) doubtTruncatedParts(d translate.DDL) {
 	for _, t := range f.Tables.PossibleMergeParts() {
 		f.Tables.Doubts.Raise(t, tableset.RowsInDoubt(doubt.MergeWrite, fmt.Sprintf("the TRUNCATE at %s may have emptied it through a MERGE table", d.Logged.At)))

@@ -166,7 +166,8 @@ func (r *mariaDBRebase) keep(earlier gtid.List) {
 func (r *mariaDBRebase) goBack(domain gtid.List) (resume gtid.List, ok bool) {
 	var shared gtid.List
 	for _, g := range domain {
-		switch held, origin := r.held(g), g.ID().Origin; {
+		held, origin := r.held(g), g.ID().Origin
+		switch {
 		case held.Sequence < r.applied.Of(origin):
 			return nil, false
 		case held == g || held.Sequence >= r.copied.Of(origin):
@@ -175,7 +176,7 @@ func (r *mariaDBRebase) goBack(domain gtid.List) (resume gtid.List, ok bool) {
 		default:
 			r.unknown = append(r.unknown, g)
 		}
-		if held := r.held(g); held.Sequence > 0 {
+		if held.Sequence > 0 {
 			shared = append(shared, held)
 		}
 	}

@@ -47,8 +47,8 @@ func (v *Verifier) mustHandOver(run *verification) bool {
 }
 
 // rewritable returns those of a scan's wrong rows that it can rewrite without harm to the target's own columns. A row that is not
-// found by its key is rewritten by deleting all its copies and inserting them again, which resets those columns. The other rows
-// are left to a copy, which keeps their values; until one is made, they count as differences.
+// found by its key is rewritten by deleting all its copies and inserting them again, which resets those columns. The rows that
+// it leaves out remain differences. Where a copy can follow, it leaves out all of them, since a copy keeps those columns' values.
 func (v *Verifier) rewritable(run *verification, wrong []checksum.ID, found *verdicts) []checksum.ID {
 	t := run.scan.table
 	switch {

@@ -31,7 +31,7 @@ func (l *Ledger) CreateUnlisted(r filter.Rules, name schema.Name) {
 	l.put(r, t)
 }
 
-// Unlisted returns the names of the tables that are so, in order.
+// Unlisted returns the sorted names of the excluded tables whose columns are not known.
 func (l *Ledger) Unlisted() (names []schema.Name) {
 	for _, t := range l.Tables {
 		if t.Uncertainty == Unlisted {
