@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -251,4 +252,19 @@ func TestCheckListsAllAtOnceAndChangesNothing(t *testing.T) {
 	f.Exec(f.Target, "SET GLOBAL read_only=OFF")
 	f.Wait()
 	f.Equal()
+}
+
+// A leader may follow DDL between the check's reading of the state and its look at the target's tables.
+func TestCheckBesideALeaderThatFollowsDDL(t *testing.T) {
+	t.Parallel()
+	f := harness.On(t, servers.MariaDB)
+	f.Write("CREATE TABLE t (id INT PRIMARY KEY, note INT); CREATE TABLE gone (id INT PRIMARY KEY)")
+	f.Start()
+	f.Wait()
+	check := f.Launch([]string{"REPLICATORD_HOOK=check-read-state 1 hold"}, "check")
+	f.Await(check, "hook check-read-state")
+	f.Write("ALTER TABLE t DROP note; RENAME TABLE gone TO renamed; CREATE TABLE fresh (id INT PRIMARY KEY); INSERT INTO fresh VALUES (1)")
+	f.Wait()
+	fmt.Fprintln(check.Stdin)
+	f.Exits(check, 0)
 }

@@ -22,15 +22,56 @@ import (
 )
 
 // Check makes the checks of a start, by the same code, and goes on past each that fails.
-func (p *Pipeline) Check(ctx context.Context) *check.Report { return p.check(ctx, p.newSession()) }
+//
+// A leader may follow DDL meanwhile, and the target's tables then no longer fit the records that the check has read. So a
+// check that has found errors is made again if the records have changed under it.
+func (p *Pipeline) Check(ctx context.Context) *check.Report {
+	const mostTries = 5
+	for try := 1; ; try++ {
+		r, outdated := p.checkOnce(ctx)
+		if !outdated || try == mostTries {
+			return r
+		}
+	}
+}
 
-func (p *Pipeline) check(ctx context.Context, s *session.Session) *check.Report {
-	r := &check.Report{}
+func (p *Pipeline) checkOnce(ctx context.Context) (r *check.Report, outdated bool) {
+	s := p.newSession()
 	defer s.Close()
+	r, before := p.check(ctx, s)
+	if len(r.Errors) == 0 || before == nil {
+		return r, false
+	}
+	now, err := s.Store.Load(ctx, true)
+	return r, err == nil && now != nil && (now.Intent != nil && now.Leader != "" || !maps.Equal(before, shapesOf(now)))
+}
+
+// shapes tells what the records demand of each target table.
+type shapes map[schema.Name]string
+
+// shapesOf returns nil for a pipeline without a state.
+func shapesOf(state *target.State) shapes {
+	if state == nil {
+		return nil
+	}
+	found := shapes{}
+	for _, t := range state.Tables {
+		if found[t.Slot()] = t.State().String(); t.Definition != nil {
+			found[t.Slot()] += " " + t.Definition.Create
+		}
+	}
+	return found
+}
+
+// check also returns the shapes that it has compared the target with.
+func (p *Pipeline) check(ctx context.Context, s *session.Session) (*check.Report, shapes) {
+	r := &check.Report{}
 	defer r.Tidy()
 	store, state := p.checkTarget(ctx, s, r)
+	read := shapesOf(state)
+	p.Hook.At("check-read-state")
 	if !p.checkSource(ctx, s, r, state) || r.Fail(s.DescribeTarget(ctx)) {
-		return r
+		return r, nil
 	}
 	r.Advise(s.Source.Advice(ctx, s.Tables.Rules, s.Store))
 	r.Advise(p.Config.Limits.Unmeasured(ctx))
@@ -55,7 +96,7 @@ func (p *Pipeline) check(ctx context.Context, s *session.Session) *check.Report 
 	if !fault.Is(listing, fault.SameTables) {
 		checkTables(ctx, s, store, r, state, chosen)
 	}
-	return r
+	return r, read
 }
 
 // checkTarget returns no store if the target does not answer or its state is damaged, and a blind one if the account may not read the state.

@@ -22,7 +22,9 @@ func (p *Pipeline) runDaemon(ctx context.Context, instance *pipeline.Pipeline) e
 		return err
 	}
 	last := &Pipeline{Config: *instance.Config, Log: p.Log, Meter: p.Meter, Hook: p.Hook} // It may have been reloaded.
-	r := last.check(ctx, session.New(&instance.Settings))
+	s := session.New(&instance.Settings)
+	defer s.Close()
+	r, _ := last.check(ctx, s)
 	if !slices.ContainsFunc(r.Errors, func(f *fault.Error) bool { return f.Code == first.Cause.Code }) {
 		r.Errors = slices.Insert(r.Errors, 0, first.Cause)
 	}
