@@ -18,6 +18,7 @@ const (
 	ConnectionFailed Code = "connection_failed"
 	ServerBusy       Code = "server_busy"
 	LeaseLost        Code = "lease_lost"
+	SourceNeeded     Code = "source_needed"
 )
 
 // Faults that need a person.
@@ -84,7 +85,7 @@ const (
 
 // Transient reports whether trying again, with nothing changed, can succeed.
 func (c Code) Transient() bool {
-	return c == ConnectionFailed || c == ServerBusy || c == LeaseLost
+	return c == ConnectionFailed || c == ServerBusy || c == LeaseLost || c == SourceNeeded
 }
 
 // Error says what failed and what to do about it.

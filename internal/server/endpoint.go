@@ -39,7 +39,12 @@ type Endpoint struct {
 	SSLKey       string
 	// Timeout is a duration, or "" for the default. See Patience.
 	Timeout string
+	// Generation, unless it is 0, has a relay answer as the server whose binlog it keeps under that number. No URL sets it.
+	Generation int
 }
+
+// GenerationPrefix and a number make the database by which a login asks a relay for a generation.
+const GenerationPrefix = "generation_"
 
 // DefaultPatience is the Patience of an Endpoint without a Timeout.
 const DefaultPatience = 10 * time.Second

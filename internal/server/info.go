@@ -22,11 +22,16 @@ type Info struct {
 	// FoldsNames is set when table and database names ignore letter case.
 	FoldsNames bool
 	Service    Service
+	// Relay is set for a relay of replicatord. All else then describes the server whose binlog it keeps.
+	Relay bool
 	// Profiles is set if the server has SHOW PROFILES.
 	Profiles bool
 	// snapshotIsolation is MariaDB's innodb_snapshot_isolation, which is on by default from 11.6.
 	snapshotIsolation bool
 }
+
+// RelayVariable is the global variable that only a relay has.
+const RelayVariable = "replicatord_relay"
 
 // Describe asks a server what it is.
 func Describe(ctx context.Context, conn *sql.Conn) (Info, error) {
@@ -39,7 +44,7 @@ func Describe(ctx context.Context, conn *sql.Conn) (Info, error) {
 
 func describeSQL() string {
 	return variablesSQL("version", "server_uuid", "server_id", "lower_case_table_names", "innodb_snapshot_isolation",
-		"have_profiling", "hostname", "port", "server_uid", "basedir", "aurora_version", "aad_auth_only", "cloudsql_iam_authentication")
+		"have_profiling", "hostname", "port", "server_uid", "basedir", "aurora_version", "aad_auth_only", "cloudsql_iam_authentication", RelayVariable)
 }
 
 // infoOf reads the result of describeSQL.
@@ -53,6 +58,7 @@ func infoOf(v Record) (Info, error) {
 		FoldsNames: v["lower_case_table_names"] != "0",
 		Service:    serviceOf(v),
 		Profiles:   v["have_profiling"] == "YES",
+		Relay:      v[RelayVariable] != "",
 
 		snapshotIsolation: v["innodb_snapshot_isolation"] == "ON",
 	}

@@ -92,6 +92,10 @@ func logIn(ctx context.Context, socket net.Conn, e Endpoint, moreCapabilities ui
 		return nil, 0, err
 	}
 	capabilities := baseCapabilities | moreCapabilities | g.capabilities&gomysql.CLIENT_CONNECT_ATTRS
+	var database string
+	if e.Generation != 0 {
+		capabilities, database = capabilities|gomysql.CLIENT_CONNECT_WITH_DB, fmt.Sprintf("%s%d\x00", GenerationPrefix, e.Generation)
+	}
 	switch offered := g.capabilities&gomysql.CLIENT_SSL != 0; {
 	case e.SSLMode == Disabled, e.SSLMode == Preferred && !offered:
 	case !offered:
@@ -101,7 +105,7 @@ func logIn(ctx context.Context, socket net.Conn, e Endpoint, moreCapabilities ui
 		err = l.startTLS(ctx, e, capabilities)
 	}
 	if err == nil {
-		err = l.introduce(e.User, capabilities, g)
+		err = l.introduce(e.User, database, capabilities, g)
 	}
 	if err == nil {
 		err = l.authenticate()
@@ -131,8 +135,8 @@ func (l *login) startTLS(ctx context.Context, e Endpoint, capabilities uint32) e
 	return e.explainCertificate(secure.HandshakeContext(ctx), config.RootCAs)
 }
 
-// introduce answers the greeting. The server switches to the account's plugin if that is another.
-func (l *login) introduce(user string, capabilities uint32, g greeting) error {
+// introduce answers the greeting. The database is empty, or ends with its NUL. The server switches to the account's plugin if that is another.
+func (l *login) introduce(user, database string, capabilities uint32, g greeting) error {
 	plugin := gomysql.AUTH_NATIVE_PASSWORD
 	if g.plugin == gomysql.AUTH_CACHING_SHA2_PASSWORD {
 		plugin = g.plugin
@@ -142,7 +146,7 @@ func (l *login) introduce(user string, capabilities uint32, g greeting) error {
 		return err
 	}
 	counted := gomysql.PutLengthEncodedString
-	response := slices.Concat(responseHeader(capabilities), []byte(user+"\x00"), counted(proof), []byte(plugin+"\x00"))
+	response := slices.Concat(responseHeader(capabilities), []byte(user+"\x00"), counted(proof), []byte(database+plugin+"\x00"))
 	if capabilities&gomysql.CLIENT_CONNECT_ATTRS != 0 {
 		response = append(response, counted(slices.Concat(counted([]byte("program_name")), counted([]byte("replicatord"))))...)
 	}

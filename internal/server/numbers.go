@@ -21,6 +21,7 @@ const (
 	ErrDuplicateKey           = 1062
 	ErrNoSuchKey              = 1176
 	ErrDeadlock               = 1213
+	ErrNotSupported           = 1235
 	ErrBinlogRead             = 1236
 	ErrDefinitionChanged      = 1412
 	ErrTriggerInOtherDatabase = 1435
@@ -97,7 +98,22 @@ var toldByText = []struct {
 		[]uint16{errUnknown, 1180}, regexp.MustCompile(`^(wsrep_max_ws_rows|Maximum writeset size) exceeded`), // Galera
 		fault.ServerLimit, "a transaction exceeds the cluster's limit on a write set", "raise wsrep_max_ws_size or wsrep_max_ws_rows on the target",
 	},
+	{
+		[]uint16{ErrNotSupported}, regexp.MustCompile(`^` + RelayCannotAnswer),
+		fault.SourceNeeded, "the work at hand has a question that a relay cannot answer", "it goes on by itself once the source answers; give a relay's address only as the relay",
+	},
+	{
+		[]uint16{errUnknown}, regexp.MustCompile(`^` + RelayInterrupts),
+		fault.ConnectionFailed, "the relay cannot go on from here for now", retrying + "read the relay's log",
+	},
 }
+
+// These begin a relay's own errors. After the second a reader should connect again: the relay is fetching a damaged
+// file anew, or the generation that was asked for has ended.
+const (
+	RelayCannotAnswer = "A relay answers only questions about its binlog"
+	RelayInterrupts   = "The relay has interrupted the stream"
+)
 
 const retrying = "replicatord retries by itself; if this lasts, "
 

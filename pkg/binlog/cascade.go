@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -24,7 +25,7 @@ type CascadeGuard func(ParentChange) error
 
 // guardCascades passes a rows event to its table's guard. It needs no definition, so it also works for a table that is
 // not replicated.
-func (d *decoder) guardCascades(m *tableMap, form rowsForm, count uint64, in input) error {
+func (d *decoder) guardCascades(m *tableMap, form rowsForm, count uint64, in logevent.Fields) error {
 	change := ParentChange{Deletes: !form.after, XA: d.txn.xa != ""}
 	if form.after && count == uint64(len(m.layout)) {
 		change.Changed = changedColumns(m.layout, form, in)
@@ -33,10 +34,10 @@ func (d *decoder) guardCascades(m *tableMap, form rowsForm, count uint64, in inp
 }
 
 // readLayout returns nil if the table map alone does not tell the size of every value.
-func readLayout(types []byte, metadata input) []column {
+func readLayout(types []byte, metadata logevent.Fields) []column {
 	layout := make([]column, len(types))
 	for i, wireType := range types {
-		if layout[i] = readColumn(wireType, &metadata); layout[i].kind == 0 || layout[i].old || metadata.short {
+		if layout[i] = readColumn(wireType, &metadata); layout[i].kind == 0 || layout[i].old || metadata.Short {
 			return nil
 		}
 	}
@@ -44,27 +45,27 @@ func readLayout(types []byte, metadata input) []column {
 }
 
 // changedColumns compares the stored values in the images of an update event. It returns nil if it cannot read them.
-func changedColumns(layout []column, form rowsForm, in input) []bool {
+func changedColumns(layout []column, form rowsForm, in logevent.Fields) []bool {
 	size := uint64(len(layout)+7) / 8
-	beforeColumns, afterColumns := in.bytes(size), in.bytes(size)
-	if in.short || len(layout) == 0 {
+	beforeColumns, afterColumns := in.Bytes(size), in.Bytes(size)
+	if in.Short || len(layout) == 0 {
 		return nil
 	}
 	if form.compressed {
 		var err error
-		if in.rest, err = inflate(in.rest); err != nil {
+		if in.Rest, err = inflate(in.Rest); err != nil {
 			return nil
 		}
 	}
 	changed := make([]bool, len(layout))
-	for len(in.rest) > 0 {
-		left := len(in.rest)
+	for len(in.Rest) > 0 {
+		left := len(in.Rest)
 		before := storedValues(layout, beforeColumns, &in)
-		if form.partialJSON && in.length()&1 != 0 {
-			in.bytes((jsonColumns(layout) + 7) / 8)
+		if form.partialJSON && in.Length()&1 != 0 {
+			in.Bytes((jsonColumns(layout) + 7) / 8)
 		}
 		after := storedValues(layout, afterColumns, &in)
-		if in.short || len(in.rest) == left {
+		if in.Short || len(in.Rest) == left {
 			return nil
 		}
 		for i := range changed {
@@ -76,17 +77,17 @@ func changedColumns(layout []column, form rowsForm, in input) []bool {
 }
 
 // storedValues splits one image. A value is nil if it is NULL or not logged.
-func storedValues(layout []column, logged []byte, in *input) [][]byte {
+func storedValues(layout []column, logged []byte, in *logevent.Fields) [][]byte {
 	var columns []int
 	for i := range layout {
 		if bit(logged, i) {
 			columns = append(columns, i)
 		}
 	}
-	values, nulls := make([][]byte, len(layout)), in.bytes(uint64(len(columns)+7)/8)
+	values, nulls := make([][]byte, len(layout)), in.Bytes(uint64(len(columns)+7)/8)
 	for n, i := range columns {
-		if !in.short && !bit(nulls, n) {
-			values[i] = in.bytes(layout[i].fixed + in.uint(layout[i].prefix))
+		if !in.Short && !bit(nulls, n) {
+			values[i] = in.Bytes(layout[i].fixed + in.Uint(layout[i].prefix))
 		}
 	}
 	return values

@@ -2,15 +2,13 @@ package binlog
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"math"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -29,7 +27,7 @@ type decoder struct {
 	// holds GTIDs.
 	at, boundary position.Position
 	described    bool // a format description has arrived
-	checksummed  bool
+	checksummed  logevent.Checksumming
 	resuming     bool // events before Config.From are being skipped
 
 	pending *pendingBatch // nil between transactions
@@ -64,39 +62,30 @@ func (d *decoder) event(raw []byte) error {
 }
 
 func (d *decoder) decode(raw []byte) error {
-	e, ok := parseEvent(raw)
+	e, ok := logevent.Parse(raw)
 	if !ok {
 		return cell.ErrMalformed
 	}
-	const sumSize = 4
-	if e.kind == formatEvent {
-		if len(e.body) <= sumSize {
+	if e.Kind == logevent.Format {
+		if d.checksummed, ok = e.Checksumming(); !ok {
 			return cell.ErrMalformed
 		}
-		d.checksummed = e.body[len(e.body)-sumSize-1] == 1
 	}
-	var sum uint32
-	if d.checksummed {
-		if len(e.body) < sumSize {
-			return cell.ErrMalformed
-		}
-		e.body = e.body[:len(e.body)-sumSize]
-		if sum = crc32.ChecksumIEEE(raw[:len(raw)-sumSize]); sum != binary.LittleEndian.Uint32(raw[len(raw)-sumSize:]) {
-			return d.unreadable("the next event fails its checksum")
-		}
-	} else {
-		sum = crc32.ChecksumIEEE(raw)
+	sum, sound := d.checksummed.Sum(raw)
+	if !sound {
+		return d.unreadable("the next event fails its checksum")
 	}
+	e.Body = d.checksummed.Body(raw)
 	switch {
-	case e.kind == rotateEvent:
+	case e.Kind == logevent.Rotate:
 		return d.rotate(e)
-	case e.kind == formatEvent:
+	case e.Kind == logevent.Format:
 		return d.format(e)
-	case e.kind == heartbeatEvent || e.flags&artificialFlag != 0 && e.kind == gtidListEvent:
+	case e.Kind == logevent.Heartbeat || e.Flags&logevent.ArtificialFlag != 0 && e.Kind == logevent.GTIDList:
 		return d.heartbeat(e)
-	case e.kind == encryptionEvent && e.end == 0: // MariaDB repeats it for a reader that starts inside the file
+	case e.Kind == logevent.StartEncryption && e.End == 0: // MariaDB repeats it for a reader that starts inside the file
 		return nil
-	case e.flags&artificialFlag == 0:
+	case e.Flags&logevent.ArtificialFlag == 0:
 		d.advance(e, uint64(len(raw)), sum)
 	}
 	if d.resuming {
@@ -105,19 +94,10 @@ func (d *decoder) decode(raw []byte) error {
 	return d.dispatch(e)
 }
 
-// widen restores the bits that an event's 32-bit offset lacks.
-func widen(previous uint64, low uint32) uint64 {
-	offset := previous&^math.MaxUint32 | uint64(low)
-	if offset+1<<31 < previous {
-		offset += 1 << 32
-	}
-	return offset
-}
-
-func (d *decoder) advance(e event, size uint64, sum uint32) {
+func (d *decoder) advance(e logevent.Event, size uint64, sum uint32) {
 	d.at.Offset += size
-	if e.end != 0 { // MariaDB 11 leaves it out inside a transaction
-		d.at.Offset = widen(d.at.Offset, e.end)
+	if e.End != 0 { // MariaDB 11 leaves it out inside a transaction
+		d.at.Offset = logevent.Widen(d.at.Offset, e.End)
 	}
 	d.at.Fingerprint.Start, d.at.Fingerprint.Sum = d.at.Offset-size, sum
 }
@@ -134,32 +114,31 @@ func (d *decoder) resume() error {
 	return nil
 }
 
-func (d *decoder) rotate(e event) error {
-	in := input{rest: e.body}
-	offset := in.uint(8)
+func (d *decoder) rotate(e logevent.Event) error {
+	file, offset, ok := e.Rotation()
 	switch {
-	case in.short:
+	case !ok:
 		return cell.ErrMalformed
 	case d.resuming && d.described:
 		return Replaced(d.config.From)
 	case d.txn.active:
 		return d.unreadable("the file ends inside a transaction")
 	}
-	d.at.File, d.at.Offset, d.at.Fingerprint = string(in.rest), offset, position.Fingerprint{}
+	d.at.File, d.at.Offset, d.at.Fingerprint = file, offset, position.Fingerprint{}
 	return nil
 }
 
-func (d *decoder) format(e event) error {
+func (d *decoder) format(e logevent.Event) error {
 	from := d.config.From
-	if d.config.byOffset() && d.at.File == from.File && from.Fingerprint.Created != 0 && from.Fingerprint.Created != e.time {
+	if d.config.byOffset() && d.at.File == from.File && from.Fingerprint.Created != 0 && from.Fingerprint.Created != e.Time {
 		return Replaced(d.config.From)
 	}
 	clear(d.maps) // table ids start over when the server does
-	d.at.Fingerprint.Created = e.time
-	d.at.Offset = max(d.at.Offset, uint64(e.end))
+	d.at.Fingerprint.Created = e.Time
+	d.at.Offset = max(d.at.Offset, uint64(e.End))
 	first := !d.described
 	d.described = true
-	d.lifecycle.started = d.lifecycle.started || first && writtenAtStartup(e)
+	d.lifecycle.started = d.lifecycle.started || first && e.WrittenAtStartup()
 	// MariaDB's list of GTIDs follows. It cannot start a reader before that list if the file is encrypted.
 	if first || d.txn.active || d.source.MariaDB {
 		return nil
@@ -169,14 +148,14 @@ func (d *decoder) format(e event) error {
 
 // heartbeat handles a heartbeat or an artificial GTID list. Both also tell how far the source has skipped over
 // transactions that we already have.
-func (d *decoder) heartbeat(e event) error {
+func (d *decoder) heartbeat(e logevent.Event) error {
 	if d.resuming {
 		return Replaced(d.config.From)
 	}
 	if d.txn.active {
 		return nil
 	}
-	if offset := widen(d.at.Offset, e.end); offset > d.at.Offset && (e.kind != heartbeatEvent || string(e.body) == d.at.File) {
+	if offset := logevent.Widen(d.at.Offset, e.End); offset > d.at.Offset && (e.Kind != logevent.Heartbeat || string(e.Body) == d.at.File) {
 		d.at.Offset, d.at.Fingerprint.Start, d.at.Fingerprint.Sum = offset, 0, 0
 	}
 	return d.advanceBoundary()
@@ -189,26 +168,26 @@ func (d *decoder) inStartFile() bool {
 	return from.Server == d.at.Server && from.File == d.at.File && from.Fingerprint.Created != 0 && from.Fingerprint.Created == d.at.Fingerprint.Created
 }
 
-func (d *decoder) dispatch(e event) error {
-	switch e.kind {
-	case gtidEvent, anonymousEvent, taggedGTIDEvent, mariaGTIDEvent:
+func (d *decoder) dispatch(e logevent.Event) error {
+	switch e.Kind {
+	case logevent.MySQLGTID, logevent.AnonymousGTID, logevent.TaggedGTID, logevent.MariaDBGTID:
 		return d.begin(e)
-	case gtidListEvent:
+	case logevent.GTIDList:
 		if d.txn.active {
 			return nil
 		}
 		return d.followDomains(e)
-	case stopEvent, previousGTIDs, checkpointEvent:
-		d.lifecycle.stopped = d.lifecycle.stopped || e.kind == stopEvent
+	case logevent.Stop, logevent.PreviousGTIDs, logevent.Checkpoint:
+		d.lifecycle.stopped = d.lifecycle.stopped || e.Kind == logevent.Stop
 		if d.txn.active {
 			return nil
 		}
 		return d.advanceBoundary()
-	case intvarEvent, randEvent, userVarEvent, rowsQueryEvent, annotateEvent, contextEvent, viewChangeEvent, encryptionEvent:
+	case logevent.Intvar, logevent.Rand, logevent.UserVar, logevent.RowsQuery, logevent.Annotate, logevent.Context, logevent.ViewChange, logevent.StartEncryption:
 		return nil // they only describe other events
-	case beginLoadEvent, appendBlockEvent, deleteFileEvent:
+	case logevent.BeginLoad, logevent.AppendBlock, logevent.DeleteFile:
 		return nil // they hold the file of a LOAD DATA that was logged as a statement
-	case incidentEvent:
+	case logevent.Incident:
 		// MariaDB logs an incident without a GTID, and so sends it to a reader whose position was taken right after it.
 		if d.inStartFile() && d.at.Offset <= d.config.From.Offset {
 			return nil
@@ -216,39 +195,39 @@ func (d *decoder) dispatch(e event) error {
 		return fault.New(fault.BinlogIncomplete, d.place()+": the source reports that changes are missing from its binlog",
 			"read the source's error log, then run `replicatord refresh --all --in-place`")
 	}
-	if handle := d.handler(e.kind); handle != nil {
+	if handle := d.handler(e.Kind); handle != nil {
 		if !d.txn.active {
-			return d.unreadable(fmt.Sprintf("an event of type %d lies outside any transaction", e.kind))
+			return d.unreadable(fmt.Sprintf("an event of type %d lies outside any transaction", e.Kind))
 		}
 		return handle(d, e)
 	}
-	if e.flags&ignorableFlag != 0 {
+	if e.Flags&logevent.IgnorableFlag != 0 {
 		return nil
 	}
-	return d.unreadable(fmt.Sprintf("event type %d is unknown", e.kind))
+	return d.unreadable(fmt.Sprintf("event type %d is unknown", e.Kind))
 }
 
 // handler returns what decodes an event that belongs inside a transaction.
-func (*decoder) handler(kind byte) func(*decoder, event) error {
+func (*decoder) handler(kind logevent.Kind) func(*decoder, logevent.Event) error {
 	switch {
-	case kind == tableMapEvent:
-		return func(d *decoder, e event) error {
+	case kind == logevent.TableMap:
+		return func(d *decoder, e logevent.Event) error {
 			defer d.watchMerges(e) // once the map is known
 			return d.tableMap(e)
 		}
-	case kind >= writeRowsV2 && kind <= deleteRowsV2, kind >= writeRowsV1 && kind <= deleteRowsV1,
-		kind == partialUpdateRows, kind >= compressedWriteRowsV1 && kind <= compressedDeleteRowsV2:
-		return func(d *decoder, e event) error {
+	case kind >= logevent.WriteRowsV2 && kind <= logevent.DeleteRowsV2, kind >= logevent.WriteRowsV1 && kind <= logevent.DeleteRowsV1,
+		kind == logevent.PartialUpdateRows, kind >= logevent.CompressedWriteRowsV1 && kind <= logevent.CompressedDeleteRowsV2:
+		return func(d *decoder, e logevent.Event) error {
 			d.watchMerges(e)
 			return d.rows(e)
 		}
-	case kind == queryEvent, kind == compressedQueryEvent, kind == executeLoadEvent:
+	case kind == logevent.Query, kind == logevent.CompressedQuery, kind == logevent.ExecuteLoad:
 		return (*decoder).query
-	case kind == xidEvent:
-		return func(d *decoder, _ event) error { return d.commit() }
-	case kind == xaPrepareEvent:
+	case kind == logevent.XID:
+		return func(d *decoder, _ logevent.Event) error { return d.commit() }
+	case kind == logevent.XAPrepare:
 		return (*decoder).prepare
-	case kind == payloadEvent:
+	case kind == logevent.Payload:
 		return (*decoder).payload
 	}
 	return nil

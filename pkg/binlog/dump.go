@@ -11,6 +11,7 @@ import (
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
@@ -21,8 +22,8 @@ const (
 	longestHeartbeat = 500 * time.Millisecond
 	// A buffer that one large event grew past this size is freed.
 	keptBuffer = 4 << 20
-	maxEvent   = 1<<30 + 1<<20
-	fileStart  = 4
+	// sendAnnotations is MariaDB's BINLOG_SEND_ANNOTATE_ROWS_EVENT.
+	sendAnnotations = 2
 )
 
 // dump is a connection on which the source sends its binlog.
@@ -57,7 +58,11 @@ func startDump(ctx context.Context, config Config, gtids gtidSet) (*dump, error)
 		return nil, err
 	}
 	d := &dump{wire: wire, from: from, lostGTIDs: func() bool { return lacksGTIDs(ctx, config.Source) }}
-	command, err := dumpCommand(from, gtids, config.Seek && from.Server == wire.Info.Identity)
+	var flags byte
+	if config.verbatim && wire.Info.MariaDB {
+		flags = sendAnnotations
+	}
+	command, err := dumpCommand(from, gtids, config.Seek && from.Server == wire.Info.Identity, flags)
 	if err != nil {
 		return nil, err
 	}
@@ -74,11 +79,11 @@ func lacksGTIDs(ctx context.Context, endpoint server.Endpoint) bool {
 	return s.Mode() == position.File
 }
 
-func dumpCommand(from position.Position, gtids gtidSet, seek bool) ([]byte, error) {
+func dumpCommand(from position.Position, gtids gtidSet, seek bool, flags byte) ([]byte, error) {
 	le := binary.LittleEndian
 	// A server may disconnect a reader when another connects with the same server id, so each picks a random one.
 	id := 1<<31 | rand.Uint32() //nolint:gosec // not a secret
-	file, offset := "", uint64(fileStart)
+	file, offset := "", uint64(logevent.FileStart)
 	if from.Mode == position.GTID {
 		if seek {
 			file, offset = from.File, from.Offset
@@ -96,7 +101,7 @@ func dumpCommand(from position.Position, gtids gtidSet, seek bool) ([]byte, erro
 		file, offset = from.File, resumeOffset(from)
 	}
 	command := le.AppendUint32([]byte{gomysql.COM_BINLOG_DUMP}, uint32(offset))
-	return append(le.AppendUint32(append(command, 0, 0), id), file...), nil
+	return append(le.AppendUint32(append(command, flags, 0), id), file...), nil
 }
 
 // resumeOffset returns the offset to ask for. It lies one event before the position, so that the fingerprint can be
@@ -107,7 +112,7 @@ func resumeOffset(from position.Position) uint64 {
 		offset = from.Fingerprint.Start
 	}
 	if offset > math.MaxUint32 {
-		return fileStart
+		return logevent.FileStart
 	}
 	return offset
 }
@@ -117,8 +122,8 @@ func resumeOffset(from position.Position) uint64 {
 // would trust the length in the header before any of those bytes have arrived.
 func (d *dump) Write(p []byte) (int, error) {
 	const step = 16
-	if need := len(d.packet) + len(p); need > cap(d.packet) && len(d.packet) > headerSize && d.packet[0] == gomysql.OK_HEADER {
-		size := 1 + int(binary.LittleEndian.Uint32(d.packet[1+sizeOffset:]))
+	if need := len(d.packet) + len(p); need > cap(d.packet) && len(d.packet) > logevent.HeaderSize && d.packet[0] == gomysql.OK_HEADER {
+		size := 1 + int(logevent.ReadHeader(d.packet[1:]).Size)
 		for size/step >= need {
 			size /= step
 		}
@@ -132,19 +137,28 @@ func (d *dump) Write(p []byte) (int, error) {
 
 // feed reads one event and decodes it.
 func (d *dump) feed(to *decoder) error {
+	raw, err := d.next()
+	if err != nil {
+		return err
+	}
+	return to.event(raw)
+}
+
+// next returns an event, which is valid until the next call.
+func (d *dump) next() ([]byte, error) {
 	if d.packet = d.packet[:0]; cap(d.packet) > keptBuffer {
 		d.packet = nil
 	}
 	if err := d.wire.ReadPacket(d); err != nil {
-		return fault.At("source binlog", err)
+		return nil, fault.At("source binlog", err)
 	}
 	if err := server.PacketError(d.packet); err != nil {
-		return fault.At("source binlog", d.explain(err))
+		return nil, fault.At("source binlog", d.explain(err))
 	}
 	if d.packet[0] != gomysql.OK_HEADER {
-		return fault.New(fault.ConnectionFailed, "the source ended the binlog stream", "replicatord retries by itself")
+		return nil, fault.New(fault.ConnectionFailed, "the source ended the binlog stream", "replicatord retries by itself")
 	}
-	return to.event(d.packet[1:])
+	return d.packet[1:], nil
 }
 
 // The source gives one error number for a history that has diverged and for a purged one. Only the text differs.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/support/fuzzing"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -30,7 +31,7 @@ var layouts = []struct {
 
 // mirror makes up the definition that fits a logged layout.
 func mirror(types, metadata []byte) *schema.Table {
-	t, in := &schema.Table{}, input{rest: metadata}
+	t, in := &schema.Table{}, logevent.Fields{Rest: metadata}
 	for _, wireType := range types {
 		c := readColumn(wireType, &in)
 		base := map[uint64]string{1: "tinyint", 2: "smallint", 3: "mediumint", 4: "int", 8: "bigint"}[c.fixed]
@@ -42,17 +43,17 @@ func mirror(types, metadata []byte) *schema.Table {
 	return t
 }
 
-func framed(kind byte, body []byte) []byte {
-	raw := make([]byte, headerSize, headerSize+len(body))
-	raw[4] = kind
-	binary.LittleEndian.PutUint32(raw[sizeOffset:], uint32(headerSize+len(body)))
-	return append(raw, body...)
+// sizeOffset is where a header has its event's size.
+const sizeOffset = 9
+
+func framed(kind logevent.Kind, body []byte) []byte {
+	return logevent.Checksumming(false).Build(logevent.Header{Kind: kind}, body)
 }
 
-func queryOf(sql string) []byte { return framed(queryEvent, append(make([]byte, 14), sql...)) }
+func queryOf(sql string) []byte { return framed(logevent.Query, append(make([]byte, 14), sql...)) }
 
 // transactionOf is the events after a GTID that write these rows.
-func transactionOf(types, metadata []byte, kind byte, rows []byte) [][]byte {
+func transactionOf(types, metadata []byte, kind logevent.Kind, rows []byte) [][]byte {
 	id := "\x01\x00\x00\x00\x00\x00\x00\x00"
 	tableMap := slices.Concat([]byte(id+"\x01d\x00\x01t\x00"), []byte{byte(len(types))}, types, []byte{byte(len(metadata))}, metadata)
 	form, head := formOf(kind), []byte(id)
@@ -63,10 +64,10 @@ func transactionOf(types, metadata []byte, kind byte, rows []byte) [][]byte {
 	if head = slices.Concat(head, []byte{byte(len(types))}, all); form.before && form.after {
 		head = append(head, all...)
 	}
-	return [][]byte{queryOf("BEGIN"), framed(tableMapEvent, tableMap), framed(kind, append(head, rows...)), framed(xidEvent, nil)}
+	return [][]byte{queryOf("BEGIN"), framed(logevent.TableMap, tableMap), framed(kind, append(head, rows...)), framed(logevent.XID, nil)}
 }
 
-var gtidOf = framed(gtidEvent, make([]byte, 49))
+var gtidOf = framed(logevent.MySQLGTID, make([]byte, 49))
 
 // decodeAll returns the cells of all new rows.
 func decodeAll(t *testing.T, table *schema.Table, mariaDB bool, events [][]byte) (cells []string, err error) {
@@ -112,7 +113,7 @@ func everyLayout() (types, metadata, row []byte, cells []string) {
 
 func TestEveryLayout(t *testing.T) {
 	types, metadata, row, want := everyLayout()
-	got, err := decodeAll(t, mirror(types, metadata), false, append([][]byte{gtidOf}, transactionOf(types, metadata, writeRowsV2, row)...))
+	got, err := decodeAll(t, mirror(types, metadata), false, append([][]byte{gtidOf}, transactionOf(types, metadata, logevent.WriteRowsV2, row)...))
 	if !slices.Equal(got, want) || err != nil {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
@@ -121,16 +122,16 @@ func TestEveryLayout(t *testing.T) {
 // FuzzRows gives the row decoder a definition for any layout.
 func FuzzRows(f *testing.F) {
 	for _, l := range layouts {
-		f.Add([]byte{l.wireType}, []byte(l.metadata), byte(writeRowsV1), []byte("\x00"+l.value))
+		f.Add([]byte{l.wireType}, []byte(l.metadata), byte(logevent.WriteRowsV1), []byte("\x00"+l.value))
 	}
 	types, metadata, row, _ := everyLayout()
-	f.Add(types, metadata, byte(updateRowsV2), slices.Concat(row, row))
-	f.Add([]byte{245}, []byte{1}, byte(partialUpdateRows), []byte("\x00\x02\x04\x01"+"\x01\x01\x00\x06\x00\x01$\x02\x04\x02"))
-	f.Add([]byte{}, []byte{}, byte(writeRowsV1), []byte{0})
-	f.Add([]byte{3}, []byte{}, byte(compressedWriteRowsV1), []byte("\x89\x05\x01\x05\x00\xfa\xff\x00abcd"))
+	f.Add(types, metadata, byte(logevent.UpdateRowsV2), slices.Concat(row, row))
+	f.Add([]byte{245}, []byte{1}, byte(logevent.PartialUpdateRows), []byte("\x00\x02\x04\x01"+"\x01\x01\x00\x06\x00\x01$\x02\x04\x02"))
+	f.Add([]byte{}, []byte{}, byte(logevent.WriteRowsV1), []byte{0})
+	f.Add([]byte{3}, []byte{}, byte(logevent.CompressedWriteRowsV1), []byte("\x89\x05\x01\x05\x00\xfa\xff\x00abcd"))
 	f.Fuzz(func(t *testing.T, types, metadata []byte, kind byte, rows []byte) {
 		defer fuzzing.Bounded(t, len(types)+len(metadata)+len(rows))()
-		_, _ = decodeAll(t, mirror(types, metadata), false, append([][]byte{gtidOf}, transactionOf(types, metadata, kind, rows)...))
+		_, _ = decodeAll(t, mirror(types, metadata), false, append([][]byte{gtidOf}, transactionOf(types, metadata, logevent.Kind(kind), rows)...))
 	})
 }
 
@@ -140,22 +141,22 @@ const separator = "\xfe\xed\xfa\xce"
 // most inputs get past the header.
 func FuzzEvents(f *testing.F) {
 	types, metadata, row, _ := everyLayout()
-	rows := transactionOf(types, metadata, writeRowsV2, row)
+	rows := transactionOf(types, metadata, logevent.WriteRowsV2, row)
 	packer, err := zstd.NewWriter(nil)
 	if err != nil {
 		f.Fatal(err)
 	}
-	maria := framed(mariaGTIDEvent, []byte("\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x40\x01\x00\x00\x00\x01\x00x"))
-	huge := framed(xidEvent, make([]byte, 200))
+	maria := framed(logevent.MariaDBGTID, []byte("\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x40\x01\x00\x00\x00\x01\x00x"))
+	huge := framed(logevent.XID, make([]byte, 200))
 	copy(huge[sizeOffset:], "\x00\x00\x00\x3f\x00\x00\x00\x00\x01")
 	for _, events := range [][][]byte{
-		slices.Concat([][]byte{framed(rotateEvent, []byte("\x04\x00\x00\x00\x00\x00\x00\x00b.1")), framed(formatEvent, make([]byte, 9)), gtidOf}, rows),
-		{gtidOf, framed(payloadEvent, packer.EncodeAll(slices.Concat(rows...), []byte{2, 1, 0, 0})), framed(heartbeatEvent, []byte("b.1"))},
-		{gtidOf, framed(payloadEvent, slices.Concat([]byte{0}, slices.Concat(rows...)))},
-		{maria, rows[1], rows[2], queryOf("XA END X'78',X'',1"), framed(xaPrepareEvent, []byte{0})},
+		slices.Concat([][]byte{framed(logevent.Rotate, []byte("\x04\x00\x00\x00\x00\x00\x00\x00b.1")), framed(logevent.Format, make([]byte, 9)), gtidOf}, rows),
+		{gtidOf, framed(logevent.Payload, packer.EncodeAll(slices.Concat(rows...), []byte{2, 1, 0, 0})), framed(logevent.Heartbeat, []byte("b.1"))},
+		{gtidOf, framed(logevent.Payload, slices.Concat([]byte{0}, slices.Concat(rows...)))},
+		{maria, rows[1], rows[2], queryOf("XA END X'78',X'',1"), framed(logevent.XAPrepare, []byte{0})},
 		{gtidOf, rows[0], queryOf("SAVEPOINT a"), rows[1], rows[2], queryOf("ROLLBACK TO a"), queryOf("ROLLBACK")},
-		{framed(taggedGTIDEvent, []byte("\x02\x20\x00\x04\x04\x06\x02a\x0c\x02")), queryOf("ALTER TABLE t ADD x INT")},
-		{gtidOf, framed(queryEvent, []byte("\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x0d\x00\x00\x00\x00\x00\x04\x05\x02+1\x0c\x01d\x00d\x00DROP TABLE t"))},
+		{framed(logevent.TaggedGTID, []byte("\x02\x20\x00\x04\x04\x06\x02a\x0c\x02")), queryOf("ALTER TABLE t ADD x INT")},
+		{gtidOf, framed(logevent.Query, []byte("\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x00\x0d\x00\x00\x00\x00\x00\x04\x05\x02+1\x0c\x01d\x00d\x00DROP TABLE t"))},
 		{huge},
 	} {
 		f.Add(bytes.Join(events, []byte(separator)), bytes.Equal(events[0], maria))
@@ -164,7 +165,7 @@ func FuzzEvents(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte, mariaDB bool) {
 		events := bytes.Split(bytes.Clone(stream), []byte(separator))
 		for _, raw := range events {
-			if len(raw) >= headerSize && raw[17]&1 == 0 {
+			if len(raw) >= logevent.HeaderSize && raw[17]&1 == 0 {
 				binary.LittleEndian.PutUint32(raw[sizeOffset:], uint32(len(raw)))
 			}
 		}

@@ -4,18 +4,16 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strings"
 
 	gtids "github.com/replicatord/replicatord/internal/encoding/gtid"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
-// gtid names one transaction. On MariaDB, origin holds the domain and the server.
+// gtid is an entry in a batch's list of GTIDs.
 type gtid struct {
-	origin [16]byte
-	tag    string
-	number uint64
+	logevent.GTID
 	effect effect
 }
 
@@ -31,7 +29,7 @@ const (
 
 func deletionOf(domain uint32) gtid {
 	id := gtid{effect: deletesDomain}
-	binary.LittleEndian.PutUint32(id.origin[:], domain)
+	binary.LittleEndian.PutUint32(id.Origin[:], domain)
 	return id
 }
 
@@ -74,27 +72,17 @@ func errMalformedGTIDs(p position.Position) error {
 	return fault.New(fault.StateUnreadable, fmt.Sprintf("the GTID set %q is malformed", p.GTIDs), "restore the state database")
 }
 
-func (id gtid) mariaDB() gtids.MariaDB {
-	le := binary.LittleEndian
-	return gtids.MariaDB{Origin: gtids.Origin{Domain: le.Uint32(id.origin[:]), Server: le.Uint32(id.origin[4:])}, Sequence: id.number}
-}
-
-func (id gtid) mySQLOrigin() string {
-	o := id.origin
-	return fmt.Sprintf("%x-%x-%x-%x-%x%s", o[:4], o[4:6], o[6:8], o[8:10], o[10:], strings.TrimSuffix(":"+id.tag, ":"))
-}
-
 // named returns a GTID with its origin as text, which is formatted only once.
 func (s gtidSet) named(id gtid) gtids.ID {
-	key := gtid{origin: id.origin, tag: id.tag}
+	key := gtid{GTID: logevent.GTID{Origin: id.Origin, Tag: id.Tag}}
 	origin, known := s.origins[key]
 	if !known {
-		if origin = id.mySQLOrigin(); s.maria != nil {
-			origin = id.mariaDB().ID().Origin
+		if origin = id.MySQL().Origin; s.maria != nil {
+			origin = id.MariaDB().ID().Origin
 		}
 		s.origins[key] = origin
 	}
-	return gtids.ID{Origin: origin, Number: id.number}
+	return gtids.ID{Origin: origin, Number: id.Number}
 }
 
 func (s gtidSet) add(id gtid) {
@@ -103,9 +91,9 @@ func (s gtidSet) add(id gtid) {
 		s.mysql.Add(s.named(id))
 	case s.maria == nil:
 	case id.effect == deletesDomain:
-		s.maria.delete(id.mariaDB().Domain)
+		s.maria.delete(id.MariaDB().Domain)
 	default:
-		s.maria.add(id.mariaDB())
+		s.maria.add(id.MariaDB())
 	}
 }
 
@@ -152,12 +140,12 @@ func (s gtidSet) contains(other gtidSet) bool {
 }
 
 // text returns a transaction's GTID, or its file and offset if it has none. Kind is the type of its first event.
-func (id gtid) text(kind byte, at position.Position) string {
+func (id gtid) text(kind logevent.Kind, at position.Position) string {
 	switch kind {
-	case anonymousEvent:
+	case logevent.AnonymousGTID:
 		return fmt.Sprintf("%s:%d", at.File, at.Offset)
-	case mariaGTIDEvent:
-		return id.mariaDB().String()
+	case logevent.MariaDBGTID:
+		return id.MariaDB().String()
 	}
-	return fmt.Sprintf("%s:%d", id.mySQLOrigin(), id.number)
+	return id.MySQL().String()
 }

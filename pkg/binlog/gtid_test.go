@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
@@ -24,13 +25,13 @@ func setWithGaps(gaps int) (string, gtid) {
 	for n := 1; n <= 2*gaps+1; n += 2 {
 		fmt.Fprintf(&text, ":%d", n)
 	}
-	return text.String(), gtid{number: uint64(2*gaps + 1)}
+	return text.String(), gtid{GTID: logevent.GTID{Number: uint64(2*gaps + 1)}}
 }
 
 func TestAddingToASetWithGapsCopiesNothing(t *testing.T) {
 	text, next := setWithGaps(999)
 	set := mustParseGTIDs(t, position.GTID, text)
-	if allocations := testing.AllocsPerRun(100, func() { next.number++; set.add(next) }); allocations > 0 {
+	if allocations := testing.AllocsPerRun(100, func() { next.Number++; set.add(next) }); allocations > 0 {
 		t.Errorf("each transaction allocates %v times", allocations)
 	}
 	if !strings.HasSuffix(set.String(), ":1997:1999-2100") {
@@ -46,7 +47,7 @@ func TestAnotherServersNumberDoesNotReachAMariaDBGTID(t *testing.T) {
 		position string
 		reached  bool
 	}{{2, 4, "0-2-4", false}, {2, 5, "0-2-5", false}, {1, 4, "0-1-4", true}, {2, 6, "0-2-6", true}} {
-		read.add(gtid{origin: [16]byte{4: step.server}, number: step.number})
+		read.add(gtid{GTID: logevent.GTID{Origin: [16]byte{4: step.server}, Number: step.number}})
 		if read.String() != step.position || read.contains(wanted) != step.reached {
 			t.Errorf("at %s: got %s, reached %t", step.position, read, !step.reached)
 		}
@@ -61,7 +62,7 @@ func BenchmarkGaps(b *testing.B) {
 		b.Run(fmt.Sprint("transaction/", gaps), func(b *testing.B) {
 			end, err := newGTIDEnd(Config{From: from, UntilGTIDs: text + ":999999999999"})
 			for id := next; b.Loop(); {
-				id.number++
+				id.Number++
 				if end.add(id); err != nil || end.reached() {
 					b.Fatal("the end is reached", err)
 				}
@@ -70,7 +71,7 @@ func BenchmarkGaps(b *testing.B) {
 		b.Run(fmt.Sprint("batch/", gaps), func(b *testing.B) {
 			set, batch := mustParseGTIDs(b, position.GTID, text), &pendingBatch{gtids: []gtid{next}}
 			for b.Loop() {
-				batch.gtids[0].number++
+				batch.gtids[0].Number++
 				set.addBatch(batch)
 			}
 		})

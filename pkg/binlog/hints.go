@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	gtids "github.com/replicatord/replicatord/internal/encoding/gtid"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -54,11 +55,11 @@ type mergeWatch struct {
 }
 
 // watchMerges follows a table map or a rows event.
-func (d *decoder) watchMerges(e event) {
-	in := input{rest: e.body}
-	m, flags := d.maps[in.uint(6)], in.uint(2)
+func (d *decoder) watchMerges(e logevent.Event) {
+	in := logevent.Fields{Rest: e.Body}
+	m, flags := d.maps[in.Uint(6)], in.Uint(2)
 	w := &d.merges
-	if e.kind == tableMapEvent {
+	if e.Kind == logevent.TableMap {
 		d.noteXATable(m)
 		if m != nil && m.table != nil && m.table.Engine == "MyISAM" {
 			w.idle = append(w.idle, m)
@@ -86,10 +87,10 @@ func (d *decoder) watchMerges(e event) {
 }
 
 func (m *tableMap) columnTypes() []byte {
-	in := input{rest: m.body}
+	in := logevent.Fields{Rest: m.body}
 	for range 2 { // the database and the table
-		in.counted()
-		in.bytes(1)
+		in.Counted()
+		in.Bytes(1)
 	}
-	return in.bytes(in.length())
+	return in.Bytes(in.Length())
 }

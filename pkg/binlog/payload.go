@@ -2,13 +2,13 @@ package binlog
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"io"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 )
 
 // The window of the highest level that MySQL offers.
@@ -16,8 +16,8 @@ const maxWindow = 128 << 20
 
 // payload decodes a compressed transaction one inner event at a time, so that
 // it is never whole in memory.
-func (d *decoder) payload(e event) error {
-	stream, err := d.unpack(e.body)
+func (d *decoder) payload(e logevent.Event) error {
+	stream, err := d.unpack(e.Body)
 	if err != nil {
 		return err
 	}
@@ -28,16 +28,16 @@ func (d *decoder) payload(e event) error {
 	}()
 	for {
 		d.inner.Reset()
-		n, err := io.CopyN(&d.inner, stream, headerSize)
+		n, err := io.CopyN(&d.inner, stream, logevent.HeaderSize)
 		if n == 0 && errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err == nil {
-			size := min(binary.LittleEndian.Uint32(d.inner.Bytes()[sizeOffset:]), maxEvent)
-			_, err = io.CopyN(&d.inner, stream, int64(size)-headerSize)
+			size := min(logevent.ReadHeader(d.inner.Bytes()).Size, logevent.MaxSize)
+			_, err = io.CopyN(&d.inner, stream, int64(size)-logevent.HeaderSize)
 		}
-		inner, ok := parseEvent(d.inner.Bytes())
-		if err != nil || !ok || inner.kind == payloadEvent {
+		inner, ok := logevent.Parse(d.inner.Bytes())
+		if err != nil || !ok || inner.Kind == logevent.Payload {
 			return cell.ErrMalformed
 		}
 		if err := d.dispatch(inner); err != nil {
@@ -49,18 +49,18 @@ func (d *decoder) payload(e event) error {
 func (d *decoder) unpack(body []byte) (stream io.Reader, err error) {
 	const end, algorithmField, zstdAlgorithm, noAlgorithm = 0, 2, 0, 255
 	algorithm := uint64(noAlgorithm)
-	in := input{rest: body}
-	for field := in.length(); field != end; field = in.length() {
-		value := input{rest: in.bytes(in.length())}
+	in := logevent.Fields{Rest: body}
+	for field := in.Length(); field != end; field = in.Length() {
+		value := logevent.Fields{Rest: in.Bytes(in.Length())}
 		if field == algorithmField {
-			algorithm = value.length()
+			algorithm = value.Length()
 		}
 	}
 	switch {
-	case in.short:
+	case in.Short:
 		return nil, cell.ErrMalformed
 	case algorithm == noAlgorithm:
-		return bytes.NewReader(in.rest), nil
+		return bytes.NewReader(in.Rest), nil
 	case algorithm != zstdAlgorithm:
 		return nil, d.unreadable("its compression is unknown")
 	case d.zstd == nil:
@@ -69,7 +69,7 @@ func (d *decoder) unpack(body []byte) (stream io.Reader, err error) {
 			return nil, err
 		}
 	}
-	return d.zstd, d.zstd.Reset(&releasingReader{in.rest})
+	return d.zstd, d.zstd.Reset(&releasingReader{in.Rest})
 }
 
 // releasingReader drops its bytes once they have been read. The zstd decoder keeps its last input, which would keep a

@@ -7,25 +7,26 @@ import (
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/encoding/cell"
 	"github.com/replicatord/replicatord/internal/encoding/lineage"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
-func (d *decoder) query(e event) error {
-	in := input{rest: e.body}
-	in.bytes(8) // thread and duration
-	databaseSize, errorCode := in.uint(1), in.uint(2)
-	statusSize := in.uint(2)
-	if e.kind == executeLoadEvent {
-		in.bytes(13) // where the file's name is in the text, and what becomes of duplicates
+func (d *decoder) query(e logevent.Event) error {
+	in := logevent.Fields{Rest: e.Body}
+	in.Bytes(8) // thread and duration
+	databaseSize, errorCode := in.Uint(1), in.Uint(2)
+	statusSize := in.Uint(2)
+	if e.Kind == logevent.ExecuteLoad {
+		in.Bytes(13) // where the file's name is in the text, and what becomes of duplicates
 	}
-	status := in.bytes(statusSize)
-	database := in.bytes(databaseSize)
-	in.bytes(1)
-	text := in.rest
-	if in.short {
+	status := in.Bytes(statusSize)
+	database := in.Bytes(databaseSize)
+	in.Bytes(1)
+	text := in.Rest
+	if in.Short {
 		return cell.ErrMalformed
 	}
-	if e.kind == compressedQueryEvent {
+	if e.Kind == logevent.CompressedQuery {
 		var err error
 		if text, err = inflate(text); err != nil {
 			return err
@@ -37,8 +38,8 @@ func (d *decoder) query(e event) error {
 	}
 	s := &change.Statement{SQL: string(text), Database: string(database), At: d.place(), Failed: errorCode != 0, Commit: d.txn.commit}
 	x := readSession(status, &s.Session, d.source)
-	s.Time, s.Session.Provisional = time.Unix(int64(e.time), 0).Add(x.fraction), d.txn.provisional
-	s.Session.UsedTemporaryTable = e.flags&threadSpecificFlag != 0
+	s.Time, s.Session.Provisional = time.Unix(int64(e.Time), 0).Add(x.fraction), d.txn.provisional
+	s.Session.UsedTemporaryTable = e.Flags&logevent.ThreadSpecificFlag != 0
 	parsed := ddl.Parse(s.SQL, ddl.DialectOf(d.source.MariaDB, d.source.Version, s.Session.SQLMode))
 	if d.emptiedByRestart(e, x, parsed) {
 		s.SQL = "TRUNCATE TABLE " + s.SQL[parsed.Tables[0].Start:]
@@ -50,10 +51,10 @@ func (d *decoder) query(e event) error {
 
 // emptiedByRestart recognises the DELETE that older servers log, whatever the binlog format, for a MEMORY table that a
 // restart has emptied. That DELETE fires no trigger. A client's DELETE differs from it in that it never has
-// noDatabaseFlag, and on MySQL lists its databases.
-func (d *decoder) emptiedByRestart(e event, x extras, s ddl.Statement) bool {
+// logevent.NoDatabaseFlag, and on MySQL lists its databases.
+func (d *decoder) emptiedByRestart(e logevent.Event, x extras, s ddl.Statement) bool {
 	whole := s.Verb == "DELETE" && len(s.Tables) == 1 && s.Tables[0].End == s.Tokens[len(s.Tokens)-1].End
-	return whole && (e.flags&noDatabaseFlag != 0 || !d.source.MariaDB && !x.namesDatabases)
+	return whole && (e.Flags&logevent.NoDatabaseFlag != 0 || !d.source.MariaDB && !x.namesDatabases)
 }
 
 func (d *decoder) statement(s *change.Statement, parsed ddl.Statement) error {

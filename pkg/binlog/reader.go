@@ -57,6 +57,8 @@ type Config struct {
 	// sawRollback is set in a Reader that reads ahead for another. It gets the name in each ROLLBACK TO.
 	sawRollback func(name string)
 	domains     domainWatch
+	// verbatim asks for every event of the files, also those that no replay needs.
+	verbatim bool
 }
 
 // BatchLimit delivers the first Transactions transactions in batches of at most MaxPerBatch. The last of them ends

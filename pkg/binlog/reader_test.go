@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/support/mysqltest"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -24,7 +25,7 @@ const fileName, fileCreated = "binlog.000001", 1000
 
 var (
 	numbers = &schema.Table{Name: schema.Name{Database: "d", Table: "t"}, Columns: []schema.Column{{Name: "n", Kind: schema.Integer, Base: "int"}}}
-	start   = position.Position{Mode: position.GTID, Server: mysqltest.UUID, File: fileName, Offset: fileStart}
+	start   = position.Position{Mode: position.GTID, Server: mysqltest.UUID, File: fileName, Offset: logevent.FileStart}
 )
 
 // file builds a binlog file for the table numbers. Transaction n has the GTID n, and commits at second n.
@@ -35,8 +36,8 @@ type file struct {
 }
 
 func newFile(created uint32) *file {
-	f := &file{offset: fileStart, events: [][]byte{framed(rotateEvent, []byte("\x04\x00\x00\x00\x00\x00\x00\x00"+fileName))}}
-	f.add(framed(formatEvent, make([]byte, 60)))
+	f := &file{offset: logevent.FileStart, events: [][]byte{framed(logevent.Rotate, []byte("\x04\x00\x00\x00\x00\x00\x00\x00"+fileName))}}
+	f.add(framed(logevent.Format, make([]byte, 60)))
 	binary.LittleEndian.PutUint32(f.events[1], created)
 	return f
 }
@@ -54,15 +55,15 @@ func (f *file) add(events ...[]byte) *file {
 func (f *file) gtid() *file {
 	f.transactions++
 	origin := append([]byte("\x00\xaa\xaa\xaa\xaa"), make([]byte, 12)...)
-	return f.add(framed(gtidEvent, binary.LittleEndian.AppendUint64(origin, uint64(f.transactions))))
+	return f.add(framed(logevent.MySQLGTID, binary.LittleEndian.AppendUint64(origin, uint64(f.transactions))))
 }
 
 func (f *file) query(sql string) *file { return f.add(queryOf(sql)) }
 func (f *file) begin() *file           { return f.gtid().query("BEGIN") }
-func (f *file) commit() *file          { return f.add(framed(xidEvent, nil)) }
+func (f *file) commit() *file          { return f.add(framed(logevent.XID, nil)) }
 
 // rows adds one rows event with these images.
-func (f *file) rows(kind byte, images ...int) *file {
+func (f *file) rows(kind logevent.Kind, images ...int) *file {
 	var rows []byte
 	for _, n := range images {
 		rows = binary.LittleEndian.AppendUint32(append(rows, 0), uint32(n))
@@ -70,7 +71,7 @@ func (f *file) rows(kind byte, images ...int) *file {
 	return f.add(transactionOf([]byte{3}, nil, kind, rows)[1:3]...)
 }
 
-func (f *file) insert(n int) *file { return f.begin().rows(writeRowsV2, n).commit() }
+func (f *file) insert(n int) *file { return f.begin().rows(logevent.WriteRowsV2, n).commit() }
 
 func (f *file) end() position.Position {
 	return position.Position{Mode: position.File, Server: mysqltest.UUID, File: fileName, Offset: uint64(f.offset)}
@@ -84,7 +85,7 @@ func (f *file) serve(t *testing.T, variables map[string]string) *mysqltest.Serve
 		const byFile = 0x12 // COM_BINLOG_DUMP
 		if offset := binary.LittleEndian.Uint32(command[1:]); command[0] == byFile {
 			events[0] = bytes.Clone(events[0])
-			binary.LittleEndian.PutUint32(events[0][headerSize:], offset)
+			binary.LittleEndian.PutUint32(events[0][logevent.HeaderSize:], offset)
 			for len(events) > 2 && binary.LittleEndian.Uint32(events[2][13:]) <= offset {
 				events = slices.Delete(events, 2, 3)
 			}
@@ -175,21 +176,21 @@ func TestDecoding(t *testing.T) {
 		want   string
 		code   fault.Code
 	}{
-		"each kind of change":     {one().begin().rows(updateRowsV2, 1, -2).rows(deleteRowsV2, -2).commit(), Config{}, ">1 | 1>-2 -2>", ended},
-		"a rolled back group":     {one().begin().rows(writeRowsV2, 2).query("ROLLBACK").insert(3), Config{}, ">1 |  | >3", ended},
-		"an unused savepoint":     {one().begin().query("SAVEPOINT a").rows(writeRowsV2, 2).commit(), Config{}, ">1 | >2", ended},
-		"a rollback to one":       {one().begin().query("SAVEPOINT a").rows(writeRowsV2, 2).query("ROLLBACK TO a").commit(), Config{}, ">1 | savepoint:_a >2 rollback:_a", ended},
-		"a spilled group undone":  {newFile(fileCreated).begin().rows(writeRowsV2, 2).query("ROLLBACK"), Config{BatchBytes: 100}, "savepoint:start >2 open | rollback:start open | ", ended},
-		"a cut-off transaction":   {one().begin().rows(writeRowsV2, 2), Config{}, ">1", ended},
+		"each kind of change":     {one().begin().rows(logevent.UpdateRowsV2, 1, -2).rows(logevent.DeleteRowsV2, -2).commit(), Config{}, ">1 | 1>-2 -2>", ended},
+		"a rolled back group":     {one().begin().rows(logevent.WriteRowsV2, 2).query("ROLLBACK").insert(3), Config{}, ">1 |  | >3", ended},
+		"an unused savepoint":     {one().begin().query("SAVEPOINT a").rows(logevent.WriteRowsV2, 2).commit(), Config{}, ">1 | >2", ended},
+		"a rollback to one":       {one().begin().query("SAVEPOINT a").rows(logevent.WriteRowsV2, 2).query("ROLLBACK TO a").commit(), Config{}, ">1 | savepoint:_a >2 rollback:_a", ended},
+		"a spilled group undone":  {newFile(fileCreated).begin().rows(logevent.WriteRowsV2, 2).query("ROLLBACK"), Config{BatchBytes: 100}, "savepoint:start >2 open | rollback:start open | ", ended},
+		"a cut-off transaction":   {one().begin().rows(logevent.WriteRowsV2, 2), Config{}, ">1", ended},
 		"a write as a statement":  {one().begin().query("UPDATE t SET n=2").commit(), Config{}, ">1", fault.BinlogFormat},
 		"a MEMORY table emptied":  {one().gtid().query("DELETE FROM t"), Config{}, ">1 | TRUNCATE TABLE t", ended},
 		"one that is let through": {one().begin().query("DELETE FROM t WHERE n").commit(), Config{PassWrites: true}, ">1 | DELETE FROM t WHERE n open | ", ended},
 		"one in database mysql":   {one().begin().query("UPDATE mysql.heartbeat SET n=1").commit(), Config{}, ">1 | ", ended},
 		"an unknown event":        {one().add(framed(99, nil)).insert(2), Config{}, ">1", fault.BinlogUnreadable},
-		"an incident":             {one().add(framed(incidentEvent, nil)), Config{}, ">1", fault.BinlogIncomplete},
-		"rows without a GTID":     {one().rows(writeRowsV2, 2), Config{}, ">1", fault.BinlogUnreadable},
-		"an anonymous GTID":       {one().add(framed(anonymousEvent, make([]byte, 25))), Config{}, ">1", fault.SourceChanged},
-		"another column type":     {one().begin().add(transactionOf([]byte{1}, nil, writeRowsV2, []byte{0, 2})[1:]...), Config{}, ">1", fault.DefinitionMismatch},
+		"an incident":             {one().add(framed(logevent.Incident, nil)), Config{}, ">1", fault.BinlogIncomplete},
+		"rows without a GTID":     {one().rows(logevent.WriteRowsV2, 2), Config{}, ">1", fault.BinlogUnreadable},
+		"an anonymous GTID":       {one().add(framed(logevent.AnonymousGTID, make([]byte, 25))), Config{}, ">1", fault.SourceChanged},
+		"another column type":     {one().begin().add(transactionOf([]byte{1}, nil, logevent.WriteRowsV2, []byte{0, 2})[1:]...), Config{}, ">1", fault.DefinitionMismatch},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.config.Limit = singly
@@ -202,7 +203,7 @@ func TestDecoding(t *testing.T) {
 
 func TestStatementsAndXAHaveTheirOwnBatches(t *testing.T) {
 	f := newFile(fileCreated).insert(1).gtid().query("DROP TABLE other").insert(2)
-	f.gtid().query("XA START X'78',X'',1").rows(writeRowsV2, 3).query("XA END X'78',X'',1").add(framed(xaPrepareEvent, []byte{0})).insert(4)
+	f.gtid().query("XA START X'78',X'',1").rows(logevent.WriteRowsV2, 3).query("XA END X'78',X'',1").add(framed(logevent.XAPrepare, []byte{0})).insert(4)
 	const want = ">1 | DROP TABLE other | >2 | >3 prepared:true | >4"
 	if got, _ := readAll(f.connect(t, Config{})); got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -219,7 +220,7 @@ func TestBatchesEndAtTransactionBoundaries(t *testing.T) {
 		f.begin()
 		for range 1 + random.IntN(1<<random.IntN(9)) {
 			rows++
-			f.rows(writeRowsV2, rows)
+			f.rows(logevent.WriteRowsV2, rows)
 		}
 		f.commit()
 		rowsAfter, offsetAfter = append(rowsAfter, rows), append(offsetAfter, f.offset)
@@ -321,7 +322,7 @@ func TestResumingByFile(t *testing.T) {
 	}
 	for name, other := range map[string]*file{
 		"a newer file":  newFile(fileCreated + 1).insert(1).insert(2),
-		"another event": newFile(fileCreated).begin().rows(writeRowsV2, 1).query("COMMIT").insert(2),
+		"another event": newFile(fileCreated).begin().rows(logevent.WriteRowsV2, 1).query("COMMIT").insert(2),
 	} {
 		r, err := Connect(t.Context(), Config{Source: other.serve(t, nil).Endpoint, From: from, Table: onlyNumbers, BatchBytes: 1 << 20})
 		if err == nil {
@@ -335,7 +336,7 @@ func TestResumingByFile(t *testing.T) {
 }
 
 func TestAGuardSeesChangesThatMayCascade(t *testing.T) {
-	f := newFile(fileCreated).insert(1).begin().rows(updateRowsV2, 1, 1).rows(updateRowsV2, 1, 2).rows(deleteRowsV2, 2).commit()
+	f := newFile(fileCreated).insert(1).begin().rows(logevent.UpdateRowsV2, 1, 1).rows(logevent.UpdateRowsV2, 1, 2).rows(logevent.DeleteRowsV2, 2).commit()
 	var seen []ParentChange
 	refused := errors.New("refused")
 	guard := func(c ParentChange) error {
@@ -395,9 +396,9 @@ func TestStoppedCleanly(t *testing.T) {
 	for _, stopped := range []bool{false, true} {
 		f := newFile(fileCreated).insert(1)
 		if stopped {
-			f.add(framed(stopEvent, nil))
+			f.add(framed(logevent.Stop, nil))
 		}
-		f.add(framed(rotateEvent, []byte("\x04\x00\x00\x00\x00\x00\x00\x00"+next.File)))
+		f.add(framed(logevent.Rotate, []byte("\x04\x00\x00\x00\x00\x00\x00\x00"+next.File)))
 		if got, err := StoppedCleanly(t.Context(), f.serve(t, nil).Endpoint, start, next); got != stopped || err != nil {
 			t.Errorf("got %t and %v, want %t", got, err, stopped)
 		}
@@ -405,10 +406,10 @@ func TestStoppedCleanly(t *testing.T) {
 }
 
 func TestOffsetsBeyond4GB(t *testing.T) {
-	if got := widen(1<<32-10, 20); got != 1<<32+20 {
+	if got := logevent.Widen(1<<32-10, 20); got != 1<<32+20 {
 		t.Errorf("an offset that wraps around is %d", got)
 	}
-	if got := resumeOffset(position.Position{Offset: 1 << 32}); got != fileStart {
+	if got := resumeOffset(position.Position{Offset: 1 << 32}); got != logevent.FileStart {
 		t.Errorf("reading resumes at %d", got)
 	}
 }
@@ -443,7 +444,7 @@ func TestOnlySavepointsThatAreRolledBackToAreDelivered(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := newFile(fileCreated).insert(1).begin()
 			for n := range count {
-				f.query(fmt.Sprint("SAVEPOINT s", n)).rows(writeRowsV2, n)
+				f.query(fmt.Sprint("SAVEPOINT s", n)).rows(logevent.WriteRowsV2, n)
 			}
 			if c.end != "" {
 				f.query(c.end)

@@ -2,9 +2,9 @@ package binlog
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -17,23 +17,16 @@ type lifecycle struct {
 	stopped bool
 }
 
-// writtenAtStartup reports whether a format description is the first that a server wrote after it started. Only that
-// one has a creation time.
-func writtenAtStartup(e event) bool {
-	const createdOffset = 2 + 50 // after the versions of the binlog and the server
-	return len(e.body) >= createdOffset+4 && binary.LittleEndian.Uint32(e.body[createdOffset:]) != 0
-}
-
 // FollowsStart reports whether the server opened a file as it started, and not by rotating another.
 func FollowsStart(ctx context.Context, source server.Endpoint, file position.Position) (bool, error) {
-	file.Offset = fileStart
+	file.Offset = logevent.FileStart
 	seen, err := readLifecycle(ctx, source, file, file)
 	return seen.started, err
 }
 
 // StoppedCleanly reads a file from a position to its end, and reports whether a shutdown closed it.
 func StoppedCleanly(ctx context.Context, source server.Endpoint, from, nextFile position.Position) (bool, error) {
-	nextFile.Offset = fileStart
+	nextFile.Offset = logevent.FileStart
 	seen, err := readLifecycle(ctx, source, from, nextFile)
 	return seen.stopped, err
 }

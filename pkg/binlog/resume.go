@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	gtids "github.com/replicatord/replicatord/internal/encoding/gtid"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -59,16 +60,14 @@ func findDeletedDomains(ctx context.Context, s *source.Source, from position.Pos
 func (c *Config) byOffset() bool { return c.From.Mode == position.File || c.domains.byOffset }
 
 // followDomains reads the list of GTIDs at the start of a MariaDB file. A domain that the list has lost leaves the position.
-func (d *decoder) followDomains(e event) error {
-	const countMask, restOfGTID = 1<<28 - 1, 12
-	in := input{rest: e.body}
-	var listed []uint32
-	for count := in.uint(4) & countMask; count > 0 && !in.short; count-- {
-		listed = append(listed, uint32(in.uint(4)))
-		in.bytes(restOfGTID)
-	}
-	if in.short {
+func (d *decoder) followDomains(e logevent.Event) error {
+	list, ok := e.GTIDList()
+	if !ok {
 		return d.unreadable("its list of GTIDs is malformed")
+	}
+	listed := make([]uint32, len(list))
+	for i, g := range list {
+		listed[i] = g.Domain
 	}
 	if err := d.open(); err != nil {
 		return err

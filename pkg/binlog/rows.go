@@ -9,6 +9,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/encoding/cell"
 	"github.com/replicatord/replicatord/internal/encoding/jsondoc"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -27,32 +28,32 @@ type rowsForm struct {
 	extra, compressed, partialJSON bool
 }
 
-func formOf(kind byte) rowsForm {
+func formOf(kind logevent.Kind) rowsForm {
 	var f rowsForm
-	first := byte(writeRowsV1) // each family runs write, update, delete
+	first := logevent.WriteRowsV1 // each family runs write, update, delete
 	switch {
-	case kind == partialUpdateRows:
+	case kind == logevent.PartialUpdateRows:
 		return rowsForm{before: true, after: true, extra: true, partialJSON: true}
-	case kind >= compressedWriteRowsV2:
-		first, f.compressed, f.extra = compressedWriteRowsV2, true, true
-	case kind >= compressedWriteRowsV1:
-		first, f.compressed = compressedWriteRowsV1, true
-	case kind >= writeRowsV2:
-		first, f.extra = writeRowsV2, true
+	case kind >= logevent.CompressedWriteRowsV2:
+		first, f.compressed, f.extra = logevent.CompressedWriteRowsV2, true, true
+	case kind >= logevent.CompressedWriteRowsV1:
+		first, f.compressed = logevent.CompressedWriteRowsV1, true
+	case kind >= logevent.WriteRowsV2:
+		first, f.extra = logevent.WriteRowsV2, true
 	}
 	f.before, f.after = kind != first, kind != first+2
 	return f
 }
 
-func (d *decoder) rows(e event) error {
-	form := formOf(e.kind)
-	in := input{rest: e.body}
-	m, flags := d.maps[in.uint(6)], in.uint(2)
+func (d *decoder) rows(e logevent.Event) error {
+	form := formOf(e.Kind)
+	in := logevent.Fields{Rest: e.Body}
+	m, flags := d.maps[in.Uint(6)], in.Uint(2)
 	if form.extra {
-		in.bytes(in.uint(2) - 2)
+		in.Bytes(in.Uint(2) - 2)
 	}
-	count := in.length()
-	if in.short || m == nil && count > 0 {
+	count := in.Length()
+	if in.Short || m == nil && count > 0 {
 		return cell.ErrMalformed
 	}
 	common := change.Change{Commit: d.txn.commit}
@@ -88,7 +89,7 @@ func (d *decoder) rows(e event) error {
 
 // decodeRows adds a change for each row of an event. Common holds the fields that those changes share, which are all
 // but the images.
-func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input, common change.Change) (err error) {
+func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *logevent.Fields, common change.Change) (err error) {
 	if count != uint64(len(m.columns)) {
 		return cell.ErrMalformed
 	}
@@ -103,13 +104,13 @@ func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input
 		return err
 	}
 	if form.compressed {
-		if in.rest, err = inflate(in.rest); err != nil {
+		if in.Rest, err = inflate(in.Rest); err != nil {
 			return err
 		}
 	}
 	p := d.pending
 	before, after := &d.images[0], &d.images[1]
-	for len(in.rest) > 0 {
+	for len(in.Rest) > 0 {
 		c := common
 		if form.before {
 			if c.Before, err = m.read(&p.Arena, in, beforeColumns, before, m.table.Keyed() && !d.config.Details, nil, nil); err != nil {
@@ -118,8 +119,8 @@ func (d *decoder) decodeRows(m *tableMap, form rowsForm, count uint64, in *input
 		}
 		if form.after {
 			var partial []byte
-			if form.partialJSON && in.length()&1 != 0 {
-				partial = in.bytes((jsonColumns(m.columns) + 7) / 8)
+			if form.partialJSON && in.Length()&1 != 0 {
+				partial = in.Bytes((jsonColumns(m.columns) + 7) / 8)
 			}
 			if c.After, err = m.read(&p.Arena, in, afterColumns, after, false, partial, *before); err != nil {
 				return err
@@ -145,9 +146,9 @@ type loggedColumns struct {
 }
 
 // loggedColumns reads an event's bitmap of columns. Only MariaDB's generated and hidden columns may be absent.
-func (d *decoder) loggedColumns(m *tableMap, in *input) (loggedColumns, error) {
-	logged := loggedColumns{bitmap: in.bytes(uint64(len(m.columns)+7) / 8)}
-	if in.short {
+func (d *decoder) loggedColumns(m *tableMap, in *logevent.Fields) (loggedColumns, error) {
+	logged := loggedColumns{bitmap: in.Bytes(uint64(len(m.columns)+7) / 8)}
+	if in.Short {
 		return logged, cell.ErrMalformed
 	}
 	for i, b := range logged.bitmap {
@@ -192,9 +193,9 @@ func isCurrentRow(end []byte) bool {
 //
 // It leaves each value in stored as the event holds it. The JSON columns that the bitmap partial marks hold only a
 // difference, which is applied to those values of the before image.
-func (m *tableMap) read(arena *change.Arena, in *input, logged loggedColumns, stored *[][]byte, indexedOnly bool, partial []byte, before [][]byte) (change.Row, error) {
-	nulls := in.bytes(uint64(logged.count+7) / 8)
-	if in.short {
+func (m *tableMap) read(arena *change.Arena, in *logevent.Fields, logged loggedColumns, stored *[][]byte, indexedOnly bool, partial []byte, before [][]byte) (change.Row, error) {
+	nulls := in.Bytes(uint64(logged.count+7) / 8)
+	if in.Short {
 		return nil, cell.ErrMalformed
 	}
 	row, values, documents := arena.Tail(), (*stored)[:0], 0
@@ -204,7 +205,7 @@ func (m *tableMap) read(arena *change.Arena, in *input, logged loggedColumns, st
 		var value []byte
 		if logged.bitmap == nil || bit(logged.bitmap, i) {
 			if !bit(nulls, nullBit) {
-				if value = in.bytes(c.fixed + in.uint(c.prefix)); in.short {
+				if value = in.Bytes(c.fixed + in.Uint(c.prefix)); in.Short {
 					return nil, cell.ErrMalformed
 				}
 			}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 )
@@ -51,52 +52,52 @@ type extras struct {
 func readSession(status []byte, s *change.Session, source server.Info) (x extras) {
 	const noForeignKeyChecks, explicitDefaults = 1 << 26, 1 << 24
 	s.ForeignKeyChecks = true
-	for in := (input{rest: status}); len(in.rest) > 0; {
-		switch code := in.uint(1); code {
+	for in := (logevent.Fields{Rest: status}); len(in.Rest) > 0; {
+		switch code := in.Uint(1); code {
 		case flagsStatus:
-			flags := in.uint(4)
+			flags := in.Uint(4)
 			s.ForeignKeyChecks = flags&noForeignKeyChecks == 0
 			if source.FlagsExplicitDefaults() {
 				s.HasExplicitDefaults, s.ExplicitDefaults = true, flags&explicitDefaults != 0
 			}
 		case sqlModeStatus:
-			s.SQLMode = in.uint(8)
+			s.SQLMode = in.Uint(8)
 		case charsetsStatus:
-			s.ClientCollation, s.ConnectionCollation, s.ServerCollation = uint16(in.uint(2)), uint16(in.uint(2)), uint16(in.uint(2))
+			s.ClientCollation, s.ConnectionCollation, s.ServerCollation = uint16(in.Uint(2)), uint16(in.Uint(2)), uint16(in.Uint(2))
 		case timeZoneStatus:
-			s.TimeZone = string(in.counted())
+			s.TimeZone = string(in.Counted())
 		case microsecondsStatus, mariaMicrosecondsStatus:
-			x.fraction = time.Duration(in.uint(3)) * time.Microsecond
+			x.fraction = time.Duration(in.Uint(3)) * time.Microsecond
 		case explicitDefaultsStatus:
-			s.HasExplicitDefaults, s.ExplicitDefaults = true, in.uint(1) != 0
+			s.HasExplicitDefaults, s.ExplicitDefaults = true, in.Uint(1) != 0
 		case utf8mb4CollationStatus:
-			s.DefaultCollations = append(s.DefaultCollations, uint16(in.uint(2)))
+			s.DefaultCollations = append(s.DefaultCollations, uint16(in.Uint(2)))
 		case mariaCollationsStatus: // character_set_collations, as pairs of a character set and a collation
-			for range in.uint(1) {
-				in.bytes(2)
-				s.DefaultCollations = append(s.DefaultCollations, uint16(in.uint(2)))
+			for range in.Uint(1) {
+				in.Bytes(2)
+				s.DefaultCollations = append(s.DefaultCollations, uint16(in.Uint(2)))
 			}
 		case catalogStatus:
-			in.counted()
+			in.Counted()
 		case invokerStatus:
-			in.counted()
-			in.counted()
+			in.Counted()
+			in.Counted()
 		case databasesStatus: // a count above 16 stands alone
 			x.namesDatabases = true
-			for n := in.uint(1); n > 0 && n <= 16; n-- {
-				x.databases = append(x.databases, string(bytes.TrimSuffix(in.bytes(uint64(bytes.IndexByte(in.rest, 0)+1)), []byte{0})))
+			for n := in.Uint(1); n > 0 && n <= 16; n-- {
+				x.databases = append(x.databases, string(bytes.TrimSuffix(in.Bytes(uint64(bytes.IndexByte(in.Rest, 0)+1)), []byte{0})))
 			}
 			if slices.Contains(x.databases, "") { // it stands for the children of a foreign key
 				x.databases = nil
 			}
 		case requireKeyStatus, encryptionStatus:
-			in.bytes(1)
+			in.Bytes(1)
 		case localeStatus, databaseCharsetStatus:
-			in.bytes(2)
+			in.Bytes(2)
 		case autoIncrementStatus, relayedSizeStatus:
-			in.bytes(4)
+			in.Bytes(4)
 		case updatedTablesStatus, xidStatus, mariaXIDStatus:
-			in.bytes(8)
+			in.Bytes(8)
 		default:
 			return x
 		}

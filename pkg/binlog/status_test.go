@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 )
@@ -39,7 +40,7 @@ func TestVectorOfMariaDB11(t *testing.T) {
 	types, metadata := []byte{15}, []byte{4, 0}
 	table := mirror(types, metadata)
 	table.Columns[0].Base = "vector"
-	got, err := decodeAll(t, table, true, append([][]byte{gtidOf}, transactionOf(types, metadata, writeRowsV1, []byte("\x00\x04\x00\x00\x80\x3f"))...))
+	got, err := decodeAll(t, table, true, append([][]byte{gtidOf}, transactionOf(types, metadata, logevent.WriteRowsV1, []byte("\x00\x04\x00\x00\x80\x3f"))...))
 	if !slices.Equal(got, []string{"\x00\x00\x80\x3f"}) || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}

@@ -8,6 +8,7 @@ import (
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -53,21 +54,21 @@ type column struct {
 	indexed bool
 }
 
-func (d *decoder) tableMap(e event) error {
-	in := input{rest: e.body}
-	id := in.uint(6)
-	in.bytes(2)
-	if m := d.maps[id]; m != nil && bytes.Equal(m.body, in.rest) {
+func (d *decoder) tableMap(e logevent.Event) error {
+	in := logevent.Fields{Rest: e.Body}
+	id := in.Uint(6)
+	in.Bytes(2)
+	if m := d.maps[id]; m != nil && bytes.Equal(m.body, in.Rest) {
 		return nil
 	}
-	m := &tableMap{body: bytes.Clone(in.rest)}
-	m.name.Database = string(in.counted())
-	in.bytes(1)
-	m.name.Table = string(in.counted())
-	in.bytes(1)
-	types := in.bytes(in.length())
-	metadata := input{rest: in.bytes(in.length())}
-	if in.short || len(types) == 0 { // rows without columns would take no bytes, and so never end
+	m := &tableMap{body: bytes.Clone(in.Rest)}
+	m.name.Database = string(in.Counted())
+	in.Bytes(1)
+	m.name.Table = string(in.Counted())
+	in.Bytes(1)
+	types := in.Bytes(in.Length())
+	metadata := logevent.Fields{Rest: in.Bytes(in.Length())}
+	if in.Short || len(types) == 0 { // rows without columns would take no bytes, and so never end
 		return cell.ErrMalformed
 	}
 	d.maps[id] = m
@@ -85,7 +86,7 @@ func (d *decoder) tableMap(e event) error {
 
 // bind checks the logged layout against the definition. With minimal metadata
 // the event has no names, so this is all that shows a change that was not logged.
-func (m *tableMap) bind(types []byte, metadata *input) error {
+func (m *tableMap) bind(types []byte, metadata *logevent.Fields) error {
 	t := m.table
 	if extra := len(types) - len(t.Columns); extra < 0 || extra > hiddenColumns(t) {
 		return mismatch(fmt.Sprintf("its rows have %d columns, its definition %d", len(types), len(t.Columns)))
@@ -93,7 +94,7 @@ func (m *tableMap) bind(types []byte, metadata *input) error {
 	m.columns = make([]column, len(types))
 	for i, wireType := range types {
 		c := readColumn(wireType, metadata)
-		if c.kind == 0 || metadata.short {
+		if c.kind == 0 || metadata.Short {
 			return mismatch(fmt.Sprintf("column %d has the unknown type %d", i+1, wireType))
 		}
 		if i < len(t.Columns) && !c.bind(&t.Columns[i]) {
@@ -147,7 +148,7 @@ func hiddenColumns(t *schema.Table) (n int) {
 	return n
 }
 
-func readColumn(wireType byte, metadata *input) column {
+func readColumn(wireType byte, metadata *logevent.Fields) column {
 	c := column{size: -1, scale: -1}
 	switch wireType {
 	case gomysql.MYSQL_TYPE_TINY:
@@ -161,18 +162,18 @@ func readColumn(wireType byte, metadata *input) column {
 	case gomysql.MYSQL_TYPE_LONGLONG:
 		c.kind, c.fixed = schema.Integer, 8
 	case gomysql.MYSQL_TYPE_FLOAT:
-		metadata.bytes(1)
+		metadata.Bytes(1)
 		c.kind, c.fixed = schema.Float, 4
 	case gomysql.MYSQL_TYPE_DOUBLE:
-		metadata.bytes(1)
+		metadata.Bytes(1)
 		c.kind, c.fixed = schema.Double, 8
 	case gomysql.MYSQL_TYPE_NEWDECIMAL:
-		c.size, c.scale = int64(metadata.uint(1)), int64(metadata.uint(1))
+		c.size, c.scale = int64(metadata.Uint(1)), int64(metadata.Uint(1))
 		if c.fixed = uint64(cell.DecimalSize(int(c.size), int(c.scale))); c.fixed > 0 {
 			c.kind = schema.Decimal
 		}
 	case gomysql.MYSQL_TYPE_BIT:
-		c.size = int64(metadata.uint(1) + 8*metadata.uint(1))
+		c.size = int64(metadata.Uint(1) + 8*metadata.Uint(1))
 		c.kind, c.fixed = schema.Bit, uint64(c.size+7)/8
 	case gomysql.MYSQL_TYPE_YEAR:
 		c.kind, c.fixed = schema.Year, 1
@@ -184,7 +185,7 @@ func readColumn(wireType byte, metadata *input) column {
 	return c
 }
 
-func (c *column) readTemporal(wireType byte, metadata *input) bool {
+func (c *column) readTemporal(wireType byte, metadata *logevent.Fields) bool {
 	switch wireType {
 	case gomysql.MYSQL_TYPE_DATE, gomysql.MYSQL_TYPE_NEWDATE:
 		c.kind, c.fixed = schema.Date, 3
@@ -199,20 +200,20 @@ func (c *column) readTemporal(wireType byte, metadata *input) bool {
 		return false
 	}
 	if c.old = wireType < gomysql.MYSQL_TYPE_TIMESTAMP2; !c.old {
-		c.scale = int64(metadata.uint(1))
+		c.scale = int64(metadata.Uint(1))
 		c.fixed += uint64(c.scale+1) / 2
 	}
 	return true
 }
 
-func (c *column) readString(wireType byte, metadata *input) {
+func (c *column) readString(wireType byte, metadata *logevent.Fields) {
 	c.compressed = wireType == compressedBlobType || wireType == compressedVarcharType
 	switch wireType {
 	case gomysql.MYSQL_TYPE_VARCHAR, compressedVarcharType:
-		c.kind, c.size = schema.Bytes, int64(metadata.uint(2))
+		c.kind, c.size = schema.Bytes, int64(metadata.Uint(2))
 	case gomysql.MYSQL_TYPE_STRING:
 		// The first byte is the real type, with two more bits of length folded in.
-		realType, low := metadata.uint(1), metadata.uint(1)
+		realType, low := metadata.Uint(1), metadata.Uint(1)
 		switch byte(realType) {
 		case gomysql.MYSQL_TYPE_ENUM:
 			c.kind, c.fixed = schema.Enum, min(low, 2)
@@ -223,17 +224,17 @@ func (c *column) readString(wireType byte, metadata *input) {
 		}
 		c.kind, c.size = schema.Bytes, int64((realType&0x30^0x30)<<4|low)
 	case gomysql.MYSQL_TYPE_BLOB, compressedBlobType, gomysql.MYSQL_TYPE_VECTOR:
-		c.kind, c.prefix = schema.Bytes, min(metadata.uint(1), 4)
+		c.kind, c.prefix = schema.Bytes, min(metadata.Uint(1), 4)
 		return
 	case gomysql.MYSQL_TYPE_GEOMETRY:
-		c.kind, c.prefix = schema.Geometry, min(metadata.uint(1), 4)
+		c.kind, c.prefix = schema.Geometry, min(metadata.Uint(1), 4)
 		return
 	case gomysql.MYSQL_TYPE_JSON:
-		c.kind, c.prefix = schema.JSON, min(metadata.uint(1), 4)
+		c.kind, c.prefix = schema.JSON, min(metadata.Uint(1), 4)
 		return
 	case typedArrayType: // behind a multi-valued index
-		if element := byte(metadata.uint(1)); element == gomysql.MYSQL_TYPE_VARCHAR {
-			metadata.bytes(3)
+		if element := byte(metadata.Uint(1)); element == gomysql.MYSQL_TYPE_VARCHAR {
+			metadata.Bytes(3)
 		} else if element != typedArrayType {
 			readColumn(element, metadata)
 		}

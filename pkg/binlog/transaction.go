@@ -1,12 +1,11 @@
 package binlog
 
 import (
-	"encoding/binary"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/support/invariant"
@@ -44,95 +43,32 @@ type transaction struct {
 	readAhead bool
 }
 
-func (d *decoder) begin(e event) error {
+func (d *decoder) begin(e logevent.Event) error {
 	if d.txn.active {
 		return d.unreadable("a transaction begins inside another")
 	}
-	t := transaction{active: true, time: time.Unix(int64(e.time), 0), offset: d.at.Fingerprint.Start}
-	in := input{rest: e.body}
-	switch e.kind {
-	case mariaGTIDEvent:
-		t.readMariaDB(&in, e.server)
-	case taggedGTIDEvent:
-		t.readTagged(&in)
-	default:
-		t.readMySQL(&in)
-	}
-	if in.short {
+	begin, ok := e.Begin()
+	if !ok {
 		return cell.ErrMalformed
 	}
-	if e.kind == anonymousEvent && d.at.Mode == position.GTID {
+	t := transaction{
+		active: true, offset: d.at.Fingerprint.Start,
+		id: gtid{GTID: begin.ID}, time: begin.Committed, explicit: begin.Explicit, xa: begin.XA, provisional: begin.Provisional,
+	}
+	if e.Kind == logevent.AnonymousGTID && d.at.Mode == position.GTID {
 		return fault.New(fault.SourceChanged, "the transaction at "+d.place()+" has no GTID", source.PermissiveRemedy)
 	}
 	if err := d.awaitDue(t.time); err != nil {
 		return err
 	}
 	if d.config.Details {
-		t.commit = &change.Commit{Time: t.time, ID: t.id.text(e.kind, d.boundary)}
+		t.commit = &change.Commit{Time: t.time, ID: t.id.text(e.Kind, d.boundary)}
 	}
 	d.txn = t
 	if err := d.open(); err != nil || t.xa == "" {
 		return err
 	}
 	return d.isolate()
-}
-
-func (t *transaction) readMySQL(in *input) {
-	in.bytes(1)
-	copy(t.id.origin[:], in.bytes(16))
-	t.id.number = in.uint(8)
-	const clockSize = 17
-	if len(in.rest) >= clockSize+7 { // 8.0 adds the commit time, which no session can set
-		in.bytes(clockSize)
-		t.time = time.UnixMicro(int64(in.uint(7) &^ (1 << 55)))
-	}
-}
-
-// readTagged reads numbered fields in MySQL's serialization format.
-func (t *transaction) readTagged(in *input) {
-	in.varint() // format version
-	in.varint() // size
-	in.varint() // last field that must be understood
-	for !in.short {
-		switch in.varint() {
-		case 1:
-			for i := range t.id.origin {
-				t.id.origin[i] = byte(in.varint())
-			}
-		case 2:
-			t.id.number = in.varint() >> 1 // the low bit is the sign
-		case 3:
-			t.id.tag = string(in.bytes(in.varint()))
-		case 6:
-			t.time = time.UnixMicro(int64(in.varint()))
-			return
-		default:
-			in.varint()
-		}
-	}
-}
-
-func (t *transaction) readMariaDB(in *input, serverID uint32) {
-	const (
-		standalone, groupCommit, preparedXA, completedXA = 1, 2, 64, 128
-		startAlter, rollbackAlter                        = 2, 8
-	)
-	t.id.number = in.uint(8)
-	copy(t.id.origin[:], in.bytes(4))
-	binary.LittleEndian.PutUint32(t.id.origin[4:], serverID)
-	flags := in.uint(1)
-	t.explicit = flags&standalone == 0
-	if flags&groupCommit != 0 {
-		in.bytes(8)
-	}
-	if flags&(preparedXA|completedXA) != 0 {
-		format, global, branch := in.uint(4), in.uint(1), in.uint(1)
-		name := fmt.Sprintf("x%x,x%x,%d", in.bytes(global), in.bytes(branch), format)
-		if flags&preparedXA != 0 {
-			t.xa = name
-		}
-	}
-	t.provisional = len(in.rest) > 0 && in.rest[0]&(startAlter|rollbackAlter) != 0
 }
 
 // open gets the batch that the transaction's next changes go into.
@@ -228,11 +164,11 @@ func (d *decoder) rollback() error {
 	return d.commit()
 }
 
-func (d *decoder) prepare(e event) error {
-	if len(e.body) == 0 || d.txn.xa == "" {
+func (d *decoder) prepare(e logevent.Event) error {
+	if len(e.Body) == 0 || d.txn.xa == "" {
 		return cell.ErrMalformed
 	}
-	d.pending.Prepared = e.body[0] == 0 // else it is XA COMMIT … ONE PHASE
+	d.pending.Prepared = e.Body[0] == 0 // else it is XA COMMIT … ONE PHASE
 	return d.commit()
 }
 
