@@ -12,6 +12,7 @@ import (
 type pipelineFlags struct {
 	Config        string   `placeholder:"FILE" help:"YAML configuration. Flags beat REPLICATORD_* variables, which beat the file."`
 	Source        string   `placeholder:"URL" help:"mysql://user[:password]@host[:port][,host…][/database][?ssl-mode=…&ssl-ca=…&socket=…]. REPLICATORD_SOURCE_PASSWORD keeps the password off the command line."`
+	Relay         string   `placeholder:"URL" help:"Relays that keep the source's binlog: mysql://user@host:port[,host:port…]. The source's user gets the source's password."`
 	Target        string   `placeholder:"URL" help:"Like --source, with one host. A database here receives the tables of the source URL's database."`
 	Tables        []string `placeholder:"a.*,b.c" sep:"none" help:"Tables to copy. Default: the source URL's database, or else every non-system database."`
 	Exclude       []string `placeholder:"a.tmp_*" sep:"none" help:"Tables to leave out."`
@@ -22,7 +23,7 @@ type pipelineFlags struct {
 
 func (f pipelineFlags) input(p *process, in config.Input) config.Input {
 	flags := map[string]string{
-		"source": f.Source, "target": f.Target, "tables": strings.Join(f.Tables, ","), "exclude": strings.Join(f.Exclude, ","),
+		"source": f.Source, "relay": f.Relay, "target": f.Target, "tables": strings.Join(f.Tables, ","), "exclude": strings.Join(f.Exclude, ","),
 		"name": f.Name, "state-database": f.StateDatabase,
 	}
 	if f.Verbose {

@@ -18,6 +18,7 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 	"github.com/replicatord/replicatord/internal/pipeline"
+	"github.com/replicatord/replicatord/internal/relayed"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/support/testhook"
 	"github.com/replicatord/replicatord/internal/target"
@@ -46,17 +47,25 @@ func (p *Pipeline) servers() *backend.Servers {
 	return &backend.Servers{Config: &p.Config, Hook: p.Hook}
 }
 
+// withRelays returns the servers as a session sees them.
+func (p *Pipeline) withRelays() *relayed.Servers {
+	servers := p.servers()
+	return &relayed.Servers{Servers: servers, Dialer: servers, Config: &p.Config, Log: p.Log}
+}
+
 // instance returns a new instance of the pipeline.
 func (p *Pipeline) instance(role pipeline.Role) *pipeline.Pipeline {
 	return &pipeline.Pipeline{
-		Settings: session.Settings{Config: &p.Config, Servers: p.servers(), Log: p.Log, Meter: p.Meter, Hook: p.Hook},
+		Settings: session.Settings{Config: &p.Config, Servers: p.withRelays(), Log: p.Log, Meter: p.Meter, Hook: p.Hook},
 		Role:     role, Jitter: backoff.DefaultRandomizationFactor,
 	}
 }
 
-// newSession returns one that will never lead.
+// newSession returns one that will never lead, and needs the source.
 func (p *Pipeline) newSession() *session.Session {
-	return session.New(&p.instance(pipeline.Daemon).Settings)
+	settings, servers := &p.instance(pipeline.Daemon).Settings, p.withRelays()
+	servers.Inspecting, settings.Servers = true, servers
+	return session.New(settings)
 }
 
 // openTarget gives a session its store.

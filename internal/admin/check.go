@@ -122,7 +122,9 @@ func (p *Pipeline) checkTarget(ctx context.Context, s *session.Session, r *check
 // checkSource reports whether a source has answered. It leaves the session's checkpoint at the end of the binlog.
 func (p *Pipeline) checkSource(ctx context.Context, s *session.Session, r *check.Report, state *target.State) bool {
 	from := session.Origin(state)
-	if r.Fail(s.OpenSource(ctx, state, from)) {
+	unreachable := r.Fail(s.OpenSource(ctx, state, from))
+	relayHasMore := p.withRelays().Check(ctx, s.Source, from, r)
+	if unreachable {
 		return false
 	}
 	r.Source = s.Profile.Endpoint.String() + ", " + s.Profile.Info.String()
@@ -138,7 +140,9 @@ func (p *Pipeline) checkSource(ctx context.Context, s *session.Session, r *check
 		failed = r.Fail(err) || failed
 	}
 	if from != nil && !failed && !s.Tables.SnapshotOnly {
-		r.Fail(checkResumable(ctx, s, *from))
+		if err := checkResumable(ctx, s, *from); !relayHasMore || !fault.Is(err, fault.BinlogUnavailable) {
+			r.Fail(err)
+		}
 	}
 	return true
 }

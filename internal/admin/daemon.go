@@ -47,7 +47,7 @@ func (d *Daemon) with(c config.Config) *Pipeline {
 func (d *Daemon) Adopt(c config.Config) {
 	p, next := d.pipeline, d.with(c)
 	newSession := p.Current().NeedsNewSession(c)
-	d.instance.Reconfigure(&next.Config, next.servers(), newSession)
+	d.instance.Reconfigure(&next.Config, next.withRelays(), newSession)
 	p.reloaded.Store(&c)
 	p.Meter.Reloaded(true)
 	p.Level.SetLevel(min(p.Level.Level(), c.LogLevel)) // The line shows if either level lets it.

@@ -48,6 +48,9 @@ func (s *sourceConn) WatchAddresses(ctx context.Context, member session.Member) 
 		if err := s.servers.checkTargetAddress(ctx, member); err != nil {
 			return err
 		}
+		if s.Info.Relay { // Package relayed watches for the source.
+			continue
+		}
 		var err error
 		switch now.Dialed, err = s.servers.dialSource(ctx, now.Held); {
 		case fault.Is(err, fault.SourceChanged): // The hosts of a list have parted.

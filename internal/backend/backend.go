@@ -5,8 +5,10 @@ package backend
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/source"
@@ -65,6 +67,16 @@ func (s *Servers) OpenSource(ctx context.Context, from *position.Position) (sess
 	if err != nil {
 		return nil, err
 	}
+	return s.unlessRelay(src)
+}
+
+// unlessRelay refuses a relay in the source's place, which would leave every copy and comparison waiting.
+func (s *Servers) unlessRelay(src *source.Source) (session.Source, error) {
+	if src.Info.Relay {
+		src.Close()
+		return nil, fault.New(fault.ConfigInvalid, fmt.Sprintf("the source %s is a relay, which has no tables", src.Endpoint),
+			"give that address as --relay, and the server whose binlog it keeps as --source")
+	}
 	return newSource(src, s), nil
 }
 
@@ -75,7 +87,7 @@ func (s *Servers) OpenSnapshotSource(ctx context.Context) (session.Source, error
 		src, err := source.Connect(ctx, host)
 		if err == nil {
 			src.SnapshotOnly = true
-			return newSource(src, s), nil
+			return s.unlessRelay(src)
 		}
 		failure = cmp.Or(failure, err)
 	}
@@ -83,7 +95,12 @@ func (s *Servers) OpenSnapshotSource(ctx context.Context) (session.Source, error
 }
 
 // RawSource returns the connection behind a source that these Servers have opened.
-func RawSource(src session.Source) *source.Source { return src.(*sourceConn).Source }
+func RawSource(src session.Source) *source.Source {
+	if relayed, ok := src.(session.Relayed); ok {
+		src = relayed.Unwrap()
+	}
+	return src.(*sourceConn).Source
+}
 
 // member lets a target.Member take this package's stores.
 type member struct{ *target.Member }

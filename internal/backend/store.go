@@ -100,6 +100,9 @@ func (s *Store) Withheld(ctx context.Context) (ledger *withheld.Ledger, settings
 
 // IsSameServer reports whether the source is this very server.
 func (s *Store) IsSameServer(ctx context.Context, src session.Source) (bool, error) {
+	if info := src.Profile().Info; info.Relay {
+		return info.Instance == s.Info().Instance, nil
+	}
 	return ask(ctx, s.inspector, func(conn *server.Conn) (bool, error) { return check.SameServer(ctx, RawSource(src).Conn, conn) })
 }
 

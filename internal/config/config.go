@@ -28,7 +28,9 @@ import (
 type Config struct {
 	Name string
 	// Sources are the hosts of the source URL.
-	Sources       []server.Endpoint
+	Sources []server.Endpoint
+	// Relays are the hosts of the relay URL, or nil.
+	Relays        []server.Endpoint
 	Target        server.Endpoint
 	StateDatabase string
 	Rules         filter.Rules
@@ -171,6 +173,7 @@ func (s *settings) config(in Input) Config {
 	}
 	if !in.TargetOnly {
 		c.Sources = s.endpoints("source", c.LeaseTimeout)
+		c.Relays = s.pipelineRelays(c.Sources[0], c.LeaseTimeout)
 		var k kinds
 		c.Rules, c.Limits = s.rules(c, &k), s.limits(c.Sources[0])
 		c.Loads, c.Follows = k.loads != nil, k.follows != nil || in.Verb == "run"

@@ -25,6 +25,7 @@ var keys = []key{
 	{path: "source.url", name: "source", secret: true},
 	{path: "source.password", name: "source-password", secret: true},
 	{path: "source.password_file", name: "source-password-file"},
+	{path: "source.relay", name: "relay", secret: true},
 	{path: "target.url", name: "target", secret: true},
 	{path: "target.password", name: "target-password", secret: true},
 	{path: "target.password_file", name: "target-password-file"},

@@ -57,6 +57,36 @@ func (s *settings) password(side string, url value, e *server.Endpoint) {
 	}
 }
 
+// relayPatience is shorter than a server's, since a pipeline has other places to read from.
+const relayPatience = 3 * time.Second
+
+// pipelineRelays returns an endpoint for each host of the relay URL.
+func (s *settings) pipelineRelays(source server.Endpoint, lease time.Duration) []server.Endpoint {
+	url, ok := s.one("source.relay")
+	if !ok {
+		return nil
+	}
+	hosts, err := server.ParseURLs(url.text)
+	s.fail(url, err)
+	for i := range hosts {
+		e := &hosts[i]
+		e.Database = "" // The source URL alone chooses the tables.
+		if e.Timeout == "" {
+			e.Timeout = min(lease, relayPatience).String()
+		}
+		borrowPassword(e, source)
+		s.fail(url, e.CheckFiles())
+	}
+	return hosts
+}
+
+// borrowPassword is for a replica or a relay, which has its source's accounts.
+func borrowPassword(e *server.Endpoint, source server.Endpoint) {
+	if e.User == source.User && e.Password == "" && e.PasswordFile == "" {
+		e.Password, e.PasswordFile = source.Password, source.PasswordFile
+	}
+}
+
 func (s *settings) limits(source server.Endpoint) throttle.Limits {
 	l := throttle.Limits{
 		RowsPerSecond: s.number("throttle.rows_per_second", 0, 1, math.MaxInt32), BytesPerSecond: s.size("throttle.bytes_per_second", 0, 1<<10, 1<<40),
@@ -65,9 +95,7 @@ func (s *settings) limits(source server.Endpoint) throttle.Limits {
 	for _, v := range s.values["throttle.replicas"] {
 		e, err := server.ParseURL(v.text)
 		s.fail(v, err)
-		if e.User == source.User && e.Password == "" && e.PasswordFile == "" { // a replica has its source's accounts
-			e.Password, e.PasswordFile = source.Password, source.PasswordFile
-		}
+		borrowPassword(&e, source)
 		s.fail(v, e.CheckFiles())
 		l.Replicas = append(l.Replicas, e)
 	}

@@ -30,6 +30,7 @@ func (c Config) Starter() ([]byte, error) {
 	literal := strings.NewReplacer("${", "$${").Replace
 	type side struct {
 		URL           string `yaml:"url"`
+		Relay         string `yaml:"relay,omitempty"`
 		StateDatabase string `yaml:"state_database,omitempty"`
 	}
 	patterns := func(list []filter.Pattern) (entries []starterEntry) {
@@ -48,6 +49,9 @@ func (c Config) Starter() ([]byte, error) {
 	}{Name: literal(c.Name), Source: side{URL: server.PublicURL(c.Sources...)}, Tables: patterns(c.Rules.Tables), Exclude: patterns(c.Rules.Exclude)}
 	if c.Target != (server.Endpoint{}) {
 		file.Target = &side{URL: server.PublicURL(c.Target), StateDatabase: literal(c.StateDatabase)}
+	}
+	if c.Relays != nil {
+		file.Source.Relay = server.PublicURL(c.Relays...)
 	}
 	if c.Rules.AcceptOrphans {
 		file.Orphans = "accept"

@@ -29,6 +29,8 @@ type Attempt struct {
 	fail context.CancelCauseFunc
 	// measuredAt is when the headroom was last measured.
 	measuredAt time.Time
+	// announced is what `status` was last told that this leader reads.
+	announced target.Reading
 	// leaderSeenAt is when a command that may not lead last saw another instance do so.
 	leaderSeenAt time.Time
 }
@@ -79,6 +81,7 @@ func (a *Attempt) Connect(ctx context.Context) (state *target.State, err error) 
 		return nil, err
 	}
 	if state != nil {
+		a.TellRelays(state.Position)
 		headroom, err := a.Source.Headroom(ctx, state.Position)
 		member.Measured(headroom)
 		if err != nil {
@@ -138,6 +141,7 @@ func (a *Attempt) finish(ctx context.Context) error {
 			return err
 		}
 	}
+	a.TellRelays(a.Checkpoint.Stored())
 	if a.Load != nil {
 		if err := startup.EndLoad(ctx, a.Session); err != nil {
 			return err

@@ -33,9 +33,10 @@ func (l *loop) facts() schedule.Facts {
 		FileKnown:    s.Checkpoint.FileKnown,
 		StreamOpened: parts.Reader.Opened(),
 
-		Throttled:  !parts.Throttle.Open(),
-		HasWorkers: parts.Copier.HasWorkers() || parts.Repairer.HasWorkers(),
-		IndexBuild: parts.Indexes.State(),
+		OnRelayAlone: s.Tables.OnRelayAlone(),
+		Throttled:    !parts.Throttle.Open(),
+		HasWorkers:   parts.Copier.HasWorkers() || parts.Repairer.HasWorkers(),
+		IndexBuild:   parts.Indexes.State(),
 
 		PlannedAt:        parts.Preparer.PlannedAt(),
 		NextViewTry:      parts.Views.NextTry(),

@@ -167,7 +167,8 @@ func (a *Attempt) checkCouldLead(ctx context.Context, at position.Position) erro
 	if err := a.pipeline.member.SharesServerWith(store); err != nil {
 		return err
 	}
-	head, err := a.Source.Head(ctx)
+	a.TellRelays(at)
+	head, err := a.Source.End(ctx)
 	if err != nil {
 		return err
 	}
@@ -187,13 +188,15 @@ func (a *Attempt) announce(ctx context.Context, at position.Position) error {
 	if err != nil {
 		return err
 	}
-	return a.pipeline.member.Announce(headroom)
+	a.announced = a.Reading()
+	return a.pipeline.member.Announce(headroom, a.announced)
 }
 
-// measure keeps the leader's headroom up to date. Call it only right after the source has sent something. If the source were
+// measure keeps the leader's headroom, and what it reads, up to date. Call it only right after the source has sent something. If the source were
 // silent, the timeout of these queries would come on top of the reader's, and a dead source would be noticed late.
 func (a *Attempt) measure(ctx context.Context) error {
-	if time.Since(a.measuredAt) < a.Profile.Endpoint.Patience() || !a.Checkpoint.FileKnown {
+	a.TellRelays(a.Checkpoint.Stored())
+	if time.Since(a.measuredAt) < a.Profile.Endpoint.Patience() && a.Reading() == a.announced || !a.Checkpoint.FileKnown {
 		return nil
 	}
 	a.measuredAt = time.Now()
@@ -215,7 +218,7 @@ func (a *Attempt) lead(ctx context.Context) error {
 	if err := a.leadWith(ctx, settings); err != nil {
 		return err
 	}
-	if !p.advised && p.Role == Daemon {
+	if !p.advised && p.Role == Daemon && !a.Tables.OnRelayAlone() {
 		p.advised = true
 		a.LogAdvice(a.Source.Advice(ctx, a.Tables.Rules, a.Store))
 	}

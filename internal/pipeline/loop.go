@@ -78,6 +78,7 @@ func (l *loop) runDueWork(ctx context.Context) error {
 		from = due[at].Kind + 1
 	}
 	l.parts.Reader.UpdateDelay()
+	l.session.Until.EndOnRelay(l.parts.Reader)
 	return l.session.Until.Aim(ctx)
 }
 

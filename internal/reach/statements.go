@@ -33,6 +33,8 @@ type Verdict struct {
 	Why string
 	// Grant is the statement, up to its TO, that would let the source account look for a proof. It is "" if none is missing.
 	Grant string
+	// Unanswered is set if a proof was not looked for, because the session is on a relay alone.
+	Unanswered error
 }
 
 // Statements finds the tables that the writes which were logged as statements may have changed.
@@ -126,6 +128,9 @@ func (s *Statements) inListedDatabases(d translate.DDL) (_ []*tableset.Table, li
 func (s *Statements) checkUse(ctx context.Context, u use, usedTemporaryTable bool, at position.Position) (v Verdict, _ error) {
 	relation, err := s.lookUp(ctx, u, at)
 	switch {
+	case fault.Is(err, fault.SourceNeeded) && u.name.Database == "mysql": // as for a hidden one
+	case fault.Is(err, fault.SourceNeeded):
+		v.Why, v.Unanswered = fmt.Sprintf("the source could not be asked whether %s is a view or has triggers", u.name), err
 	case err != nil:
 		v.Why = "the binlog after it cannot be read"
 		return v, fault.OnlyTransient(err) // Replay will meet the same event, and knows what to do about it.

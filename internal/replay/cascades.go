@@ -172,19 +172,33 @@ func (r *Replayer) handleUnloggedCascade(ctx context.Context, u *unloggedCascade
 		}
 	case u.repeatable:
 		return r.startRepeatingCascades(ctx)
-	// Only a live mirror is copied again. Restarting a copy at each such cascade might never end. And if the cascade is in an XA
-	// transaction, a copy made now would miss it, since that commits later.
-	case t.Live() && !t.Irreplaceable() && !u.xa && r.parentsAreChosen(ctx, t):
-		c.Recopy(t, fmt.Sprintf("a cascade from %s was not logged, and the target cannot repeat it; choose that table too", u.key.Parent))
-	case !r.Tables.Rules.MirrorsParentKey(u.key):
-		return r.bisect(filter.ParentNotChosen(t.Source, u.key.Parent), 1)
 	default:
-		return r.bisect(filter.CascadeMissed(t.Source, u.key.Parent, t.Target), 1)
+		if err := r.checkCopyFixes(ctx, u); err != nil {
+			return r.bisect(err, 1)
+		}
+		c.Recopy(t, fmt.Sprintf("a cascade from %s was not logged, and the target cannot repeat it; choose that table too", u.key.Parent))
 	}
 	if err := r.abandonTransaction(ctx); err != nil {
 		return err
 	}
 	return r.commitAndReopen(ctx, c)
+}
+
+// checkCopyFixes fails unless a new copy makes up for a cascade that the target cannot repeat.
+//
+// Only a live mirror is copied again. Restarting a copy at each such cascade might never end. And if the cascade is in an XA
+// transaction, a copy made now would miss it, since that commits later.
+func (r *Replayer) checkCopyFixes(ctx context.Context, u *unloggedCascade) error {
+	t := u.child
+	if t.Live() && !t.Irreplaceable() && !u.xa {
+		if chosen, err := r.parentsAreChosen(ctx, t); chosen || err != nil {
+			return err
+		}
+	}
+	if !r.Tables.Rules.MirrorsParentKey(u.key) {
+		return filter.ParentNotChosen(t.Source, u.key.Parent)
+	}
+	return filter.CascadeMissed(t.Source, u.key.Parent, t.Target)
 }
 
 // startRepeatingCascades has the next attempt keep the tables that a cascade joins in step.

@@ -32,6 +32,9 @@ func (c *Checkpoint) Restore(state *target.State) {
 	c.Stuck = state.Error != nil && state.Error.Position == state.Position.String()
 }
 
+// Stored returns the position of the last commit. It is meaningless once a commit has failed.
+func (c *Checkpoint) Stored() position.Position { return c.stored }
+
 // HasPassed reports whether replay has passed a mark. It compares file and offset,
 // not GTIDs: a SELECT can see a transaction before it is in gtid_executed.
 func (c *Checkpoint) HasPassed(mark position.Position) bool {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -51,8 +53,17 @@ func (r *Replayer) splitLargeCommit(err error, before position.Position, transac
 	return &f
 }
 
-// handleReadError gets past an error of the reader if a new copy of one table fixes it.
+// handleReadError gets past an error of the reader if another connection, or a new copy of one table, fixes it.
 func (r *Replayer) handleReadError(ctx context.Context, err error) error {
+	if errors.Is(err, stream.ErrReopen) {
+		return r.reopen(ctx)
+	}
+	// The next session chooses its relay by the stored position, and must not come back for transactions that wrote nothing.
+	if tx := r.Transaction; r.Tables.OnRelayAlone() && !r.inside && tx.Checkpoint.unstored > 0 {
+		if err := tx.Commit(ctx, target.Update{}); err != nil {
+			return err
+		}
+	}
 	if cascade, ok := errors.AsType[*unloggedCascade](err); ok {
 		return r.handleUnloggedCascade(ctx, cascade)
 	}
@@ -63,9 +74,13 @@ func (r *Replayer) handleReadError(ctx context.Context, err error) error {
 	if !ok {
 		return err
 	}
-	name, fixes := r.tableToCopy(ctx, r.Tables.Rules.SourceName(failure.Table.Database, failure.Table.Table), err)
-	if !fixes {
-		return r.bisect(fault.About(name, err), 1)
+	name := r.Tables.Rules.SourceName(failure.Table.Database, failure.Table.Table)
+	if r.Rows.Sequences.giveUp(name, err) {
+		return r.reopen(ctx)
+	}
+	name, obstacle := r.tableToCopy(ctx, name, err)
+	if obstacle != nil {
+		return r.bisect(fault.About(name, obstacle), 1)
 	}
 	if err := r.abandonTransaction(ctx); err != nil {
 		return err
@@ -79,27 +94,42 @@ func (r *Replayer) handleReadError(ctx context.Context, err error) error {
 	return r.commitAndReopen(ctx, c)
 }
 
-// tableToCopy returns the table whose new copy fixes an error about a table's rows, and whether there is one.
-func (r *Replayer) tableToCopy(ctx context.Context, name schema.Name, err error) (_ schema.Name, fixes bool) {
-	records := r.Tables.Of(name)
+// tableToCopy returns the table whose new copy fixes an error about a table's rows. It fails if there is none.
+func (r *Replayer) tableToCopy(ctx context.Context, name schema.Name, err error) (schema.Name, error) {
+	records, fixes := r.Tables.Of(name), false
 	switch f := fault.From(err); f.Code {
 	case fault.BinlogRowImage:
-		return name, len(records) > 0 && tableset.All(records, func(t *tableset.Table) bool { return t.Definition == nil })
+		fixes = len(records) > 0 && tableset.All(records, func(t *tableset.Table) bool { return t.Definition == nil })
 	case fault.ParentNotChosen: // The parent may have been out of the selection only for a while.
-		if child := r.Tables.Named(f.Table); child != nil && r.parentsAreChosen(ctx, child) {
-			return child.Source, true
+		if child := r.Tables.Named(f.Table); child != nil {
+			if chosen, unanswered := r.parentsAreChosen(ctx, child); chosen || unanswered != nil {
+				return child.Source, unanswered
+			}
 		}
-		return name, false
 	default:
-		return name, errors.Is(err, binlog.ErrUnknownMember) || errors.Is(err, errUntrackedTable) || !slices.ContainsFunc(records, (*tableset.Table).Live)
+		fixes = errors.Is(err, binlog.ErrUnknownMember) || errors.Is(err, errUntrackedTable) || !slices.ContainsFunc(records, (*tableset.Table).Live)
 	}
+	if fixes {
+		return name, nil
+	}
+	return name, err
 }
 
 // parentsAreChosen reports whether all parents that cascade to a table are chosen, going by its present definition on the
 // source. It is true for a table that the source no longer has.
-func (r *Replayer) parentsAreChosen(ctx context.Context, t *tableset.Table) bool {
+func (r *Replayer) parentsAreChosen(ctx context.Context, t *tableset.Table) (bool, error) {
 	now, err := r.Reader.Source.Definition(ctx, t.Source)
-	return server.Absent(err) || err == nil && r.Tables.Rules.CheckParents(now) == nil
+	return server.Absent(err) || err == nil && r.Tables.Rules.CheckParents(now) == nil, fault.OnlyTransient(err)
+}
+
+// reopen reads on from the last whole transaction.
+func (r *Replayer) reopen(ctx context.Context) error {
+	if r.inside {
+		if err := r.abandonTransaction(ctx); err != nil {
+			return err
+		}
+	}
+	return r.Reader.Open(ctx)
 }
 
 // abandonTransaction rolls back the source transaction that is open. Its rows come again once the reader is reopened.

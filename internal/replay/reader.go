@@ -44,6 +44,7 @@ type Reader struct {
 	Binder     *Binder
 	Recovery   *Recovery
 	Statements *reach.Statements
+	Sequences  *Sequences
 	// Limit makes the reader end where --until says.
 	Limit func(ctx context.Context, c *binlog.Config) error
 	Delay time.Duration
@@ -51,7 +52,7 @@ type Reader struct {
 	OffsetChecked bool
 
 	stream stream.Reader
-	// opened is the end of the binlog when the stream was opened.
+	// opened is the end of the binlog when the stream was opened. On a relay alone it is zero, which no position passes.
 	opened position.Position
 	// ended is set once the stream has stopped at the limit.
 	ended     bool
@@ -81,12 +82,17 @@ func (r *Reader) Open(ctx context.Context) (err error) {
 		r.Checkpoint.FileKnown = true
 		return nil
 	}
+	if err := r.Sequences.findLogged(ctx); err != nil {
+		return err
+	}
 	r.Publish()
 	r.UpdateDelay()
 	r.Statements.Forget()
 	r.Checkpoint.FileKnown = r.Checkpoint.Position.Mode == position.File
-	if r.opened, err = r.Source.Head(ctx); err != nil {
-		return err
+	if !r.Tables.OnRelayAlone() {
+		if r.opened, err = r.Source.Head(ctx); err != nil {
+			return err
+		}
 	}
 	if err := r.completePosition(ctx); err != nil {
 		return err
@@ -102,7 +108,7 @@ func (r *Reader) Open(ctx context.Context) (err error) {
 	}
 	r.OffsetChecked, r.ended = false, false
 	r.held.Store(nil)
-	r.stream, err = r.Binlog.Open(ctx, c)
+	r.stream, err = r.Binlog.Follow(ctx, c)
 	return err
 }
 
@@ -120,6 +126,9 @@ func (r *Reader) Opened() position.Position { return r.opened }
 
 // Ended reports whether the reader has stopped where --until says.
 func (r *Reader) Ended() bool { return r.ended }
+
+// End stops replay at the checkpoint, as if the reader had met its limit.
+func (r *Reader) End() { r.ended = true }
 
 // Delaying reports whether the delay holds a transaction back.
 func (r *Reader) Delaying() bool { return r.held.Load() != nil }
@@ -145,6 +154,11 @@ func (r *Reader) Publish() {
 	for name, isOther := range tables.NotTables {
 		if isOther && !tables.Has(name) {
 			p.definitions[name] = nil
+		}
+	}
+	for name, definition := range r.Sequences.logged {
+		if !tables.Has(name) {
+			p.definitions[name] = definition
 		}
 	}
 	p.watches = watchCascades(tables, r.ancestors)

@@ -216,6 +216,7 @@ func (r *Replayer) advance(b *change.Batch) {
 	end := b.End
 	end.Provenance = r.provenanceAfter(end)
 	checkpoint.advance(end, r.unfinished, b.Time, r.Reader.Source.Age(b.Time))
+	checkpoint.Lag = max(checkpoint.Lag, r.Reader.stream.Hints().Staleness) // A relay's end need not be the source's.
 	bisect.Transactions = max(0, bisect.Transactions-r.unfinished)
 	r.unfinished = 0
 }

@@ -57,7 +57,7 @@ func (w *RowWriter) write(ctx context.Context, f *Feed, b *change.Batch) error {
 	tx := w.Transaction
 	tx.noteWrite(b.Open)
 	defer tx.Meter.Batch(b.Size())()
-	if err := w.Sequences.Follow(ctx); err != nil {
+	if err := w.Sequences.precede(ctx, b); err != nil {
 		return err
 	}
 	bindings, err := w.bind(ctx, f, b)

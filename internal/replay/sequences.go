@@ -21,12 +21,15 @@ type SequenceSource interface {
 // SequenceTarget moves the target's.
 type SequenceTarget interface {
 	AdvanceSequence(ctx context.Context, name schema.Name, value string, used bool, round string) error
+	// Sequences returns the columns of each of its sequences.
+	Sequences(ctx context.Context) ([]*schema.Table, error)
 }
 
 // Sequences keeps the target's MariaDB sequences ahead of the rows.
 //
 // Before rows are written, each one is moved to where the source's sequence is by then, which is past every
 // value that those rows can hold. A sequence is not transactional and never moves back, so repeating that is harmless.
+// On a relay alone, they follow the binlog instead (loggedsequences.go).
 type Sequences struct {
 	Source SequenceSource
 	Target SequenceTarget
@@ -38,6 +41,8 @@ type Sequences struct {
 	names []schema.Name
 	// reached is how far each has been moved. It is nil until the names have been collected.
 	reached map[schema.Name]source.SequenceState
+	// logged holds the sequences whose rows are decoded, by their source names. It is nil unless the session is on a relay alone.
+	logged map[schema.Name]*schema.Table
 }
 
 func (s *Sequences) add(names ...schema.Name) {

@@ -62,12 +62,16 @@ func (r *Replayer) needsRecopy(t *tableset.Table) bool {
 }
 
 // adviseGrant tells of a grant that would spare tables their doubt. It fails instead if they cannot
-// be compared, since a heartbeat would have such tables copied again without end.
+// be compared, since a heartbeat would have such tables copied again without end. For the same reason, such tables wait for the
+// source if only that could spare them.
 func (r *Replayer) adviseGrant(d translate.DDL, v reach.Verdict) error {
 	w := &r.statementWrites
+	incomparable := r.Reader.Delay > 0 || slices.ContainsFunc(v.Tables, (*tableset.Table).IsHistory)
 	switch remedy := fmt.Sprintf("run %s TO the source account", v.Grant); {
+	case v.Unanswered != nil && incomparable:
+		return v.Unanswered
 	case v.Grant == "":
-	case r.Reader.Delay > 0 || slices.ContainsFunc(v.Tables, (*tableset.Table).IsHistory):
+	case incomparable:
 		return fault.New(fault.BinlogFormat, fmt.Sprintf("the %s at %s was logged as a statement, and may have changed any table: %s", d.Verb, d.Logged.At, v.Why),
 			remedy+"; or set binlog_format=ROW for that writer, and run `replicatord refresh --all --in-place`")
 	case !slices.Contains(w.advised, v.Grant):

@@ -57,6 +57,11 @@ var kindNames = [...]string{
 
 func (k Kind) String() string { return kindNames[k] }
 
+// needsSource is true for every kind that is not known to do without.
+func (k Kind) needsSource() bool {
+	return k != AddForeignKeys && k != CollectIndexBuild && k != BuildIndexes && k != CheckTargetReplica && k != SaveRecords
+}
+
 // Action is one piece of work.
 type Action struct {
 	Kind Kind

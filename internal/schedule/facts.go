@@ -50,6 +50,8 @@ type Facts struct {
 	// NewTablesMark is the position at which new tables are admitted. It is nil once they have been.
 	NewTablesMark *position.Position
 
+	// OnRelayAlone is set while the source cannot be asked.
+	OnRelayAlone bool
 	// Throttled is set while bulk reads must rest.
 	Throttled bool
 	// HasWorkers is set while a copy's workers hold connections.

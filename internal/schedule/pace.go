@@ -27,6 +27,8 @@ func (p Pace) Patience() time.Duration {
 func PaceOf(tables []Table, facts Facts, now time.Time) Pace {
 	p := pass{tables: tables, Facts: facts, now: now}
 	switch {
+	case facts.OnRelayAlone:
+		return Idle
 	case !facts.Throttled && (facts.Verifying || p.viewIsOpen() || len(p.readable()) > 0):
 		return Busy
 	case slices.ContainsFunc(tables, func(t Table) bool { return !t.Stopped() }),

@@ -23,6 +23,9 @@ func Next(tables []Table, facts Facts, now time.Time) []Action {
 	p.addIf(ResolveDoubts, facts.InDoubt)
 	p.addIf(Verify, facts.Verifying)
 	p.addIf(SaveRecords, facts.Unsaved)
+	if facts.OnRelayAlone {
+		p.actions = slices.DeleteFunc(p.actions, func(a Action) bool { return a.Kind.needsSource() })
+	}
 	if invariant.Enabled {
 		p.assertInvariants()
 	}

@@ -57,6 +57,9 @@ func (f *Follower) create(ctx context.Context, c *tableset.SchemaChange, d trans
 		if err := f.addCreation(ctx, c, t, made, plans); err != nil {
 			return err
 		}
+		if d.Conditional && f.Tables.OnRelayAlone() {
+			f.doubtUnseenTable(t, d)
+		}
 	}
 	delete(f.Tables.NotTables, name)
 	return nil
@@ -163,13 +166,14 @@ func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange
 		return made, "create_tables is false", nil
 	}
 	if d.Conditional { // IF NOT EXISTS is logged even when the name was taken.
-		if _, err := f.Source.Definition(ctx, name); !f.Tables.New.Admitted || errors.Is(err, schema.ErrNotTable) {
-			return made, "it may have existed before", nil
+		if taken, err := f.nameMayBeTaken(ctx, name); taken || err != nil {
+			return made, "it may have existed before", err
 		}
 	}
-	if len(d.Parents) > 0 && d.Engine("") == "" { // The session's default engine is not logged.
-		if now, _ := f.Source.Definition(ctx, name); now != nil && now.Engine != "InnoDB" {
-			return made, "its engine may ignore foreign keys", nil
+	// The session's default engine is not logged. On a relay alone, the table's doubt lasts until the source has shown its engine.
+	if len(d.Parents) > 0 && d.Engine("") == "" && !f.Tables.OnRelayAlone() {
+		if now, err := f.Source.Definition(ctx, name); fault.IsTransient(err) || now != nil && now.Engine != "InnoDB" {
+			return made, "its engine may ignore foreign keys", fault.OnlyTransient(err)
 		}
 	}
 	if d.Like != nil {
@@ -191,6 +195,19 @@ func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange
 		made = creation{tried.after, target.Step{SQL: tried.statement.SQL(rules.TargetName(name), engine, f.Tables.Servers.TargetCollation(collation)), Session: tried.settings.SQL()}}
 	}
 	return made, tried.obstacle, err
+}
+
+// nameMayBeTaken reports whether a CREATE TABLE IF NOT EXISTS must be taken to have created nothing.
+//
+// On a relay alone, a chosen table without a record is possible only if the last session ended before it could admit it. So the
+// statement is replayed, and doubtUnseenTable has the rows compared. That will not do where columns are withheld, since rows are
+// decoded by the places of their columns.
+func (f *Follower) nameMayBeTaken(ctx context.Context, name schema.Name) (bool, error) {
+	if f.Tables.OnRelayAlone() {
+		return slices.ContainsFunc(f.Tables.Unrecorded(name), func(t *tableset.Table) bool { return t.Plan.Mapping.HidesColumns() || t.IsHistory() }), nil
+	}
+	_, err := f.Source.Definition(ctx, name)
+	return !f.Tables.New.Admitted || errors.Is(err, schema.ErrNotTable), fault.OnlyTransient(err)
 }
 
 func (f *Follower) interpretLike(d translate.DDL) (made creation, obstacle string, err error) {

@@ -35,7 +35,9 @@ func (f *Follower) followDatabase(ctx context.Context, c *tableset.SchemaChange,
 			return nil
 		}
 	}
-	if d.Conditional && (collations[name] != "" || !f.Tables.New.Admitted) { // IF NOT EXISTS is logged even when the database existed.
+	// IF NOT EXISTS is logged even when the database existed. On a relay alone the stored list must do: a wrong default shows when
+	// the definitions of the new tables are compared.
+	if d.Conditional && (collations[name] != "" || !f.Tables.New.Admitted && !f.Tables.OnRelayAlone()) {
 		return nil
 	}
 	collation, err := f.defaultCollation(ctx, d)

@@ -43,6 +43,14 @@ func (f *Follower) doubtReplayed(c *tableset.SchemaChange, d translate.DDL, befo
 	}
 }
 
+// doubtUnseenTable follows a CREATE TABLE IF NOT EXISTS that was replayed without a look at the source.
+func (f *Follower) doubtUnseenTable(t *tableset.Table, d translate.DDL) {
+	f.Tables.Doubts.Raise(t, doubt.Doubt{
+		Reason: doubt.SchemaChange, Scope: doubt.Rows, Precaution: true,
+		Why: fmt.Sprintf("the %s at %s was replayed from a relay alone, and the table may have existed before", d.Verb, d.Logged.At),
+	})
+}
+
 // replayDoubt says how much of a table must be compared after a statement has been replayed on it.
 func replayDoubt(d translate.DDL, before, after *schema.Table) doubt.Doubt {
 	cause := doubt.Doubt{Reason: doubt.SchemaChange, Scope: doubt.Definition, Why: fmt.Sprintf("the %s at %s was replayed", d.Verb, d.Logged.At)}

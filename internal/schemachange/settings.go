@@ -55,6 +55,8 @@ func (f *Follower) zone(ctx context.Context, s DDLSession, d translate.DDL) (tra
 		return translate.Zone{Name: translate.UTC}, nil
 	case name[0] == '+' || name[0] == '-':
 		return translate.Zone{Name: name}, nil
+	case f.Tables.OnRelayAlone():
+		return translate.UnknownZone(), nil
 	}
 	moments := d.ZoneSamples()
 	ours, err := f.Source.ZoneOffsets(ctx, name, moments)

@@ -71,12 +71,12 @@ func (s *Session) Lead(w Writer) *Leader {
 func (l *Leader) buildReplay(s *Session, w Writer) {
 	binder := &replay.Binder{Catalog: s.Store, Tables: s.Tables}
 	l.Transaction = &replay.Transaction{Target: w, Tables: s.Tables, Checkpoint: s.Checkpoint, Binder: binder, Meter: s.Meter}
+	sequences := &replay.Sequences{Source: s.Source, Target: w, Tables: s.Tables, Listed: &s.Lister.Listed, Log: s.Log}
 	l.Reader = &replay.Reader{
 		Binlog: s.Binlog, Source: s.Source, Tables: s.Tables, Checkpoint: s.Checkpoint, Binder: binder, Recovery: &s.Recovery,
-		Limit: s.Until.Limit, Delay: s.Config.Delay,
+		Limit: s.Until.Limit, Delay: s.Config.Delay, Sequences: sequences,
 		Statements: &reach.Statements{Source: s.Source, Binlog: s.Binlog, Tables: s.Tables, Filtered: s.Filtered},
 	}
-	sequences := &replay.Sequences{Source: s.Source, Target: w, Tables: s.Tables, Listed: &s.Lister.Listed, Log: s.Log}
 	rows := &replay.RowWriter{Transaction: l.Transaction, Sequences: sequences, BatchBytes: s.Config.BatchBytes}
 	l.XA = &replay.XA{Store: w, Rows: rows, Tables: s.Tables, Recovery: &s.Recovery, CommitsLate: s.Profile.XACommitsLate()}
 	l.XA.Reach = &reach.XA{Source: s.Source, Binlog: s.Binlog, Tables: s.Tables}

@@ -64,6 +64,8 @@ type Source interface {
 	Filtered(ctx context.Context) (bool, error)
 	// Continues is a cheap CheckHistory, which reads no binlog.
 	Continues(ctx context.Context, p position.Position) error
+	// Keeps reports whether nothing that follows a position has been purged.
+	Keeps(ctx context.Context, p position.Position) (bool, error)
 	// UnloggedGTIDs returns those that the source has executed since a position without logging them.
 	UnloggedGTIDs(ctx context.Context, p position.Position) (string, error)
 	Restarts(ctx context.Context, since position.Position) ([]check.Restart, error)
@@ -78,6 +80,17 @@ type Source interface {
 	WatchAddresses(ctx context.Context, member Member) error
 	CheckAddresses(ctx context.Context) error
 	Close()
+}
+
+// Relayed is the Source of a pipeline that has relays. Package relayed has it.
+type Relayed interface {
+	stream.Mover
+	// TellRelays has the relays told of a stored position. It does not wait for them.
+	TellRelays(stored position.Position)
+	// Reading is zero until the main reader has been opened.
+	Reading() target.Reading
+	// Unwrap returns the connection to the source, or to the relay that stands in for it.
+	Unwrap() Source
 }
 
 // Store is a session's connection to the target. It can read the state without the lease.
@@ -112,7 +125,7 @@ type Member interface {
 	Acquire(seconds int) (bool, error)
 	// Lead fences off every earlier leader, and makes a store this one's writer. A leader without settings may write during a pause.
 	Lead(ctx context.Context, store Store, settings map[string]string) (Writer, error)
-	Announce(headroom *uint64) error
+	Announce(headroom *uint64, reading target.Reading) error
 	Measured(headroom *uint64)
 	Report(f *fault.Error, keep bool) (target.Signal, error)
 	Signal() (target.Signal, error)

@@ -187,6 +187,21 @@ func (s *Session) CheckNoUnloggedGTIDs(ctx context.Context) error {
 		"once the dump is loaded, run `replicatord refresh --all --in-place`")
 }
 
+// TellRelays lets the relays, if there are any, know from where on the pipeline needs their files.
+func (s *Session) TellRelays(stored position.Position) {
+	if relayed, ok := s.Source.(Relayed); ok {
+		relayed.TellRelays(stored)
+	}
+}
+
+// Reading tells where the main reader reads. It is zero for a pipeline without relays.
+func (s *Session) Reading() target.Reading {
+	if relayed, ok := s.Source.(Relayed); ok {
+		return relayed.Reading()
+	}
+	return target.Reading{}
+}
+
 // LogAdvice logs each piece of advice that an error joins.
 func (s *Session) LogAdvice(advice error) {
 	for _, f := range fault.All(advice) {

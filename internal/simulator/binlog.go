@@ -30,6 +30,8 @@ type binlogReader struct {
 	aheadHints, hints binlog.Hints
 	// spokeAt is when the last batch was delivered. An idle source sends a heartbeat.
 	spokeAt time.Time
+	// relay is nil for a reader of the source.
+	relay *relayServer
 }
 
 func (s *sourceConn) OpenBinlog(ctx context.Context, c binlog.Config) (stream.Reader, error) {
@@ -47,7 +49,7 @@ func (r *binlogReader) Hints() binlog.Hints { return r.hints }
 func (r *binlogReader) Delivered(string) bool { return false }
 
 func (r *binlogReader) NextWithin(wait time.Duration) (*change.Batch, error) {
-	const heartbeat, longestPoll = time.Second, 200 * time.Millisecond
+	const heartbeatPeriod, longestPoll = time.Second, 200 * time.Millisecond
 	b, err := ask(r.ctx, r.connection, opBatch, "", func() (*change.Batch, error) {
 		r.decodeAhead()
 		b := r.ahead
@@ -55,10 +57,18 @@ func (r *binlogReader) NextWithin(wait time.Duration) (*change.Batch, error) {
 		switch {
 		case b == nil && r.failure != nil:
 			return nil, r.failure
-		case b == nil && time.Since(r.spokeAt) < heartbeat:
+		case b == nil && r.relay != nil && r.relay.newest() != r.server:
+			return nil, errConnectionLost
+		case b == nil && time.Since(r.spokeAt) < heartbeatPeriod:
 			return nil, nil
 		case b == nil:
 			b = &change.Batch{End: r.server.after(r.next)}
+			if r.relay != nil {
+				r.hints.Staleness = r.relay.staleness()
+			}
+			if r.config.Until == nil {
+				r.process.heard = &heartbeat{end: b.End, at: time.Now()}
+			}
 		case b.Statement == nil: // The real reader waits at a statement until the next call.
 			r.decodeAhead()
 		}

@@ -3,9 +3,11 @@ package simulator
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/server"
 )
 
 const baseConfig = `
@@ -48,6 +50,11 @@ func configFor(s *Scenario) *config.Config {
 		panic(err) // The text is a constant.
 	}
 	c.CopyWorkers, c.RepairsDrift = s.Workers, s.has(Drifting)
+	if s.has(Relayed) {
+		for n := range relayCount {
+			c.Relays = append(c.Relays, server.Endpoint{Host: "relay", Port: strconv.Itoa(n)})
+		}
+	}
 	if s.has(Seeded) {
 		c.OnExisting = config.Sync
 	}

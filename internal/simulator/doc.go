@@ -14,6 +14,7 @@
 //   - DDL commits by itself. Replies are lost, to COMMIT and to DDL too.
 //   - Instances crash, freeze, and lose the lease without knowing it.
 //   - The source fails over with or without loss, crashes with changes that its binlog lacks, and purges its binlog.
+//   - Relays stop, fall behind and purge, and the source is out of reach while its application goes on.
 //   - The target is restored from a backup, even under a running leader.
 //   - Tables have a key or none, cascade to each other, and have withheld columns. Transactions may be XA.
 //   - The target starts with wrong rows, or someone spoils one. These, and the changes in a lost binlog, are repaired in place.

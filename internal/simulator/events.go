@@ -97,7 +97,7 @@ var verbs = map[string]verb{
 	}),
 	// The instance ends its session in the middle of a call, and keeps the lease.
 	"reload": faultOf(0, func(_ *world, c *connection, _ []string) {
-		c.process.instance.Reconfigure(c.process.config, c.process, true)
+		c.process.instance.Reconfigure(c.process.config, c.process.servers(), true)
 	}),
 	"restart-target": faultOf(0, func(w *world, _ *connection, _ []string) { w.target.epoch++ }),
 	// Its arguments are the age of the backup in commits, and whether the target is restarted or keeps running.
@@ -112,7 +112,31 @@ var verbs = map[string]verb{
 	"purge": faultOf(1, func(w *world, _ *connection, kept []string) { w.purge(number(kept[0])) }),
 	// Its arguments are a write that the source keeps, and that its binlog lacks.
 	"crash-source": faultOf(3, func(w *world, _ *connection, row []string) { w.application.crash(parseWrites(row)[0]) }),
+
+	// The instances cannot reach the source for so many milliseconds, and after cut-source neither can the relays. Its application goes on.
+	"hide-source": faultOf(1, func(w *world, _ *connection, ms []string) { w.hideSource(after(ms[0])) }),
+	"cut-source": faultOf(1, func(w *world, _ *connection, ms []string) {
+		w.hideSource(after(ms[0]))
+		for _, r := range w.relays {
+			r.cutUntil = after(ms[0])
+		}
+	}),
+	// Their arguments are a relay's number, and for how many milliseconds it is down or cannot reach the source.
+	"stop-relay": onRelay(func(r *relayServer, ms string) { r.epoch, r.downUntil = r.epoch+1, after(ms) }),
+	"cut-relay":  onRelay(func(r *relayServer, ms string) { r.cutUntil = after(ms) }),
+	// Its arguments are a relay's number, and how many transactions it keeps.
+	"purge-relay": onRelay(func(r *relayServer, kept string) { r.purge(number(kept)) }),
 }
+
+func onRelay(happen func(r *relayServer, argument string)) verb {
+	return faultOf(2, func(w *world, _ *connection, arguments []string) {
+		if n := number(arguments[0]); n < len(w.relays) {
+			happen(w.relays[n], arguments[1])
+		}
+	})
+}
+
+func after(ms string) time.Time { return time.Now().Add(time.Duration(number(ms)) * time.Millisecond) }
 
 func number(text string) int {
 	n, _ := strconv.Atoi(text)

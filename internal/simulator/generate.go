@@ -21,6 +21,9 @@ func Generate(seed uint64) *Scenario {
 	s := &Scenario{Seed: seed, Instances: 1 + g.IntN(2), Workers: 1 + g.IntN(3)}
 	g.scenario = s
 	for _, f := range features {
+		if f == Relayed {
+			continue
+		}
 		if f == Seeded && s.has(Withholding) { // A swap could leave a seeded table with a column of its own, which is not modelled.
 			continue
 		}
@@ -33,7 +36,14 @@ func Generate(seed uint64) *Scenario {
 	sourceFault := pickOne(g, "failover", "crash-source")
 	// Each scenario stresses some things and leaves others out, since faults that come all the time hide each other.
 	writes, statements, faults := 3+g.IntN(8), g.IntN(4), g.IntN(16)
+	relayed := seed%3 == 0
+	if relayed {
+		s.Features = append(s.Features, Relayed)
+	}
 	for range 10 + g.IntN(80) {
+		if relayed && g.IntN(6) == 0 {
+			g.addRelayFault(sourceFault)
+		}
 		switch n := g.IntN(writes + statements + faults); {
 		case n < writes:
 			g.addWrite()
@@ -95,6 +105,21 @@ func (g generator) addStatement() {
 	}
 	choice := pickOne(g, choices...)
 	g.add(g.sourceMoment(), choice[0], choice[1:]...)
+}
+
+// addRelayFault adds one of those that decide where a pipeline with relays reads.
+func (g generator) addRelayFault(sourceFault string) {
+	relay, outage := strconv.Itoa(g.IntN(relayCount)), strconv.Itoa(pickOne(g, 300, 2500, 8000))
+	choices := [][]string{
+		{"stop-relay", relay, outage}, {"cut-relay", relay, outage}, {"cut-relay", relay, outage}, {"purge-relay", relay, strconv.Itoa(pickOne(g, 0, 8))},
+		{"cut-source", outage}, {"hide-source", outage}, {"purge", strconv.Itoa(pickOne(g, 0, 2))}, {"purge", "0"},
+		{"failover", "0"},
+	}
+	if sourceFault != "failover" {
+		choices[len(choices)-1] = append([]string{"crash-source"}, g.row()...)
+	}
+	choice := pickOne(g, choices...)
+	g.add(pickOne(g, opAny, opAny, opBatch, opCommit), choice[0], choice[1:]...)
 }
 
 func (g generator) addFault(sourceFault string) {

@@ -46,7 +46,7 @@ func (m *member) use(op operation, detail string, effect func() error) error {
 	return err
 }
 
-func (m *member) Announce(*uint64) error {
+func (m *member) Announce(*uint64, target.Reading) error {
 	return m.use(opRead, "announce", func() error { return nil })
 }
 
@@ -83,6 +83,7 @@ func (m *member) Acquire(seconds int) (bool, error) {
 // Lead waits for the old leader's DDL, ends its open transaction, and replaces its token.
 func (m *member) Lead(ctx context.Context, s session.Store, settings map[string]string) (session.Writer, error) {
 	w := &writer{store: s.(*store), member: m}
+	m.process.heard = nil
 	for w.token == 0 {
 		err := m.use(opLead, "", func() error {
 			t := m.server

@@ -84,6 +84,9 @@ func (w *world) operate() {
 func (w *world) noteError(f *fault.Error) {
 	switch {
 	case f.Code.Transient():
+	case f.Code == fault.ConfigInvalid && w.relays != nil && !w.source.hasGTIDs && w.source.generation > 0: // A relay has yet to be started anew.
+	case f.Code == fault.BinlogUnavailable && !w.restored && w.relaysBridgePurge():
+		w.violate("no needless stop", "the relays have what the source has purged, and yet: %v", f)
 	case w.historyLost && (f.Code == fault.BinlogUnavailable || f.Code == fault.SourceChanged):
 		if !slices.ContainsFunc(w.target.requests, func(r target.Request) bool { return r.RefreshAll }) {
 			inPlace := w.seed%3 > 0
@@ -105,7 +108,7 @@ func (w *world) restore(age int, running bool) {
 	if !running || t.isWriting() || backup.serial >= t.serial {
 		t.epoch++
 	}
-	t.stored = backup
+	t.stored, w.restored = backup, true
 	w.checkPromises()
 }
 

@@ -48,6 +48,8 @@ type process struct {
 	thawAt time.Time
 	// timeouts holds the moments at which the servers give up on a frozen process, and end the connections that it had then.
 	timeouts []time.Time
+	// heard is the last heartbeat of its present session.
+	heard *heartbeat
 }
 
 func (p *process) frozen() bool { return time.Now().Before(p.thawAt) }
@@ -92,6 +94,8 @@ type connection struct {
 	// serverEpoch is the server's, which ends all its connections by changing.
 	serverEpoch *int
 	epoch       int
+	// refusal, unless it is nil, is the answer to every call.
+	refusal error
 }
 
 func (p *process) connect(serverEpoch *int) *connection {
@@ -100,7 +104,7 @@ func (p *process) connect(serverEpoch *int) *connection {
 
 // sibling opens another connection, which fails unless it reaches the very same server.
 func (c *connection) sibling() *connection {
-	return &connection{process: c.process, openedAt: time.Now(), serverEpoch: c.serverEpoch, epoch: c.epoch}
+	return &connection{process: c.process, openedAt: time.Now(), serverEpoch: c.serverEpoch, epoch: c.epoch, refusal: c.refusal}
 }
 
 // reconnect opens another connection to whichever server is there now.
@@ -135,7 +139,10 @@ func (c *connection) call(ctx context.Context, op operation, detail string, effe
 		c.Close()
 		return errConnectionLost
 	}
-	err := effect()
+	err := c.refusal
+	if err == nil {
+		err = effect()
+	}
 	p.world.record(p, op, detail, err)
 	if afterwards != nil {
 		afterwards()
@@ -188,6 +195,9 @@ func (p *process) OpenSource(ctx context.Context, _ *position.Position) (session
 	conn, err := p.dial(ctx, &p.world.source.epoch, "source")
 	if err != nil {
 		return nil, err
+	}
+	if time.Now().Before(p.world.source.hiddenUntil) {
+		return nil, errConnectionLost
 	}
 	return &sourceConn{connection: conn, server: p.world.source, info: p.world.source.info()}, nil
 }

@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tablestate"
+	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -100,6 +103,22 @@ func (w *world) checkGreen() {
 	}
 	if len(w.events) == 0 {
 		w.end()
+	}
+}
+
+// heartbeat is a reader's word that it has nothing after a position.
+type heartbeat struct {
+	end position.Position
+	at  time.Time
+}
+
+// checkFresh sees each commit. A lag of 0 must not rest on the heartbeat of a place that the source had long left behind.
+func (w *world) checkFresh(u target.Update, heard *heartbeat) {
+	if heard == nil || u.Position == nil || u.Lag > 0 || key(*u.Position) != key(heard.end) {
+		return
+	}
+	if n, err := w.source.locate(heard.end); err == nil && n < len(w.source.log) && heard.at.Sub(w.source.log[n].loggedAt) > time.Second {
+		w.violate("green means fresh", "the lag is 0 without transaction %d, which is %s old", n+1, time.Since(w.source.log[n].loggedAt))
 	}
 }
 

@@ -40,9 +40,11 @@ const (
 	Seeded Feature = "seeded"
 	// Drifting lets someone else write to the target, under `on_drift: repair`.
 	Drifting Feature = "drifting"
+	// Relayed gives the pipeline two relays, and has the source begin a file at each restart.
+	Relayed Feature = "relayed"
 )
 
-var features = []Feature{GTIDs, Keyless, Cascades, Withholding, Seeded, Drifting}
+var features = []Feature{GTIDs, Keyless, Cascades, Withholding, Seeded, Drifting, Relayed}
 
 func (s *Scenario) has(f Feature) bool { return slices.Contains(s.Features, f) }
 

@@ -33,6 +33,8 @@ type transaction struct {
 	prepares string
 	// followsCrash is set for the first entry after a crash.
 	followsCrash bool
+	// rotations counts the files before its own.
+	rotations int
 
 	// tables is what a reader sees once it is visible.
 	tables              database
@@ -48,6 +50,10 @@ type rowChange struct {
 // sourceServer is the source. After a failover it is another server with the same history, or with most of it.
 type sourceServer struct {
 	hasGTIDs bool
+	// rotates is set if each restart begins a file. Offsets go on from one file to the next.
+	rotates bool
+	// hiddenUntil is when the instances can reach it again.
+	hiddenUntil time.Time
 	// generation counts the failovers, and epoch all events that end every connection.
 	generation, epoch int
 	log               []*transaction
@@ -85,6 +91,9 @@ func (s *sourceServer) append(t *transaction, delay time.Duration) {
 	if len(s.log) > 0 {
 		last := s.last()
 		earlier = last.gtids + ","
+		if t.rotations = last.rotations; t.followsCrash && s.rotates {
+			t.rotations++
+		}
 		if last.origin == t.origin {
 			t.originSequence, earlier = last.originSequence+1, last.gtids[:strings.LastIndex(last.gtids, ",")+1]
 		}
@@ -120,6 +129,9 @@ func (s *sourceServer) shown() database { return s.log[s.visible()-1].tables }
 // after returns the position after so many transactions.
 func (s *sourceServer) after(n int) position.Position {
 	p := position.Position{Mode: position.File, Server: uuid(s.generation), File: "binlog.000001", Offset: uint64(n * transactionBytes)}
+	if n > 0 && s.log[n-1].rotations > 0 {
+		p.File = fmt.Sprintf("binlog.%06d", 1+s.log[n-1].rotations)
+	}
 	if s.hasGTIDs && n > 0 {
 		p.Mode, p.GTIDs = position.GTID, s.log[n-1].gtids
 	}
@@ -144,7 +156,7 @@ func key(p position.Position) string {
 
 // locate returns how many of this server's transactions lie before a position. It fails if the server has another history.
 func (s *sourceServer) locate(p position.Position) (int, error) {
-	if p.Mode == position.File && p.Server == uuid(s.generation) {
+	if p.Mode == position.File && p.Server == uuid(s.generation) && int(p.Offset)/transactionBytes <= len(s.log) {
 		return int(p.Offset) / transactionBytes, nil
 	}
 	if t := s.known[key(p)]; p.Mode == position.GTID && t != nil && t.number <= len(s.log) && s.log[t.number-1] == t {

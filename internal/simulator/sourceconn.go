@@ -2,9 +2,11 @@ package simulator
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/check"
+	"github.com/replicatord/replicatord/internal/encoding/gtid"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
@@ -29,6 +31,15 @@ func (s *sourceConn) Profile() source.Profile {
 
 func (s *sourceConn) Head(ctx context.Context) (position.Position, error) {
 	return ask(ctx, s.connection, opRead, "head", func() (position.Position, error) { return s.server.head(), nil })
+}
+
+func (s *sourceConn) End(ctx context.Context) (position.Position, error) { return s.Head(ctx) }
+
+func (s *sourceConn) Keeps(ctx context.Context, p position.Position) (bool, error) {
+	return ask(ctx, s.connection, opRead, "keeps", func() (bool, error) {
+		n, err := s.server.locate(p)
+		return err == nil && n >= s.server.purged, nil
+	})
 }
 
 func (s *sourceConn) Definition(ctx context.Context, name schema.Name) (*schema.Table, error) {
@@ -77,8 +88,9 @@ func (s *sourceConn) Rebase(ctx context.Context, p position.Position) (source.Re
 	return source.Rebased{Position: p}, s.Continues(ctx, p)
 }
 
-func (*sourceConn) Provenance(context.Context, position.Position) (position.Provenance, error) {
-	return position.Provenance{Known: true}, nil
+func (*sourceConn) Provenance(_ context.Context, p position.Position) (position.Provenance, error) {
+	set, _ := gtid.ParseSet(p.GTIDs)
+	return position.Provenance{Known: true, Copied: set.Latest().String()}, nil
 }
 
 func (*sourceConn) WithGTIDs(context.Context, position.Position) (position.Position, error) {
@@ -90,9 +102,13 @@ func (*sourceConn) Relation(context.Context, schema.Name, bool) (source.Relation
 }
 
 func (s *sourceConn) Files(ctx context.Context) ([]source.File, error) {
-	return ask(ctx, s.connection, opRead, "files", func() ([]source.File, error) {
-		head := s.server.head()
-		return []source.File{{Name: head.File, Size: head.Offset}}, nil
+	return ask(ctx, s.connection, opRead, "files", func() (files []source.File, _ error) {
+		for n := len(s.server.log); n >= s.server.purged; n-- {
+			if end := s.server.after(n); len(files) == 0 || files[0].Name != end.File {
+				files = slices.Insert(files, 0, source.File{Name: end.File, Size: end.Offset})
+			}
+		}
+		return files, nil
 	})
 }
 
@@ -104,7 +120,8 @@ func (s *sourceConn) Restarts(ctx context.Context, since position.Position) ([]c
 	return ask(ctx, s.connection, opRead, "restarts", func() (restarts []check.Restart, err error) {
 		n, err := s.server.locate(since)
 		for _, t := range s.server.log[n:] {
-			if t.followsCrash && err == nil {
+			isListed := s.server.after(t.number).File >= s.server.after(s.server.purged).File
+			if t.followsCrash && isListed && err == nil {
 				restarts = append(restarts, check.Restart{At: s.server.after(t.number), After: check.Crash})
 			}
 		}

@@ -101,6 +101,10 @@ func (*writer) AdvanceSequence(context.Context, schema.Name, string, bool, strin
 	return notModelled("sequences")
 }
 
+func (*writer) Sequences(context.Context) ([]*schema.Table, error) {
+	return nil, notModelled("sequences")
+}
+
 func (*writer) RequestVerification(context.Context, *target.Verification) error {
 	return notModelled("stored verifications")
 }

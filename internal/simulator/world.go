@@ -43,6 +43,7 @@ type world struct {
 	seed        uint64
 	source      *sourceServer
 	target      *targetServer
+	relays      []*relayServer
 	application *application
 	// trace, unless it is nil, is told of every event and call.
 	trace io.Writer
@@ -57,6 +58,8 @@ type world struct {
 	resumeAt time.Time
 	// historyLost is set once a purge or a failover may have left the pipeline with nothing to go on from.
 	historyLost bool
+	// restored is set once the target has been restored from a backup.
+	restored bool
 
 	// unchecked is set where no pipeline runs, so that there are no promises to check.
 	unchecked bool
@@ -84,6 +87,12 @@ func newWorld(s *Scenario, trace io.Writer) *world {
 	w := &world{seed: s.Seed, source: newSourceServer(s.has(GTIDs)), trace: trace, start: time.Now(), events: s.Events, ended: make(chan struct{})}
 	w.application = &application{source: w.source}
 	w.target = &targetServer{stored: stored{tables: database{foreignTable: foreignRows()}}}
+	if s.has(Relayed) {
+		w.source.rotates = true
+		for range relayCount {
+			w.relays = append(w.relays, &relayServer{})
+		}
+	}
 	statements := []string{createKeyed("orders", "w"), createKeyed("items", "w")}
 	if s.has(Keyless) {
 		statements = append(statements, "CREATE TABLE visits (v int DEFAULT NULL, w int DEFAULT NULL) ENGINE=InnoDB")
@@ -147,7 +156,7 @@ func (p *process) run(ctx context.Context, meter *metrics.Meter) {
 			p.world.violate("no crash", "%v\n%s", failure, debug.Stack())
 		}
 	}()
-	p.instance = &pipeline.Pipeline{Settings: session.Settings{Config: p.config, Servers: p, Log: p.logger(), Meter: meter}, Patient: true}
+	p.instance = &pipeline.Pipeline{Settings: session.Settings{Config: p.config, Servers: p.servers(), Log: p.logger(), Meter: meter}, Patient: true}
 	if err := p.instance.Run(ctx); err != nil {
 		p.world.violate("progress", "%s has ended: %v", p.name, err)
 	}
@@ -162,6 +171,9 @@ func (p *process) kill() {
 func (w *world) step(c *connection, op operation) (afterwards func()) {
 	w.outcome.Calls++
 	w.operate()
+	for _, r := range w.relays {
+		r.follow(w.source)
+	}
 	if len(w.events) == 0 {
 		return nil
 	}

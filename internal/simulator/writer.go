@@ -106,6 +106,7 @@ func (w *writer) Commit(ctx context.Context, u target.Update, intent *target.Int
 	}
 	return w.write(ctx, opCommit, func(open *openTransaction) error {
 		next := w.server.stored
+		w.process.world.checkFresh(u, w.process.heard)
 		if err := next.update(u, intent); err != nil {
 			return err
 		}

@@ -28,11 +28,11 @@ func (d *Dictionary) Collation(ctx context.Context, id uint16) (Collation, error
 // UTF8 converts a statement from its client's character set. In some, the
 // second byte of a character can look like a quote or a backslash.
 func (d *Dictionary) UTF8(ctx context.Context, text string, collation uint16) (string, error) {
-	if strings.IndexFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) < 0 || collation == 0 {
+	if isASCII(text) || collation == 0 {
 		return text, nil
 	}
 	c, err := d.Collation(ctx, collation)
-	if err != nil || strings.HasPrefix(c.Charset, "utf8") || c.Charset == "binary" {
+	if err != nil || c.needsNoConversion() {
 		return text, err
 	}
 	return d.text(ctx, "SELECT CONVERT(CONVERT("+server.Hex([]byte(text))+" USING "+server.Ident(c.Charset)+") USING utf8mb4)")
@@ -40,14 +40,28 @@ func (d *Dictionary) UTF8(ctx context.Context, text string, collation uint16) (s
 
 // Spelled is the server's own name for a collation, or for a character set's default if that is "".
 func (d *Dictionary) Spelled(ctx context.Context, charset, collation string) (string, error) {
-	if charset == "" || charset == "default" {
-		if charset, _, _ = strings.Cut(collation, "_"); charset == "uca1400" {
-			charset = "utf8mb4"
-		}
-	}
-	value := "CONVERT('' USING " + server.Ident(charset) + ")"
+	value := "CONVERT('' USING " + server.Ident(impliedCharset(charset, collation)) + ")"
 	if collation != "" {
 		value += " COLLATE " + server.Ident(collation)
 	}
 	return d.text(ctx, "SELECT COLLATION("+value+")")
+}
+
+// impliedCharset returns the character set that a statement names, or else that of its collation.
+func impliedCharset(charset, collation string) string {
+	if charset != "" && charset != "default" {
+		return charset
+	}
+	if charset, _, _ = strings.Cut(collation, "_"); charset == "uca1400" {
+		return "utf8mb4"
+	}
+	return charset
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf })
+}
+
+func (c Collation) needsNoConversion() bool {
+	return strings.HasPrefix(c.Charset, "utf8") || c.Charset == "binary"
 }

@@ -20,6 +20,10 @@ type Facts struct {
 	Collations map[uint16]Collation `json:"collations"`
 	// CharsetDefaults holds the collation that each character set stands for, also under the name utf8.
 	CharsetDefaults map[string]string `json:"charset_defaults"`
+	// SingleByteCharsets holds the 256 characters of each character set that has one byte for each.
+	SingleByteCharsets map[string]string `json:"single_byte_charsets"`
+	// EncryptedDatabases holds MySQL's default_encryption of each database that the account sees.
+	EncryptedDatabases map[string]bool `json:"encrypted_databases"`
 }
 
 // factVariables must hold every variable that this package, package server, or a native replica asks a source for.
@@ -28,6 +32,7 @@ var factVariables = []string{
 	"gtid_mode", "gtid_domain_id", "log_bin", "binlog_checksum", "binlog_format", "binlog_row_image", "log_slave_updates", "log_replica_updates",
 	"default_storage_engine", "system_time_zone", "time_zone", "collation_server", "explicit_defaults_for_timestamp", "innodb_native_foreign_keys",
 	"sync_binlog", "innodb_flush_log_at_trx_commit", "max_binlog_size", "binlog_encryption", "encrypt_binlog",
+	"default_table_encryption", "innodb_encrypt_tables", "aria_encrypt_tables",
 }
 
 // Facts asks a server, or a relay for what it remembers.
@@ -58,7 +63,40 @@ func (s *Source) Facts(ctx context.Context) (f Facts, err error) {
 	if rows, err = s.records(ctx, "SELECT "+strings.Join(defaults, ", ")); len(rows) > 0 {
 		f.CharsetDefaults = rows[0]
 	}
+	if err == nil {
+		f.SingleByteCharsets, err = s.singleByteCharsets(ctx)
+	}
+	if err == nil && s.Info.MySQL(80016) {
+		f.EncryptedDatabases, err = s.encryptedDatabases(ctx)
+	}
 	return f, err
+}
+
+func (s *Source) singleByteCharsets(ctx context.Context) (map[string]string, error) {
+	charsets, err := s.records(ctx, "SELECT character_set_name c FROM information_schema.character_sets WHERE maxlen=1 AND character_set_name<>'binary'")
+	if len(charsets) == 0 {
+		return nil, err
+	}
+	var all [256]byte
+	for i := range all {
+		all[i] = byte(i)
+	}
+	rows, err := s.records(ctx, "SELECT "+server.List(charsets, func(r server.Record) string {
+		return fmt.Sprintf("CONVERT(CONVERT(b USING %s) USING utf8mb4) AS %[1]s", server.Ident(r["c"]))
+	})+" FROM (SELECT "+server.Hex(all[:])+" b) bytes")
+	if len(rows) == 0 {
+		return nil, err
+	}
+	return rows[0], err
+}
+
+func (s *Source) encryptedDatabases(ctx context.Context) (map[string]bool, error) {
+	rows, err := s.records(ctx, "SELECT schema_name n, default_encryption e FROM information_schema.schemata")
+	encrypted := map[string]bool{}
+	for _, r := range rows {
+		encrypted[r["n"]] = r["e"] == "YES"
+	}
+	return encrypted, err
 }
 
 // EncryptsBinlog reports whether the server keeps its binlog encrypted. It sends the events decrypted all the same.

@@ -50,6 +50,9 @@ func (s *Source) Head(ctx context.Context) (position.Position, error) {
 	return p, err
 }
 
+// End is Head, for a caller to which the end of a relay's files will do too.
+func (s *Source) End(ctx context.Context) (position.Position, error) { return s.Head(ctx) }
+
 // BinlogStatus is the row of SHOW BINARY LOG STATUS.
 func (s *Source) BinlogStatus(ctx context.Context) (server.Record, error) {
 	rows, err := s.records(ctx, s.Info.BinlogStatusSQL())

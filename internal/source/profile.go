@@ -4,6 +4,7 @@ import "github.com/replicatord/replicatord/internal/server"
 
 // Profile is what a session learns of its source on connecting.
 type Profile struct {
+	// Info has Relay set in a session on a relay alone.
 	Info     server.Info
 	Endpoint server.Endpoint
 	Defaults Defaults

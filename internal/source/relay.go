@@ -17,6 +17,12 @@ import (
 //
 // Head is then the end of the relay's files. It says nothing of how far the source is.
 
+// Needed returns the error of work that cannot be done from a relay alone.
+func Needed(work string) error {
+	return fault.New(fault.SourceNeeded, work+" needs the source, and the pipeline reads a relay alone",
+		"it goes on by itself once the source can continue its position; if that will not happen, point it at a source and run `replicatord refresh --all --in-place`")
+}
+
 // Generation is an unbroken run of one server's files in a relay. A failover or a gap begins another.
 type Generation struct {
 	// Endpoint reaches the relay as that server.

@@ -14,10 +14,10 @@ import (
 )
 
 // Serve carries out what other commands have requested. It reports whether it has
-// restarted tables, after which the main reader must be opened again.
+// restarted tables, after which the main reader must be opened again. On a relay alone the requests wait, and the tables go on.
 func Serve(ctx context.Context, s *session.Session, requests []target.Request) (restarted bool, err error) {
 	requests = s.Leader.Auditor.TakeRequests(requests)
-	if len(requests) == 0 {
+	if len(requests) == 0 || s.Tables.OnRelayAlone() {
 		return false, nil
 	}
 	c := s.Tables.NewChange()

@@ -27,11 +27,16 @@ func Resume(ctx context.Context, s *session.Session) error {
 	}
 	s.Restore(state)
 	if session.Origin(state) != nil {
-		if err := checkSourceContinues(ctx, s); err != nil {
-			return err
-		}
+		err = checkSourceContinues(ctx, s)
+	} else if s.Tables.OnRelayAlone() {
+		err = source.Needed("taking a new position")
 	}
-	if err := listNewTables(ctx, s); err != nil {
+	if err != nil {
+		return err
+	}
+	if s.Tables.OnRelayAlone() {
+		doWithoutListing(s)
+	} else if err := listNewTables(ctx, s); err != nil {
 		return err
 	}
 	c := s.Tables.NewChange()
@@ -125,6 +130,18 @@ func checkWithheldInPlace(ctx context.Context, s *session.Session, t *tableset.T
 	}
 	return fault.New(fault.SourceChanged, fmt.Sprintf("%s, and %s has withheld columns and another definition there", why, t.Source),
 		"use another source, or run `replicatord refresh --all --in-place`")
+}
+
+// doWithoutListing is for a session on a relay alone, which admits no table and makes no audit.
+func doWithoutListing(s *session.Session) {
+	s.Tables.New.Mark.Server = s.Profile.Info.Identity
+	if !s.Filtered {
+		return
+	}
+	cause := doubt.Doubt{Reason: doubt.UnloggedChange, Scope: doubt.Rows, Precaution: true, Why: "the source has a binlog filter, and could not be asked whether that has left DDL out"}
+	for _, t := range s.Tables.List() {
+		s.Tables.Doubts.Raise(t, cause)
+	}
 }
 
 func listNewTables(ctx context.Context, s *session.Session) (err error) {

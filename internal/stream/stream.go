@@ -42,6 +42,15 @@ type Server interface {
 	UTF8(ctx context.Context, text string, collation uint16) (string, error)
 }
 
+// Mover is a Server that has the binlog in several places, and moves the main reader among them.
+type Mover interface {
+	// FollowBinlog opens the main reader, which may end with ErrReopen.
+	FollowBinlog(ctx context.Context, c binlog.Config) (Reader, error)
+}
+
+// ErrReopen says that the main reader must be opened again after the last whole transaction.
+var ErrReopen = errors.New("the binlog must be read from another place")
+
 // Lookup returns the definition with which a table's rows are decoded, or nil to pass over them.
 type Lookup func(schema.Name) (*schema.Table, error)
 
@@ -99,6 +108,14 @@ func FileOf(p position.Position) position.Position {
 // Open connects a reader.
 func (l *Binlog) Open(ctx context.Context, c binlog.Config) (Reader, error) {
 	return l.Server.OpenBinlog(ctx, c)
+}
+
+// Follow connects the main reader.
+func (l *Binlog) Follow(ctx context.Context, c binlog.Config) (Reader, error) {
+	if mover, ok := l.Server.(Mover); ok {
+		return mover.FollowBinlog(ctx, c)
+	}
+	return l.Open(ctx, c)
 }
 
 // Next waits for a second reader's next batch. It fails if the batch is from another server than the session's.

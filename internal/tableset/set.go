@@ -62,6 +62,9 @@ func (s *Set) Translator() translate.Translator {
 	return translate.Translator{Rules: s.Rules, Servers: s.Servers}
 }
 
+// OnRelayAlone reports whether the session has only a relay, and cannot ask the source anything.
+func (s *Set) OnRelayAlone() bool { return s.Servers.Source.Relay }
+
 // NewTables are the chosen tables that had no record when the session began. They are admitted once replay
 // has reached that moment, since the binlog before it may create or rename them.
 type NewTables struct {

@@ -3,6 +3,7 @@ package target
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -36,4 +37,23 @@ func (l *Leader) AdvanceSequence(ctx context.Context, name schema.Name, value st
 	return l.Use(func(s *Store) error {
 		return at(s.Exec(ctx, fmt.Sprintf("DO SETVAL(%s, %s, %t, %s)", name.SQL(), value, used, round)))
 	})
+}
+
+// Sequences returns the name and the columns of each MariaDB sequence.
+func (l *Leader) Sequences(ctx context.Context) (sequences []*schema.Table, err error) {
+	err = l.Use(func(s *Store) error {
+		names, err := server.Records(ctx, s.Conn.Conn, "SELECT table_schema d, table_name t FROM information_schema.tables WHERE table_type='SEQUENCE' ORDER BY 1, 2")
+		for i := 0; i < len(names) && err == nil; i++ {
+			sequence := &schema.Table{Name: schema.Name{Database: names[i]["d"], Table: names[i]["t"]}}
+			var columns []server.Record
+			columns, err = server.Records(ctx, s.Conn.Conn, "SELECT column_name n, data_type base, column_type type FROM information_schema.columns WHERE table_schema="+
+				server.String(sequence.Name.Database)+" AND table_name="+server.String(sequence.Name.Table)+" ORDER BY ordinal_position")
+			for _, c := range columns {
+				sequence.Columns = append(sequence.Columns, schema.Column{Name: c["n"], Kind: schema.Integer, Base: c["base"], Unsigned: strings.Contains(c["type"], "unsigned")})
+			}
+			sequences = append(sequences, sequence)
+		}
+		return at(err)
+	})
+	return sequences, err
 }

@@ -70,11 +70,15 @@ func (s *Store) askInstances(script *server.Script, state *State) {
 
 func (state *State) readInstances(records []server.Record) error {
 	for _, r := range records {
-		instance := Instance{Name: r["name"]}
-		if err := cmp.Or(decode(r["error"], &instance.Error), decode(r["headroom"], &instance.Headroom)); err != nil {
+		instance, note := Instance{Name: r["name"]}, instanceNote{}
+		if err := cmp.Or(decode(r["error"], &note), decode(r["headroom"], &instance.Headroom)); err != nil {
 			return err
 		}
+		instance.Error = note.Error
 		if r["leads"] == "1" {
+			if note.Reading != (Reading{}) {
+				state.Reading = &note.Reading
+			}
 			state.Leader, state.Headroom = instance.Name, cmp.Or(instance.Headroom, state.Headroom)
 		} else {
 			state.Standbys, state.Headroom = append(state.Standbys, instance), cmp.Or(state.Headroom, instance.Headroom)

@@ -18,11 +18,12 @@ import (
 // lease timeout after a freeze whatever the writers were doing.
 type Member struct {
 	// mu lets the keep-alive share the connection.
-	mu    sync.Mutex
-	store *Store
-	id    string
-	holds bool
-	note  Instance
+	mu      sync.Mutex
+	store   *Store
+	id      string
+	holds   bool
+	note    Instance
+	reading Reading
 	// lockPatience is here because it must outlast an attempt. Only Leader.Define uses it.
 	lockPatience lockPatience
 
@@ -126,7 +127,7 @@ func (m *Member) install(token string, settings map[string]string) (taken bool, 
 		set += ", conduct=" + encode(&settings)
 	}
 	err = m.use(func(s *Store) error {
-		m.note.Error = nil
+		m.note.Error, m.reading = nil, Reading{}
 		var gone []server.Record
 		err := s.depose(m.ctx, func(last string) error {
 			taken = last != "" && last != m.note.Name
@@ -144,8 +145,8 @@ func (m *Member) install(token string, settings map[string]string) (taken bool, 
 }
 
 // Announce lists the instance for status, as sound. The state tables must exist.
-func (m *Member) Announce(headroom *uint64) error {
-	m.note.Error, m.note.Headroom = nil, headroom
+func (m *Member) Announce(headroom *uint64, reading Reading) error {
+	m.note.Error, m.note.Headroom, m.reading = nil, headroom, reading
 	return m.use(m.list)
 }
 
@@ -178,8 +179,12 @@ func (m *Member) replace(s *Store, gone []server.Record) error {
 	if len(gone) > 0 {
 		script.Exec("DELETE FROM " + s.table(instancesTable) + s.mine() + " AND id IN (" + server.List(gone, func(r server.Record) string { return server.String(r["id"]) }) + ")")
 	}
+	note := encode(m.note.Error)
+	if m.note.Error == nil && m.reading != (Reading{}) {
+		note = encode(&instanceNote{Reading: m.reading})
+	}
 	script.Exec(fmt.Sprintf("REPLACE INTO %s VALUES (%s, %s, %s)", s.table(instancesTable),
-		server.List([]string{s.Pipeline, m.id, m.note.Name}, server.String), encode(m.note.Error), headroom))
+		server.List([]string{s.Pipeline, m.id, m.note.Name}, server.String), note, headroom))
 	return unlessLocked(script.Run(m.ctx))
 }
 

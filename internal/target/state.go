@@ -18,6 +18,29 @@ type Instance struct {
 	Headroom *uint64 `json:"-"`
 }
 
+// Reading tells where the leader of a pipeline with relays reads the binlog. Its JSON names are a compatibility promise.
+type Reading struct {
+	From    Supplier `json:"from"`
+	Address string   `json:"address"`
+	// WithoutSource says why the leader has only the relay. It is "" while the leader has the source too.
+	WithoutSource string `json:"without_source"`
+}
+
+// Supplier is a kind of place that has the binlog.
+type Supplier string
+
+// The suppliers.
+const (
+	FromSource Supplier = "source"
+	FromRelay  Supplier = "relay"
+)
+
+// instanceNote is what the column error holds of an instance: the fields of its error, or what it reads.
+type instanceNote struct {
+	*fault.Error
+	Reading Reading `json:"reading,omitzero"`
+}
+
 // State is all that the target holds about a pipeline.
 type State struct {
 	Position position.Position
@@ -32,7 +55,9 @@ type State struct {
 	// Settings holds the fingerprint of the last leader's settings.
 	Settings map[string]string
 	// Leader names the instance that holds the lease, if any does.
-	Leader   string
+	Leader string
+	// Reading is nil unless a leader with relays replays.
+	Reading  *Reading
 	Standbys []Instance
 	Headroom *uint64
 	Paused   bool

@@ -73,6 +73,11 @@ func (d DDL) ChooseZone(source, target []time.Duration) Zone {
 	return Zone{Name: offsetName(offset), StandIn: true, Shifted: offsetName(shifted), FitsClock: offset == source[0], FitsLiterals: fitsLiterals}
 }
 
+// UnknownZone stands in for a zone whose offsets cannot be asked for. It fits no moment.
+func UnknownZone() Zone {
+	return Zone{Name: offsetName(0), StandIn: true, Shifted: offsetName(-time.Hour)}
+}
+
 func offsetName(offset time.Duration) string {
 	sign, minutes := "+", int(offset.Abs().Minutes())
 	if offset < 0 {

@@ -48,7 +48,7 @@ func (t *Tracker) remainingGTIDs(ctx context.Context) (gtids string, past bool, 
 // sourceHolds reports whether the source has logged a GTID. It fails for one
 // that seems never to come, since the pipeline would run on for ever.
 func (t *Tracker) sourceHolds(ctx context.Context, g gtid.MariaDB) (bool, error) {
-	head, err := t.Source.Head(ctx)
+	head, err := t.Source.End(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -66,7 +66,7 @@ func (t *Tracker) sourceHolds(ctx context.Context, g gtid.MariaDB) (bool, error)
 
 // followsCheckpoint searches the binlog after the checkpoint for a GTID.
 func (t *Tracker) followsCheckpoint(ctx context.Context, g gtid.MariaDB) (follows bool, err error) {
-	head, err := t.Source.Head(ctx)
+	head, err := t.Source.End(ctx)
 	if err != nil {
 		return false, err
 	}

@@ -41,6 +41,8 @@ func (g *Goal) Position() *position.Position { return g.position }
 // Source is what a Tracker asks the source.
 type Source interface {
 	Head(ctx context.Context) (position.Position, error)
+	// End is Head, and on a relay alone the end of that relay's files.
+	End(ctx context.Context) (position.Position, error)
 	// Holds reports whether the source has executed all of a position's GTIDs.
 	Holds(ctx context.Context, p position.Position) (bool, error)
 	Age(t time.Time) time.Duration
@@ -64,6 +66,7 @@ func (t *Tracker) Aim(ctx context.Context) error {
 	case point == nil || t.Goal.position != nil:
 	case point.Position.GTIDs != "":
 		t.Goal.position = &point.Position
+	case t.Tables.OnRelayAlone(): // A relay's end need not be the source's.
 	case point.End(), !point.Time.IsZero() && t.Source.Age(point.Time) > time.Second: // Some servers log whole seconds.
 		head, err := t.Source.Head(ctx)
 		if err != nil {
@@ -120,6 +123,14 @@ func (t *Tracker) Reached(main *replay.Reader) bool {
 		return main.Delivered(t.gtids)
 	default:
 		return t.Checkpoint.FileKnown && t.Checkpoint.Position.Covers(*goal)
+	}
+}
+
+// EndOnRelay ends the main reader of a session on a relay alone once it is at the GTIDs of --until. The comparisons and the
+// list of tables, which a run otherwise waits for, are not to be had.
+func (t *Tracker) EndOnRelay(main *replay.Reader) {
+	if t.Tables.OnRelayAlone() && t.gtids != "" && t.Reached(main) {
+		main.End()
 	}
 }
 

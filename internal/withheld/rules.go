@@ -102,6 +102,11 @@ func Upgraded(inForce filter.Rules) *Ledger {
 // JustUpgraded reports whether the ledger has the rules of an earlier release, and was never stored.
 func (l *Ledger) JustUpgraded() bool { return l.upgraded }
 
+// InStepWith reports whether a leader with these rules has adopted the ledger, and has left nothing to ask the source.
+func (l *Ledger) InStepWith(r filter.Rules) bool {
+	return !l.upgraded && l.Gap == nil && reflect.DeepEqual(describe(r), l.Rules)
+}
+
 // Adoption is what a leader must do about its configuration.
 type Adoption struct {
 	// RulesChanged is set if the last leader had other rules for withholding.

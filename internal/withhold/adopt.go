@@ -23,6 +23,9 @@ import (
 // The last leader may have committed since Check, so the ledger is read again.
 func (r *Rules) Adopt(ctx context.Context, c *tableset.SchemaChange, state *target.State, eraser *Eraser) error {
 	tables := r.Tables
+	if tables.OnRelayAlone() {
+		return r.adoptUnchanged(ctx, state)
+	}
 	ledger, records, err := r.Stored(ctx, state)
 	if err != nil {
 		return err
@@ -67,6 +70,19 @@ func (r *Rules) Adopt(ctx context.Context, c *tableset.SchemaChange, state *targ
 		}
 	}
 	// Records that are about to be detached still know the new names of their columns.
+	tables.ShowLedger(tableset.Records(tables.List()))
+	return nil
+}
+
+// adoptUnchanged is Adopt on a relay alone. Tables that are held back stay so.
+func (r *Rules) adoptUnchanged(ctx context.Context, state *target.State) (err error) {
+	tables := r.Tables
+	if tables.Ledger, err = r.unchanged(ctx, state); err != nil {
+		return err
+	}
+	if !tableset.All(tables.List(), (*tableset.Table).Configured) { // The last leader has stored its settings, and got no further.
+		return errRulesChanged()
+	}
 	tables.ShowLedger(tableset.Records(tables.List()))
 	return nil
 }

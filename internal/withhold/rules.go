@@ -51,9 +51,13 @@ type Rules struct {
 }
 
 func (r *Rules) configuration() withheld.Configuration {
-	settings := r.Config.SettingsFingerprint()
-	sum := sha256.Sum256([]byte(settings["tables"] + "\n" + settings["exclude"] + "\n" + settings["databases"]))
+	sum := sha256.Sum256([]byte(selection(r.Config.SettingsFingerprint())))
 	return withheld.Configuration{Rules: *r.Tables.Rules, Fingerprint: fmt.Sprintf("%x", sum[:16])}
+}
+
+// selection returns the part of a settings fingerprint that chooses and maps tables.
+func selection(settings map[string]string) string {
+	return settings["tables"] + "\n" + settings["exclude"] + "\n" + settings["databases"]
 }
 
 // Stored reads the ledger, and the records that are not detached. State is nil if the pipeline has none.
@@ -83,6 +87,9 @@ func (r *Rules) Stored(ctx context.Context, state *target.State) (*withheld.Ledg
 // Check returns the ledger as it would be under this configuration. It fails for a rule
 // that has never matched, and if the configuration withholds less than the pipeline does.
 func (r *Rules) Check(ctx context.Context, state *target.State) (*withheld.Ledger, error) {
+	if r.Tables.OnRelayAlone() {
+		return r.unchanged(ctx, state)
+	}
 	ledger, records, err := r.Stored(ctx, state)
 	if err != nil {
 		return nil, err
@@ -96,6 +103,23 @@ func (r *Rules) Check(ctx context.Context, state *target.State) (*withheld.Ledge
 		return nil, err
 	}
 	return ledger, nil
+}
+
+// unchanged returns the stored ledger for a session on a relay alone. Only the source can tell what other rules would choose and
+// withhold, so it fails unless the last leader had the same.
+func (r *Rules) unchanged(ctx context.Context, state *target.State) (*withheld.Ledger, error) {
+	ledger, _, err := r.Stored(ctx, state)
+	if err != nil {
+		return nil, err
+	}
+	if state == nil || selection(state.Settings) != selection(r.Config.SettingsFingerprint()) || !ledger.InStepWith(*r.Tables.Rules) {
+		return nil, errRulesChanged()
+	}
+	return ledger, nil
+}
+
+func errRulesChanged() error {
+	return source.Needed("taking up changed settings under tables or exclude")
 }
 
 // Disclosures returns what the pipeline withholds beyond the configuration, of the tables that match. It fails for a pattern that finds nothing.

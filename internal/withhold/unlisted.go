@@ -21,10 +21,10 @@ func (r *Rules) FollowCreateSelect(ctx context.Context, name schema.Name, end po
 }
 
 // ListColumns tells the ledger the columns of the excluded tables that it does not know, as they were at a position. The source shows
-// only the present ones, so a table stays unlisted if a later statement names it.
+// only the present ones, so a table stays unlisted if a later statement names it, or while the source cannot be asked.
 func (r *Rules) ListColumns(ctx context.Context, at position.Position) error {
 	ledger := r.Tables.Ledger
-	if ledger.Empty() {
+	if ledger.Empty() || r.Tables.OnRelayAlone() {
 		return nil
 	}
 	names := ledger.Unlisted()

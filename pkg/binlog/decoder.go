@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -41,6 +42,8 @@ type decoder struct {
 	leftOpen bool
 
 	lifecycle lifecycle
+	// staleness is the last that a relay has reported.
+	staleness time.Duration
 
 	zstd  *zstd.Decoder
 	inner bytes.Buffer
@@ -83,6 +86,11 @@ func (d *decoder) decode(raw []byte) error {
 		return d.format(e)
 	case e.Kind == logevent.Heartbeat || e.Flags&logevent.ArtificialFlag != 0 && e.Kind == logevent.GTIDList:
 		return d.heartbeat(e)
+	case e.Kind == logevent.RelayStaleness && e.Flags&logevent.ArtificialFlag != 0:
+		if d.staleness, ok = e.Staleness(); !ok {
+			return cell.ErrMalformed
+		}
+		return nil
 	case e.Kind == logevent.StartEncryption && e.End == 0: // MariaDB repeats it for a reader that starts inside the file
 		return nil
 	case e.Flags&logevent.ArtificialFlag == 0:

@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -106,8 +108,11 @@ func (f *generatedFiller) connect() (err error) {
 	if f.conn != nil {
 		return nil
 	}
-	if f.conn, err = server.Connect(f.ctx, f.config.Source); err != nil {
+	if f.conn, err = server.Connect(f.ctx, cmp.Or(f.config.Upstream, f.config.Source)); err != nil {
 		return err
+	}
+	if f.conn.Info.Relay {
+		return source.Needed("reading the generated columns that the binlog leaves out")
 	}
 	f.present = map[schema.Name]presentDefinition{}
 	return f.conn.Exec(f.ctx, "SET wait_timeout=31536000, lock_wait_timeout=10", "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED")

@@ -3,6 +3,7 @@ package binlog
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	gtids "github.com/replicatord/replicatord/internal/encoding/gtid"
 	"github.com/replicatord/replicatord/internal/encoding/logevent"
@@ -23,6 +24,8 @@ type Hints struct {
 	Read, WithRows gtids.Latest
 	// XATables are the tables that its XA transaction has opened for writing, whether or not their rows were decoded.
 	XATables []schema.Name
+	// Staleness is for how long the relay that has sent it may have been missing the source's commits. It is 0 for a server.
+	Staleness time.Duration
 	// size counts the markers' bytes.
 	size int
 }

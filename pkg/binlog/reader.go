@@ -19,6 +19,8 @@ type Config struct {
 	URL string
 	// Source names the source for Connect.
 	Source server.Endpoint
+	// Upstream is the server whose binlog Source keeps, if Source is a relay. It is asked for values that the binlog leaves out.
+	Upstream server.Endpoint
 	// From is the position after which reading starts.
 	From position.Position
 	// Seek says that the file and offset of From came from a Reader of this same server. MySQL then need not search

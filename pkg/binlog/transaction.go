@@ -113,7 +113,7 @@ func (d *decoder) deliver(seal bool) error {
 	invariant.Assert(p.Open || p.deliverable && !partial, "a batch that is not Open ends with a whole transaction")
 	alone := p.Transactions == 0 || p.Transactions == 1 && !p.Open
 	invariant.Assert(alone || p.Statement == nil && p.XA == "", "a Statement or an XA transaction shares its batch with no other transaction")
-	p.total = d.decoded
+	p.total, p.hints.Staleness = d.decoded, d.staleness
 	d.leftOpen = p.Open
 	d.pending = nil
 	return d.buffer.put(p, seal)

@@ -1,0 +1,112 @@
+package relayed
+
+import (
+	"context"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// generation is a connection to a relay that is answered as one of the servers whose files it keeps.
+type generation struct {
+	session.Source
+	relay    *relay
+	endpoint server.Endpoint
+	// head is its end when it was last opened, and grows is set for the relay's newest.
+	head  position.Position
+	grows bool
+	// provenTo is the last of its files that is known to be the source's own.
+	provenTo string
+}
+
+// open returns a generation with its present end. It keeps the connection for the next time.
+func (r *relay) open(ctx context.Context, listed source.Generation, grows bool) (*generation, error) {
+	number := listed.Endpoint.Generation
+	g := r.opened[number]
+	if g != nil && g.refresh(ctx) != nil { // The relay may have restarted.
+		g.Close()
+		delete(r.opened, number)
+		g = nil
+	}
+	if g == nil {
+		conn, err := r.dialer.DialGeneration(ctx, listed)
+		if err == nil {
+			g = &generation{Source: conn, relay: r, endpoint: listed.Endpoint}
+			if err = g.refresh(ctx); err != nil {
+				g.Close()
+			}
+		}
+		if err != nil {
+			r.lastErr = r.blame(err)
+			return nil, r.lastErr
+		}
+	}
+	g.grows, r.opened[number], r.lastErr = grows, g, nil
+	return g, nil
+}
+
+func (g *generation) refresh(ctx context.Context) (err error) {
+	g.head, err = g.Head(ctx)
+	return err
+}
+
+// hasMoreAfter reports whether it has a transaction that a position lacks.
+func (g *generation) hasMoreAfter(p position.Position) bool {
+	if p.Mode == position.File || p.Mode != g.head.Mode {
+		// No reader stops after the event that ends a file.
+		p.Offset += uint64(logevent.HeaderSize + 8 + len(p.File) + logevent.ChecksumSize)
+		return p.Server == g.head.Server && !p.Passed(g.head)
+	}
+	return !p.Covers(g.head)
+}
+
+// serves reports whether it has the history that led to a position, and has purged nothing after it.
+func (g *generation) serves(ctx context.Context, p position.Position) bool {
+	_, ok := g.locate(ctx, p)
+	return ok
+}
+
+// locate is serves, and also reports whether the position was found at its offset.
+func (g *generation) locate(ctx context.Context, p position.Position) (atOffset, ok bool) {
+	sameServer := p.Server == g.head.Server
+	if sameServer && p.Mode == position.MariaDBGTID && !source.NamedAlike(p.File, g.head.File) { // Unrelated servers often share an id.
+		return false, false
+	}
+	if keeps, err := g.Keeps(ctx, p); !keeps || !g.answered(err) {
+		return false, false
+	}
+	atOffset, err := g.CheckHistory(ctx, p)
+	if p.Mode != position.File || err != nil {
+		return atOffset, g.answered(err)
+	}
+	found, err := g.Probe(ctx, p) // Without GTIDs, nothing else tells the files from before a reset until they are read.
+	return atOffset, g.answered(err) && (p.Fingerprint.Created == 0 || p.Fingerprint.Created == found.Fingerprint.Created)
+}
+
+// answered reports whether a question has succeeded. It notes a failure that says nothing of the relay's files.
+func (g *generation) answered(err error) bool {
+	if fault.IsTransient(err) {
+		g.relay.lastErr = g.relay.blame(err)
+	}
+	return err == nil
+}
+
+func fileNamed(files []source.File, name string) (source.File, bool) {
+	at := slices.IndexFunc(files, func(f source.File) bool { return f.Name == name })
+	if at < 0 {
+		return source.File{}, false
+	}
+	return files[at], true
+}
+
+// lists reports whether a server or a generation has a file.
+func lists(ctx context.Context, s session.Source, file string) (bool, error) {
+	files, err := s.Files(ctx)
+	_, found := fileNamed(files, file)
+	return found, err
+}

@@ -1,0 +1,137 @@
+package relayed
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// relays are those of one session, in the order of the configuration.
+type relays struct {
+	all    []*relay
+	stored atomic.Pointer[position.Position]
+	log    *zap.Logger
+
+	stop    context.CancelFunc
+	watches sync.WaitGroup
+}
+
+// watch begins to look at the relays, until ctx ends or they are closed.
+func (s *Servers) watch(ctx context.Context) *relays {
+	rs := &relays{log: s.Log}
+	ctx, rs.stop = context.WithCancel(ctx)
+	for _, endpoint := range s.Config.Relays {
+		w := &watch{relay: newRelay(endpoint, s.Dialer), reader: readerName(s.Config), stored: &rs.stored, log: s.Log}
+		rs.all = append(rs.all, w.relay)
+		rs.watches.Go(func() { w.run(ctx) })
+	}
+	return rs
+}
+
+func (rs *relays) close() {
+	rs.stop()
+	rs.watches.Wait()
+	for _, r := range rs.all {
+		for _, g := range r.opened {
+			g.Close()
+		}
+	}
+}
+
+// TellRelays has the watches report a stored position.
+func (rs *relays) TellRelays(stored position.Position) {
+	if last := rs.stored.Load(); stored.File != "" && (last == nil || *last != stored) {
+		rs.stored.Store(&stored)
+	}
+}
+
+// awaitAll waits until each relay has answered or failed.
+func (rs *relays) awaitAll(ctx context.Context) {
+	for _, r := range rs.all {
+		select {
+		case <-r.looked:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (rs *relays) awaitFor(ctx context.Context, grace time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	rs.awaitAll(ctx)
+}
+
+// generations yields those of some relays that answer, each relay's newest first. Unless server is "", they are that server's.
+func generations(ctx context.Context, among []*relay, server string) iter.Seq[*generation] {
+	return func(yield func(*generation) bool) {
+		for _, r := range among {
+			listed := r.latest.Load().generations
+			for i, one := range slices.Backward(listed) {
+				if server != "" && one.Server != server {
+					continue
+				}
+				g, err := r.open(ctx, one, i == len(listed)-1)
+				if err != nil {
+					break
+				}
+				if !yield(g) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// first returns the first generation that fits, or nil.
+func first(candidates iter.Seq[*generation], fits func(*generation) bool) *generation {
+	for g := range candidates {
+		if fits(g) {
+			return g
+		}
+	}
+	return nil
+}
+
+// withMoreAfter returns a generation of any server from which replay gets on from a position, or nil. It prefers the position's
+// own server, since a move to another restarts the copies.
+func (rs *relays) withMoreAfter(ctx context.Context, p position.Position) *generation {
+	leadsOn := func(g *generation) bool { return g.hasMoreAfter(p) && g.serves(ctx, p) }
+	if g := first(generations(ctx, rs.all, p.Server), leadsOn); g != nil {
+		return g
+	}
+	return first(generations(ctx, rs.all, ""), func(g *generation) bool { return g.head.Server != p.Server && leadsOn(g) })
+}
+
+// standIn returns the generation to read while the source does not answer, or nil. It may have nothing more as yet.
+func (rs *relays) standIn(ctx context.Context, p position.Position) *generation {
+	waitsAt := func(g *generation) bool { return g.grows && g.serves(ctx, p) }
+	if g := first(generations(ctx, rs.where((*relay).keepsUp), p.Server), waitsAt); g != nil {
+		return g
+	}
+	if g := rs.withMoreAfter(ctx, p); g != nil {
+		return g
+	}
+	return first(generations(ctx, rs.all, p.Server), waitsAt)
+}
+
+func (rs *relays) where(holds func(*relay) bool) []*relay {
+	return slices.DeleteFunc(slices.Clone(rs.all), func(r *relay) bool { return !holds(r) })
+}
+
+// unanswered returns the error of a relay that has failed the last look or the last question, or nil if all have answered.
+func (rs *relays) unanswered() error {
+	for _, r := range rs.all {
+		if err := cmp.Or(r.latest.Load().err, r.lastErr); err != nil {
+			return err
+		}
+	}
+	return nil
+}
