@@ -20,9 +20,9 @@ const progressLines = 30 * time.Second
 // watch shows a pipeline's progress until the result is called, and gives each sample to these too.
 func (p *process) watch(pipeline *admin.Pipeline, shows ...func(report.Sample)) (stop func()) {
 	w, pause := &report.Watcher{State: pipeline.Config.State(), Sources: pipeline.Config.Sources}, time.Second
-	w.Reloaded = func() (target.Config, []server.Endpoint) {
+	w.Reloaded = func() (state target.Config, sources, relays []server.Endpoint) {
 		c := pipeline.Current()
-		return c.State(), c.Sources
+		return c.State(), c.Sources, c.Relays
 	}
 	bars := p.terminal != nil && !p.several
 	if len(shows) == 0 && !bars {

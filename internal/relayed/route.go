@@ -116,6 +116,10 @@ func (r *route) choose(ctx context.Context, p position.Position) (*generation, e
 	if g := s.find(ctx, r.currentFirst(s.all), func(g *generation) bool { return !r.hasFailed(g) && g.hasMoreAfter(p) && g.serves(ctx, p) }); g != nil {
 		return g, nil
 	}
+	if g := s.relays.withMoreAfter(ctx, p); g != nil && !keeps && !r.hasFailed(g) {
+		return nil, fault.New(fault.ConnectionFailed, fmt.Sprintf("the source has purged its binlog after %s, which the relay %s has from another server", p, g.endpoint),
+			"replicatord connects again by itself")
+	}
 	return nil, r.explainNoPlace(p)
 }
 

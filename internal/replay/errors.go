@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -58,11 +59,8 @@ func (r *Replayer) handleReadError(ctx context.Context, err error) error {
 	if errors.Is(err, stream.ErrReopen) {
 		return r.reopen(ctx)
 	}
-	// The next session chooses its relay by the stored position, and must not come back for transactions that wrote nothing.
-	if tx := r.Transaction; r.Tables.OnRelayAlone() && !r.inside && tx.Checkpoint.unstored > 0 {
-		if err := tx.Commit(ctx, target.Update{}); err != nil {
-			return err
-		}
+	if fault.IsTransient(err) || errors.Is(err, ErrReload) {
+		return cmp.Or(r.storePosition(ctx), err)
 	}
 	if cascade, ok := errors.AsType[*unloggedCascade](err); ok {
 		return r.handleUnloggedCascade(ctx, cascade)
@@ -129,7 +127,20 @@ func (r *Replayer) reopen(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.storePosition(ctx); err != nil {
+		return err
+	}
 	return r.Reader.Open(ctx)
+}
+
+// storePosition is for a session that may end at the end of a relay's files. The next one chooses where to read by the stored
+// position, and must not come back for transactions that wrote nothing.
+func (r *Replayer) storePosition(ctx context.Context) error {
+	_, hasRelays := r.Reader.Binlog.Server.(stream.Mover)
+	if !hasRelays || r.inside || r.Transaction.Checkpoint.unstored == 0 {
+		return nil
+	}
+	return r.Transaction.Commit(ctx, target.Update{})
 }
 
 // abandonTransaction rolls back the source transaction that is open. Its rows come again once the reader is reopened.

@@ -31,6 +31,12 @@ func (r Report) Print(w io.Writer) {
 		}
 		fmt.Fprintf(w, "standby\t%s\n", s.Name)
 	}
+	if reading := r.Reading; reading != nil {
+		fmt.Fprintf(w, "reading\tthe %s %s\n", reading.From, Plain(reading.Address))
+		if reading.WithoutSource != "" {
+			fmt.Fprintf(w, "  alone\t%s\n", Plain(reading.WithoutSource))
+		}
+	}
 	fmt.Fprintf(w, "position\t%s\nlag\t%.1fs\n", r.Position, r.LagSeconds)
 	if r.ReplayLagSeconds < r.LagSeconds {
 		fmt.Fprintf(w, "replay lag\t%.1fs, for the tables that are live\n", r.ReplayLagSeconds)

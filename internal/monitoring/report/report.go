@@ -32,7 +32,9 @@ type Report struct {
 	State    string            `json:"state"`
 	Leader   string            `json:"leader"`
 	Standbys []target.Instance `json:"standbys"`
-	Position string            `json:"position"`
+	// Reading is nil unless a leader with relays replays.
+	Reading  *target.Reading `json:"reading"`
+	Position string          `json:"position"`
 	// LagSeconds is that of the rows which readers see, in the table that is furthest behind. ReplayLagSeconds is the position's.
 	LagSeconds       float64      `json:"lag_seconds"`
 	ReplayLagSeconds float64      `json:"replay_lag_seconds"`
@@ -77,7 +79,7 @@ type Table struct {
 func New(c target.Config, s *target.State) Report {
 	r := Report{
 		Name: c.Pipeline, State: Following, Leader: s.Leader, Standbys: append([]target.Instance{}, s.Standbys...), Position: s.Position.String(),
-		Headroom: s.Headroom, Transactions: s.Transactions, RowsChanged: s.Rows, Error: s.Error, Tables: make([]Table, len(s.Tables)),
+		Reading: s.Reading, Headroom: s.Headroom, Transactions: s.Transactions, RowsChanged: s.Rows, Error: s.Error, Tables: make([]Table, len(s.Tables)),
 	}
 	for i, t := range s.Tables {
 		r.Tables[i] = Table{

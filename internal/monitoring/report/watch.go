@@ -28,9 +28,9 @@ type Sample struct {
 type Watcher struct {
 	State target.Config
 	// Sources is nil to leave the source alone.
-	Sources []server.Endpoint
-	// Reloaded, unless it is nil, gives the two fields above anew before each sample.
-	Reloaded func() (target.Config, []server.Endpoint)
+	Sources, Relays []server.Endpoint
+	// Reloaded, unless it is nil, gives the three fields above anew before each sample.
+	Reloaded func() (state target.Config, sources, relays []server.Endpoint)
 
 	store  *target.Store
 	source *source.Source
@@ -41,6 +41,9 @@ type Watcher struct {
 	// oldest is the start of the source's oldest file at the last look, and oldestCreated is when that file was begun.
 	oldest        position.Position
 	oldestCreated time.Time
+	// held is what the relays had of the position at heldAt.
+	held   []holding
+	heldAt time.Time
 }
 
 // Run shows a sample after each pause, until ctx ends.
@@ -91,6 +94,7 @@ func (w *Watcher) Sample(ctx context.Context) Sample {
 		s.Error = fault.From(err)
 		s.ReplayLagSeconds += elapsed
 		s.State, s.LagSeconds, s.Leader, s.Standbys = StateOf(s.Error), s.LagSeconds+elapsed, "", []target.Instance{}
+		s.Reading = nil
 	case state == nil:
 		lag := s.LagSeconds + elapsed
 		s.Report = w.Initial().Report
@@ -99,10 +103,13 @@ func (w *Watcher) Sample(ctx context.Context) Sample {
 		s.Report = New(w.State, state)
 	}
 	w.taken, s.Behind = time.Now(), nil
-	if state != nil && err == nil && w.Sources != nil && s.Position != "" && w.measure(ctx, state.Position) != nil {
-		w.closeSource() // the leader tells of the source's faults
+	if state != nil && err == nil && w.Sources != nil && s.Position != "" {
+		if w.measure(ctx, state.Position) != nil {
+			w.closeSource() // the leader tells of the source's faults
+		}
+		w.measureRelays(ctx, state.Position)
 	}
-	return w.last
+	return w.last.counting(w.held)
 }
 
 // followReload takes up new URLs. The connection to the target is replaced every few seconds anyway.
@@ -111,7 +118,7 @@ func (w *Watcher) followReload() {
 		return
 	}
 	before := w.Sources
-	if w.State, w.Sources = w.Reloaded(); !slices.Equal(before, w.Sources) {
+	if w.State, w.Sources, w.Relays = w.Reloaded(); !slices.Equal(before, w.Sources) {
 		w.closeSource()
 	}
 }

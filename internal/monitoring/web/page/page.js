@@ -88,12 +88,17 @@ function verification({ verifying, verified: v }) {
   return `Verified ${new Date(v.finished).toLocaleString()}: ${verdict}`;
 }
 
+function reading({ reading: r }) {
+  if (!r) return "";
+  return `Reading the ${r.from} ${r.address}${r.without_source && ` alone, since ${r.without_source}`}`;
+}
+
 function show(s) {
   document.title = `${s.name}: ${s.state} · replicatord`;
   Object.assign($("state"), { textContent: s.state, className: `badge ${s.state}` });
   const binlog = [[s.binlog_behind_bytes, "to apply"], [s.binlog_headroom_bytes, "of headroom"]].filter(([n]) => n !== null);
   for (const [id, text] of Object.entries({
-    name: s.name, source: s.source, target: s.target, position: s.position && `At ${s.position}`, verified: verification(s),
+    name: s.name, source: s.source, target: s.target, position: s.position && `At ${s.position}`, verified: verification(s), reading: reading(s),
     binlog: binlog.length ? `Binlog: ${binlog.map(([n, what]) => `${bytes(n)} ${what}`).join(", ")}` : "",
   })) {
     if ($(id).textContent !== text) $(id).textContent = text; // else a selection would be lost
