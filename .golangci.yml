@@ -101,11 +101,12 @@ linters:
             - "!$test"
           deny:
             - {pkg: github.com/replicatord/replicatord/internal/session$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/relayed$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/startup$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/pipeline$, desc: *layers}
         outer:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,session,startup,pipeline}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,session,relayed,startup,pipeline}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -115,7 +116,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/reload$, desc: *layers}
         connections:
           files:
-            - "**/internal/{filter,transform,translate,withheld,tablestate,schedule,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,session,startup,pipeline}/**"
+            - "**/internal/{filter,transform,translate,withheld,tablestate,schedule,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,session,relayed,startup,pipeline}/**"
           deny:
             - {pkg: database/sql, desc: &simulated "the simulator runs this package, so it reaches servers only through an interface"}
             - {pkg: net$, desc: *simulated}
