@@ -51,13 +51,13 @@ func parseTable(t *testing.T, words []string) (Table, texttest.Options) {
 // parseFacts starts from a session in which nothing is due. Times are in milliseconds before now.
 func parseFacts(t *testing.T, words []string) Facts {
 	o := texttest.ParseOptions(t, words,
-		"at file-unknown opened new-tables throttled workers building built planned view-retry polled replica-checked filtered audit doubt verifying verification-waits unsaved")
+		"at file-unknown opened new-tables throttled workers building built planned view-retry polled replica-checked filtered audit doubt verifying verification-waits unsaved relay-alone")
 	ago := func(name string) time.Time { return now.Add(-time.Duration(o.Int(name)) * time.Millisecond) }
 	f := Facts{
 		Position: offset(o.Int("at")), FileKnown: !o.Has("file-unknown"), StreamOpened: offset(o.Int("opened")),
 		Throttled: o.Has("throttled"), HasWorkers: o.Has("workers"), PlannedAt: ago("planned"), NextViewTry: ago("view-retry"), PolledAt: ago("polled"),
 		SourceFiltered: o.Has("filtered"), AuditPending: o.Has("audit"), InDoubt: o.Has("doubt"),
-		Verifying: o.Has("verifying"), VerificationWaits: o.Has("verification-waits"), Unsaved: o.Has("unsaved"),
+		Verifying: o.Has("verifying"), VerificationWaits: o.Has("verification-waits"), Unsaved: o.Has("unsaved"), OnRelayAlone: o.Has("relay-alone"),
 	}
 	if o.Has("new-tables") {
 		f.NewTablesMark = new(offset(o.Int("new-tables")))
