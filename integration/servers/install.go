@@ -115,6 +115,27 @@ func install(ctx context.Context, v Version) (in installation, err error) {
 	return in, initialise(ctx, v, in)
 }
 
+// Tool is a client program, by its names for MySQL and for MariaDB.
+type Tool [2]string
+
+// The tools that tests run themselves.
+var (
+	Client      = Tool{"mysql", "mariadb"}
+	MySQLBinlog = Tool{"mysqlbinlog", "mariadb-binlog"}
+)
+
+// Path returns that of the program which suits a version, and installs it if need be.
+func (t Tool) Path(ctx context.Context, v Version) (string, error) {
+	if v.IsMariaDB() {
+		return Debian(ctx, t[1], mariaDBClient[1])
+	}
+	if v != MySQL57 {
+		v = MySQL84
+	}
+	bin, err := Conda(ctx, string(v), v.condaPackages()...)
+	return filepath.Join(bin, t[0]), err
+}
+
 // initialise makes the data directory that each server starts from a copy of.
 func initialise(ctx context.Context, v Version, in installation) error {
 	if _, err := os.Stat(in.data); err == nil {

@@ -51,6 +51,8 @@ type Spec struct {
 	Files map[string][]byte
 	// InMemory keeps the data of a server from packages in memory, if the machine has room. It still outlives a Crash.
 	InMemory bool
+	// OnLoopback starts it from packages even where an engine answers, so that it can reach this host's loopback.
+	OnLoopback bool
 }
 
 // Server is a running server with a ROW binlog, the accounts repl and apply
@@ -112,7 +114,7 @@ func Start(ctx context.Context, spec Spec) (_ *Server, err error) {
 	for _, flag := range spec.Flags {
 		flags = append(flags, expand(flag, s.Dir))
 	}
-	if useContainers() {
+	if !spec.OnLoopback && useContainers() {
 		err = s.startContainer(ctx, flags)
 	} else {
 		err = s.startProcess(ctx, flags, spec.InMemory)

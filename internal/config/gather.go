@@ -111,12 +111,12 @@ func gather(in Input) (all []*settings, err error) {
 			return nil, err
 		}
 	}
-	if err := checkVariables(in.Variables, referenced); err != nil {
+	if err := checkVariables(keys, in.Variables, referenced); err != nil {
 		return nil, err
 	}
 	if f.pipelines == nil {
 		s := &settings{values: f.values}
-		return []*settings{s}, s.override(in)
+		return []*settings{s}, s.override(keys, in)
 	}
 	wanted, _ := in.Env("REPLICATORD_NAME")
 	wanted = cmp.Or(in.Flags["name"], wanted)
@@ -134,7 +134,7 @@ func gather(in Input) (all []*settings, err error) {
 		} else if wanted != "" {
 			continue
 		}
-		if err := s.override(in); err != nil {
+		if err := s.override(keys, in); err != nil {
 			return nil, err
 		}
 		all = append(all, s)
@@ -146,7 +146,7 @@ func gather(in Input) (all []*settings, err error) {
 }
 
 // override puts variables and flags over the file's values.
-func (s *settings) override(in Input) error {
+func (s *settings) override(keys []key, in Input) error {
 	for _, k := range keys {
 		v := value{text: in.Flags[k.name], origin: "--" + k.name, rank: fromFlag}
 		if v.text == "" {

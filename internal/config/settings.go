@@ -99,6 +99,21 @@ func (s *settings) duration(key string, fallback, least, most time.Duration) tim
 	return bounded(s, key, fallback, least, most, parse, fmt.Sprintf("give a duration with its unit (s, m or h), from %gs to %gh", least.Seconds(), most.Hours()))
 }
 
+const day = 24 * time.Hour
+
+// days is duration for a setting that may also be given in days, as 7d.
+func (s *settings) days(key string, fallback, least, most time.Duration) time.Duration {
+	parse := func(text string) (time.Duration, error) {
+		text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
+		if count, inDays := strings.CutSuffix(text, "d"); inDays {
+			n, err := strconv.ParseUint(count, 10, 16)
+			return time.Duration(n) * day, err
+		}
+		return time.ParseDuration(text)
+	}
+	return bounded(s, key, fallback, least, most, parse, fmt.Sprintf("give a duration such as 36h or 7d, from %gs to %dd", least.Seconds(), most/day))
+}
+
 func (s *settings) size(key string, fallback, least, most uint64) int {
 	example := "1.5MiB"
 	if least > humanize.MiByte {

@@ -20,7 +20,7 @@ var serviceLink = regexp.MustCompile(`^(REPLICATORD\w*?)_(?:SERVICE_HOST|SERVICE
 // checkVariables fails for each REPLICATORD_ variable that nothing reads, since a
 // misspelt REPLICATORD_EXCLUDE would have the table copied. Set names the variables
 // that have a value, and referenced those that the file uses.
-func checkVariables(set, referenced []string) error {
+func checkVariables(keys []key, set, referenced []string) error {
 	known := slices.Clone(verbVariables)
 	for _, k := range keys {
 		known = append(known, k.variable())

@@ -68,16 +68,19 @@ func (e Endpoint) address() (network, address string) {
 	return "tcp", net.JoinHostPort(e.Host, e.Port)
 }
 
-func (e Endpoint) local() bool {
-	ip, err := netip.ParseAddr(e.Host)
-	return e.Socket != "" || strings.EqualFold(e.Host, "localhost") || err == nil && ip.IsLoopback()
+func (e Endpoint) local() bool { return e.Socket != "" || IsLoopback(e.Host) }
+
+// IsLoopback reports whether a host is sure to be this machine.
+func IsLoopback(host string) bool {
+	ip, err := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || err == nil && ip.IsLoopback()
 }
 
 const maxPasswordBytes = 4 << 10
 
-// password rereads the file, so that a rotated secret needs no restart. Its errors
+// CurrentPassword rereads the file, so that a rotated secret needs no restart. Its errors
 // leave out the file's name, which may be a password in the wrong setting.
-func (e Endpoint) password() (string, error) {
+func (e Endpoint) CurrentPassword() (string, error) {
 	if e.PasswordFile == "" {
 		return e.Password, nil
 	}
@@ -105,7 +108,7 @@ func TrimPassword(text string) string { return strings.TrimRight(text, "\r\n") }
 
 // CheckFiles reads every file that connecting will need.
 func (e Endpoint) CheckFiles() error {
-	if _, err := e.password(); err != nil {
+	if _, err := e.CurrentPassword(); err != nil {
 		return err
 	}
 	_, err := e.tlsConfig()

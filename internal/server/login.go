@@ -80,7 +80,7 @@ func logIn(ctx context.Context, socket net.Conn, e Endpoint, moreCapabilities ui
 		l.transport = plainSocket
 	}
 	var err error
-	if l.password, err = e.password(); err != nil {
+	if l.password, err = e.CurrentPassword(); err != nil {
 		return nil, 0, err
 	}
 	packet, err := l.read()

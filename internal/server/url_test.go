@@ -44,7 +44,7 @@ func TestPasswordFiles(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return Endpoint{PasswordFile: path}.password()
+		return Endpoint{PasswordFile: path}.CurrentPassword()
 	}
 	for content, want := range map[string]string{
 		"pä": "pä", "pä\n": "pä", "pä\r\n": "pä", "pä\n\n": "pä", "\ufeffpä\r\n": "pä", " p \n": " p ", //nolint:gocritic // the spaces are meant

@@ -16,6 +16,9 @@ import (
 type Facts struct {
 	// Variables holds the global variables that readers of a binlog ask for.
 	Variables server.Record `json:"variables"`
+	// LoggedDatabases and IgnoredDatabases are the binlog's filters.
+	LoggedDatabases  string `json:"logged_databases,omitempty"`
+	IgnoredDatabases string `json:"ignored_databases,omitempty"`
 	// Collations holds each collation by its number.
 	Collations map[uint16]Collation `json:"collations"`
 	// CharsetDefaults holds the collation that each character set stands for, also under the name utf8.
@@ -47,6 +50,11 @@ func (s *Source) Facts(ctx context.Context) (f Facts, err error) {
 	if f.Variables, err = server.Variables(ctx, s.Conn.Conn, factVariables...); err != nil {
 		return f, fault.At("source", err)
 	}
+	status, err := s.BinlogStatus(ctx)
+	if err != nil {
+		return f, err
+	}
+	f.LoggedDatabases, f.IgnoredDatabases = status["Binlog_Do_DB"], status["Binlog_Ignore_DB"]
 	rows, err := s.records(ctx, s.Info.CollationsSQL())
 	if err != nil {
 		return f, err

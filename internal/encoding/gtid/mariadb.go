@@ -78,6 +78,21 @@ func (l List) InDomain(domain uint32) (MariaDB, bool) {
 	return MariaDB{}, false
 }
 
+// With moves a GTID's origin to the end of a history, with that GTID as its last. It may change the list in place.
+func (l List) With(g MariaDB) List {
+	return append(slices.DeleteFunc(l, func(last MariaDB) bool { return last.Origin == g.Origin }), g)
+}
+
+// Position returns the last GTID of each domain of a history that has its latest GTIDs last.
+func (l List) Position() (position List) {
+	for _, g := range slices.Backward(l) {
+		if _, found := position.InDomain(g.Domain); !found {
+			position = append(position, g)
+		}
+	}
+	return position
+}
+
 // Reaches reports whether the list names this GTID, or a later one of the same origin.
 func (l List) Reaches(g MariaDB) bool {
 	return slices.ContainsFunc(l, func(last MariaDB) bool { return last.Origin == g.Origin && last.Sequence >= g.Sequence })

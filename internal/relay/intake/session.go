@@ -1,0 +1,225 @@
+package intake
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/relay/store"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/pkg/position"
+)
+
+// session is one attempt: a connection for questions, and one for the binlog.
+type session struct {
+	*Intake
+	// asking is held while source or origin is used, once the watch runs.
+	asking sync.Mutex
+	source *source.Source
+	origin store.Origin
+}
+
+// run returns only with an error.
+func (s *session) run(ctx context.Context, fail context.CancelCauseFunc) (err error) {
+	file, why, err := s.locate(ctx)
+	if err != nil {
+		return withOwnRemedy(err)
+	}
+	v := s.Store.View()
+	r := &receiver{session: s, why: why, from: source.StartOf(s.origin.Server, file)}
+	if g := v.Current(); why != sameFile {
+		err = s.completeOrigin(ctx, file, g)
+	} else if s.origin.Unlogged, s.origin.Succeeds = g.Unlogged, g.Succeeds; g.Open.Size > 0 {
+		r.from.Offset, r.from.Fingerprint = g.Open.Size, position.Fingerprint{Created: g.Open.Created, Start: v.LastEvent}
+	}
+	if err != nil {
+		return err
+	}
+	events, err := binlog.OpenEvents(ctx, s.source.Endpoint, r.from)
+	if err != nil {
+		return err
+	}
+	defer events.Close()
+	if events.Server().Instance != s.source.Info.Instance {
+		return server.ErrMoved()
+	}
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer fail(nil)
+	r.onEstablished = func() { watching.Go(func() { fail(s.watch(ctx)) }) }
+	for err == nil {
+		var raw []byte
+		if raw, err = events.Next(); err == nil {
+			err = r.receive(ctx, raw)
+		}
+	}
+	if r.appender != nil {
+		err = cmp.Or(r.appender.Close(), err)
+	}
+	if fault.Is(err, fault.GrantMissing) && ctx.Err() == nil && r.onEstablished != nil {
+		return source.Denied(ctx, s.source.Conn, err, "REPLICATION SLAVE", "")
+	}
+	return withOwnRemedy(err)
+}
+
+// receiver tells the events of the source's files from those that only the stream has, and hands the former to the store.
+type receiver struct {
+	*session
+	why beginning
+	// from is where the store ends, or the start of a file that is new to it.
+	from position.Position
+	// onEstablished is called once, when the store's current generation is known to be this server's.
+	onEstablished func()
+
+	// appender is nil while the source repeats what the store has. Repeated is how far it has come with that.
+	appender *store.Appender
+	repeated uint64
+	// announced is set once the stream has named its first file, and described once a format description has followed a file's name.
+	announced, described bool
+	checksumming         logevent.Checksumming
+	// staleness is that of a source which is a relay itself.
+	staleness time.Duration
+}
+
+func errOutOfOrder() error {
+	return fault.New(fault.BinlogUnreadable, "the source's stream of events is malformed", "check that the address is a MySQL or MariaDB server")
+}
+
+func (r *receiver) receive(ctx context.Context, raw []byte) error {
+	e, ok := logevent.Parse(raw)
+	if !ok {
+		return errOutOfOrder()
+	}
+	switch artificial := e.Flags&logevent.ArtificialFlag != 0; {
+	case e.Kind == logevent.Format:
+		return r.receiveFormat(e, raw)
+	case artificial || e.Kind == logevent.Heartbeat:
+		if _, sound := r.checksumming.Sum(raw); !sound {
+			return errOutOfOrder()
+		}
+		e.Body = r.checksumming.Body(raw)
+		return r.receiveArtificial(ctx, e)
+	case e.Kind == logevent.StartEncryption && e.End == 0: // MariaDB repeats it for a reader that starts inside the file.
+		return nil
+	case !r.described:
+		return errOutOfOrder()
+	}
+	return r.keep(raw)
+}
+
+func (r *receiver) receiveFormat(e logevent.Event, raw []byte) error {
+	var ok bool
+	if r.checksumming, ok = e.Checksumming(); !ok || !r.announced || r.described {
+		return errOutOfOrder()
+	}
+	r.described = true
+	if r.appender != nil || r.repeated == logevent.FileStart {
+		return r.keep(raw)
+	}
+	if e.Time != r.from.Fingerprint.Created {
+		return binlog.Replaced(r.from)
+	}
+	return nil
+}
+
+func (r *receiver) receiveArtificial(ctx context.Context, e logevent.Event) error {
+	switch {
+	case e.Kind == logevent.RelayStaleness:
+		r.staleness, _ = e.Staleness()
+	case e.Kind == logevent.Rotate:
+		return r.receiveFileName(ctx, e)
+	case e.Kind != logevent.Heartbeat:
+	case r.appender == nil: // The source's file ends before ours does.
+		return binlog.Replaced(r.from)
+	default:
+		heard := time.Now().Add(-r.staleness)
+		if err := r.appender.Commit(); err != nil {
+			return err
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.heardAll, r.status.Behind = heard, new(uint64(0))
+	}
+	return nil
+}
+
+func (r *receiver) receiveFileName(ctx context.Context, e logevent.Event) (err error) {
+	file, offset, ok := e.Rotation()
+	first := !r.announced
+	r.announced, r.described = true, false
+	switch {
+	case !ok || first && file != r.from.File:
+		return errOutOfOrder()
+	case first && r.from.Offset > logevent.FileStart:
+		r.repeated = offset
+		return nil
+	case offset != logevent.FileStart:
+		return errOutOfOrder()
+	case first && r.why == sameFile:
+		r.appender, err = r.Store.Continue()
+	case first:
+		r.appender = r.Store.BeginGeneration(r.origin)
+	case r.appender == nil:
+		err = binlog.Replaced(r.from)
+	default:
+		err = r.checkStillPlain(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	r.Hook.At("relay-file")
+	return r.appender.BeginFile(file)
+}
+
+// keep appends an event of a file, or compares it with the store's if that has it already.
+func (r *receiver) keep(raw []byte) (err error) {
+	if r.appender != nil {
+		err = r.appender.Append(raw)
+		r.Hook.At("relay-event")
+	} else {
+		err = r.compare(raw)
+	}
+	if r.onEstablished != nil && err == nil && r.appender != nil && r.appender.HasFile() {
+		r.establish()
+	}
+	return err
+}
+
+func (r *receiver) compare(raw []byte) error {
+	switch same, err := r.Store.Holds(raw, r.repeated); {
+	case err != nil:
+		return err
+	case !same:
+		return binlog.Replaced(r.from)
+	}
+	var err error
+	if r.repeated += uint64(len(raw)); r.repeated == r.from.Offset {
+		r.appender, err = r.Store.Continue()
+	}
+	return err
+}
+
+func (r *receiver) establish() {
+	fields := []zap.Field{zap.Stringer("source", r.source.Info), zap.Stringer("host", r.source.Endpoint), zap.Stringer("from", r.from)}
+	switch last := r.origin.Succeeds; {
+	case r.why == afterGap:
+		r.Gaps.Add(1)
+		r.Log.Error("the source has purged binlog that the relay lacks; the relay goes on after that gap, and leads no reader across it",
+			append(fields, zap.Stringer("gap_after", last))...)
+	case r.why == laterFile && last.Server != r.origin.Server:
+		r.Failovers.Add(1)
+		r.Log.Info("following another server", fields...)
+	default:
+		r.Log.Info("following", fields...)
+	}
+	r.update(func(s *Status) { *s = Status{Host: r.source.Endpoint.String()} })
+	r.onEstablished()
+	r.onEstablished = nil
+}
