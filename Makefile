@@ -60,6 +60,9 @@ fuzz:
 	go test ./internal/encoding/jsondoc -run '^$$' -fuzz FuzzStored -fuzztime $(FUZZTIME)
 	go test ./pkg/binlog -run '^$$' -fuzz FuzzEvents -fuzztime $(FUZZTIME)
 	go test ./pkg/binlog -run '^$$' -fuzz FuzzRows -fuzztime $(FUZZTIME)
+	go test ./internal/relay/store -run '^$$' -fuzz FuzzAppend -fuzztime $(FUZZTIME)
+	go test ./internal/relay/serve -run '^$$' -fuzz FuzzLogin -fuzztime $(FUZZTIME)
+	go test ./internal/relay/serve -run '^$$' -fuzz FuzzCommands -fuzztime $(FUZZTIME)
 
 bench:
 	go run ./integration/bench $(BENCH)

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"reflect"
 	"time"
@@ -34,7 +35,7 @@ func (s *session) look(ctx context.Context) (source.Progress, error) {
 	defer s.asking.Unlock()
 	g := s.Store.View().Current()
 	head := g.Head()
-	if err := s.describe(ctx); err != nil {
+	if err := cmp.Or(s.source.CheckModeUnchanged(ctx), s.describe(ctx)); err != nil {
 		return source.Progress{}, err
 	}
 	unlogged, err := s.source.UnloggedGTIDs(ctx, head)

@@ -3,12 +3,14 @@ package serve
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"database/sql"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -322,6 +324,19 @@ func TestLogins(t *testing.T) {
 	if _, err := io.Copy(io.Discard, silent[0]); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestTLSCanBeRequired(t *testing.T) {
+	s := newServer(t, storetest.NewDisk(), storetest.NewBinlog(false, 1, "").Commit("0-1-1", 9))
+	withCertificate := httptest.NewTLSServer(nil)
+	withCertificate.Close()
+	s.TLS, s.RequiresTLS = &tls.Config{Certificates: withCertificate.TLS.Certificates, MinVersion: tls.VersionTLS12}, true
+	e := listen(t, s)
+	if _, err := server.DialWire(t.Context(), e); server.Number(err) != 3159 {
+		t.Fatalf("a login without TLS gives %v", err)
+	}
+	e.SSLMode = server.Required
+	expect(t, "in TLS", outcome(t, connect(t, e, ""), byOffset(noWait, "", 4)), "0-1-1")
 }
 
 func TestLimitsOfASession(t *testing.T) {
