@@ -37,7 +37,7 @@ func (b *bench) lag(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(sbtest{1, 100_000}.prepare(ctx, source), source.Script(ctx, database, "CREATE TABLE marks (id INT PRIMARY KEY)")); err != nil {
+	if err := prepareMarks(ctx, source); err != nil {
 		return err
 	}
 	pid := 0
@@ -94,28 +94,36 @@ func (f *follower) while(ctx context.Context, work func() error) error {
 	return cmp.Or(work(), stop())
 }
 
-// watch writes transactions that each update a row and insert a mark, and polls
-// the target for each mark from the moment that its COMMIT is sent.
+func prepareMarks(ctx context.Context, source *servers.Server) error {
+	return cmp.Or(sbtest{1, 100_000}.prepare(ctx, source), source.Script(ctx, database, "CREATE TABLE marks (id INT PRIMARY KEY)"))
+}
+
+// commitSteadily writes transactions that each update a row and insert a mark. It tells when each one's COMMIT was sent.
+func commitSteadily(ctx context.Context, source *servers.Server, first, count int, committed func(sent time.Time)) error {
+	conn, err := source.Root.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	for start, n := time.Now(), 0; n < count && err == nil; n++ {
+		time.Sleep(time.Until(start.Add(time.Duration(n) * time.Second / lagRate)))
+		_, err = conn.ExecContext(ctx, "BEGIN; UPDATE "+database+".sbtest1 SET k=k+1 WHERE id=?; INSERT INTO "+database+".marks VALUES (?)", 1+rand.IntN(100_000), first+n)
+		if at := time.Now(); err == nil {
+			_, err = conn.ExecContext(ctx, "COMMIT")
+			committed(at)
+		}
+	}
+	return err
+}
+
+// watch polls the target for each mark from the moment that its COMMIT is sent.
 func (f *follower) watch(ctx context.Context, source *servers.Server, first int) error {
 	sent := make(chan time.Time, lagCount)
 	var lags []float64
 	both, ctx := errgroup.WithContext(ctx)
 	both.Go(func() error {
 		defer close(sent)
-		conn, err := source.Root.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		for start, n := time.Now(), 0; n < lagCount && err == nil; n++ {
-			time.Sleep(time.Until(start.Add(time.Duration(n) * time.Second / lagRate)))
-			_, err = conn.ExecContext(ctx, "BEGIN; UPDATE "+database+".sbtest1 SET k=k+1 WHERE id=?; INSERT INTO "+database+".marks VALUES (?)", 1+rand.IntN(100_000), first+n)
-			if at := time.Now(); err == nil {
-				_, err = conn.ExecContext(ctx, "COMMIT")
-				sent <- at
-			}
-		}
-		return err
+		return commitSteadily(ctx, source, first, lagCount, func(at time.Time) { sent <- at })
 	})
 	both.Go(func() error {
 		seen, when := -1, time.Time{}
@@ -126,7 +134,7 @@ func (f *follower) watch(ctx context.Context, source *servers.Server, first int)
 					return err
 				}
 			}
-			lags = append(lags, float64(when.Sub(at))/float64(time.Millisecond))
+			lags = append(lags, milliseconds(when.Sub(at)))
 		}
 		return nil
 	})

@@ -25,6 +25,8 @@ type bench struct {
 	// dir is for what the run leaves, and scratch for the rest.
 	dir, scratch string
 	rounds       int
+	// relayScale is the fraction of their size at which the relay's workloads run.
+	relayScale float64
 	// only holds the names of the chosen parts and backlogs.
 	only    []string
 	profile bool
@@ -44,7 +46,19 @@ func parts() []part {
 		{"lag", (*bench).lag}, {"scale", (*bench).scale}, {"many-tables", (*bench).manyTables},
 		{"keyless", (*bench).keyless}, {"memory", (*bench).memory}, {"takeover", (*bench).takeover}, {"rolling", (*bench).rolling},
 		{"5gb", (*bench).fiveGigabytes}, {"release", (*bench).besideRelease},
+		{"relay-intake", (*bench).relayBacklog}, {"relay-lag", (*bench).relayLag}, {"relay-files", (*bench).relayFiles}, {"relay-memory", (*bench).relayMemory},
 	}
+}
+
+// names are those that choose a part in -only.
+func (p part) names() []string {
+	switch p.name {
+	case "catch-up":
+		return append(backlogNames(), p.name)
+	case "relay-intake":
+		return []string{p.name, "relay-catch-up"}
+	}
+	return []string{p.name}
 }
 
 func main() {
@@ -54,10 +68,15 @@ func main() {
 	flag.StringVar((*string)(&b.binary), "binary", "", "a replicatord to measure in place of this tree's")
 	flag.StringVar((*string)(&b.release), "release", "", "an earlier replicatord, which -only release measures beside this one")
 	flag.BoolVar(&b.profile, "profile", false, "write replicatord's CPU profile and the target's statement times for each section")
-	only := flag.String("only", "catch-up,copy,repair,repair-scale,lag,scale,many-tables,keyless,memory,takeover,rolling",
-		"the parts to run; 5gb is another, and takes 40 GB of disk. Single backlogs of catch-up: "+strings.Join(backlogNames(), ", "))
+	flag.Float64Var(&b.relayScale, "relay-scale", 1, "the fraction of their size at which the relay's workloads run; a small one shows only that they work")
+	only := flag.String("only", "catch-up,copy,repair,repair-scale,lag,scale,many-tables,keyless,memory,takeover,rolling,relay",
+		"the parts to run; 5gb is another, and takes 40 GB of disk. Single backlogs of catch-up: "+strings.Join(backlogNames(), ", ")+
+			". Single parts of relay: "+strings.Join(relayParts(), ", "))
 	flag.Parse()
 	b.only = strings.Split(*only, ",")
+	if at := slices.Index(b.only, "relay"); at >= 0 {
+		b.only = slices.Replace(b.only, at, at+1, relayParts()...)
+	}
 	if err := b.run(); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
@@ -70,12 +89,15 @@ func (b *bench) chosen(names ...string) bool {
 
 func (b *bench) validate() error {
 	for _, name := range b.only {
-		if !slices.Contains(backlogNames(), name) && !slices.ContainsFunc(parts(), func(p part) bool { return p.name == name }) {
+		if !slices.ContainsFunc(parts(), func(p part) bool { return slices.Contains(p.names(), name) }) {
 			return fmt.Errorf("-only cannot be %q; see -help", name)
 		}
 	}
 	if b.chosen("release") && b.release == "" {
 		return errors.New("-only release needs the path of that binary in -release")
+	}
+	if b.relayScale < 0.001 || b.relayScale > 1 {
+		return errors.New("-relay-scale must be from 0.001 to 1")
 	}
 	if b.rounds < 1 {
 		return errors.New("-rounds must be at least 1")
@@ -105,7 +127,7 @@ func (b *bench) run() (err error) {
 	b.report.Cores, b.report.Rounds = runtime.NumCPU(), b.rounds
 	fmt.Printf("MySQL 8.4, %d cores, median (range) of %d rounds; tables are compared after each\n", b.report.Cores, b.rounds)
 	for _, p := range parts() {
-		if !b.chosen(p.name) && (p.name != "catch-up" || !b.chosen(backlogNames()...)) {
+		if !b.chosen(p.names()...) {
 			continue
 		}
 		if err := errors.Join(p.run(b, ctx), b.stopAll(), b.report.write(b.dir)); err != nil {
