@@ -306,6 +306,10 @@ func checkCommand(arguments []string, variables map[string]string) error {
 		return err
 	}
 	verb := command.Selected().Target.Interface()
+	if relay, isRelay := verb.(relayVerb); isRelay {
+		_, err := relay.settings(processWith(variables))
+		return err
+	}
 	flags, configured := verb.(interface {
 		input(*process, config.Input) config.Input
 	})

@@ -36,7 +36,7 @@ Examples:
 }
 
 func (v relayVerb) Run(p *process) error {
-	c, err := config.LoadRelay(config.Input{Flags: v.flags(), Env: p.env, Variables: p.variables})
+	c, err := v.settings(p)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (v relayVerb) Run(p *process) error {
 	return r.Run(p.ctx)
 }
 
-func (v relayVerb) flags() map[string]string {
+func (v relayVerb) settings(p *process) (config.Relay, error) {
 	flags := map[string]string{
 		"source": v.Source, "dir": v.Dir, "start": v.Start, "retention": v.Retention, "max-size": v.MaxSize,
 		"serve": v.Serve, "serve-cert": v.ServeCert, "serve-key": v.ServeKey, "accounts": v.Accounts, "listen": v.Listen,
@@ -62,5 +62,5 @@ func (v relayVerb) flags() map[string]string {
 	if v.Verbose {
 		flags["log-level"] = "debug"
 	}
-	return flags
+	return config.LoadRelay(config.Input{Flags: flags, Env: p.env, Variables: p.variables})
 }

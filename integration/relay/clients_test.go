@@ -51,8 +51,8 @@ func TestEveryClientGetsTheSourcesBytes(t *testing.T) {
 	for name, v := range harness.LeaveToMatrix(t, variants, "8.4 by files", "5.7", "8.0", "9.6", "MariaDB by files, no checksums", "11.8", "11.8 by files") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			flags := append(v.flags, "--max-allowed-packet=64M", "--innodb-flush-log-at-trx-commit=2", "--loose-innodb-redo-log-capacity=100M")
-			if v.version == servers.MariaDB || v.version == servers.MariaDB118 {
+			flags := append([]string{"--max-allowed-packet=64M", "--innodb-flush-log-at-trx-commit=2", "--loose-innodb-redo-log-capacity=100M"}, v.flags...)
+			if v.version.IsMariaDB() {
 				flags = append(flags, "--innodb-log-file-size=64M")
 			}
 			if v.gtids {

@@ -38,6 +38,8 @@ func (s *session) run(ctx context.Context, fail context.CancelCauseFunc) (err er
 		err = s.completeOrigin(ctx, file, g)
 	} else if s.origin.Unlogged, s.origin.Succeeds = g.Unlogged, g.Succeeds; g.Open.Size > 0 {
 		r.from.Offset, r.from.Fingerprint = g.Open.Size, position.Fingerprint{Created: g.Open.Created, Start: v.LastEvent}
+		r.kept = s.Store.Read(g, *g.Open)
+		defer r.kept.Close()
 	}
 	if err != nil {
 		return err
@@ -78,9 +80,9 @@ type receiver struct {
 	// onEstablished is called once, when the store's current generation is known to be this server's.
 	onEstablished func()
 
-	// appender is nil while the source repeats what the store has. Repeated is how far it has come with that.
+	// appender is nil while the source repeats what the store has. Kept reads along meanwhile.
 	appender *store.Appender
-	repeated uint64
+	kept     *store.Reader
 	// announced is set once the stream has named its first file, and described once a format description has followed a file's name.
 	announced, described bool
 	checksumming         logevent.Checksumming
@@ -120,7 +122,7 @@ func (r *receiver) receiveFormat(e logevent.Event, raw []byte) error {
 		return errOutOfOrder()
 	}
 	r.described = true
-	if r.appender != nil || r.repeated == logevent.FileStart {
+	if r.appender != nil || r.kept.Offset() == logevent.FileStart {
 		return r.keep(raw)
 	}
 	if e.Time != r.from.Fingerprint.Created {
@@ -158,7 +160,7 @@ func (r *receiver) receiveFileName(ctx context.Context, e logevent.Event) (err e
 	case !ok || first && file != r.from.File:
 		return errOutOfOrder()
 	case first && r.from.Offset > logevent.FileStart:
-		r.repeated = offset
+		r.kept.Seek(offset)
 		return nil
 	case offset != logevent.FileStart:
 		return errOutOfOrder()
@@ -193,14 +195,14 @@ func (r *receiver) keep(raw []byte) (err error) {
 }
 
 func (r *receiver) compare(raw []byte) error {
-	switch same, err := r.Store.Holds(raw, r.repeated); {
+	switch same, err := r.kept.NextIs(raw); {
 	case err != nil:
 		return err
 	case !same:
 		return binlog.Replaced(r.from)
 	}
 	var err error
-	if r.repeated += uint64(len(raw)); r.repeated == r.from.Offset {
+	if r.kept.Offset() == r.from.Offset {
 		r.appender, err = r.Store.Continue()
 	}
 	return err

@@ -104,10 +104,9 @@ func (q *statement) positionAt(file, offsetText string) (value, error) {
 }
 
 func (q *statement) systemVariable(name string) (value, error) {
-	read, found := q.globals()[name]
-	switch {
-	case found:
-		v, err := read()
+	globals, err := q.globals(func(other string) bool { return other == name })
+	switch v, found := globals[name]; {
+	case found || err != nil:
 		return text(v), err
 	case q.scope.pinned: // The source may well have it.
 		return value{}, errCannotAnswer()

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"maps"
 	"strconv"
 	"time"
 
@@ -8,37 +9,36 @@ import (
 	"github.com/replicatord/replicatord/internal/server"
 )
 
-// globals returns the global variables: the source's as last seen, and in their place the relay's own where they describe the
-// files. Each is a function, since some must read a file.
-func (q *statement) globals() map[string]func() (string, error) {
+// purgedVariable is the one variable for which a file must be read, and so that is done only when it is asked for.
+const purgedVariable = "gtid_purged"
+
+// globals returns the global variables that are wanted: the source's as last seen, and the relay's own that describe its files.
+func (q *statement) globals(wanted func(name string) bool) (map[string]string, error) {
 	g, s := q.scope.newest(), q.session.server
-	globals := map[string]func() (string, error){}
-	set := func(name, value string) { globals[name] = func() (string, error) { return value, nil } }
-	for name, value := range g.Facts.Variables {
-		set(name, value)
+	globals := map[string]string{
+		server.RelayVariable:          "ON",
+		"replicatord_relay_staleness": strconv.FormatInt(s.stalenessOf(g).Microseconds(), 10),
+		"version_comment":             "replicatord relay",
+		"read_only":                   "ON",
+		"max_allowed_packet":          strconv.Itoa(maxCommand),
+		"binlog_expire_logs_seconds":  strconv.Itoa(int(s.Store.Limits.Retention.Seconds())),
+		"max_binlog_total_size":       strconv.FormatUint(s.Store.Limits.MaxSize, 10),
 	}
-	set(server.RelayVariable, "ON")
-	set("version_comment", "replicatord relay")
-	set("read_only", "ON")
-	set("max_allowed_packet", strconv.Itoa(maxCommand))
-	set("binlog_expire_logs_seconds", strconv.Itoa(int(s.Store.Limits.Retention.Seconds())))
-	set("max_binlog_total_size", strconv.FormatUint(s.Store.Limits.MaxSize, 10))
-	globals["replicatord_relay_staleness"] = func() (string, error) { return strconv.FormatInt(s.stalenessOf(g).Microseconds(), 10), nil }
-	executed := func() (string, error) { return g.PositionOf(g.GTIDs), nil }
-	if g.MariaDB() {
-		globals["gtid_binlog_pos"], globals["gtid_current_pos"] = executed, executed
-		set("gtid_binlog_state", g.GTIDs)
-		set("gtid_slave_pos", g.Unlogged)
-		return globals
+	maps.Copy(globals, g.Facts.Variables)
+	if executed := g.PositionOf(g.GTIDs); g.MariaDB() {
+		maps.Copy(globals, map[string]string{"gtid_binlog_pos": executed, "gtid_current_pos": executed, "gtid_binlog_state": g.GTIDs, "gtid_slave_pos": g.Unlogged})
+	} else {
+		maps.Copy(globals, map[string]string{"gtid_executed": executed, "gtid_owned": ""})
 	}
-	set("gtid_owned", "")
-	globals["gtid_executed"] = executed
-	globals["gtid_purged"] = func() (string, error) {
-		oldest := q.scope.generations[0]
+	if oldest := q.scope.generations[0]; !g.MariaDB() && wanted(purgedVariable) {
 		head, err := s.Store.Head(oldest, oldest.At(0))
-		return oldest.PositionOf(head.GTIDs), err
+		if err != nil {
+			return nil, err
+		}
+		globals[purgedVariable] = oldest.PositionOf(head.GTIDs)
 	}
-	return globals
+	maps.DeleteFunc(globals, func(name, _ string) bool { return !wanted(name) })
+	return globals, nil
 }
 
 // stalenessOf is that of the relay for its current generation. One that has ended misses all since then.

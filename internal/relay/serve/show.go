@@ -60,17 +60,13 @@ func (q *statement) showVariables() error {
 	if err != nil {
 		return err
 	}
+	globals, err := q.globals(wanted)
+	if err != nil {
+		return err
+	}
 	var rows [][]string
-	globals := q.globals()
 	for _, name := range slices.Sorted(maps.Keys(globals)) {
-		if !wanted(name) {
-			continue
-		}
-		value, err := globals[name]()
-		if err != nil {
-			return err
-		}
-		rows = append(rows, []string{name, value})
+		rows = append(rows, []string{name, globals[name]})
 	}
 	q.session.wire.sendTable(variableColumns, rows...)
 	return nil

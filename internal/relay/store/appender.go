@@ -1,10 +1,8 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -315,35 +313,4 @@ func (s *Store) createFile(g *Generation, f File, head []byte, closedSize uint64
 	}
 	w.makeRoom = s.makeRoom
 	return w, record, nil
-}
-
-// Holds reports whether the open file has just this event at an offset.
-func (s *Store) Holds(raw []byte, offset uint64) (bool, error) {
-	g := s.View().Current()
-	r := s.Read(g, *g.Open)
-	defer r.Close()
-	r.Seek(offset)
-	rest := comparison(raw)
-	_, err := r.Next()
-	if err == nil {
-		err = r.CopyTo(&rest)
-	}
-	if errors.Is(err, errDiffers) || errors.Is(err, ErrNoEvent) || errors.Is(err, io.EOF) {
-		return false, nil
-	}
-	return len(rest) == 0, err
-}
-
-// comparison takes only the bytes that it holds.
-type comparison []byte
-
-var errDiffers = errors.New("the bytes differ")
-
-func (c *comparison) Write(p []byte) (int, error) {
-	rest, same := bytes.CutPrefix(*c, p)
-	if !same {
-		return 0, errDiffers
-	}
-	*c = rest
-	return len(p), nil
 }

@@ -124,7 +124,7 @@ func (f *framing) followInside(e logevent.Event) error {
 	case logevent.Query:
 		switch text := statementOf(e); {
 		case f.stage == beforeCommit:
-			ends = string(text) == "COMMIT" || string(text) == "ROLLBACK"
+			ends = string(text) == "COMMIT" || string(text) == "ROLLBACK" || bytes.HasPrefix(text, []byte("XA ROLLBACK"))
 		case string(text) == "BEGIN" || bytes.HasPrefix(text, []byte("XA START")):
 			f.stage = beforeCommit
 		default:

@@ -119,6 +119,33 @@ func (r *Reader) KnownDamage() error {
 	return nil
 }
 
+// NextIs moves to the next event, and reports whether it is just this one.
+func (r *Reader) NextIs(raw []byte) (bool, error) {
+	rest := comparison(raw)
+	_, err := r.Next()
+	if err == nil {
+		err = r.CopyTo(&rest)
+	}
+	if errors.Is(err, errDiffers) || errors.Is(err, ErrNoEvent) || errors.Is(err, io.EOF) {
+		return false, nil
+	}
+	return len(rest) == 0, err
+}
+
+// comparison takes only the bytes that it holds.
+type comparison []byte
+
+var errDiffers = errors.New("the bytes differ")
+
+func (c *comparison) Write(p []byte) (int, error) {
+	rest, same := bytes.CutPrefix(*c, p)
+	if !same {
+		return 0, errDiffers
+	}
+	*c = rest
+	return len(p), nil
+}
+
 // Head is what a file's first events say.
 type Head struct {
 	// Format is the format description, whose body ends with a checksum or room for one.
