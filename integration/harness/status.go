@@ -14,6 +14,10 @@ type Status struct {
 		Name  string
 		Error *FaultStatus
 	}
+	Reading *struct {
+		From, Address string
+		WithoutSource string `json:"without_source"`
+	}
 	Error  *FaultStatus
 	Tables []TableStatus
 }
