@@ -32,6 +32,7 @@ type chaos struct {
 	*harness.Ledger
 	r         *rand.Rand
 	instances [3]instance
+	relays    []*chaosRelay
 	// healing counts the faults that have yet to end.
 	healing sync.WaitGroup
 	refresh *daemon.Process
@@ -42,6 +43,8 @@ type chaos struct {
 type instance struct {
 	*daemon.Process
 	harness.Network
+	// toRelays holds its way to each relay.
+	toRelays []*proxy.Proxy
 }
 
 // verdict is all zero for a sound build. Drifted counts the processes that replay's own row counts have stopped. No one else writes
@@ -70,6 +73,7 @@ func newChaos(t *testing.T, build daemon.Binary, seed uint64) *chaos {
 func (c *chaos) begin(in *instance, point string, nth int, action string) {
 	in.Process = c.Behind(in.Network, func() *daemon.Process {
 		return c.Launch([]string{
+			in.relaySetting(),
 			fmt.Sprintf("REPLICATORD_HOOK=%s %d %s", point, nth, action),
 			fmt.Sprint("REPLICATORD_BATCH_BYTES=", 1<<(10+c.r.IntN(10))), fmt.Sprint("REPLICATORD_CHUNK_BYTES=", 1<<(11+c.r.IntN(5))),
 		}, "run")
@@ -78,6 +82,7 @@ func (c *chaos) begin(in *instance, point string, nth int, action string) {
 
 // replace starts new instances for those that have died.
 func (c *chaos) replace() {
+	c.replaceRelays()
 	for i := range c.instances {
 		if in := &c.instances[i]; harness.Exited(in.Process) {
 			points := []string{"", "", "batch-written", "before-commit", "before-commit", "after-commit", "before-ddl", "after-ddl", "before-chunk-commit", "before-patch-commit", "after-patch-commit"}
@@ -243,7 +248,9 @@ func (c *chaos) play(seed uint64, faults int) verdict {
 			c.spoil()
 		}
 		c.restock()
-		c.strike()
+		if c.strike(); c.relays != nil && c.r.IntN(2) == 0 {
+			c.strikeRelays()
+		}
 		if time.Sleep(time.Duration(c.r.IntN(600)) * time.Millisecond); n%5 == 0 {
 			c.settle()
 		}
@@ -273,10 +280,12 @@ func TestChaos(t *testing.T) {
 	for _, seed := range harness.Seeds(harness.Always(1)) {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := newChaos(t, raced, seed)
+			c.addRelays(*relayCount)
 			if v := c.play(seed, *faultCount); v != (verdict{}) || c.Reads.Load() == 0 || c.Commits.Load() == 0 {
 				t.Fatalf("the verdict is %+v", v)
 			}
 			c.Equal()
+			c.auditRelays()
 			if accounts, ledger := c.Table("accounts"), c.Table("ledger"); accounts.Recopies+ledger.Recopies > 0 {
 				t.Error("a new copy may have hidden a fault")
 			}

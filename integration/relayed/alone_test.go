@@ -107,8 +107,8 @@ func TestStopsAtTheRelaysEnd(t *testing.T) {
 	useRelays(f, r.Address())
 	f.CatchUp()
 	f.Write(`INSERT INTO orders (n) SELECT seq FROM seq_1_to_95; INSERT INTO vault VALUES (1, 'classified', 'classified');
-		ALTER TABLE users RENAME COLUMN secret TO harmless; INSERT INTO users VALUES (1, 'classified', 'Ada'); RENAME TABLE users TO people;
-		INSERT INTO people VALUES (2, 'classified', 'Bo')`)
+		ALTER TABLE users RENAME COLUMN secret TO harmless; INSERT INTO users VALUES (1, 'classified', 'Ada');
+		ALTER TABLE users MODIFY harmless TEXT AFTER name; INSERT INTO users VALUES (2, 'Bo', 'classified')`)
 	middle := f.Value(f.Source, "SELECT @@gtid_binlog_pos")
 	f.Write("INSERT INTO orders (n) VALUES (-1)")
 	file, offset, err := harness.EndOfBinlog(f, f.Source.Root)
@@ -124,7 +124,7 @@ func TestStopsAtTheRelaysEnd(t *testing.T) {
 		f.Verb(0, "run", "--until", point)
 		f.Expect(f.Target, "SELECT MIN(n) FROM {db}.orders", fmt.Sprint(-i))
 	}
-	f.Expect(f.Target, "SELECT GROUP_CONCAT(name ORDER BY id) FROM {db}.people", "Ada,Bo")
+	f.Expect(f.Target, "SELECT GROUP_CONCAT(name ORDER BY id) FROM {db}.users", "Ada,Bo")
 	f.Expect(f.Target, "SELECT NEXTVAL({db}.ids) > MAX(id) FROM {db}.orders", "1")
 
 	// The new table cannot be looked into, so this run must not say that all is there.
@@ -163,7 +163,7 @@ func TestFailoverWhileThePipelineIsDown(t *testing.T) {
 		t.Run(string(version), func(t *testing.T) {
 			t.Parallel()
 			old := harness.Private(t, harness.CrashSafe(version))
-			next := harness.ReplicaOf(t, old, servers.GTIDFlags()...)
+			next := harness.ReplicaOf(t, old, append(servers.GTIDFlags(), "--log-slave-updates=ON")...)
 			f := harness.NewFixture(t, old, harness.LoadingTarget(t, version))
 			hosts := old.Address() + "," + next.Address()
 			f.SourceURL = servers.URLThrough(hosts, "repl", f.Database)
@@ -176,8 +176,10 @@ func TestFailoverWhileThePipelineIsDown(t *testing.T) {
 			f.Write("ALTER TABLE a ADD w INT; INSERT INTO a VALUES (2, 2, 2); CREATE DATABASE elsewhere")
 			r.Reach(old)
 			awaitRow(f, next, "SELECT COUNT(*) FROM information_schema.schemata WHERE schema_name='elsewhere'")
-			kill(f, old)
 			f.Source = next
+			f.Write("FLUSH LOCAL BINARY LOGS")
+			f.PurgeBinlog()
+			kill(f, old)
 			f.Write(harness.ReplicaSQL(version, "STOP SLAVE; RESET SLAVE ALL") + "; SET GLOBAL read_only=OFF; INSERT INTO a VALUES (3, 3, 3)")
 			purgeBehind(f, r)
 			f.Write("INSERT INTO a VALUES (4, 4, 4)")

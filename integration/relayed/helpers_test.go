@@ -56,7 +56,7 @@ func contents(f *harness.Fixture, s *servers.Server) (lines []string) {
 	const ours = "table_schema IN ('{db}', '{db}_more')"
 	lines = f.Lines(s, "SELECT table_schema, table_name, ordinal_position, column_name, column_type, collation_name, column_comment FROM information_schema.columns WHERE "+ours)
 	for _, table := range f.Lines(s, "SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables WHERE "+ours) {
-		table = strings.Trim(table, `"`)
+		table = strings.Trim(table, `" `)
 		lines = append(append(lines, table), f.Lines(s, "SELECT * FROM "+table)...)
 	}
 	return lines

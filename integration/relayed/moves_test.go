@@ -101,7 +101,7 @@ func TestOnlyTheRelayHasThePosition(t *testing.T) {
 	f.Eventually("the headroom counts the relay", func() bool {
 		s := f.Status()
 		_, ofSource, err := harness.EndOfBinlog(f, f.Source.Root)
-		return err == nil && s.Headroom != nil && uint64(*s.Headroom) > ofSource && site.Metric("replicatord_binlog_headroom_seconds") > 6*24*3600
+		return err == nil && s.Headroom != nil && uint64(*s.Headroom) > ofSource && site.Metric("binlog_headroom_seconds") > 6*24*3600
 	})
 }
 

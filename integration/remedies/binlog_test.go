@@ -96,6 +96,18 @@ func binlogTrials() []trial {
 			o.told("if it is damaged")
 			o.runs("refresh")
 		}},
+		{"source_needed", "other tables while the source is down", func(o *operator) {
+			o.ownSource("--innodb-flush-log-at-trx-commit=2")
+			o.Env = append(o.Env, "REPLICATORD_RELAY="+harness.StartRelay(o.Fixture).URL())
+			o.Flags = []string{"--tables", "b"}
+			o.CatchUp()
+			harness.Must(o.T, o.Source.Crash(o.Context()))
+			o.Flags = nil
+			o.daemon = o.Start()
+			o.logs()
+			o.told("it goes on by itself once the source")
+			harness.Must(o.T, o.Source.Revive(o.Context()))
+		}},
 		{"start_refused", "a file that is not there", func(o *operator) {
 			o.Configure("start: binlog.999999:4")
 			o.stops()
