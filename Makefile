@@ -49,7 +49,7 @@ test-planted:
 	go test -count=1 -timeout 1h -v ./internal/simulator -run TestPlantedBugsAreCaught -planted
 
 chaos:
-	go test -count=1 -timeout 2h -v ./integration/failover -run 'TestChaos$$' -faults 500 -seed $(SEED)
+	go test -count=1 -timeout 2h -v ./integration/failover -run 'TestChaos$$' -faults 500 -seed $(SEED) -relays $(or $(RELAYS),2)
 
 soak:
 	go test -count=1 -timeout 1h -v ./integration/failover -run TestSoak -soak 30m

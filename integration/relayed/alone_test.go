@@ -156,6 +156,26 @@ func TestWorkWaitsForTheSource(t *testing.T) {
 	f.Equal()
 }
 
+func TestLeaderWithoutTheSourceHandsOver(t *testing.T) {
+	t.Parallel()
+	f := harness.On(t, servers.MariaDB)
+	f.Write(harness.TwoTables)
+	useRelays(f, harness.StartRelay(f, "--start", "latest").Address())
+	f.CatchUp()
+	n := f.Network()
+	n.Source.Close()
+	cutOff := f.Behind(n, f.Start)
+	f.Write("ALTER TABLE a ADD u CHAR(36) DEFAULT (UUID()); INSERT INTO b VALUES (2, 2)")
+	awaitRow(f, f.Target, "SELECT COUNT(*) FROM {db}.b WHERE id=2")
+	other := f.Start()
+	f.Wait()
+	f.Equal()
+	if leader := f.Status().Leader; !other.Is(leader) {
+		t.Errorf("%s leads", leader)
+	}
+	f.Stop(cutOff)
+}
+
 // The new primary has none of the binlog that the pipeline lacks.
 func TestFailoverWhileThePipelineIsDown(t *testing.T) {
 	t.Parallel()

@@ -105,6 +105,63 @@ func TestOnlyTheRelayHasThePosition(t *testing.T) {
 	})
 }
 
+func TestStartsInFilesThatOnlyTheRelayHas(t *testing.T) {
+	t.Parallel()
+	f := onMariaDB(t)
+	const table = "CREATE TABLE a (id INT PRIMARY KEY)"
+	f.Write(table)
+	f.Meddle(table)
+	start := f.Value(f.Source, "SELECT @@gtid_binlog_pos")
+	r := harness.StartRelay(f)
+	useRelays(f, r.Address())
+	f.Write("INSERT INTO a VALUES (1); ALTER TABLE a ADD v INT; INSERT INTO a VALUES (2, 2)")
+	purgeBehind(f, r)
+	f.Verb(0, "run", "--start", start, "--until", "caught-up")
+	f.Equal()
+}
+
+// The relay learns of each change of gtid_mode later than the pipeline may.
+func TestGTIDModeChangesUnderARelay(t *testing.T) {
+	t.Parallel()
+	f := harness.NewFixture(t, harness.Private(t, harness.CrashSafe(servers.MySQL84, "--gtid-mode=OFF")), harness.LoadingTarget(t, servers.MySQL84))
+	f.Lease("1s")
+	f.Write("CREATE TABLE log (mode TEXT)")
+	r := harness.StartRelay(f)
+	useRelays(f, r.Address())
+	f.Start()
+	f.Wait()
+	for _, modes := range harness.Always("OFF_PERMISSIVE ON_PERMISSIVE ON").AndInMatrix("ON_PERMISSIVE OFF_PERMISSIVE OFF") {
+		for mode := range strings.FieldsSeq(modes) {
+			f.Write("SET GLOBAL gtid_mode=" + mode + "; INSERT INTO log VALUES ('" + mode + "')")
+			r.Reach(f.Source)
+			f.Wait()
+		}
+		f.Eventually("the position is of the new kind", func() bool {
+			f.Write("INSERT INTO log VALUES ('')")
+			return strings.HasPrefix(f.Status().Position, "binlog.") == strings.HasSuffix(modes, "OFF")
+		})
+		awaitReading(f, "relay", r.Address())
+	}
+	f.Wait()
+	f.Equal()
+	f.NoRecopies()
+}
+
+// MariaDB 11.8 leaves generated columns out of the binlog, and only the source has their values.
+func TestGeneratedColumnsComeFromTheSource(t *testing.T) {
+	t.Parallel()
+	f := harness.On(t, servers.MariaDB118)
+	f.Configure(`tables: [{from: t, mode: cdc_append}]`)
+	f.Write("CREATE TABLE t (id INT PRIMARY KEY, n INT, twice INT AS (2*n) STORED)")
+	r := harness.StartRelay(f, "--start", "latest")
+	useRelays(f, r.Address())
+	f.CatchUp()
+	f.Write("INSERT INTO t (id, n) VALUES (1, 1); UPDATE t SET n=2; DELETE FROM t")
+	r.Reach(f.Source)
+	harness.Contains(t, f.CatchUp().Stderr.String(), `"from":"relay"`)
+	f.Expect(f.Target, "SELECT SUM(twice <=> 2*n)=COUNT(*) AND COUNT(*)=3 FROM {db}.t", "1")
+}
+
 func TestWrongRelaysAreRefused(t *testing.T) {
 	t.Parallel()
 	f, stranger := onMariaDB(t, "--server-id=1"), onMariaDB(t, "--server-id=1")

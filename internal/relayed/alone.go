@@ -3,6 +3,8 @@ package relayed
 import (
 	"context"
 	"fmt"
+	"strings"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
@@ -30,8 +32,9 @@ type alone struct {
 	// unreachable is why the source has not answered. It is nil if the source has, but has purged what replay needs.
 	unreachable error
 	// from is the stored position when the session began.
-	from     position.Position
-	reading  target.Reading
+	from position.Position
+	// leads is set once the main reader has been opened.
+	leads    atomic.Bool
 	restarts restartWatch
 }
 
@@ -44,7 +47,10 @@ func (s *Servers) newAlone(relays *relays, g *generation, from position.Position
 
 func (a *alone) Unwrap() session.Source { return a.Source }
 
-func (a *alone) Reading() target.Reading { return a.reading }
+// Reading is also a standby's, so that a leader can tell which standbys have the source.
+func (a *alone) Reading() target.Reading {
+	return target.Reading{From: target.FromRelay, Address: a.on.endpoint.String(), WithoutSource: a.why()}
+}
 
 func (a *alone) Close() {
 	a.close()
@@ -55,7 +61,7 @@ func (a *alone) why() string {
 	if a.unreachable == nil {
 		return "the source has purged the binlog after the position"
 	}
-	return "the source does not answer: " + fault.From(a.unreachable).Message
+	return "the source does not answer: " + strings.TrimPrefix(fault.From(a.unreachable).Message, "source: ")
 }
 
 // Head fails, since the source may have gone on without the relay.
@@ -116,9 +122,8 @@ func (a *alone) FollowBinlog(ctx context.Context, c binlog.Config) (stream.Reade
 	if err != nil {
 		return nil, a.unproven(err)
 	}
-	if a.reading == (target.Reading{}) {
-		a.reading = target.Reading{From: target.FromRelay, Address: a.on.endpoint.String(), WithoutSource: a.why()}
-		a.log.Warn("reading a relay alone; copies and comparisons wait for the source", zap.String("address", a.reading.Address), zap.String("why", a.why()))
+	if !a.leads.Swap(true) {
+		a.log.Warn("reading a relay alone; copies and comparisons wait for the source", zap.Stringer("address", a.on.endpoint), zap.String("why", a.why()))
 	}
 	return guided(ctx, r, c.From, a), nil
 }
@@ -151,11 +156,14 @@ func (a *alone) admit(ctx context.Context, b *change.Batch) error { return a.res
 
 func (a *alone) recover(err error) error { return a.unproven(err) }
 
-// WatchAddresses also ends the session once the source can take over.
+// WatchAddresses also ends the session once the source can take over, or an instance that reaches it.
 func (a *alone) WatchAddresses(ctx context.Context, member session.Member) error {
 	watches, ctx := errgroup.WithContext(ctx)
 	watches.Go(func() error { return a.Source.WatchAddresses(ctx, member) })
 	watches.Go(func() error { return a.awaitSource(ctx) })
+	if a.unreachable != nil {
+		watches.Go(func() error { return a.awaitBetterLeader(ctx) })
+	}
 	return watches.Wait()
 }
 
@@ -167,6 +175,29 @@ func (a *alone) awaitSource(ctx context.Context) error {
 		}
 		if !fault.IsTransient(err) && (a.unreachable != nil || !purged) {
 			return fmt.Errorf("the source answers: %w", replay.ErrReload)
+		}
+	}
+	return nil
+}
+
+// awaitBetterLeader has a leader give up the lease to a standby that can copy and compare.
+func (a *alone) awaitBetterLeader(ctx context.Context) error {
+	for clock.Sleep(ctx, steadyTime) == nil {
+		if !a.leads.Load() {
+			continue
+		}
+		store, err := a.servers.OpenTarget(ctx)
+		if err != nil {
+			continue // The session's own connections tell of the target's faults.
+		}
+		state, err := store.Load(ctx, false)
+		if store.Close(); err != nil || state == nil {
+			continue
+		}
+		for _, standby := range state.Standbys {
+			if standby.Error == nil && !standby.OnRelayAlone {
+				return fault.At(standby.Name+" has the source, and this instance does not", a.unreachable)
+			}
 		}
 	}
 	return nil

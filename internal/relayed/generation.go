@@ -22,13 +22,15 @@ type generation struct {
 	grows bool
 	// provenTo is the last of its files that is known to be the source's own.
 	provenTo string
+	// outdated is set if the connection has another gtid_mode than the source. A new one may have the same.
+	outdated bool
 }
 
 // open returns a generation with its present end. It keeps the connection for the next time.
 func (r *relay) open(ctx context.Context, listed source.Generation, grows bool) (*generation, error) {
 	number := listed.Endpoint.Generation
 	g := r.opened[number]
-	if g != nil && g.refresh(ctx) != nil { // The relay may have restarted.
+	if g != nil && (g.outdated || g.refresh(ctx) != nil) { // The relay may have restarted.
 		g.Close()
 		delete(r.opened, number)
 		g = nil

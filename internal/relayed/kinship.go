@@ -100,8 +100,18 @@ func origins(ctx context.Context, s session.Source) (gtid.Latest, error) {
 	return gtid.ParseLatest(provenance.Copied), err
 }
 
-// isOwn reports whether a generation is known to hold the source's own files.
+// isOwn reports whether a generation is known to hold the source's own files, and would give the same kind of position.
 func (s *withSource) isOwn(ctx context.Context, g *generation) bool {
+	if s.mode == "" {
+		head, err := s.Head(ctx)
+		if err != nil {
+			return false
+		}
+		s.mode = head.Mode
+	}
+	if g.outdated = g.head.Mode != s.mode; g.outdated {
+		return false
+	}
 	k, err := s.kinshipOf(ctx, g)
 	return g.answered(err) && k == ownFiles
 }

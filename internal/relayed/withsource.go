@@ -19,6 +19,8 @@ type withSource struct {
 	*relays
 	route
 	restarts restartWatch
+	// mode is the source's kind of position, once it has been asked for.
+	mode position.Mode
 }
 
 func newWithSource(src session.Source, relays *relays) *withSource {

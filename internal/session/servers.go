@@ -87,7 +87,7 @@ type Relayed interface {
 	stream.Mover
 	// TellRelays has the relays told of a stored position. It does not wait for them.
 	TellRelays(stored position.Position)
-	// Reading is zero until the main reader has been opened.
+	// Reading is zero for a session that has the source, until its main reader has been opened.
 	Reading() target.Reading
 	// Unwrap returns the connection to the source, or to the relay that stands in for it.
 	Unwrap() Source

@@ -74,7 +74,7 @@ func (state *State) readInstances(records []server.Record) error {
 		if err := cmp.Or(decode(r["error"], &note), decode(r["headroom"], &instance.Headroom)); err != nil {
 			return err
 		}
-		instance.Error = note.Error
+		instance.Error, instance.OnRelayAlone = note.Error, note.Reading.WithoutSource != ""
 		if r["leads"] == "1" {
 			if note.Reading != (Reading{}) {
 				state.Reading = &note.Reading

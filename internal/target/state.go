@@ -16,6 +16,8 @@ type Instance struct {
 	Error *fault.Error `json:"error"`
 	// Headroom is the binlog before the position, in bytes, where it has measured that.
 	Headroom *uint64 `json:"-"`
+	// OnRelayAlone is set if it has a relay, and not the source.
+	OnRelayAlone bool `json:"-"`
 }
 
 // Reading tells where the leader of a pipeline with relays reads the binlog. Its JSON names are a compatibility promise.
