@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -172,7 +173,7 @@ func (s surface) conduct() {
 	}
 }
 
-// metrics gathers from a meter that has seen everything. See also declarations, which finds a metric that this misses.
+// metrics gathers from a meter and a relay that have seen everything. See also declarations, which finds a metric that this misses.
 func (s surface) metrics() {
 	const free = "free text"
 	m := metrics.New(free, free)
@@ -181,7 +182,13 @@ func (s surface) metrics() {
 		Report: report.Report{State: report.Following, Headroom: new(uint64), Verified: &report.Verified{}},
 		Behind: new(uint64), Retention: new(time.Duration),
 	})
-	families, err := m.Registry.Gather()
+	relay := metrics.NewRelay(free, func() report.RelaySample {
+		return report.RelaySample{
+			Error: &fault.Error{Code: free}, StalenessSeconds: new(0.0), BehindBytes: new(uint64), RoomBytes: new(uint64), MaxSizeBytes: 1, LastGap: time.Now(),
+			Generations: []report.RelayGeneration{{}}, Readers: []report.RelayReader{{Name: free}},
+		}
+	})
+	families, err := prometheus.Gatherers{m.Registry, relay}.Gather()
 	s.must(err)
 	for _, family := range families {
 		var labels []string

@@ -2,6 +2,7 @@ package main
 
 import (
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/monitoring/web"
 	"github.com/replicatord/replicatord/internal/relay"
 )
 
@@ -40,11 +41,19 @@ func (v relayVerb) Run(p *process) error {
 	if err != nil {
 		return err
 	}
-	r, err := relay.Open(c, p.processLogger(c.LogLevel), testHook(p))
+	log := p.processLogger(c.LogLevel)
+	r, err := relay.Open(c, log, testHook(p))
 	if err != nil {
 		return err
 	}
 	defer r.Close()
+	if c.Listen != "" {
+		listener, err := web.ListenForRelay(c.Listen, c.WebConfigFile, r, version(), log)
+		if err != nil {
+			return err
+		}
+		defer listener.Close()
+	}
 	return r.Run(p.ctx)
 }
 

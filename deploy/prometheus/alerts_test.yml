@@ -1,5 +1,5 @@
 # promtool test rules alerts_test.yml
-# Each alert is silent at first, then fires for one pipeline and not for the sound ones.
+# Each alert is silent at first, then fires for one pipeline or relay and not for the sound ones.
 rule_files: [alerts.yml]
 tests:
   - interval: 1m
@@ -94,3 +94,90 @@ tests:
       - expr: &reloadrefused sum by (pipeline) (ALERTS{alertname="ReplicatordReloadRefused", alertstate="firing"})
         eval_time: 6m
       - {expr: *reloadrefused, eval_time: 8m, exp_samples: [{labels: '{pipeline="refused"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_relay_build_info{instance="gone"}', values: 1 1 stale}
+      - {series: 'replicatord_relay_build_info{instance="upgraded", version="1"}', values: 1 1 stale}
+      - {series: 'replicatord_relay_build_info{instance="upgraded", version="2"}', values: _ _ _ 1x17}
+    promql_expr_test:
+      - expr: &relaydown sum by (instance) (ALERTS{alertname="ReplicatordRelayDown", alertstate="firing"})
+        eval_time: 3m
+      - {expr: *relaydown, eval_time: 5m, exp_samples: [{labels: '{instance="gone"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_relay_staleness_seconds{instance="cut off"}', values: 61+60x20}
+      - {series: 'replicatord_relay_files{instance="empty"}', values: 0x20}
+      - {series: 'replicatord_relay_staleness_seconds{instance="sound"}', values: 0 200 100 0x17}
+      - {series: 'replicatord_relay_files{instance="sound"}', values: 0 1x19}
+    promql_expr_test:
+      - expr: &relaystale sum by (instance) (ALERTS{alertname="ReplicatordRelayStale", alertstate="firing"})
+        eval_time: 4m
+      - {expr: *relaystale, eval_time: 6m, exp_samples: [{labels: '{instance="cut off"}', value: 1}, {labels: '{instance="empty"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_relay_state{instance="stuck", state="blocked"}', values: 0 0 1x18}
+      - {series: 'replicatord_relay_error{instance="stuck", code="access_denied"}', values: _ _ 1x18}
+      - {series: 'replicatord_relay_state{instance="full", state="blocked"}', values: 1x20}
+      - {series: 'replicatord_relay_error{instance="full", code="relay_full"}', values: 1x20}
+      - {series: 'replicatord_relay_state{instance="sound", state="blocked"}', values: 0x20}
+      - {series: 'replicatord_relay_state{instance="sound", state="retrying"}', values: 1x20}
+    promql_expr_test:
+      - expr: &relayblocked sum by (instance) (ALERTS{alertname="ReplicatordRelayBlocked", alertstate="firing"})
+        eval_time: 3m
+      - {expr: *relayblocked, eval_time: 5m, exp_samples: [{labels: '{instance="stuck"}', value: 1}]}
+  - interval: 15s
+    input_series:
+      - {series: 'replicatord_relay_error{instance="full", code="relay_full"}', values: 1 1 1 stale 1 1 1 stale 1x30}
+      - {series: 'replicatord_relay_error{instance="cut off", code="connection_failed"}', values: 1x40}
+    promql_expr_test:
+      - expr: &relayfull sum by (instance) (ALERTS{alertname="ReplicatordRelayFull", alertstate="firing"})
+        eval_time: 105s
+      - {expr: *relayfull, eval_time: 135s, exp_samples: [{labels: '{instance="full"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_relay_reader_risk{reader="late", risk="threatened"}', values: 0 0 1x18}
+      - {series: 'replicatord_relay_reader_risk{reader="sound", risk="threatened"}', values: 0x20}
+      - {series: 'replicatord_relay_reader_risk{reader="sound", risk="safe"}', values: 1x20}
+    promql_expr_test:
+      - expr: &relayreaderthreatened sum by (reader) (ALERTS{alertname="ReplicatordRelayReaderThreatened", alertstate="firing"})
+        eval_time: 2m
+      - {expr: *relayreaderthreatened, eval_time: 4m, exp_samples: [{labels: '{reader="late"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_relay_reader_risk{reader="lost", risk="purged"}', values: 0 0 1x18}
+      - {series: 'replicatord_relay_reader_risk{reader="late", risk="purged"}', values: 0x20}
+      - {series: 'replicatord_relay_reader_risk{reader="late", risk="threatened"}', values: 1x20}
+    promql_expr_test:
+      - expr: &relayreaderpurged sum by (reader) (ALERTS{alertname="ReplicatordRelayReaderPurged", alertstate="firing"})
+        eval_time: 2m
+      - {expr: *relayreaderpurged, eval_time: 4m, exp_samples: [{labels: '{reader="lost"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_relay_damaged_files{instance="marred", state="lost"}', values: 0 0 1x70}
+      - {series: 'replicatord_relay_damages_total{instance="mended"}', values: 0 0 1x70}
+      - {series: 'replicatord_relay_damaged_files{instance="sound", state="lost"}', values: 0x70}
+      - {series: 'replicatord_relay_damages_total{instance="sound"}', values: 0x70}
+    promql_expr_test:
+      - expr: &relaydamaged sum by (instance) (ALERTS{alertname="ReplicatordRelayDamaged", alertstate="firing"})
+        eval_time: 1m
+      - {expr: *relaydamaged, eval_time: 3m, exp_samples: [{labels: '{instance="marred"}', value: 1}, {labels: '{instance="mended"}', value: 1}]}
+      - {expr: *relaydamaged, eval_time: 65m, exp_samples: [{labels: '{instance="marred"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_relay_last_gap_timestamp_seconds{instance="torn"}', values: _ _ 120x70}
+      - {series: 'replicatord_relay_gaps_total{instance="sound"}', values: 0x70}
+    promql_expr_test:
+      - expr: &relaygap sum by (instance) (ALERTS{alertname="ReplicatordRelayGap", alertstate="firing"})
+        eval_time: 1m
+      - {expr: *relaygap, eval_time: 3m, exp_samples: [{labels: '{instance="torn"}', value: 1}]}
+      - {expr: *relaygap, eval_time: 65m}
+  # A sound relay and a sound pipeline in one job raise none of each other's alerts.
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_relay_build_info{instance="relay"}', values: 1x20}
+      - {series: 'replicatord_relay_state{instance="relay", state="following"}', values: 1x20}
+      - {series: 'replicatord_relay_files{instance="relay"}', values: 3x20}
+      - {series: 'replicatord_build_info{instance="leader", pipeline="sound"}', values: 1x20}
+      - {series: 'replicatord_role{instance="leader", pipeline="sound", role="leader"}', values: 1x20}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 20m}

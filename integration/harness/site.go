@@ -60,7 +60,8 @@ func (s Site) Get(path string) (int, string) {
 func (s Site) Metric(name string, labels ...string) float64 {
 	_, text := s.Get("/metrics")
 	for line := range strings.Lines(text) {
-		if strings.HasPrefix(line, "replicatord_"+name+"{") && !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) }) {
+		named := strings.HasPrefix(line, "replicatord_"+name+"{") || strings.HasPrefix(line, "replicatord_"+name+" ")
+		if named && !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) }) {
 			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
 			return value
 		}

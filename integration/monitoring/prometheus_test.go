@@ -70,9 +70,13 @@ func TestPrometheusHasDataForEveryQuery(t *testing.T) {
 
 	// And one loses its only instance.
 	doomed := harness.Usual(t).Listen()
-	hasData := startPrometheus(t, working, stuck.Listen(), doomed)
-	busy.Eventually("Prometheus scrapes", func() bool { return hasData(`replicatord_build_info{pipeline="` + doomed.Fixture.Database + `"}`) })
-	doomed.Kill()
+	relays := troubledRelays(t, busy)
+	doomedRelay := relays[len(relays)-1]
+	hasData := startPrometheus(t, append(relays, working, stuck.Listen(), doomed)...)
+	for _, s := range []harness.Site{doomed, doomedRelay} {
+		busy.Eventually("Prometheus scrapes", func() bool { return hasData(`up{instance="` + s.Address + `"} == 1`) })
+		s.Kill()
+	}
 
 	rules := harness.Read(t, harness.AlertRules)
 	queries := harness.Captures(`(?s)expr: >-\n(.*?)\n\s+(?:for|labels):`, rules)
@@ -86,7 +90,7 @@ func TestPrometheusHasDataForEveryQuery(t *testing.T) {
 	}
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
-			queries = append(queries, strings.NewReplacer("$pipeline", busy.Database, "$__rate_interval", "1m").Replace(target.Expr))
+			queries = append(queries, strings.NewReplacer("$pipeline", busy.Database, "$relay", ".+", "$__rate_interval", "1m").Replace(target.Expr))
 		}
 	}
 	for _, query := range queries {
@@ -100,6 +104,17 @@ func TestPrometheusHasDataForEveryQuery(t *testing.T) {
 
 	_, exposed := working.Get("/metrics")
 	harness.Promtool(t, exposed, "check", "metrics")
+	ofPipelines := harness.Captures(`# TYPE (replicatord_\w+)`, exposed)
+	for _, relay := range relays[:len(relays)-1] {
+		_, text := relay.Get("/metrics")
+		harness.Promtool(t, text, "check", "metrics")
+		for _, name := range harness.Captures(`# TYPE (replicatord_\w+)`, text) {
+			if slices.Contains(ofPipelines, name) {
+				t.Errorf("a relay has %s, and so the pipelines' rules would take it for a pipeline", name)
+			}
+		}
+		exposed += text
+	}
 	code, docs := harness.Captures(`# TYPE (replicatord_\w+)`, exposed), harness.Captures("(?m)^\\| `(replicatord_\\w+)`", harness.Read(t, "../../docs/monitoring.md"))
 	if !slices.Equal(code, docs) {
 		t.Errorf("the metrics are\n%v\nand the docs list\n%v", code, docs)

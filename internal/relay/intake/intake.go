@@ -46,6 +46,8 @@ type Intake struct {
 
 	// Gaps and Failovers count the generations that it has begun for each reason.
 	Gaps, Failovers atomic.Uint64
+	// LastGap is when it last went on after a gap. It is nil if it has met none.
+	LastGap atomic.Pointer[time.Time]
 
 	mu     sync.Mutex
 	status Status

@@ -213,6 +213,7 @@ func (r *receiver) establish() {
 	switch last := r.origin.Succeeds; {
 	case r.why == afterGap:
 		r.Gaps.Add(1)
+		r.LastGap.Store(new(time.Now()))
 		r.Log.Error("the source has purged binlog that the relay lacks; the relay goes on after that gap, and leads no reader across it",
 			append(fields, zap.Stringer("gap_after", last))...)
 	case r.why == laterFile && last.Server != r.origin.Server:

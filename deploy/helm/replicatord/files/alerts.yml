@@ -83,3 +83,72 @@ groups:
         annotations:
           summary: An instance of pipeline {{ $labels.pipeline }} has refused its new configuration, and runs with the previous one.
           runbook: docs/runbook.md#replicatordreloadrefused
+  # A relay is known by the labels job and instance, so its instance must stay the same across restarts.
+  - name: replicatord-relay
+    rules:
+      - alert: ReplicatordRelayDown
+        expr: >-
+          group by (job, instance) (max_over_time(replicatord_relay_build_info[1d]))
+          unless on (job, instance) replicatord_relay_build_info
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Relay {{ $labels.instance }} does not answer.
+          runbook: docs/runbook.md#replicatordrelaydown
+      - alert: ReplicatordRelayStale
+        expr: >-
+          group by (job, instance) (replicatord_relay_staleness_seconds > 60 or replicatord_relay_files == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Relay {{ $labels.instance }} does not keep up with its source.
+          runbook: docs/runbook.md#replicatordrelaystale
+      # Each new attempt clears the error for a moment, which must not restart the wait of the next two rules.
+      - alert: ReplicatordRelayBlocked
+        expr: >-
+          group by (job, instance) (max_over_time(replicatord_relay_state{state="blocked"}[1m]) == 1)
+          unless on (job, instance) max_over_time(replicatord_relay_error{code="relay_full"}[1m])
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Relay {{ $labels.instance }} takes in no binlog, and needs a person.
+          runbook: docs/runbook.md#replicatordrelayblocked
+      - alert: ReplicatordRelayFull
+        expr: >-
+          group by (job, instance) (max_over_time(replicatord_relay_error{code="relay_full"}[1m]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Relay {{ $labels.instance }} takes in no binlog, because its disk or its size limit has no room.
+          runbook: docs/runbook.md#replicatordrelayfull
+      - alert: ReplicatordRelayReaderThreatened
+        expr: >-
+          group by (job, instance, reader) (replicatord_relay_reader_risk{risk="threatened"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Relay {{ $labels.instance }} will soon have to purge binlog that {{ $labels.reader }} needs.
+          runbook: docs/runbook.md#replicatordrelayreaderthreatened
+      - alert: ReplicatordRelayReaderPurged
+        expr: >-
+          group by (job, instance, reader) (replicatord_relay_reader_risk{risk="purged"} == 1)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Relay {{ $labels.instance }} does not have the binlog that {{ $labels.reader }} needs.
+          runbook: docs/runbook.md#replicatordrelayreaderpurged
+      - alert: ReplicatordRelayDamaged
+        expr: >-
+          sum by (job, instance) (replicatord_relay_damaged_files) > 0
+          or sum by (job, instance) (increase(replicatord_relay_damages_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Relay {{ $labels.instance }} has found damaged files on its disk.
+          runbook: docs/runbook.md#replicatordrelaydamaged
+      - alert: ReplicatordRelayGap
+        expr: >-
+          time() - max by (job, instance) (replicatord_relay_last_gap_timestamp_seconds) < 3600
+        labels: {severity: critical}
+        annotations:
+          summary: The source purged binlog before relay {{ $labels.instance }} had fetched it.
+          runbook: docs/runbook.md#replicatordrelaygap
