@@ -83,23 +83,28 @@ func TestEveryClientGetsTheSourcesBytes(t *testing.T) {
 			second := harness.NewRelay(f)
 			second.SourceURL = r.URL()
 			second.Start().Reach(f.Source)
-			names, fetched := files(f, f.Source), t.TempDir()
-			run(f, servers.MySQLBinlog, r, "--read-from-remote-server", "--raw", "--to-last-log", "--result-file="+fetched+"/", names[0])
-			for _, dir := range []string{generation(r, 1), generation(second, 1), fetched} {
-				sameFiles(f, f.Source, dir, names)
-			}
-			last := names[len(names)-1]
-			if v.version != servers.MySQL96 { // Its events may be too new for 8.4's program.
-				harness.Contains(t, run(f, servers.MySQLBinlog, nil, "--verify-binlog-checksum", "-v", filepath.Join(generation(r, 1), last)), "after a crash")
-				harness.Contains(t, run(f, servers.MySQLBinlog, r, "--read-from-remote-server", "-v", last), "after a crash")
-			}
+			names := files(f, f.Source)
+			sameFiles(f, f.Source, generation(r, 1), names)
+			sameFiles(f, f.Source, generation(second, 1), names)
 			checkStatements(f, r, names)
-			refused(f, r, "binlog.000099", "Could not find first log file name")
-			refused(f, r, "--start-position=99999999 "+last, "position > file size")
-			refused(f, r, "--start-position=5 "+last, "bogus data in log event")
+			harness.Contains(t, run(f, servers.MySQLBinlog, nil, "--verify-binlog-checksum", "-v", filepath.Join(generation(r, 1), names[len(names)-1])), "after a crash")
+			if v.version != servers.MariaDB118 { // 10.11's program connects to no server of a later series.
+				checkMySQLBinlog(f, r, names)
+			}
 			harness.Contains(t, strings.Join(f.Lines(asServer(r), "SHOW RELAY READERS"), "\n"), "server_id "+f.Value(replica, "SELECT @@server_id"), "relay ")
 		})
 	}
+}
+
+func checkMySQLBinlog(f *harness.Fixture, r *harness.Relay, names []string) {
+	f.Helper()
+	fetched, last := f.TempDir(), names[len(names)-1]
+	run(f, servers.MySQLBinlog, r, "--read-from-remote-server", "--raw", "--to-last-log", "--result-file="+fetched+"/", names[0])
+	sameFiles(f, f.Source, fetched, names)
+	harness.Contains(f.T, run(f, servers.MySQLBinlog, r, "--read-from-remote-server", "-v", last), "after a crash")
+	refused(f, r, "binlog.000099", "Could not find first log file name")
+	refused(f, r, "--start-position=99999999 "+last, "position > file size")
+	refused(f, r, "--start-position=5 "+last, "bogus data in log event")
 }
 
 // checkStatements has the mysql client ask the relay what it would ask a server.

@@ -69,6 +69,9 @@ func TestFailover(t *testing.T) {
 			if strings.Contains(r.Stderr.String()+chained.Stderr.String(), "gap") {
 				t.Fatal("a relay reports a gap")
 			}
+			if version == servers.MariaDB118 { // 10.11's mariadb-binlog connects to no server of a later series.
+				return
+			}
 			name := files(f, standby)[0]
 			refused(f, r, name, "more than one server has had a file named", "2-"+name)
 			harness.Contains(t, run(f, servers.MySQLBinlog, r, "--read-from-remote-server", "--to-last-log", "-v", "2-"+name), "'last'")

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -125,11 +126,14 @@ func replicaError(f *harness.Fixture, replica *servers.Server) string {
 	return cell("Last_IO_Error") + cell("Last_SQL_Error")
 }
 
+// lasting matches the errors that a replica does not get past by connecting again.
+var lasting = regexp.MustCompile("[Ff]atal|executing|SSL|denied|plugin")
+
 // converges waits until a replica has a server's tables and rows.
 func converges(f *harness.Fixture, s, replica *servers.Server) {
 	f.Helper()
 	f.Eventually("the replica is equal", func() bool {
-		if problem := replicaError(f, replica); strings.Contains(problem, "atal") || strings.Contains(problem, "executing") {
+		if problem := replicaError(f, replica); lasting.MatchString(problem) {
 			f.Fatal(problem)
 		}
 		return compare.Equal(f.Context(), compare.Database{DB: s.Root, Name: f.Database}, compare.Database{DB: replica.Root, Name: f.Database}) == nil

@@ -8,7 +8,6 @@ package relay
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -78,21 +77,6 @@ func nameOf(c config.Relay) string {
 	host, _ := os.Hostname()
 	directory, _ := filepath.Abs(c.Directory)
 	return fmt.Sprintf("relay %.64s:%.128s", host, directory)
-}
-
-// tlsConfig returns nil without a certificate. The files are read for each connection, so that a renewed certificate needs no restart.
-func tlsConfig(c config.Relay) (*tls.Config, error) {
-	if c.Certificate == "" {
-		return nil, nil
-	}
-	load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(c.Certificate, c.Key)
-		return &pair, err
-	}
-	if _, err := load(nil); err != nil {
-		return nil, fault.New(fault.ConfigInvalid, "--serve-cert and --serve-key: "+err.Error(), "give a certificate and its key, as PEM files that the relay's user may read")
-	}
-	return &tls.Config{GetCertificate: load, MinVersion: tls.VersionTLS12}, nil
 }
 
 // Close frees the directory and the address.

@@ -39,7 +39,9 @@ func (l *login) run() (_ *session, err error) {
 		return nil, fmt.Errorf("%w: %w", refusal, l.guard.send(errorPayload(refusal)))
 	}
 	const utf8mb4GeneralCI = 45
-	greeter := library.NewServerWithAuth(g.Facts.Variables["version"], utf8mb4GeneralCI, gomysql.AUTH_NATIVE_PASSWORD, nil, l.guard.tls, l)
+	version := g.Facts.Variables["version"]
+	l.guard.tls = l.server.TLS(version)
+	greeter := library.NewServerWithAuth(version, utf8mb4GeneralCI, gomysql.AUTH_NATIVE_PASSWORD, nil, l.guard.tls, l)
 	if _, err := greeter.NewCustomizedConn(&l.guard, l, l); err != nil {
 		return nil, err
 	}

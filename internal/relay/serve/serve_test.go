@@ -39,7 +39,7 @@ func newServer(t testing.TB, disk store.Disk, binlogs ...*storetest.Binlog) *Ser
 		must(t, b.Feed(files, nil))
 	}
 	return &Server{
-		Store: files, Staleness: func() time.Duration { return time.Minute }, Log: zap.NewNop(),
+		Store: files, Staleness: func() time.Duration { return time.Minute }, Log: zap.NewNop(), TLS: func(string) *tls.Config { return nil },
 		Password: func(user string) (string, bool) { return password, user == "repl" },
 	}
 }
@@ -330,7 +330,7 @@ func TestTLSCanBeRequired(t *testing.T) {
 	s := newServer(t, storetest.NewDisk(), storetest.NewBinlog(false, 1, "").Commit("0-1-1", 9))
 	withCertificate := httptest.NewTLSServer(nil)
 	withCertificate.Close()
-	s.TLS, s.RequiresTLS = &tls.Config{Certificates: withCertificate.TLS.Certificates, MinVersion: tls.VersionTLS12}, true
+	s.TLS, s.RequiresTLS = func(string) *tls.Config { return withCertificate.TLS }, true
 	e := listen(t, s)
 	if _, err := server.DialWire(t.Context(), e); server.Number(err) != 3159 {
 		t.Fatalf("a login without TLS gives %v", err)

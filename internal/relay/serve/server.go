@@ -54,8 +54,8 @@ type Server struct {
 	Staleness func() time.Duration
 	// Password returns an account's password, and whether there is such an account.
 	Password func(user string) (string, bool)
-	// TLS is nil if none is offered.
-	TLS         *tls.Config
+	// TLS returns what is offered to the clients of a source of some version, or nil.
+	TLS         func(version string) *tls.Config
 	RequiresTLS bool
 	Log         *zap.Logger
 
@@ -105,7 +105,7 @@ func (s *Server) handle(ctx context.Context, socket net.Conn, loginEnded func())
 	defer socket.Close()
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	log := s.Log.With(zap.Stringer("client", socket.RemoteAddr()))
-	l := &login{server: s, guard: guard{Conn: socket, tls: s.TLS}}
+	l := &login{server: s, guard: guard{Conn: socket}}
 	session, err := l.run()
 	loginEnded()
 	if l.counted {
