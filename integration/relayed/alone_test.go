@@ -10,7 +10,7 @@ import (
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
-// outage is what the source does while the target is stopped. Its last commit makes the row 99 of b.
+// outage is what the source does while the target is stopped.
 const outage = `INSERT INTO a VALUES (2, 2), (3, 3); UPDATE b SET v=2;
 	ALTER TABLE a ADD note VARCHAR(9) CHARACTER SET latin1 COMMENT 'größe' FIRST, ADD KEY (v); UPDATE a SET note='é';
 	CREATE TABLE IF NOT EXISTS child (id INT PRIMARY KEY, a INT, made TIMESTAMP NULL DEFAULT CURRENT_TIMESTAMP, word VARCHAR(9) COLLATE utf8mb4_bin,
@@ -18,12 +18,10 @@ const outage = `INSERT INTO a VALUES (2, 2), (3, 3); UPDATE b SET v=2;
 	INSERT INTO child (id, a) VALUES (1, 2), (2, 3); DELETE FROM a WHERE id=3;
 	FLUSH BINARY LOGS;
 	CREATE TABLE twin LIKE b; INSERT INTO twin VALUES (5, 5); RENAME TABLE twin TO renamed; TRUNCATE emptied; DROP TABLE dropped;
-	CREATE TABLE filled (PRIMARY KEY (id)) SELECT * FROM b;
 	CREATE DATABASE IF NOT EXISTS {db}_more CHARACTER SET latin1; CREATE TABLE {db}_more.t (id INT PRIMARY KEY, word CHAR(3)); INSERT INTO {db}_more.t VALUES (1, 'ü');
 	SET NAMES latin1; ALTER TABLE renamed ADD w INT COMMENT 'gr` + "\xfc" + `n'; SET NAMES utf8mb4;
 	SET time_zone='SYSTEM'; ALTER TABLE renamed ADD seen TIMESTAMP NULL DEFAULT '2030-01-01 00:00:00';
-	XA START 'x'; INSERT INTO renamed (id) VALUES (6); XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x';
-	INSERT INTO b VALUES (99, 99)`
+	XA START 'x'; INSERT INTO renamed (id) VALUES (6); XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x'`
 
 // The target is stopped. The source writes, purges its binlog and dies. A pipeline and a native replica then reach its last commit.
 func TestOutlivesTheSource(t *testing.T) {
@@ -46,6 +44,10 @@ func TestOutlivesTheSource(t *testing.T) {
 
 			kill(f, f.Target)
 			f.Write(strings.ReplaceAll(outage, "{db}", f.Database))
+			if spec.Version != servers.MySQL57 { // It refuses this with GTIDs.
+				f.Write("CREATE TABLE filled (PRIMARY KEY (id)) SELECT * FROM b")
+			}
+			f.Write("INSERT INTO b VALUES (99, 99)")
 			purgeBehind(f, r)
 			want := contents(f, f.Source)
 			kill(f, f.Source)

@@ -46,7 +46,8 @@ type relay struct {
 
 // look is what a relay has said of itself.
 type look struct {
-	// err is set if it has not answered.
+	// askedAt is when the look began, and err is set if the relay has not answered.
+	askedAt     time.Time
 	err         error
 	generations []source.Generation
 	staleness   time.Duration
@@ -115,12 +116,12 @@ func (w *watch) run(ctx context.Context) {
 }
 
 func (w *watch) look(ctx context.Context, first bool) {
-	before, now := w.relay.latest.Load(), &look{}
+	before, now := w.relay.latest.Load(), &look{askedAt: time.Now()}
 	if err := w.ask(ctx, now); err != nil {
 		if w.conn != nil {
 			w.conn.Close()
 		}
-		w.conn, now = nil, &look{err: w.relay.blame(err)}
+		w.conn, now = nil, &look{askedAt: now.askedAt, err: w.relay.blame(err)}
 		if ctx.Err() == nil && (first || before.err == nil) {
 			w.log.Warn("a relay cannot be used", logfield.Fault(fault.From(now.err))...)
 		}

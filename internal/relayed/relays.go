@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/support/clock"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
@@ -67,6 +68,18 @@ func (rs *relays) awaitFor(ctx context.Context, grace time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
 	rs.awaitAll(ctx)
+}
+
+// awaitNewLooks waits until all that is known of the relays is from after this call. A relay may have begun a generation since the
+// last look. One that has not answered is not waited for.
+func (rs *relays) awaitNewLooks(ctx context.Context) {
+	const poll = lookInterval / 20
+	since := time.Now()
+	for _, r := range rs.all {
+		for seen := r.latest.Load(); seen.err == nil && seen.askedAt.Before(since) && clock.Sleep(ctx, poll) == nil; {
+			seen = r.latest.Load()
+		}
+	}
 }
 
 // generations yields those of some relays that answer, each relay's newest first. Unless server is "", they are that server's.

@@ -113,7 +113,12 @@ func (r *route) choose(ctx context.Context, p position.Position) (*generation, e
 	if err != nil || keeps && !r.hasFailed(nil) {
 		return nil, err
 	}
-	if g := s.find(ctx, r.currentFirst(s.all), func(g *generation) bool { return !r.hasFailed(g) && g.hasMoreAfter(p) && g.serves(ctx, p) }); g != nil {
+	leadsOn := func(g *generation) bool { return !r.hasFailed(g) && g.hasMoreAfter(p) && g.serves(ctx, p) }
+	if g := s.find(ctx, r.currentFirst(s.all), leadsOn); g != nil {
+		return g, nil
+	}
+	s.awaitNewLooks(ctx)
+	if g := s.find(ctx, s.all, leadsOn); g != nil {
 		return g, nil
 	}
 	if g := s.relays.withMoreAfter(ctx, p); g != nil && !keeps && !r.hasFailed(g) {
