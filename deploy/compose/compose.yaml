@@ -1,12 +1,19 @@
 # A stack to try replicatord on: a shop that takes an order every second, its copy,
-# a leader and a standby, and their monitoring. See docs/install.md.
+# a relay, a leader and a standby, and their monitoring. See docs/install.md.
 name: replicatord
 
 x-password: &password ${PASSWORD:?choose one, and write PASSWORD=… into deploy/compose/.env}
 
-x-instance: &instance
+x-confined: &confined
   image: replicatord
   pull_policy: never
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: [no-new-privileges]
+  restart: unless-stopped
+
+x-instance: &instance
+  <<: *confined
   command: [run]
   # So that the other verbs need no flags under 'docker compose exec'.
   environment:
@@ -14,12 +21,8 @@ x-instance: &instance
     REPLICATORD_SOURCE_PASSWORD: *password
     REPLICATORD_TARGET_PASSWORD: *password
   volumes: [./replicatord.yaml:/etc/replicatord/replicatord.yaml:ro]
-  read_only: true
-  cap_drop: [ALL]
-  security_opt: [no-new-privileges]
-  restart: unless-stopped
   # No health check is waited for: an instance retries until the servers answer.
-  depends_on: [source, target]
+  depends_on: [source, target, relay]
 
 services:
   source:
@@ -33,6 +36,23 @@ services:
     command: [--server-id=2, --local-infile=ON]
     environment: {MYSQL_ROOT_PASSWORD: *password, MYSQL_USER: apply, MYSQL_PASSWORD: *password}
     volumes: [target:/var/lib/mysql, ./target.sql:/docker-entrypoint-initdb.d/target.sql:ro]
+
+  relay:
+    <<: *confined
+    hostname: relay
+    command: [relay]
+    environment:
+      REPLICATORD_SOURCE: mysql://repl@source?ssl-mode=required
+      REPLICATORD_SOURCE_PASSWORD: *password
+      REPLICATORD_DIR: /var/lib/replicatord/relay
+      REPLICATORD_MAX_SIZE: 5GiB
+      # Only this stack's network reaches the port. Elsewhere, give REPLICATORD_SERVE_CERT and REPLICATORD_SERVE_KEY.
+      REPLICATORD_SERVE: :3307
+      REPLICATORD_SERVE_WITHOUT_TLS: "true"
+      REPLICATORD_LISTEN: :9470
+    volumes: [relay:/var/lib/replicatord]
+    ports: [127.0.0.1:9471:9470]
+    depends_on: [source]
 
   replicatord-a:
     <<: *instance
@@ -66,4 +86,5 @@ services:
 
 volumes:
   source:
+  relay:
   target:

@@ -8,13 +8,16 @@ description: |-
   Exact, always-on copy of MySQL or MariaDB tables
   replicatord copies chosen tables to a target server and follows the source's
   binlog. It keeps its position on the target, and nothing on this host.
+  Its optional relay keeps the binlog, for longer than the source does.
 umask: 0o022
 contents:
   - {src: "${BINARY}", dst: /usr/bin/replicatord, expand: true}
   - {src: deploy/systemd/replicatord.service, dst: /usr/lib/systemd/system/replicatord.service}
+  - {src: deploy/systemd/replicatord-relay.service, dst: /usr/lib/systemd/system/replicatord-relay.service}
   # The directory guards the passwords, so that a file made with any editor is safe.
   - {type: dir, dst: /etc/replicatord, file_info: {mode: 0o750, group: replicatord}}
   - {src: deploy/packages/replicatord.yaml, dst: /etc/replicatord/replicatord.yaml, type: config|noreplace}
+  - {src: deploy/packages/relay.env, dst: /etc/replicatord/relay.env, type: config|noreplace}
   - {src: cmd/replicatord/completion/replicatord.bash, dst: /usr/share/bash-completion/completions/replicatord}
   - {src: cmd/replicatord/completion/replicatord.fish, dst: /usr/share/fish/vendor_completions.d/replicatord.fish}
   - {src: cmd/replicatord/completion/replicatord.zsh, dst: /usr/share/zsh/vendor-completions/_replicatord, packager: deb}

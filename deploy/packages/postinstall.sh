@@ -3,5 +3,5 @@
 set -e
 if [ -d /run/systemd/system ]; then
   systemctl daemon-reload
-  systemctl try-restart replicatord.service
+  systemctl try-restart replicatord-relay.service replicatord.service
 fi

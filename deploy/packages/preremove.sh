@@ -3,6 +3,6 @@
 set -e
 case "$1" in remove | 0)
   if [ -d /run/systemd/system ]; then
-    systemctl disable --now replicatord.service
+    systemctl disable --now replicatord.service replicatord-relay.service
   fi
 esac

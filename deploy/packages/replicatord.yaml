@@ -10,6 +10,8 @@ source:
   # TLS is verified. For a private CA, add ?ssl-ca=/etc/replicatord/ca.pem
   url: mysql://repl@source.example:3306/shop
   password_file: /etc/replicatord/source.password
+  # With replicatord-relay.service on this host:
+  # relay: mysql://repl@127.0.0.1:3307
 target:
   url: mysql://apply@target.example:3306
   password_file: /etc/replicatord/target.password

@@ -26,6 +26,10 @@ func TestDeployChartRefusesBadValues(t *testing.T) {
 	k := newKubeTools(t)
 	one := func(keys string) string { return "pipelines: [{name: a, " + keys + "}]" }
 	url := func(url string) string { return one(`config: {source: {url: "` + url + `"}}`) }
+	relay := func(keys string) string {
+		return `relayDefaults: {source: "mysql://repl@db1", storage: {size: 1Gi}, withoutTLS: true, secrets: {source: {password: {name: db, key: source}}}}` +
+			"\nrelays: [{name: r, " + keys + "}]\n"
+	}
 	const secret = servers.Password
 	for _, c := range []struct{ values, want string }{
 		{"pipelines: []", "pipelines is empty"},
@@ -62,6 +66,22 @@ func TestDeployChartRefusesBadValues(t *testing.T) {
 		{one("load: {}"), "load needs a schedule"},
 		{one("config: {mode: full_append}"), "add load.schedule"},
 		{one("load: {schedule: '@daily'}, config: {tables: [a.b, {from: a.c, mode: cdc_append}]}"), "cdc_append follows the binlog"},
+		{one(`config: {source: {relay: "mysql://repl:` + secret + `@relay:3307"}}`), "config.source.relay holds a password"},
+		{one(`relay: "mysql://repl:` + secret + `@relay:3307"`), "relay is not the name of one in relays"},
+		{relay("") + one(`relay: r, config: {source: {relay: "mysql://repl@relay:3307"}}`), "keep one of the two"},
+		{relay("") + "pipelines: [{name: relay-r}]", "would share the name copy-relay-r"},
+		{relay("}, {name: r"), "would share the name copy-relay-r"},
+		{relay("}, {name: DB_1"), `relays[1] cannot have the name "DB_1"`},
+		{relay("}, {name: " + strings.Repeat("a", 42)), "longer than 52"},
+		{relay(`source: "mysql://repl:` + secret + `@db1"`), "relay r: source holds a password"},
+		{relay("withoutTLS: false"), "it has no certificate"},
+		{relay("secrets: {serve: {certificate: {}, accounts: {name: a}}}"), "secrets.serve.accounts needs the name of a Secret and a key"},
+		{relay("secrets: {source: null}"), "it could admit no reader"},
+		{relay("secrets: {source: null, serve: {accounts: {name: a, key: b}}}") + one("relay: r"), "secrets.relay.password"},
+		{relay("retention: 1week"), "relays/0/retention"},
+		{relay("memory: 64MiB"), "at least 128MiB"},
+		{relay("resources: {limits: {memory: 1Gi}}"), "it is set by memory"},
+		{"relays: [{name: r}]", "storage.size is missing"},
 	} {
 		if output, err := k.render("copy", c.values); err == nil || !strings.Contains(output, c.want) || strings.Contains(output, secret) {
 			t.Errorf("%s must be refused with %q, and gives:\n%.600s", c.values, c.want, output)
@@ -110,6 +130,26 @@ pipelines:
   collapse: false, retry: 0, exclude: [], batch_bytes: 100000000,
   tables: ["*.no", {from: a.b, columns: ["y", "010", "null"], query: "SELECT '{{ .Values }}',\n---\n\t'ü: #' \n"}]}`); got != want {
 		t.Errorf("the configuration is\n%s\nand must be\n%s", got, want)
+	}
+}
+
+func TestDeployChartTakesRelaysElsewhere(t *testing.T) {
+	k := newKubeTools(t)
+	output, err := k.render("copy", `pipelines: [{name: a, config: {source: {relay: "mysql://reader@r1:3307,r2:3307"}},
+  secrets: {relay: {password: {name: far, key: password}, ca: {name: far, key: ca}}}}]`)
+	harness.Must(t, err)
+	harness.Contains(t, output, "relay: mysql://reader@r1:3307,r2:3307?password-file=/etc/replicatord/relay/password&ssl-ca=/etc/replicatord/relay/ca.crt\n",
+		"path: relay/password", "path: relay/ca.crt")
+	if strings.Contains(output, "StatefulSet") {
+		t.Errorf("a relay is installed unasked:\n%s", output)
+	}
+
+	output, err = k.render("copy", `relays: [{name: r, source: "mysql://repl@db1", start: latest, maxSize: 1.5GiB, acceptPlainFiles: true, storage: {size: 2Gi, className: encrypted},
+  secrets: {serve: {certificate: {name: tls}, accounts: {name: readers, key: all}}}}]`)
+	harness.Must(t, err)
+	harness.Contains(t, output, `"--start=latest"`, `"--max-size=1.5GiB"`, `"--accept-plain-files"`, `"--accounts=/etc/replicatord/serve/accounts"`, "path: serve/accounts", `storageClassName: "encrypted"`)
+	if strings.Contains(output, "--serve-without-tls") {
+		t.Errorf("TLS is turned off unasked:\n%s", output)
 	}
 }
 

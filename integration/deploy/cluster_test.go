@@ -130,7 +130,7 @@ func newCluster(t *testing.T) *cluster {
 	c.eventually("the API server is ready", func() bool { return c.call(http.MethodGet, "/readyz", "", nil) == nil })
 	common := []string{"--kubeconfig=" + kubeconfig, "--leader-elect=false", "--secure-port=0"}
 	c.serve("kube-scheduler", common...)
-	c.serve("kube-controller-manager", append(common, "--controllers=deployment,replicaset,cronjob,job,disruption,serviceaccount")...)
+	c.serve("kube-controller-manager", append(common, "--controllers=deployment,replicaset,statefulset,persistentvolume-binder,endpointslice,cronjob,job,disruption,serviceaccount")...)
 
 	c.kubectl("create", "namespace", kubeNamespace)
 	c.kubectl("label", "namespace", kubeNamespace, "pod-security.kubernetes.io/enforce=restricted", "pod-security.kubernetes.io/warn=restricted")

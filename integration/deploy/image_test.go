@@ -127,7 +127,8 @@ func TestDeployCompose(t *testing.T) {
 	compose.awaits("", verb("replicatord-a", "wait", "--timeout=1m")...)
 	harness.Contains(t, compose.run(verb("replicatord-a", "verify")...), "shop.orders")
 	curl := network.inside(harness.Debian(t, "curl", "curl"), "--fail", "--silent", "--show-error", "--get")
-	for _, query := range []string{`count(up == 1) == 2`, `replicatord_role{role="standby"} == 1`, `replicatord_rows_total{table="shop.orders",operation="insert"} > 0`} {
+	for _, query := range []string{`count(up == 1) == 3`, `replicatord_relay_streams > 0`, `replicatord_relay_reader_risk{reader=~"shop@.*",risk="safe"} == 1`,
+		`replicatord_role{role="standby"} == 1`, `replicatord_rows_total{table="shop.orders",operation="insert"} > 0`} {
 		curl.awaits(`"value":[`, "--data-urlencode", "query="+query, "http://127.0.0.1:9090/api/v1/query")
 	}
 	harness.Contains(t, curl.run("http://127.0.0.1:9090/api/v1/rules"), "ReplicatordNoLeader")
@@ -142,4 +143,14 @@ func TestDeployCompose(t *testing.T) {
 	compose.awaits(`"leader": "`+standby, verb(standby, "status", "--json")...)
 	compose.run(verb(standby, "wait", "--timeout=1m")...)
 	compose.run(verb(standby, "verify")...)
+
+	// The relay's volume outlasts its container, and the relay outlasts the source.
+	compose.awaits("the relay repl@relay:3307", verb(standby, "status")...)
+	compose.run("stop", "--timeout=0", "source")
+	compose.run("up", "--detach", "--no-deps", "--force-recreate", "relay")
+	curl.awaits("ready", "http://127.0.0.1:9471/readyz")
+	curl.awaits(`"state":"retrying"`, "http://127.0.0.1:9471/status.json")
+	compose.awaits("the source does not answer", verb(standby, "status")...)
+	compose.run("start", "source")
+	compose.awaits("", verb(standby, "wait", "--timeout=1m")...)
 }

@@ -3,12 +3,14 @@
 package deploy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -22,13 +24,15 @@ import (
 
 // pod is what the tests read of one that the API server has stored.
 type pod struct {
-	Metadata struct{ Name, DeletionTimestamp string }
+	Metadata struct{ Name, UID, DeletionTimestamp string }
 	Spec     struct {
 		NodeName, RestartPolicy string
+		Hostname, Subdomain     string
 		Containers              []podContainer
 		Volumes                 []struct {
-			Name      string
-			Projected struct{ Sources []projection }
+			Name                  string
+			Projected             struct{ Sources []projection }
+			PersistentVolumeClaim struct{ ClaimName string }
 		}
 	}
 	Status struct {
@@ -76,17 +80,21 @@ func (c *cluster) pods(selector string) ([]pod, error) {
 }
 
 // kubelet stands in for those of all nodes. It runs each scheduled pod as a process of the real binary, with the
-// arguments, variables and files that the API server holds, and reports what its probes answer. It changes two
-// things: a mount lies under a directory of the pod's own, and a port is a free one of the loopback.
+// arguments, variables and files that the API server holds, and reports what its probes answer. It changes three
+// things: a mount lies under a directory of the pod's or the claim's own, a port is a free one of the loopback, and
+// the cluster's name for a pod's port becomes that port on localhost.
 type kubelet struct {
 	*cluster
-	// mu guards running.
+	// mu guards running, which is by the pods' UIDs.
 	mu      sync.Mutex
 	running map[string]*podProcess
+	// named holds the loopback's port for each name and port in the cluster. Only the goroutine that syncs uses it.
+	named map[string]int
 }
 
 type podProcess struct {
 	*daemon.Process
+	name string
 	// ports holds an address for each name.
 	ports     map[string]string
 	env       []string
@@ -97,7 +105,7 @@ type podProcess struct {
 }
 
 func startKubelet(c *cluster) *kubelet {
-	k := &kubelet{cluster: c, running: map[string]*podProcess{}}
+	k := &kubelet{cluster: c, running: map[string]*podProcess{}, named: map[string]int{}}
 	var syncing sync.WaitGroup
 	syncing.Go(func() {
 		for tick := time.Tick(200 * time.Millisecond); c.Context().Err() == nil; <-tick {
@@ -109,11 +117,11 @@ func startKubelet(c *cluster) *kubelet {
 	})
 	c.Cleanup(func() {
 		syncing.Wait()
-		for name, p := range k.running {
+		for _, p := range k.running {
 			if p.Wait(); strings.Contains(p.Stdout.String()+p.Stderr.String(), servers.Password) {
-				c.Errorf("%s wrote a password", name)
+				c.Errorf("%s wrote a password", p.name)
 			} else if c.Failed() {
-				c.Logf("%s wrote:\n%.3000s", name, &p.Stderr)
+				c.Logf("%s wrote:\n%.3000s", p.name, &p.Stderr)
 			}
 		}
 	})
@@ -123,7 +131,7 @@ func startKubelet(c *cluster) *kubelet {
 func (k *kubelet) process(p pod) *podProcess {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.running[p.Metadata.Name]
+	return k.running[p.Metadata.UID]
 }
 
 func (k *kubelet) syncAll() error {
@@ -190,7 +198,7 @@ func (k *kubelet) report(p pod, phase string, ready bool) error {
 	if p.Status.Phase == phase && p.ready() == ready {
 		return nil
 	}
-	return k.change(http.MethodPatch, p, "/status", fmt.Sprintf(`{"status": {"phase": %q, "conditions": [{"type": "Ready", "status": %q, "lastTransitionTime": %q}]}}`,
+	return k.change(http.MethodPatch, p, "/status", fmt.Sprintf(`{"status": {"phase": %q, "podIP": "192.0.2.1", "conditions": [{"type": "Ready", "status": %q, "lastTransitionTime": %q}]}}`,
 		phase, map[bool]string{true: "True", false: "False"}[ready], time.Now().Format(time.RFC3339)))
 }
 
@@ -204,14 +212,20 @@ func (k *kubelet) change(method string, p pod, rest, body string) error {
 }
 
 func (k *kubelet) start(p pod) (err error) {
-	container, root := p.Spec.Containers[0], filepath.Join(k.home, p.Metadata.Name)
-	process := &podProcess{ports: map[string]string{}}
+	container, root := p.Spec.Containers[0], filepath.Join(k.home, p.Metadata.UID)
+	process := &podProcess{name: p.Metadata.Name, ports: map[string]string{}}
 	var moves []string
 	for _, mount := range container.VolumeMounts {
-		moves = append(moves, mount.MountPath+"/", root+mount.MountPath+"/")
+		dir := root + mount.MountPath
+		for _, volume := range p.Spec.Volumes {
+			if claim := volume.PersistentVolumeClaim.ClaimName; volume.Name == mount.Name && claim != "" {
+				dir = filepath.Join(k.home, "claims", claim)
+			}
+		}
+		moves = append(moves, mount.MountPath+"/", dir+"/")
 	}
 	for _, port := range container.Ports {
-		free, err := servers.FreePort(k.Context())
+		free, err := k.portOf(fmt.Sprintf("%s.%s.%s.svc:%d", cmp.Or(p.Spec.Hostname, p.Metadata.Name), p.Spec.Subdomain, kubeNamespace, port.ContainerPort))
 		if err != nil {
 			return err
 		}
@@ -251,8 +265,18 @@ func (k *kubelet) start(p pod) (err error) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.running[p.Metadata.Name] = process
+	k.running[p.Metadata.UID] = process
 	return nil
+}
+
+var clusterAddress = regexp.MustCompile(`[\w.-]+\.svc:\d+`)
+
+// portOf gives the same port each time, whether or not a pod of that name runs yet.
+func (k *kubelet) portOf(address string) (_ int, err error) {
+	if k.named[address] == 0 {
+		k.named[address], err = servers.FreePort(k.Context())
+	}
+	return k.named[address], err
 }
 
 // project writes a volume's files, each at once.
@@ -266,7 +290,11 @@ func (k *kubelet) project(sources []projection, dir string, moved *strings.Repla
 			var stored struct{ Data map[string]string }
 			err = errors.Join(err, k.call(http.MethodGet, kubeCore+"/configmaps/"+source.ConfigMap.Name, "", &stored))
 			for name, text := range stored.Data {
-				write(name, []byte(moved.Replace(text)))
+				write(name, []byte(clusterAddress.ReplaceAllStringFunc(moved.Replace(text), func(address string) string {
+					port, failure := k.portOf(address)
+					err = errors.Join(err, failure)
+					return fmt.Sprint("localhost:", port)
+				})))
 			}
 		}
 		if source.Secret != nil {

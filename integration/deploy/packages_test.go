@@ -84,12 +84,14 @@ func TestDeployPackages(t *testing.T) {
 			h.isConfined()
 			h.reloads()
 			h.outlivesCrashes()
+			relay := h.startRelay()
 			h.completes("/usr/share/zsh/" + format.zsh)
 
 			config := h.run("cat", installedConfig)
 			h.sh(fmt.Sprintf(format.install, "new"))
 			harness.Contains(t, h.run("replicatord", "version"), "replicatord v1.0.0 (commit "+commit+")")
 			h.f.Eventually("the new version runs", func() bool { return strings.Contains(h.metrics(), `version="v1.0.0"`) })
+			h.f.Eventually("the new relay runs", func() bool { return strings.Contains(relay.metrics(), `version="v1.0.0"`) })
 			if h.run("cat", installedConfig) != config || h.run("systemctl", "is-enabled", "replicatord") != "enabled" {
 				t.Error("the upgrade changed the configuration, or disabled the service")
 			}
@@ -97,12 +99,13 @@ func TestDeployPackages(t *testing.T) {
 			h.takesOtherPasswords()
 
 			h.sh(format.remove)
-			if h.property("ActiveState") != "inactive" || h.f.Status().Leader != "" {
+			if h.property("ActiveState") != "inactive" || relay.property("ActiveState") != "inactive" || h.f.Status().Leader != "" {
 				t.Error("it still runs")
 			}
 			if left := h.sh("find /usr /etc/systemd -name '*replicatord*'; find /etc -name replicatord.yaml"); left != "" {
 				t.Errorf("the removal left:\n%s", left)
 			}
+			h.run("test", "-f", relayDirectory+"/index")
 		})
 	}
 }
@@ -143,7 +146,8 @@ type systemdHost struct {
 	terminal
 	engine podman
 	f      *harness.Fixture
-	listen string
+	// unit is the service that the methods look at, and listen is its HTTP address.
+	unit, listen string
 }
 
 func bootHost(t *testing.T, dist string) systemdHost {
@@ -151,7 +155,7 @@ func bootHost(t *testing.T, dist string) systemdHost {
 	port, err := servers.FreePort(t.Context())
 	harness.Must(t, err)
 	engine := newPodman(t)
-	h := systemdHost{engine.inside("podman", "exec", "host"), engine, harness.Usual(t), fmt.Sprint("127.0.0.1:", port)}
+	h := systemdHost{engine.inside("podman", "exec", "host"), engine, harness.Usual(t), "replicatord", fmt.Sprint("127.0.0.1:", port)}
 	h.f.Write(harness.TwoTables)
 	// Without SYS_ADMIN, systemd would pass over the unit's confinement in silence.
 	engine.run("podman", "run", "--detach", "--name=host", "--network=host", "--systemd=always", "--cap-add=SYS_ADMIN",
@@ -171,10 +175,10 @@ func (h systemdHost) sh(script string) string {
 	return h.run("sh", "-ec", script)
 }
 
-func (h systemdHost) journal() string { return h.run("journalctl", "--unit=replicatord") }
+func (h systemdHost) journal() string { return h.run("journalctl", "--unit=replicatord*") }
 
 func (h systemdHost) property(name string) string {
-	return h.run("systemctl", "show", "--value", "--property="+name, "replicatord")
+	return h.run("systemctl", "show", "--value", "--property="+name, h.unit)
 }
 
 func (h systemdHost) metrics() string {
@@ -184,19 +188,19 @@ func (h systemdHost) metrics() string {
 
 // The example's password files are missing, so it ends before it connects.
 func (h systemdHost) refusesTheExample() {
-	if complaints := h.sh("systemd-analyze verify replicatord.service 2>&1"); complaints != "" {
+	if complaints := h.sh("systemd-analyze verify " + h.unit + ".service 2>&1"); complaints != "" {
 		h.Error(complaints)
 	}
-	h.Log(h.sh("systemd-analyze security --threshold=15 replicatord.service >/tmp/rating; tail -1 /tmp/rating"))
+	h.Log(h.sh("systemd-analyze security --threshold=15 " + h.unit + ".service >/tmp/rating; tail -1 /tmp/rating"))
 	if state := h.property("ActiveState") + " " + h.property("UnitFileState"); state != "inactive disabled" {
 		h.Errorf("after the installation the service is %s", state)
 	}
-	h.run("systemctl", "start", "replicatord")
+	h.run("systemctl", "start", h.unit)
 	h.f.Eventually("it exits", func() bool { return h.property("ExecMainStatus") == "2" })
 	if state := h.property("SubState"); state != "failed" {
 		h.Fatalf("after a bad configuration the service is in %s", state)
 	}
-	h.awaits("cannot read the password file", "journalctl", "--unit=replicatord")
+	h.awaits("cannot read the password file", "journalctl", "--unit="+h.unit)
 }
 
 // configure does as docs/install.md says.
@@ -238,10 +242,40 @@ func (h systemdHost) reloads() {
 // Go ends on SIGQUIT as it does on a panic.
 func (h systemdHost) outlivesCrashes() {
 	for i, signal := range []string{"KILL", "QUIT"} {
-		h.run("systemctl", "kill", "--signal="+signal, "replicatord")
+		h.run("systemctl", "kill", "--signal="+signal, h.unit)
 		h.f.Eventually("a restart after "+signal, func() bool { return h.property("NRestarts") == fmt.Sprint(i+1) })
 		h.replicates()
 	}
+}
+
+const relayDirectory = "/var/lib/replicatord/relay"
+
+// startRelay does as docs/install.md says, and has the pipeline read the relay. It returns the host with the relay as its unit.
+func (h systemdHost) startRelay() systemdHost {
+	address := func() string {
+		port, err := servers.FreePort(h.Context())
+		harness.Must(h.T, err)
+		return fmt.Sprint("127.0.0.1:", port)
+	}
+	relay, serve := h, address()
+	relay.unit, relay.listen = "replicatord-relay", address()
+	h.run("sed", "-i", "-e", "s|source.example:3306|"+h.f.Source.Address()+"|", "-e", "s|127.0.0.1:3307|"+serve+"|", "-e", "s|127.0.0.1:9470|"+relay.listen+"|",
+		"-e", "s|source.password|relay.password|", "/etc/replicatord/relay.env")
+	relay.refusesTheExample()
+	h.sh("cp /etc/replicatord/source.password /etc/replicatord/relay.password; systemctl enable --now replicatord-relay")
+	h.f.Eventually("the relay is ready", func() bool {
+		code, _ := harness.Get(h.T, http.DefaultClient, "http://"+relay.listen+"/readyz")
+		return code == http.StatusOK
+	})
+	relay.isConfined()
+	if private := h.run("stat", "--format=%U %a", relayDirectory, relayDirectory+"/index"); private != "replicatord 700\nreplicatord 600" {
+		h.Errorf("the relay's directory and index are %q", private)
+	}
+	h.sh("sed -i 's|# relay: .*|relay: mysql://repl@" + serve + "|' " + installedConfig + "; systemctl reload replicatord")
+	relay.outlivesCrashes()
+	h.awaits("the relay repl@"+serve, "replicatord", "status", "--config", installedConfig)
+	h.replicates()
+	return relay
 }
 
 // One password comes from the environment file, and one is a credential.

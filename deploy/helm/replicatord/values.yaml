@@ -23,7 +23,7 @@ defaults:
   # replicatord's configuration file, without passwords.
   config:
     memory: 256MiB
-  # For source and target: password and ca as {name, key}, and clientCertificate as the {name} of a TLS Secret.
+  # For source, target and relay: password and ca as {name, key}, and clientCertificate as the {name} of a TLS Secret.
   secrets: {}
   # One leads, and the others stand by.
   replicas: 2
@@ -49,6 +49,44 @@ defaults:
   tolerations: []
   priorityClassName: ""
   serviceAccountName: ""
+
+# Each is a StatefulSet of binlog servers for one source. It takes any key of relayDefaults.
+# A pipeline reads one if it has the key relay, with that one's name.
+#
+#   - name: db1
+#     source: mysql://repl@db1
+#     storage: {size: 200Gi}
+#     secrets:
+#       source: {password: {name: shop-db, key: source}}
+#       serve: {certificate: {name: relay-tls}, ca: {name: relay-tls, key: ca.crt}}
+relays: []
+
+# A relay's own keys are merged into these, as a pipeline's are into defaults.
+relayDefaults:
+  # Each has a volume and an address of its own, and either will do.
+  replicas: 2
+  # The size of each volume, which has no default, and its className.
+  storage: {}
+  retention: 7d
+  # A relay needs secrets.serve.certificate, unless this lets all of the source's rows cross the network in the clear.
+  withoutTLS: false
+  # For a source that encrypts its binlog. Give it a class of encrypted volumes.
+  acceptPlainFiles: false
+  antiAffinity: preferred
+  # The container's request and limit. A relay holds the largest event of the binlog whole.
+  memory: 512MiB
+  resources:
+    requests:
+      cpu: 100m
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    runAsGroup: 65532
+    # It lets the relay write its volume. By default the kubelet would open every file to the group at each start.
+    fsGroup: 65532
+    fsGroupChangePolicy: OnRootMismatch
+    seccompProfile:
+      type: RuntimeDefault
 
 # These two need the Prometheus Operator. Its selectors may ask for labels.
 serviceMonitor:

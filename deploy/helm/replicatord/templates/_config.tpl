@@ -11,6 +11,9 @@ replicatord reads at each connect, so a changed Secret needs no restart.
       {{- $_ = set $server "password_file" (printf "/etc/replicatord/%s/password" $side) -}}
     {{- end -}}
   {{- end -}}
+  {{- with $config.source.relay -}}
+    {{- $_ := set $config.source "relay" (include "replicatord.url" (list $ "relay" .)) -}}
+  {{- end -}}
   {{- with dig "throttle" "replicas" nil $config -}}
     {{- $urls := list -}}
     {{- range . -}}
@@ -29,12 +32,15 @@ What a running process refuses to reload, so that a change of it must roll the p
 {{- end -}}
 
 {{/*
-Takes a pipeline, a side and a URL, and adds that side's certificates to the URL.
+Takes a pipeline or a relay, a side and a URL, and adds that side's certificates to the URL. The side relay has no other place for its password.
 */}}
 {{- define "replicatord.url" -}}
   {{- $side := index . 1 -}}
   {{- $secrets := dig "secrets" $side dict (first .) -}}
   {{- $files := list -}}
+  {{- if and (eq $side "relay") $secrets.password -}}
+    {{- $files = append $files "password-file=/etc/replicatord/relay/password" -}}
+  {{- end -}}
   {{- if $secrets.ca -}}
     {{- $files = append $files (printf "ssl-ca=/etc/replicatord/%s/ca.crt" $side) -}}
   {{- end -}}

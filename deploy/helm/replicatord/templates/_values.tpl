@@ -1,14 +1,23 @@
 {{/*
-The pipelines, as a JSON list. Each is merged into the defaults and checked, and has the name of its objects as "object".
+The pipelines, as a JSON list. Each is merged into the defaults and checked, and has its label as "component" and the name of its objects as "object".
 */}}
 {{- define "replicatord.pipelines" -}}
   {{- $all := list -}}
+  {{- $relays := dict -}}
+  {{- range include "replicatord.relays" . | fromJsonArray -}}
+    {{- $_ := set $relays .name . -}}
+  {{- end -}}
   {{- range .Values.pipelines -}}
     {{- $p := dict -}}
     {{- include "replicatord.merge" (list $p $.Values.defaults) -}}
     {{- include "replicatord.merge" (list $p .) -}}
     {{- $_ := set $p "object" (printf "%s-%s" $.Release.Name (default "" .name)) -}}
+    {{- $_ = set $p "component" (default "" .name) -}}
     {{- $_ = set $p.config "name" (default .name $p.config.name) -}}
+    {{- if and $p.relay (not $p.load) -}}
+      {{- include "replicatord.checkRelayChoice" (list $p $relays) -}}
+      {{- include "replicatord.useRelay" (list $ $p (get $relays $p.relay)) -}}
+    {{- end -}}
     {{- $all = append $all $p -}}
   {{- end -}}
   {{- include "replicatord.check" (list $ $all) -}}
@@ -45,17 +54,17 @@ app.kubernetes.io/instance: {{ quote .Release.Name }}
 {{- end -}}
 
 {{/*
-Takes the root and a pipeline, as do the templates of a pod.
+Takes the root and a pipeline or a relay, as do the templates of a pod.
 */}}
-{{- define "replicatord.pipelineSelector" -}}
+{{- define "replicatord.componentSelector" -}}
 {{ include "replicatord.selector" (first .) }}
-app.kubernetes.io/component: {{ quote (last .).name }}
+app.kubernetes.io/component: {{ quote (last .).component }}
 {{- end -}}
 
-{{- define "replicatord.pipelineMetadata" -}}
+{{- define "replicatord.componentMetadata" -}}
 name: {{ quote (last .).object }}
 namespace: {{ quote (first .).Release.Namespace }}
-labels: {{- include "replicatord.pipelineSelector" . | nindent 2 }}
+labels: {{- include "replicatord.componentSelector" . | nindent 2 }}
 {{- end -}}
 
 {{/*

@@ -2,7 +2,7 @@
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: {{- include "replicatord.pipelineMetadata" (list $ .) | nindent 2 }}
+metadata: {{- include "replicatord.componentMetadata" (list $ .) | nindent 2 }}
 data:
   replicatord.yaml: |
     {{- include "replicatord.config" . | nindent 4 }}

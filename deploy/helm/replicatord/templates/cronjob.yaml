@@ -3,7 +3,7 @@
 ---
 apiVersion: batch/v1
 kind: CronJob
-metadata: {{- include "replicatord.pipelineMetadata" (list $ .) | nindent 2 }}
+metadata: {{- include "replicatord.componentMetadata" (list $ .) | nindent 2 }}
 spec:
   schedule: {{ quote .load.schedule }}
   timeZone: {{ default "Etc/UTC" .load.timeZone | quote }}

@@ -1,4 +1,4 @@
-{{- /* It lists the instances for a scraper, which needs those of a blocked pipeline most. */ -}}
+{{- /* It lists the instances and the relays for a scraper, which needs those of a blocked pipeline most. */ -}}
 apiVersion: v1
 kind: Service
 metadata:

@@ -17,4 +17,10 @@ spec:
         - action: replace
           targetLabel: job
           replacement: {{ include "replicatord.job" . | quote }}
+        {{- /* The alerts know a relay by its instance, and a pod's address would change with each restart. */}}
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_controller_kind, __meta_kubernetes_pod_name]
+          regex: StatefulSet;(.+)
+          targetLabel: instance
+          replacement: $1
 {{- end }}
