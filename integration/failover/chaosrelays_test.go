@@ -24,16 +24,18 @@ type chaosRelay struct {
 }
 
 func (c *chaos) addRelays(count int) {
+	var addresses []string
 	for range count {
 		r := &chaosRelay{Relay: harness.NewRelay(c.Fixture), intake: harness.NewProxy(c.T, "127.0.0.1:0", c.Source.Address())}
 		r.SourceURL = servers.URLThrough(r.intake.Address, "repl", "")
 		r.Start()
-		c.relays = append(c.relays, r)
+		c.relays, addresses = append(c.relays, r), append(addresses, r.Address())
 		for i := range c.instances {
 			in := &c.instances[i]
 			in.toRelays = append(in.toRelays, harness.NewProxy(c.T, "127.0.0.1:0", r.Address()))
 		}
 	}
+	c.Env = append(c.Env, relaySetting(addresses)) // A refresh may come to lead.
 }
 
 func (in *instance) relaySetting() string {
@@ -41,6 +43,10 @@ func (in *instance) relaySetting() string {
 	for _, link := range in.toRelays {
 		addresses = append(addresses, link.Address)
 	}
+	return relaySetting(addresses)
+}
+
+func relaySetting(addresses []string) string {
 	if addresses == nil {
 		return "REPLICATORD_RELAY="
 	}
