@@ -27,7 +27,7 @@ func (p *Pipeline) Refresh(ctx context.Context, patterns []filter.Pattern) error
 
 // RefreshInPlace is Refresh by difference. It logs what that has taken, since another instance may have done the work.
 func (p *Pipeline) RefreshInPlace(ctx context.Context, patterns []filter.Pattern) error {
-	before, err := p.State(ctx)
+	before, err := p.stateWithRetries(ctx)
 	if err != nil {
 		return err
 	}
@@ -37,7 +37,7 @@ func (p *Pipeline) RefreshInPlace(ctx context.Context, patterns []filter.Pattern
 	if err := p.refresh(ctx, patterns, target.Request{InPlace: true}); err != nil {
 		return err
 	}
-	after, err := p.State(ctx)
+	after, err := p.stateWithRetries(ctx)
 	if err != nil {
 		return err
 	}
@@ -62,25 +62,40 @@ func (p *Pipeline) refresh(ctx context.Context, patterns []filter.Pattern, reque
 	checked := &checkedSource{Servers: instance.Servers}
 	defer checked.Close()
 	instance.Servers = checked
-	for retry := instance.NewBackOff(); ; {
-		err := p.requestRefresh(ctx, instance, checked, patterns, request)
-		if err == nil {
-			break
-		}
-		if !fault.IsTransient(err) || ctx.Err() != nil {
-			return err
-		}
+	err := p.retry(ctx, func() error {
 		checked.Close()
-		p.Log.Warn("retrying", logfield.Fault(fault.From(err))...)
-		if clock.Sleep(ctx, retry.NextBackOff()) != nil {
-			return err
-		}
+		return p.requestRefresh(ctx, instance, checked, patterns, request)
+	})
+	if err != nil {
+		return err
 	}
 	instance.Goal.Point = &source.Point{}
 	if err := instance.Run(ctx); err != nil || ctx.Err() == nil {
 		return err
 	}
 	return fault.New(fault.Timeout, "interrupted before the refresh had ended", "it stays requested, and the leader goes on with it")
+}
+
+// retry repeats a step for as long as its error is transient.
+func (p *Pipeline) retry(ctx context.Context, step func() error) error {
+	for pauses := p.instance(pipeline.Refreshing).NewBackOff(); ; {
+		err := step()
+		if !fault.IsTransient(err) || ctx.Err() != nil {
+			return err
+		}
+		p.Log.Warn("retrying", logfield.Fault(fault.From(err))...)
+		if clock.Sleep(ctx, pauses.NextBackOff()) != nil {
+			return err
+		}
+	}
+}
+
+func (p *Pipeline) stateWithRetries(ctx context.Context) (state *target.State, err error) {
+	err = p.retry(ctx, func() (err error) {
+		state, err = p.State(ctx)
+		return err
+	})
+	return state, err
 }
 
 func (p *Pipeline) requestRefresh(ctx context.Context, instance *pipeline.Pipeline, checked *checkedSource, patterns []filter.Pattern, request target.Request) error {
