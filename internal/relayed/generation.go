@@ -3,6 +3,7 @@ package relayed
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -71,6 +72,16 @@ func (g *generation) hasMoreAfter(p position.Position) bool {
 func (g *generation) serves(ctx context.Context, p position.Position) bool {
 	_, ok := g.locate(ctx, p)
 	return ok
+}
+
+// servesUnaided is serves for a generation that has not been compared with the source. MariaDB servers that were set up together can
+// agree in their server_id, their GTIDs and the age of their files. So one that has another host name or port than the server which
+// was read last must show the very event before the position.
+func (g *generation) servesUnaided(ctx context.Context, p position.Position) bool {
+	theirs, last := g.Profile().Info, p.Provenance.Instance
+	mayBeTwin := strings.HasPrefix(last, theirs.Identity+" ") && last != theirs.Instance
+	atOffset, ok := g.locate(ctx, p)
+	return ok && (atOffset || !mayBeTwin)
 }
 
 // locate is serves, and also reports whether the position was found at its offset.

@@ -116,7 +116,7 @@ func first(candidates iter.Seq[*generation], fits func(*generation) bool) *gener
 // withMoreAfter returns a generation of any server from which replay gets on from a position, or nil. It prefers the position's
 // own server, since a move to another restarts the copies.
 func (rs *relays) withMoreAfter(ctx context.Context, p position.Position) *generation {
-	leadsOn := func(g *generation) bool { return g.hasMoreAfter(p) && g.serves(ctx, p) }
+	leadsOn := func(g *generation) bool { return g.hasMoreAfter(p) && g.servesUnaided(ctx, p) }
 	if g := first(generations(ctx, rs.all, p.Server), leadsOn); g != nil {
 		return g
 	}
@@ -125,7 +125,7 @@ func (rs *relays) withMoreAfter(ctx context.Context, p position.Position) *gener
 
 // standIn returns the generation to read while the source does not answer, or nil. It may have nothing more as yet.
 func (rs *relays) standIn(ctx context.Context, p position.Position) *generation {
-	waitsAt := func(g *generation) bool { return g.grows && g.serves(ctx, p) }
+	waitsAt := func(g *generation) bool { return g.grows && g.servesUnaided(ctx, p) }
 	if g := first(generations(ctx, rs.where((*relay).keepsUp), p.Server), waitsAt); g != nil {
 		return g
 	}

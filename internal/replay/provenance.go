@@ -96,6 +96,9 @@ func (r *Reader) completePosition(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if at.Mode == position.MariaDBGTID {
+		at.Provenance.Instance = r.Tables.Servers.Source.Instance
+	}
 	r.Checkpoint.restate(at)
 	return nil
 }

@@ -200,7 +200,9 @@ func (d *decoder) advanceBoundary() error {
 func (d *decoder) offerBoundary() error {
 	d.boundary = d.at
 	// A position that moved back could come to lie before an incident that it had passed.
-	if from := d.config.From; d.source.MariaDB && d.inStartFile() && d.at.Offset < from.Offset {
+	// And one that the source has only skipped to keeps its fingerprint.
+	from := d.config.From
+	if d.source.MariaDB && d.inStartFile() && (d.at.Offset < from.Offset || d.at.Offset == from.Offset && d.at.Fingerprint.Start == 0) {
 		d.boundary.Offset, d.boundary.Fingerprint = from.Offset, from.Fingerprint
 	}
 	d.pending.End, d.pending.deliverable = d.boundary, true
