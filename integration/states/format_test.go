@@ -43,7 +43,7 @@ func TestNewerFormatIsRefusedByEveryVerb(t *testing.T) {
 	arguments := map[string][]string{"run": {"--until", "caught-up"}, "refresh": {"--all"}, "skip": {"--yes"}, "reset": {"--yes"}, "disclose": {"--yes", "a"}}
 	for _, match := range verbs {
 		verb := match[1]
-		if slices.Contains([]string{"scan", "version", "completion"}, verb) { // these read no state
+		if slices.Contains([]string{"scan", "relay", "version", "completion"}, verb) { // these read no state
 			continue
 		}
 		p := f.Verb(1, verb, arguments[verb]...)
