@@ -65,6 +65,11 @@ func TestDeployImage(t *testing.T) {
 		t.Errorf("/readyz: %d %s", code, body)
 	}
 	harness.Contains(t, harness.Read(t, "/proc/"+p.run("podman", "inspect", "--format={{.State.Pid}}", "instance")+"/status"), "Uid:\t65532\t", "Gid:\t65532\t")
+	// Docker gives a new volume the owner of this directory. Podman may give it to the container's user anyway, so a relay that runs proves nothing.
+	state := "/proc/" + p.run("podman", "inspect", "--format={{.State.Pid}}", "instance") + "/root/var/lib/replicatord"
+	if owners := p.run("stat", "--format=%u:%g", state, state+"/relay"); owners != "65532:65532\n65532:65532" {
+		t.Errorf("the directories for a relay belong to %q", owners)
+	}
 	p.run("podman", "stop", "instance")
 	if code := p.run("podman", "wait", "instance"); code != "0" {
 		t.Errorf("stopped, it exits with %s", code)
