@@ -272,8 +272,10 @@ func (h systemdHost) startRelay() systemdHost {
 		h.Errorf("the relay's directory and index are %q", private)
 	}
 	h.sh("sed -i 's|# relay: .*|relay: mysql://repl@" + serve + "|' " + installedConfig + "; systemctl reload replicatord")
+	isRead := func() { h.awaits("the relay repl@"+serve, "replicatord", "status", "--config", installedConfig) }
+	isRead()
 	relay.outlivesCrashes()
-	h.awaits("the relay repl@"+serve, "replicatord", "status", "--config", installedConfig)
+	isRead()
 	h.replicates()
 	return relay
 }
