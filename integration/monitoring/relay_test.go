@@ -21,9 +21,9 @@ func newRelay(f *harness.Fixture, flags ...string) *harness.Relay {
 }
 
 // launch starts a process of a relay, and waits for its listener.
-func launch(f *harness.Fixture, r *harness.Relay, env ...string) harness.Site {
+func launch(f *harness.Fixture, r *harness.Relay) harness.Site {
 	f.Helper()
-	return f.Serving(r.Launch(env...).Process)
+	return f.Serving(r.Launch().Process)
 }
 
 // silence puts a link before a relay's source that passes nothing until it is told to.
