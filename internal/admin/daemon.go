@@ -47,7 +47,9 @@ func (d *Daemon) with(c config.Config) *Pipeline {
 func (d *Daemon) Adopt(c config.Config) {
 	p, next := d.pipeline, d.with(c)
 	newSession := p.Current().NeedsNewSession(c)
-	d.instance.Reconfigure(&next.Config, next.withRelays(), newSession)
+	servers := next.withRelays()
+	servers.Log, servers.Running = p.Log, true
+	d.instance.Reconfigure(&next.Config, servers, newSession)
 	p.reloaded.Store(&c)
 	p.Meter.Reloaded(true)
 	p.Level.SetLevel(min(p.Level.Level(), c.LogLevel)) // The line shows if either level lets it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -38,8 +39,9 @@ func (p *Pipeline) RefreshInPlace(ctx context.Context, patterns []filter.Pattern
 		return err
 	}
 	after, err := p.stateWithRetries(ctx)
-	if err != nil {
-		return err
+	if err != nil { // The work is done all the same.
+		p.Log.Warn("refreshed in place, but the target cannot be asked what that has taken", logfield.Fault(fault.From(err))...)
+		return nil
 	}
 	earlier := map[schema.Name]tablestate.Plan{}
 	for _, t := range before.Tables {
@@ -90,8 +92,13 @@ func (p *Pipeline) retry(ctx context.Context, step func() error) error {
 	}
 }
 
+// statePatience outlasts a restart of the target, and still gives a script its exit code if the target stays away.
+const statePatience = 30 * time.Second
+
 func (p *Pipeline) stateWithRetries(ctx context.Context) (state *target.State, err error) {
-	err = p.retry(ctx, func() (err error) {
+	retrying, cancel := context.WithTimeout(ctx, statePatience)
+	defer cancel()
+	err = p.retry(retrying, func() (err error) {
 		state, err = p.State(ctx)
 		return err
 	})

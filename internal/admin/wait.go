@@ -38,6 +38,7 @@ type waiter struct {
 // source has committed by now. If ctx ends first, the error says what was missing.
 func (p *Pipeline) Wait(ctx context.Context) error {
 	w, instance := &waiter{Pipeline: p, missing: "the servers did not answer"}, p.instance(pipeline.Daemon)
+	instance.Servers = p.servers() // It reads no relay.
 	for retry := instance.NewBackOff(); ; {
 		err := w.connectAndWatch(ctx, &instance.Settings)
 		if err == nil {

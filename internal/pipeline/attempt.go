@@ -33,6 +33,8 @@ type Attempt struct {
 	announced target.Reading
 	// leaderSeenAt is when a command that may not lead last saw another instance do so.
 	leaderSeenAt time.Time
+	// wasRelayed is set if the last `run` had relays.
+	wasRelayed bool
 }
 
 func (a *Attempt) run(ctx context.Context) error {
@@ -67,7 +69,7 @@ func (a *Attempt) Connect(ctx context.Context) (state *target.State, err error) 
 	if state, err = a.Store.Load(ctx, false); err != nil {
 		return nil, err
 	}
-	a.Tables.Stored = state != nil
+	a.Tables.Stored, a.wasRelayed = state != nil, state != nil && state.Settings[relayedKey] != ""
 	if err := a.OpenSource(ctx, state, session.Origin(state)); err != nil {
 		return nil, err
 	}
@@ -176,4 +178,14 @@ func (a *Attempt) planRecovery(ctx context.Context, err error) error {
 		}
 	}
 	return a.Recovery.ApplyErrorPolicy(a.Tables, a.Config.Quarantine, err)
+}
+
+// adviseRelays keeps a purge from costing a refresh where this command has only not been given the pipeline's relays.
+func (a *Attempt) adviseRelays(err error) error {
+	if !a.wasRelayed || len(a.Config.Relays) > 0 || !fault.Is(err, fault.BinlogUnavailable) {
+		return err
+	}
+	f := *fault.From(err)
+	f.Remedy = "give this command the same --relay as the last `run`, whose relays may have that part; if they do not, " + f.Remedy
+	return &f
 }

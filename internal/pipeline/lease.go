@@ -22,6 +22,9 @@ import (
 // stoppedAtKey is where the stored settings hold the last leader's --until, unless that was caught-up.
 const stoppedAtKey = "until"
 
+// relayedKey is in the stored settings if the last `run` had relays.
+const relayedKey = "relayed"
+
 // awaitLeaseIfFit is awaitLease, and also fails if this instance's configuration withholds less than the stored ledger does. A
 // daemon checks that before it stands by, so that its mistake shows early. Every instance checks once it has the lease.
 func (a *Attempt) awaitLeaseIfFit(ctx context.Context, state *target.State) (_ *target.State, err error) {
@@ -120,7 +123,7 @@ func (p *Pipeline) CheckMayLead(state *target.State) error {
 	}
 	ours := p.Config.SettingsFingerprint()
 	for _, key := range slices.Sorted(maps.Keys(state.Settings)) {
-		if key != stoppedAtKey && ours[key] != state.Settings[key] {
+		if key != stoppedAtKey && key != relayedKey && ours[key] != state.Settings[key] {
 			return fault.New(fault.ConfigInvalid, fmt.Sprintf("no instance leads, and this command may not: the pipeline runs with %s %q, and it has %q", key, state.Settings[key], ours[key]),
 				"give it the configuration and the REPLICATORD_ variables of the last `run` or `load`, or start that")
 		}
@@ -214,6 +217,9 @@ func (a *Attempt) lead(ctx context.Context) error {
 	p, settings := a.pipeline, a.Config.SettingsFingerprint()
 	if a.Goal.IsExact() {
 		settings[stoppedAtKey] = a.Goal.Point.String()
+	}
+	if p.Role == Daemon && len(a.Config.Relays) > 0 || p.Role != Daemon && a.wasRelayed {
+		settings[relayedKey] = "true"
 	}
 	if err := a.leadWith(ctx, settings); err != nil {
 		return err

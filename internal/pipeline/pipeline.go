@@ -165,7 +165,8 @@ func (p *Pipeline) attempt(ctx context.Context, work func(*Attempt, context.Cont
 	ctx, fail := context.WithCancelCause(p.member.Context())
 	defer fail(nil)
 	p.reconfiguration.attach(fail, nil)
-	err = work(&Attempt{Session: s, pipeline: p, fail: fail}, ctx)
+	a := &Attempt{Session: s, pipeline: p, fail: fail}
+	err = a.adviseRelays(work(a, ctx))
 	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(cause, context.Canceled) {
 		err = cause // This is what a background task has met, and err only the cancellation that followed.
 	}

@@ -23,13 +23,23 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
+// absence is why a session does without the source.
+type absence uint8
+
+const (
+	sourceDown absence = iota
+	// sourcePurged means that it answers, and has purged what replay needs.
+	sourcePurged
+)
+
 // alone is a generation in the source's place. Such a session copies nothing, so it simply ends where the other kind would move.
 type alone struct {
 	session.Source
 	*relays
 	servers *Servers
 	on      *generation
-	// unreachable is why the source has not answered. It is nil if the source has, but has purged what replay needs.
+	absence absence
+	// unreachable is the error of a source that is down.
 	unreachable error
 	// from is the stored position when the session began.
 	from position.Position
@@ -38,9 +48,9 @@ type alone struct {
 	restarts restartWatch
 }
 
-func (s *Servers) newAlone(relays *relays, g *generation, from position.Position, unreachable error) *alone {
+func (s *Servers) newAlone(relays *relays, g *generation, from position.Position, why absence, unreachable error) *alone {
 	delete(g.relay.opened, g.endpoint.Generation) // The session's connection must not be replaced under it.
-	a := &alone{Source: g.Source, relays: relays, servers: s, on: g, unreachable: unreachable, from: from}
+	a := &alone{Source: g.Source, relays: relays, servers: s, on: g, absence: why, unreachable: unreachable, from: from}
 	a.restarts.list = a.Restarts
 	return a
 }
@@ -58,7 +68,7 @@ func (a *alone) Close() {
 }
 
 func (a *alone) why() string {
-	if a.unreachable == nil {
+	if a.absence == sourcePurged {
 		return "the source has purged the binlog after the position"
 	}
 	return "the source does not answer: " + strings.TrimPrefix(fault.From(a.unreachable).Message, "source: ")
@@ -134,12 +144,13 @@ func (a *alone) review(ctx context.Context, at position.Position) error {
 		return a.unproven(err)
 	}
 	switch {
-	case a.unreachable == nil:
+	case a.absence == sourcePurged:
 		return replay.ErrReload
 	case a.on.relay.keepsUp():
 		return nil
 	}
-	if g := a.withMoreAfter(ctx, at); g != nil && g.endpoint != a.on.endpoint {
+	at.Provenance.Instance = a.Profile().Info.Instance // as in the checkpoint, with which the next session chooses
+	if g := a.anyWithMoreAfter(ctx, at); g != nil && g.endpoint != a.on.endpoint {
 		return replay.ErrReload
 	}
 	return nil
@@ -161,7 +172,7 @@ func (a *alone) WatchAddresses(ctx context.Context, member session.Member) error
 	watches, ctx := errgroup.WithContext(ctx)
 	watches.Go(func() error { return a.Source.WatchAddresses(ctx, member) })
 	watches.Go(func() error { return a.awaitSource(ctx) })
-	if a.unreachable != nil {
+	if a.absence == sourceDown {
 		watches.Go(func() error { return a.awaitBetterLeader(ctx) })
 	}
 	return watches.Wait()
@@ -173,7 +184,7 @@ func (a *alone) awaitSource(ctx context.Context) error {
 		if err == nil {
 			src.Close()
 		}
-		if !fault.IsTransient(err) && (a.unreachable != nil || !purged) {
+		if !fault.IsTransient(err) && (a.absence == sourceDown || !purged) {
 			return fmt.Errorf("the source answers: %w", replay.ErrReload)
 		}
 	}

@@ -13,8 +13,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
-// Check adds what is wrong with the relays to a report, and tells whether one can take replay on from a position. The source is nil
-// if it has not answered, and the position if the pipeline has none.
+// Check adds what is wrong with the relays to a report, and tells whether one has more after a position. The report then
+// has any gap between that and the source's binlog.
+// The source is nil if it has not answered, and the position if the pipeline has none.
 func (s Servers) Check(ctx context.Context, src session.Source, from *position.Position, report *check.Report) (hasMore bool) {
 	if len(s.Config.Relays) == 0 || src != nil && src.Profile().SnapshotOnly {
 		return false
@@ -40,7 +41,30 @@ func (s Servers) Check(ctx context.Context, src session.Source, from *position.P
 			report.Advise(r.blame(r.shortcoming(ctx, from)))
 		}
 	}
-	return from != nil && relays.withMoreAfter(ctx, *from) != nil
+	if from == nil || src == nil {
+		return false
+	}
+	g := relays.anyWithMoreAfter(ctx, *from)
+	if g != nil {
+		report.Fail(relays.checkNoGap(ctx, g, src, *from))
+	}
+	return g != nil
+}
+
+// checkNoGap fails if replay would get from a position through a generation to a part of the binlog that nobody has.
+func (rs *relays) checkNoGap(ctx context.Context, g *generation, src session.Source, from position.Position) error {
+	if keeps, err := src.Keeps(ctx, from); keeps || err != nil {
+		return err
+	}
+	end, joins, err := rs.follow(ctx, g, src)
+	if joins || err != nil {
+		return err
+	}
+	if unanswered := rs.unanswered(); unanswered != nil {
+		return errOnlyOnRelay(end, unanswered)
+	}
+	return fault.New(fault.BinlogUnavailable, fmt.Sprintf("the relays have the binlog only up to %s, and the source has purged what follows", end),
+		"run `replicatord refresh --all --in-place`")
 }
 
 // shortcoming returns why a relay would not carry the pipeline through an outage of the source just now, or nil.

@@ -45,11 +45,12 @@ func (r *relay) open(ctx context.Context, listed source.Generation, grows bool) 
 			}
 		}
 		if err != nil {
-			r.lastErr = r.blame(err)
-			return nil, r.lastErr
+			r.failed[number] = r.blame(err)
+			return nil, r.failed[number]
 		}
 	}
-	g.grows, r.opened[number], r.lastErr = grows, g, nil
+	g.grows, r.opened[number] = grows, g
+	delete(r.failed, number)
 	return g, nil
 }
 
@@ -78,10 +79,17 @@ func (g *generation) serves(ctx context.Context, p position.Position) bool {
 // agree in their server_id, their GTIDs and the age of their files. So one that has another host name or port than the server which
 // was read last must show the very event before the position.
 func (g *generation) servesUnaided(ctx context.Context, p position.Position) bool {
-	theirs, last := g.Profile().Info, p.Provenance.Instance
-	mayBeTwin := strings.HasPrefix(last, theirs.Identity+" ") && last != theirs.Instance
 	atOffset, ok := g.locate(ctx, p)
-	return ok && (atOffset || !mayBeTwin)
+	return ok && (atOffset || !mayBeTwin(g.Profile().Info, p))
+}
+
+// mayBeTwin reports whether a server has the identity of the one that was read last, and is not known to be that one.
+func mayBeTwin(theirs server.Info, p position.Position) bool {
+	last := p.Provenance.Instance
+	if last == "" { // State format 1 has none.
+		return p.Mode == position.MariaDBGTID && p.Server == theirs.Identity
+	}
+	return strings.HasPrefix(last, theirs.Identity+" ") && last != theirs.Instance
 }
 
 // locate is serves, and also reports whether the position was found at its offset.
@@ -101,12 +109,15 @@ func (g *generation) locate(ctx context.Context, p position.Position) (atOffset,
 	return atOffset, g.answered(err) && (p.Fingerprint.Created == 0 || p.Fingerprint.Created == found.Fingerprint.Created)
 }
 
-// answered reports whether a question has succeeded. It notes a failure that says nothing of the relay's files.
-func (g *generation) answered(err error) bool {
-	if fault.IsTransient(err) {
-		g.relay.lastErr = g.relay.blame(err)
+// answered reports whether a question has succeeded. It notes a failure as blame does.
+func (g *generation) answered(err error) bool { return g.blame(err) == nil }
+
+// blame makes the error of a question name the relay. It notes one that says nothing of the relay's files.
+func (g *generation) blame(err error) error {
+	if err = g.relay.blame(err); fault.IsTransient(err) {
+		g.relay.failed[g.endpoint.Generation] = err
 	}
-	return err == nil
+	return err
 }
 
 func fileNamed(files []source.File, name string) (source.File, bool) {

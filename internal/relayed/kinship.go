@@ -1,6 +1,7 @@
 package relayed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -54,7 +55,7 @@ func (s *withSource) filesAgree(ctx context.Context, g *generation) (bool, error
 	}
 	theirs, err := g.Files(ctx) // first, so that the source's are at least as long
 	if err != nil {
-		return false, g.relay.blame(err)
+		return false, g.blame(err)
 	}
 	ours, err := s.Source.Files(ctx)
 	if err != nil {
@@ -68,7 +69,7 @@ func (s *withSource) filesAgree(ctx context.Context, g *generation) (bool, error
 	}
 	there, err := g.Probe(ctx, start)
 	if err != nil {
-		return false, g.relay.blame(err)
+		return false, g.blame(err)
 	}
 	here, err := s.Source.Probe(ctx, start)
 	if err != nil || here.Fingerprint != there.Fingerprint || same.Size < newest.Size {
@@ -82,7 +83,7 @@ func (s *withSource) filesAgree(ctx context.Context, g *generation) (bool, error
 func (s *withSource) compareOrigins(ctx context.Context, g *generation) (kinship, error) {
 	theirs, err := origins(ctx, g)
 	if err != nil {
-		return relative, g.relay.blame(err)
+		return relative, g.blame(err)
 	}
 	ours, err := origins(ctx, s.Source)
 	if slices.ContainsFunc(theirs, func(id gtid.ID) bool { return ours.Of(id.Origin) > 0 }) {
@@ -105,6 +106,7 @@ func (s *withSource) isOwn(ctx context.Context, g *generation) bool {
 	if s.mode == "" {
 		head, err := s.Head(ctx)
 		if err != nil {
+			s.sourceErr = cmp.Or(s.sourceErr, fault.OnlyTransient(err))
 			return false
 		}
 		s.mode = head.Mode
@@ -113,7 +115,10 @@ func (s *withSource) isOwn(ctx context.Context, g *generation) bool {
 		return false
 	}
 	k, err := s.kinshipOf(ctx, g)
-	return g.answered(err) && k == ownFiles
+	if g.relay.failed[g.endpoint.Generation] == nil { // kinshipOf has noted the relay's errors.
+		s.sourceErr = cmp.Or(s.sourceErr, fault.OnlyTransient(err))
+	}
+	return err == nil && k == ownFiles
 }
 
 // whyUnfit returns the reason why a relay's newest files cannot be read beside the source, or nil. The code is

@@ -1,11 +1,13 @@
 package relayed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -82,12 +84,12 @@ func (s *withSource) OpenBinlog(ctx context.Context, c binlog.Config) (stream.Re
 }
 
 func (s *withSource) openOnRelay(ctx context.Context, c binlog.Config, purged error) (stream.Reader, *generation, error) {
-	g := s.withMoreAfter(ctx, c.From)
+	g := s.ownWithMoreAfter(ctx, c.From)
 	if g == nil {
 		if unanswered := s.unanswered(); fault.IsTransient(unanswered) {
-			return nil, nil, errOnlyOnRelay(c.From, unanswered)
+			purged = errOnlyOnRelay(c.From, unanswered)
 		}
-		return nil, nil, purged
+		return nil, nil, cmp.Or(s.sourceErr, purged)
 	}
 	c.Upstream = s.Profile().Endpoint
 	r, err := g.OpenBinlog(ctx, c)
@@ -122,7 +124,7 @@ func (r *secondReader) NextWithin(wait time.Duration) (*change.Batch, error) {
 	}
 	if r.inside = b.Open; !b.Open {
 		r.config.From = b.End
-		r.stalled = b.Transactions == 0 && r.Hints().Staleness > maxStaleness && !r.on.hasMoreAfter(b.End)
+		r.stalled = b.Transactions == 0 && r.Hints().Staleness >= source.RelayKeepsUp && !r.on.hasMoreAfter(b.End)
 	}
 	return b, nil
 }

@@ -1,6 +1,7 @@
 package relayed
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync/atomic"
@@ -19,10 +20,8 @@ import (
 const (
 	// lookInterval is how often a relay is asked how it is doing, and how often the main reader's place is reconsidered.
 	lookInterval = time.Second
-	// A relay keeps up while its staleness is at most maxStaleness.
-	maxStaleness = time.Second
 	// The main reader moves to a relay only once that has kept up for steadyTime. A relay that has let it down rests first, twice
-	// as long each time.
+	// as long each time, unless it has done without a rest for longestRest.
 	steadyTime, longestRest = 3 * time.Second, 2 * time.Minute
 	// farewell bounds the last report of a session.
 	farewell = 500 * time.Millisecond
@@ -38,8 +37,8 @@ type relay struct {
 
 	// The rest belongs to the session's goroutine. Opened holds its connections, by the generation's number.
 	opened map[int]*generation
-	// lastErr is set from a question that has failed until a generation is opened again.
-	lastErr   error
+	// failed holds the error of a question to a generation, by its number, until that one is opened again.
+	failed    map[int]error
 	rest      time.Duration
 	restUntil time.Time
 }
@@ -56,7 +55,7 @@ type look struct {
 }
 
 func newRelay(endpoint server.Endpoint, dialer Dialer) *relay {
-	r := &relay{endpoint: endpoint, dialer: dialer, looked: make(chan struct{}), opened: map[int]*generation{}}
+	r := &relay{endpoint: endpoint, dialer: dialer, looked: make(chan struct{}), opened: map[int]*generation{}, failed: map[int]error{}}
 	r.latest.Store(&look{err: r.blame(fault.New(fault.ConnectionFailed, "it has not answered yet", "replicatord retries by itself"))})
 	return r
 }
@@ -81,7 +80,20 @@ func (r *relay) isSteady() bool {
 	return !since.IsZero() && time.Since(since) >= steadyTime && time.Now().After(r.restUntil)
 }
 
+// unanswered returns the error of the last look, or else of a question to a generation that the relay still lists.
+func (r *relay) unanswered() error {
+	seen := r.latest.Load()
+	err := seen.err
+	for _, g := range seen.generations {
+		err = cmp.Or(err, r.failed[g.Endpoint.Generation])
+	}
+	return err
+}
+
 func (r *relay) beginRest() {
+	if time.Since(r.restUntil) > longestRest {
+		r.rest = 0
+	}
 	r.rest = min(max(2*r.rest, steadyTime), longestRest)
 	r.restUntil = time.Now().Add(r.rest)
 }
@@ -125,7 +137,7 @@ func (w *watch) look(ctx context.Context, first bool) {
 		if ctx.Err() == nil && (first || before.err == nil) {
 			w.log.Warn("a relay cannot be used", logfield.Fault(fault.From(now.err))...)
 		}
-	} else if len(now.generations) > 0 && now.staleness <= maxStaleness {
+	} else if len(now.generations) > 0 && now.staleness < source.RelayKeepsUp {
 		if now.keptUpSince = before.keptUpSince; now.keptUpSince.IsZero() {
 			now.keptUpSince = time.Now()
 		}

@@ -1,7 +1,6 @@
 package relayed
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -11,6 +10,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/support/clock"
 	"github.com/replicatord/replicatord/pkg/position"
 )
@@ -84,11 +85,16 @@ func (rs *relays) awaitNewLooks(ctx context.Context) {
 
 // generations yields those of some relays that answer, each relay's newest first. Unless server is "", they are that server's.
 func generations(ctx context.Context, among []*relay, server string) iter.Seq[*generation] {
+	return generationsOf(ctx, among, func(theirs string) bool { return server == "" || theirs == server })
+}
+
+// generationsOf is generations for any choice of servers. It does not open the others, which would forget their errors.
+func generationsOf(ctx context.Context, among []*relay, wanted func(server string) bool) iter.Seq[*generation] {
 	return func(yield func(*generation) bool) {
 		for _, r := range among {
 			listed := r.latest.Load().generations
 			for i, one := range slices.Backward(listed) {
-				if server != "" && one.Server != server {
+				if !wanted(one.Server) {
 					continue
 				}
 				g, err := r.open(ctx, one, i == len(listed)-1)
@@ -113,14 +119,29 @@ func first(candidates iter.Seq[*generation], fits func(*generation) bool) *gener
 	return nil
 }
 
-// withMoreAfter returns a generation of any server from which replay gets on from a position, or nil. It prefers the position's
+// anyWithMoreAfter returns a generation of any server from which replay gets on from a position, or nil. It prefers the position's
 // own server, since a move to another restarts the copies.
-func (rs *relays) withMoreAfter(ctx context.Context, p position.Position) *generation {
+func (rs *relays) anyWithMoreAfter(ctx context.Context, p position.Position) *generation {
 	leadsOn := func(g *generation) bool { return g.hasMoreAfter(p) && g.servesUnaided(ctx, p) }
 	if g := first(generations(ctx, rs.all, p.Server), leadsOn); g != nil {
 		return g
 	}
-	return first(generations(ctx, rs.all, ""), func(g *generation) bool { return g.head.Server != p.Server && leadsOn(g) })
+	return first(generationsOf(ctx, rs.all, func(server string) bool { return server != p.Server }), leadsOn)
+}
+
+// follow goes from a generation's end through the others, until the source keeps what comes next. It returns the position
+// that it has got to, and whether the source goes on from there.
+func (rs *relays) follow(ctx context.Context, g *generation, src session.Source) (end position.Position, joins bool, err error) {
+	for passed := map[server.Endpoint]bool{}; g != nil; {
+		end, passed[g.endpoint] = g.head, true
+		if joins, err = src.Keeps(ctx, end); joins || err != nil {
+			break
+		}
+		g = first(generations(ctx, rs.all, ""), func(next *generation) bool {
+			return !passed[next.endpoint] && next.hasMoreAfter(end) && next.serves(ctx, end)
+		})
+	}
+	return end, joins, err
 }
 
 // standIn returns the generation to read while the source does not answer, or nil. It may have nothing more as yet.
@@ -129,7 +150,7 @@ func (rs *relays) standIn(ctx context.Context, p position.Position) *generation 
 	if g := first(generations(ctx, rs.where((*relay).keepsUp), p.Server), waitsAt); g != nil {
 		return g
 	}
-	if g := rs.withMoreAfter(ctx, p); g != nil {
+	if g := rs.anyWithMoreAfter(ctx, p); g != nil {
 		return g
 	}
 	return first(generations(ctx, rs.all, p.Server), waitsAt)
@@ -142,7 +163,7 @@ func (rs *relays) where(holds func(*relay) bool) []*relay {
 // unanswered returns the error of a relay that has failed the last look or the last question, or nil if all have answered.
 func (rs *relays) unanswered() error {
 	for _, r := range rs.all {
-		if err := cmp.Or(r.latest.Load().err, r.lastErr); err != nil {
+		if err := r.unanswered(); err != nil {
 			return err
 		}
 	}

@@ -121,7 +121,7 @@ func (r *route) choose(ctx context.Context, p position.Position) (*generation, e
 	if g := s.find(ctx, s.all, leadsOn); g != nil {
 		return g, nil
 	}
-	if g := s.relays.withMoreAfter(ctx, p); g != nil && !keeps && !r.hasFailed(g) {
+	if g := s.anyWithMoreAfter(ctx, p); g != nil && !keeps && !r.hasFailed(g) {
 		return nil, fault.New(fault.ConnectionFailed, fmt.Sprintf("the source has purged its binlog after %s, which the relay %s has from another server", p, g.endpoint),
 			"replicatord connects again by itself")
 	}
@@ -130,6 +130,9 @@ func (r *route) choose(ctx context.Context, p position.Position) (*generation, e
 
 // explainNoPlace returns nil where the source can best say what it has purged.
 func (r *route) explainNoPlace(p position.Position) error {
+	if r.both.sourceErr != nil {
+		return r.both.sourceErr
+	}
 	if unanswered := r.both.unanswered(); unanswered != nil {
 		return errOnlyOnRelay(p, unanswered)
 	}

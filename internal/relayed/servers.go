@@ -44,9 +44,9 @@ type Servers struct {
 	Log    *zap.Logger
 	// Inspecting is set for a command that looks at the source, and so cannot do without it. It refuses no relay.
 	Inspecting bool
-
-	// started is set once a session has had the source. A wrong relay fails a start, but never stops a pipeline that runs.
-	started bool
+	// Running is set by the first session, and must be set for the settings of a reload. A wrong relay fails a start, but never
+	// stops a pipeline that runs.
+	Running bool
 }
 
 // OpenSource connects to the source. It returns a relay in its place if only that lets replay go on from a position.
@@ -67,7 +67,8 @@ func (s *Servers) open(ctx context.Context, relays *relays, from *position.Posit
 	if fault.IsTransient(err) && from != nil && !s.Inspecting {
 		relays.awaitAll(ctx)
 		if g := relays.standIn(ctx, *from); g != nil {
-			return s.newAlone(relays, g, *from, err), nil
+			s.Running = true
+			return s.newAlone(relays, g, *from, sourceDown, err), nil
 		}
 	}
 	if err != nil {
@@ -76,23 +77,23 @@ func (s *Servers) open(ctx context.Context, relays *relays, from *position.Posit
 	switch {
 	case purged:
 		relays.awaitAll(ctx)
-	case s.started:
+	case s.Running:
 		relays.awaitFor(ctx, laterGrace)
 	default:
 		relays.awaitFor(ctx, startGrace)
 	}
 	both := newWithSource(src, relays)
-	if !s.started && !s.Inspecting {
+	if !s.Running && !s.Inspecting {
 		if err := both.refuseWrongRelays(ctx, from); err != nil {
 			src.Close()
 			return nil, err
 		}
 	}
-	s.started = true
-	if purged && !s.Inspecting && both.withMoreAfter(ctx, *from) == nil {
-		if g := relays.withMoreAfter(ctx, *from); g != nil {
+	s.Running = true
+	if purged && !s.Inspecting && both.ownWithMoreAfter(ctx, *from) == nil {
+		if g := relays.anyWithMoreAfter(ctx, *from); g != nil {
 			src.Close()
-			return s.newAlone(relays, g, *from, nil), nil
+			return s.newAlone(relays, g, *from, sourcePurged, nil), nil
 		}
 	}
 	return both, nil

@@ -21,6 +21,8 @@ type withSource struct {
 	restarts restartWatch
 	// mode is the source's kind of position, once it has been asked for.
 	mode position.Mode
+	// sourceErr is a transient error of the source that has kept a generation from being compared with it.
+	sourceErr error
 }
 
 func newWithSource(src session.Source, relays *relays) *withSource {
@@ -42,8 +44,8 @@ func (s *withSource) find(ctx context.Context, among []*relay, fits func(*genera
 	return first(generations(ctx, among, s.Profile().Info.Identity), func(g *generation) bool { return s.isOwn(ctx, g) && fits(g) })
 }
 
-// withMoreAfter returns such a generation from which replay gets on from a position, or nil.
-func (s *withSource) withMoreAfter(ctx context.Context, p position.Position) *generation {
+// ownWithMoreAfter returns such a generation from which replay gets on from a position, or nil.
+func (s *withSource) ownWithMoreAfter(ctx context.Context, p position.Position) *generation {
 	return s.find(ctx, s.all, func(g *generation) bool { return g.hasMoreAfter(p) && g.serves(ctx, p) })
 }
 
@@ -89,14 +91,18 @@ func (s *withSource) Files(ctx context.Context) ([]source.File, error) {
 	return files, nil
 }
 
-// Headroom is the greatest of the source's and the relays'.
+// Headroom is the greatest of the source's and the relays'. A generation that ends in a gap gives none.
 func (s *withSource) Headroom(ctx context.Context, p position.Position) (*uint64, error) {
 	most, err := s.Source.Headroom(ctx, p)
 	if most == nil || err != nil {
 		return most, err
 	}
 	s.find(ctx, s.all, func(g *generation) bool {
-		if room, err := g.Headroom(ctx, p); room != nil && err == nil && *room > *most {
+		room, err := g.Headroom(ctx, p)
+		if room == nil || err != nil || *room <= *most {
+			return false
+		}
+		if _, joins, _ := s.follow(ctx, g, s.Source); joins {
 			most = room
 		}
 		return false

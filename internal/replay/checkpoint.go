@@ -24,11 +24,14 @@ type Checkpoint struct {
 	unstored int
 	// changed is set when there is something new to store, even if that is only a lag.
 	changed bool
+	// completeAt is a moment up to which the target has all commits, going by the stored lag and the last transaction alone.
+	completeAt time.Time
 }
 
 // Restore goes on from a stored state.
 func (c *Checkpoint) Restore(state *target.State) {
 	*c = Checkpoint{Position: state.Position, stored: state.Position, Time: state.Time, Lag: state.Lag + state.Age}
+	c.completeAt = time.Now().Add(-c.Lag)
 	c.Stuck = state.Error != nil && state.Error.Position == state.Position.String()
 }
 
@@ -47,6 +50,7 @@ func (c *Checkpoint) advance(end position.Position, transactions int, committed 
 	c.Position, c.FileKnown, c.Lag = end, true, 0
 	if transactions > 0 {
 		c.Time, c.Lag, c.Stuck = committed, age, false
+		c.completeAt = time.Now().Add(-age)
 	}
 	c.unstored += transactions
 }

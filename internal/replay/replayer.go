@@ -216,9 +216,19 @@ func (r *Replayer) advance(b *change.Batch) {
 	end := b.End
 	end.Provenance = r.provenanceAfter(end)
 	checkpoint.advance(end, r.unfinished, b.Time, r.Reader.Source.Age(b.Time))
-	checkpoint.Lag = max(checkpoint.Lag, r.Reader.stream.Hints().Staleness) // A relay's end need not be the source's.
+	checkpoint.Lag = max(checkpoint.Lag, r.staleness())
 	bisect.Transactions = max(0, bisect.Transactions-r.unfinished)
 	r.unfinished = 0
+}
+
+// staleness is for how long the source may have had commits beyond the end of what is read. A relay can tell that only of the
+// server which it follows. On a relay alone, nothing shows that this server is still the source, or still replicates from it.
+func (r *Replayer) staleness() time.Duration {
+	staleness := r.Reader.stream.Hints().Staleness
+	if r.Tables.OnRelayAlone() {
+		return max(staleness, time.Since(r.Transaction.Checkpoint.completeAt))
+	}
+	return staleness
 }
 
 // checkpoint commits, if that is due.

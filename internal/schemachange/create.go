@@ -148,7 +148,8 @@ func (f *Follower) planMapped(ctx context.Context, tables []*tableset.Table, def
 		t.InheritWithheld()
 	}
 	// No XA transaction that is prepared now can have rows of a table that did not exist.
-	if plans, err = f.Planner.Plan(ctx, mapped, nil); err != nil && !fault.IsTransient(err) {
+	// On a relay alone, a question that only the source can answer holds up this table, and not the others.
+	if plans, err = f.Planner.Plan(ctx, mapped, nil); err != nil && (!fault.IsTransient(err) || fault.Is(err, fault.SourceNeeded)) {
 		return nil, fault.From(err).Message, nil
 	}
 	for _, p := range plans {

@@ -97,7 +97,9 @@ var verbs = map[string]verb{
 	}),
 	// The instance ends its session in the middle of a call, and keeps the lease.
 	"reload": faultOf(0, func(_ *world, c *connection, _ []string) {
-		c.process.instance.Reconfigure(c.process.config, c.process.servers(), true)
+		servers := c.process.servers()
+		servers.Running = true
+		c.process.instance.Reconfigure(c.process.config, servers, true)
 	}),
 	"restart-target": faultOf(0, func(w *world, _ *connection, _ []string) { w.target.epoch++ }),
 	// Its arguments are the age of the backup in commits, and whether the target is restarted or keeps running.

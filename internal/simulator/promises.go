@@ -8,6 +8,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -117,7 +118,7 @@ func (w *world) checkFresh(u target.Update, heard *heartbeat) {
 	if heard == nil || u.Position == nil || u.Lag > 0 || key(*u.Position) != key(heard.end) {
 		return
 	}
-	if n, err := w.source.locate(heard.end); err == nil && n < len(w.source.log) && heard.at.Sub(w.source.log[n].loggedAt) > time.Second {
+	if n, err := w.source.locate(heard.end); err == nil && n < len(w.source.log) && heard.at.Sub(w.source.log[n].loggedAt) > source.RelayKeepsUp {
 		w.violate("green means fresh", "the lag is 0 without transaction %d, which is %s old", n+1, time.Since(w.source.log[n].loggedAt))
 	}
 }

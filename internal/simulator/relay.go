@@ -37,7 +37,10 @@ type relayServer struct {
 func (r *relayServer) newest() *sourceServer { return r.generations[len(r.generations)-1] }
 
 func (r *relayServer) staleness() time.Duration {
-	return time.Since(r.followedAt).Truncate(100 * time.Millisecond)
+	if staleness := time.Since(r.followedAt); staleness >= source.RelayKeepsUp {
+		return staleness
+	}
+	return 0
 }
 
 // follow takes what the source has logged since the last call to any server.
@@ -94,7 +97,7 @@ func (w *world) relaysBridgePurge() bool {
 }
 
 // servers returns what a new configuration of the process sees of the servers.
-func (p *process) servers() session.Servers {
+func (p *process) servers() *relayed.Servers {
 	return &relayed.Servers{Servers: p, Dialer: p, Config: p.config, Log: p.logger()}
 }
 

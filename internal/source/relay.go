@@ -42,6 +42,10 @@ func (s *Source) Generations(ctx context.Context) (generations []Generation, err
 	return generations, err
 }
 
+// RelayKeepsUp is the staleness below which a relay keeps up, and reports none. It allows for the pause between two heartbeats,
+// and for commit times in whole seconds.
+const RelayKeepsUp = 2 * time.Second
+
 // Staleness tells for how long a relay may have been missing its source's commits. It is 0 while the relay keeps up.
 func (s *Source) Staleness(ctx context.Context) (time.Duration, error) {
 	microseconds, err := server.Value[int64](ctx, s.Conn.Conn, "SELECT @@global.replicatord_relay_staleness")

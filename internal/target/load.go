@@ -70,7 +70,7 @@ func (s *Store) askInstances(script *server.Script, state *State) {
 
 func (state *State) readInstances(records []server.Record) error {
 	for _, r := range records {
-		instance, note := Instance{Name: r["name"]}, instanceNote{}
+		instance, note := Instance{Name: r["name"]}, instanceCondition{}
 		if err := cmp.Or(decode(r["error"], &note), decode(r["headroom"], &instance.Headroom)); err != nil {
 			return err
 		}

@@ -179,12 +179,8 @@ func (m *Member) replace(s *Store, gone []server.Record) error {
 	if len(gone) > 0 {
 		script.Exec("DELETE FROM " + s.table(instancesTable) + s.mine() + " AND id IN (" + server.List(gone, func(r server.Record) string { return server.String(r["id"]) }) + ")")
 	}
-	note := encode(m.note.Error)
-	if m.note.Error == nil && m.reading != (Reading{}) {
-		note = encode(&instanceNote{Reading: m.reading})
-	}
 	script.Exec(fmt.Sprintf("REPLACE INTO %s VALUES (%s, %s, %s)", s.table(instancesTable),
-		server.List([]string{s.Pipeline, m.id, m.note.Name}, server.String), note, headroom))
+		server.List([]string{s.Pipeline, m.id, m.note.Name}, server.String), encode(conditionOf(m.note.Error, m.reading)), headroom))
 	return unlessLocked(script.Run(m.ctx))
 }
 

@@ -37,10 +37,21 @@ const (
 	FromRelay  Supplier = "relay"
 )
 
-// instanceNote is what the column error holds of an instance: the fields of its error, or what it reads.
-type instanceNote struct {
+// instanceCondition is what the instances table has in its column `error`. That holds the fields of an error, or else the key
+// "reading" for a sound instance with relays, or NULL. The two share a column because the upgrade from state format 1 alters no table.
+type instanceCondition struct {
 	*fault.Error
 	Reading Reading `json:"reading,omitzero"`
+}
+
+func conditionOf(err *fault.Error, reading Reading) *instanceCondition {
+	switch {
+	case err != nil:
+		return &instanceCondition{Error: err}
+	case reading != Reading{}:
+		return &instanceCondition{Reading: reading}
+	}
+	return nil
 }
 
 // State is all that the target holds about a pipeline.
