@@ -114,6 +114,8 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/simulator$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/admin$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/reload$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/relay$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/relay/, desc: *layers}
         connections:
           files:
             - "**/internal/{filter,transform,translate,withheld,tablestate,schedule,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,session,relayed,startup,pipeline}/**"
@@ -131,7 +133,9 @@ linters:
             - {pkg: github.com/go-mysql-org/go-mysql/replication, desc: its reader and decoder lose data}
         fakes:
           files: ["!$test"]
-          deny: [{pkg: github.com/replicatord/replicatord/internal/support/mysqltest, desc: it is for tests}]
+          deny:
+            - {pkg: github.com/replicatord/replicatord/internal/support/mysqltest, desc: it is for tests}
+            - {pkg: github.com/replicatord/replicatord/internal/relay/storetest, desc: it is for tests}
         examples:
           files: ["**/examples/*/*.go"]
           deny: [{pkg: github.com/replicatord/replicatord/internal, desc: an embedder cannot import it}]
