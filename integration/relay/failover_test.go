@@ -79,6 +79,25 @@ func TestFailover(t *testing.T) {
 	}
 }
 
+func TestARestartOfThePrimaryIsNoFailover(t *testing.T) {
+	t.Parallel()
+	f := onMariaDB(t)
+	standby, url := withStandby(f)
+	r := harness.NewRelay(f)
+	r.SourceURL = strings.TrimSuffix(url, "?timeout=2s")
+	writeFiles(f, 1)
+	r.Start().Reach(f.Source)
+	converges(f, f.Source, standby)
+	harness.Must(t, f.Source.Crash(t.Context()))
+	f.Await(r.Process, "is only a replica")
+	harness.Must(t, f.Source.Revive(t.Context()))
+	writeFiles(f, 1)
+	r.Reach(f.Source)
+	if generations := f.Lines(asServer(r), "SHOW RELAY GENERATIONS"); len(generations) != 1 {
+		t.Fatal(generations)
+	}
+}
+
 // The old primary stays up, and so its connections do.
 func TestSwitchover(t *testing.T) {
 	t.Parallel()

@@ -83,8 +83,8 @@ func TestDamagedFilesAreFetchedAgain(t *testing.T) {
 	f.PurgeBinlog()
 	damage(t, filepath.Join(generation(r, 1), closed), 100_000)
 	refused(f, r, closed)
-	f.Await(r.Process, "the source no longer has a damaged file")
-	if output := refused(f, r, closed, "the source no longer has it"); strings.Contains(output, "Write_rows") {
+	f.Await(r.Process, "no source that answers has a damaged file")
+	if output := refused(f, r, closed, "no source that answers has it"); strings.Contains(output, "Write_rows") {
 		t.Fatal("the damaged event was sent")
 	}
 }
@@ -168,4 +168,7 @@ func TestChangesOfMySQLWhileItRuns(t *testing.T) {
 	if after := files(f, asServer(early)); !slices.Equal(before, after) {
 		t.Fatalf("the relay has kept %v", after)
 	}
+	f.Write("SET GLOBAL binlog_encryption=OFF")
+	f.Stop(early.Process)
+	f.Await(early.Launch().Process, "binlog_encrypted")
 }

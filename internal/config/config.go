@@ -163,7 +163,7 @@ func (s *settings) config(in Input) Config {
 	}
 	c.FromFile, c.ListsTables = in.File != "", s.has("tables")
 	c.LogLevel, _ = zapcore.ParseLevel(s.choice("log_level", "info", "debug", "warn", "error")) // choice reports a wrong one
-	c.Listen, c.WebConfigFile = s.address("listen"), s.text("web_config_file")
+	c.Listen, c.WebConfigFile = s.address("listen", "9469"), s.text("web_config_file")
 	if url, given := s.one("target.url"); given || !in.TargetOptional {
 		targets := s.endpoints("target", c.LeaseTimeout)
 		c.Target = targets[0]

@@ -66,8 +66,8 @@ func LoadRelay(in Input) (Relay, error) {
 		Sources: s.endpoints("source", server.DefaultPatience), Start: s.start(), Directory: s.text("dir"),
 		Retention: s.days("retention", 7*day, time.Second, 10*year), MaxSize: uint64(s.size("max_size", 0, 1<<20, 1<<60)),
 		AcceptsPlainFiles: s.flag("accept_plain_files", false),
-		Serve:             cmp.Or(s.address("serve"), "127.0.0.1:3307"), Certificate: s.text("serve_cert"), Key: s.text("serve_key"), AccountsFile: s.text("accounts"),
-		Listen: s.address("listen"), WebConfigFile: s.text("web_config_file"),
+		Serve:             cmp.Or(s.address("serve", "3307"), "127.0.0.1:3307"), Certificate: s.text("serve_cert"), Key: s.text("serve_key"), AccountsFile: s.text("accounts"),
+		Listen: s.address("listen", "9470"), WebConfigFile: s.text("web_config_file"),
 	}
 	r.LogLevel, _ = zapcore.ParseLevel(s.choice("log_level", "info", "debug", "warn", "error")) // choice reports a wrong one
 	withoutTLS := s.flag("serve_without_tls", false)

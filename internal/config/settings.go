@@ -135,11 +135,11 @@ func (s *settings) text(key string) string {
 	return strings.TrimSpace(v.text)
 }
 
-func (s *settings) address(key string) string {
+func (s *settings) address(key, usualPort string) string {
 	_, port, _ := net.SplitHostPort(s.text(key))
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil && s.text(key) != "" {
 		v, _ := s.one(key)
-		s.invalid(v, key, "write it as 127.0.0.1:9469, or :9469 for every interface")
+		s.invalid(v, key, fmt.Sprintf("write it as 127.0.0.1:%s, or :%[1]s for every interface", usualPort))
 	}
 	return s.text(key)
 }

@@ -2,7 +2,7 @@
 //
 //	source ─▶ intake ─▶ store ─▶ serve ─▶ pipelines, native replicas, mysqlbinlog, other relays
 //
-// The intake and the readers share nothing but the store's immutable views, so neither can hold up the other. This package
+// Readers work from the store's immutable views, and hold no lock while they use the disk or the network. This package
 // connects the three, and does the work that goes by the clock. A pipeline's side of it is package relayed.
 package relay
 
@@ -52,7 +52,7 @@ func Open(c config.Relay, log *zap.Logger, hook testhook.Hook) (_ *Relay, err er
 	if _, err := admitted.listed(); err != nil {
 		return nil, err
 	}
-	secure, err := tlsConfig(c)
+	secure, err := tlsConfig(c, log)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (r *Relay) Close() {
 func (r *Relay) Run(ctx context.Context) error {
 	fields := []zap.Field{zap.Stringer("address", r.listener.Addr())}
 	if g := r.Store.View().Current(); g != nil {
-		fields = append(fields, zap.Stringer("position", g.Head()))
+		fields = append(fields, zap.Stringer("position", g.End()))
 	}
 	r.log.Info("serving", fields...)
 
@@ -134,14 +134,15 @@ func (r *Relay) keepUp(ctx context.Context) {
 func (r *Relay) warn(before map[string]Risk, now time.Time) map[string]Risk {
 	risks := map[string]Risk{}
 	for _, reader := range r.Readers(now) {
-		if risks[reader.Name] = reader.Risk; reader.Risk <= before[reader.Name] {
+		risks[reader.Name] = reader.Risk
+		if reader.Risk <= before[reader.Name] {
 			continue
 		}
 		fields := []zap.Field{zap.String("reader", reader.Name), zap.String("file", reader.File)}
 		if reader.Risk == Purged {
 			r.log.Error("the relay no longer has a reader's position", fields...)
 		} else {
-			r.log.Warn("the relay will soon have to purge what a reader needs", append(fields, zap.Duration("time_left", reader.TimeLeft.Round(time.Second)), zap.Uint64("bytes_left", reader.BytesLeft))...)
+			r.log.Warn("the relay will soon have to purge what a reader needs, or to pause for lack of disk", append(fields, zap.Duration("time_left", reader.TimeLeft.Round(time.Second)), zap.Uint64("bytes_left", reader.BytesLeft))...)
 		}
 	}
 	return risks

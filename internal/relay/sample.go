@@ -63,7 +63,7 @@ func (r *Relay) addFiles(s *report.RelaySample) {
 	for _, g := range v.Held() {
 		s.Generations = append(s.Generations, report.RelayGeneration{
 			Number: g.Number, Server: g.Server, Version: g.Facts.Variables["version"], Files: g.Len(), FirstFile: g.At(0).Name, LastFile: g.Last().Name,
-			Begins: time.Unix(int64(g.At(0).Created), 0), End: g.Head().String(),
+			Begins: time.Unix(int64(g.At(0).Created), 0), End: g.End().String(),
 		})
 	}
 	damage := r.Store.Damage()

@@ -8,14 +8,17 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
 )
 
 // tlsConfig reads the certificate's files for each connection, so that a renewed one needs no restart.
-func tlsConfig(c config.Relay) (func(version string) *tls.Config, error) {
+func tlsConfig(c config.Relay, log *zap.Logger) (func(version string) *tls.Config, error) {
 	offered := &tls.Config{MinVersion: tls.VersionTLS12}
 	if c.Certificate == "" {
 		own, err := selfSigned()
@@ -27,14 +30,20 @@ func tlsConfig(c config.Relay) (func(version string) *tls.Config, error) {
 			return offered
 		}, err
 	}
-	load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(c.Certificate, c.Key)
-		return &pair, err
-	}
-	if _, err := load(nil); err != nil {
+	first, err := tls.LoadX509KeyPair(c.Certificate, c.Key)
+	if err != nil {
 		return nil, fault.New(fault.ConfigInvalid, "--serve-cert and --serve-key: "+err.Error(), "give a certificate and its key, as PEM files that the relay's user may read")
 	}
-	offered.GetCertificate = load
+	var last atomic.Pointer[tls.Certificate]
+	last.Store(&first)
+	offered.GetCertificate = func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if pair, err := tls.LoadX509KeyPair(c.Certificate, c.Key); err == nil {
+			last.Store(&pair)
+		} else { // A renewal may have written only one of the two so far.
+			log.Warn("--serve-cert and --serve-key cannot be read, so the last good ones stay in use", zap.Error(err))
+		}
+		return last.Load(), nil
+	}
 	return func(string) *tls.Config { return offered }, nil
 }
 

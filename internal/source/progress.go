@@ -33,6 +33,9 @@ func (s *Source) Progress(ctx context.Context) (p Progress, err error) {
 	return p, fault.At("source", err)
 }
 
+// Primary reports whether the server takes writes, and replicates from none.
+func (p Progress) Primary() bool { return p.primary }
+
 // Head is the end of the server's binlog.
 func (p Progress) Head() position.Position { return p.history.head }
 

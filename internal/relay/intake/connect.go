@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/relay/store"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/position"
 )
@@ -17,7 +17,7 @@ import (
 func (in *Intake) connect(ctx context.Context) (*session, error) {
 	var reached *position.Position
 	if g := in.Store.View().Current(); g != nil {
-		reached = new(furthest(g))
+		reached = new(g.Furthest())
 	}
 	src, err := source.Choose(ctx, in.Hosts, reached)
 	if err == nil && src.Info.Relay {
@@ -34,15 +34,6 @@ func (in *Intake) connect(ctx context.Context) (*session, error) {
 	return s, nil
 }
 
-// furthest returns the position that a source must have reached. A generation that has only just begun may end before the last one did.
-func furthest(g *store.Generation) position.Position {
-	head := g.Head()
-	if g.Succeeds.Mode == head.Mode && head.Mode != position.File && !head.Covers(g.Succeeds) {
-		return g.Succeeds
-	}
-	return head
-}
-
 var pipelineTerms = strings.NewReplacer("the pipeline", "the relay", "the target", "the relay")
 
 // withOwnRemedy replaces the remedies that are meant for a pipeline.
@@ -51,7 +42,8 @@ func withOwnRemedy(err error) error {
 	switch f.Code {
 	case fault.SourceChanged:
 		f.Message = pipelineTerms.Replace(f.Message)
-		f.Remedy = "point the relay at its own source; after a reset, a lossy failover or one without GTIDs, give it an empty --dir"
+		f.Remedy = "point the relay at its own source, or at a replica that has all of it in its binlog, which takes log_slave_updates; " +
+			"after a reset, a lossy failover or one without GTIDs, give it an empty --dir"
 	case fault.BinlogUnavailable:
 		f.Remedy = "the relay asks again by itself; if this lasts, read the source's error log, and if the source cannot send a transaction " +
 			"under its gtid_mode, set that to ON_PERMISSIVE or OFF_PERMISSIVE until the relay has caught up"
@@ -134,7 +126,24 @@ func (s *session) check(ctx context.Context, reached *position.Position) (err er
 	if err := s.describe(ctx); err != nil || reached == nil {
 		return err
 	}
-	return s.source.Continues(ctx, *reached)
+	if err := s.source.Continues(ctx, *reached); err != nil {
+		return err
+	}
+	return s.checkWorthMoving(ctx)
+}
+
+// checkWorthMoving gives a server that restarts time to come back, before the relay moves to its replica. A move ends the generation,
+// and so stops every reader that goes by file and offset. The replica keeps its binlog meanwhile.
+func (s *session) checkWorthMoving(ctx context.Context) error {
+	const timeouts = 6
+	if s.source.Info.Relay || s.origin.Server == s.Store.View().Current().Server || time.Since(s.lostAt) > timeouts*s.source.Endpoint.Patience() {
+		return nil
+	}
+	progress, err := s.source.Progress(ctx)
+	if err != nil || progress.Primary() {
+		return err
+	}
+	return fault.New(fault.ServerBusy, "the relay's server does not answer, and "+s.source.Endpoint.String()+" is only a replica", "the relay moves there by itself if this lasts")
 }
 
 // checkEncryption fails if a source that has these facts would have its binlog kept in the clear, unasked.
@@ -142,6 +151,10 @@ func (in *Intake) checkEncryption(facts source.Facts) error {
 	if in.AcceptsEncrypted || !facts.EncryptsBinlog() {
 		return nil
 	}
-	return fault.New(fault.BinlogEncrypted, fmt.Sprintf("the source at %s encrypts its binlog, and sends it decrypted, so the relay's files would be plain", in.Hosts[0]),
+	return in.errEncrypted()
+}
+
+func (in *Intake) errEncrypted() error {
+	return fault.New(fault.BinlogEncrypted, fmt.Sprintf("the source at %s has an encrypted binlog, and sends it decrypted, so the relay's files would be plain", in.Hosts[0]),
 		"put --dir on an encrypted volume, or accept plain files; then pass --accept-plain-files")
 }

@@ -4,11 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/encoding/gtid"
 	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/relay/store"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/binlog"
@@ -42,11 +43,11 @@ func (s *session) locate(ctx context.Context) (file string, _ beginning, err err
 		if hasFile(files, g.Open.Name) {
 			return g.Open.Name, sameFile, nil
 		}
-		if source.NamedAlike(oldest.File, g.Open.Name) && !oldest.Passed(g.Head()) { // The numbers have begun again.
-			return "", 0, binlog.Replaced(g.Head())
+		if source.NamedAlike(oldest.File, g.Open.Name) && !oldest.Passed(g.End()) { // The numbers have begun again.
+			return "", 0, binlog.Replaced(g.End())
 		}
 	}
-	if reached := furthest(g); reached.Mode != position.File && reached.Mode == s.source.Mode() {
+	if reached := g.Furthest(); reached.Mode != position.File && reached.Mode == s.source.Mode() {
 		if file, err = s.fileWith(ctx, reached); !fault.Is(err, fault.BinlogUnavailable) {
 			return file, laterFile, err
 		}
@@ -137,12 +138,13 @@ func (s *session) oldestSendable(ctx context.Context, files []source.File) (stri
 }
 
 // completeOrigin notes, for a new generation, what the server has executed beyond its files.
-func (s *session) completeOrigin(ctx context.Context, file string, last *store.Generation) (err error) {
-	if last != nil {
-		s.origin.Succeeds = furthest(last)
-	}
+func (s *session) completeOrigin(ctx context.Context, file string) error {
 	if s.source.Info.MariaDB {
-		s.origin.Unlogged, err = server.Value[string](ctx, s.source.Conn.Conn, "SELECT @@global.gtid_slave_pos")
+		both, err := server.Value[string](ctx, s.source.Conn.Conn, "SELECT CONCAT(@@global.gtid_slave_pos, '/', @@global.gtid_binlog_state)")
+		appliedText, loggedText, _ := strings.Cut(both, "/")
+		applied, _ := gtid.ParseList(appliedText)
+		logged, _ := gtid.ParseList(loggedText)
+		s.origin.Applied = slices.DeleteFunc(applied, logged.Reaches).String()
 		return fault.At("source", err)
 	}
 	start, err := s.source.FileStart(ctx, file)

@@ -53,6 +53,8 @@ type Intake struct {
 	status Status
 	// heardAll is the last moment, by our clock, at which the source is known to have had nothing more than the store.
 	heardAll time.Time
+	// lostAt is when it last stopped reading, or began to run. Only Run's goroutine uses it.
+	lostAt time.Time
 	// interrupt ends the present attempt.
 	interrupt context.CancelCauseFunc
 	// refetching is held while a damaged file is fetched.
@@ -114,11 +116,12 @@ func (in *Intake) Staleness() time.Duration {
 // Run follows the source until ctx ends, which is no error. It fails only while the store is empty, and so has nothing to serve.
 func (in *Intake) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
-	var mending sync.WaitGroup
-	defer mending.Wait()
+	var refetching sync.WaitGroup
+	defer refetching.Wait()
 	defer stop()
-	mending.Go(func() { in.mend(ctx) })
+	refetching.Go(func() { in.refetchDamaged(ctx) })
 
+	in.lostAt = time.Now()
 	retry := backoff.NewExponentialBackOff()
 	retry.InitialInterval, retry.MaxInterval = firstRetry, longestRetry
 	for {
@@ -147,6 +150,9 @@ func (in *Intake) Run(ctx context.Context) error {
 func (in *Intake) report(f *fault.Error) (wasReading bool) {
 	var last *fault.Error
 	in.update(func(s *Status) { wasReading, last, *s = s.Host != "", s.Error, Status{Error: f} })
+	if wasReading {
+		in.lostAt = time.Now()
+	}
 	switch {
 	case last != nil && last.Code == f.Code && last.Message == f.Message:
 	case f.Code.Transient():
@@ -163,7 +169,7 @@ func (in *Intake) attempt(ctx context.Context) error {
 	in.mu.Lock()
 	in.interrupt = fail
 	in.mu.Unlock()
-	if err := in.mendOpenFile(ctx); err != nil {
+	if err := in.refetchOpenFile(ctx); err != nil {
 		return err
 	}
 	s, err := in.connect(ctx)

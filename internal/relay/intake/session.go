@@ -24,6 +24,8 @@ type session struct {
 	asking sync.Mutex
 	source *source.Source
 	origin store.Origin
+	// plain holds the names of the files that are known not to be encrypted.
+	plain map[string]bool
 }
 
 // run returns only with an error.
@@ -34,15 +36,25 @@ func (s *session) run(ctx context.Context, fail context.CancelCauseFunc) (err er
 	}
 	v := s.Store.View()
 	r := &receiver{session: s, why: why, from: source.StartOf(s.origin.Server, file)}
-	if g := v.Current(); why != sameFile {
-		err = s.completeOrigin(ctx, file, g)
-	} else if s.origin.Unlogged, s.origin.Succeeds = g.Unlogged, g.Succeeds; g.Open.Size > 0 {
+	g := v.Current()
+	if g != nil {
+		r.reached = g.Furthest()
+	}
+	if last := s.Status().Error; g != nil && last != nil && !last.Code.Transient() {
+		r.blockedAt = v
+	}
+	if why == sameFile {
+		s.origin.Unlogged, s.origin.Applied = g.Unlogged, g.Applied
+	} else if err := s.completeOrigin(ctx, file); err != nil {
+		return err
+	}
+	if why == laterFile {
+		r.seam = newSeam(r.reached, s.origin)
+	}
+	if why == sameFile && g.Open.Size > 0 {
 		r.from.Offset, r.from.Fingerprint = g.Open.Size, position.Fingerprint{Created: g.Open.Created, Start: v.LastEvent}
 		r.kept = s.Store.Read(g, *g.Open)
 		defer r.kept.Close()
-	}
-	if err != nil {
-		return err
 	}
 	events, err := binlog.OpenEvents(ctx, s.source.Endpoint, r.from)
 	if err != nil {
@@ -77,18 +89,31 @@ type receiver struct {
 	why beginning
 	// from is where the store ends, or the start of a file that is new to it.
 	from position.Position
+	// reached is how far the store had come before, on any server.
+	reached position.Position
+	seam    seam
+	// blockedAt is the View with which the last attempt has met an error that needs a person, or nil.
+	blockedAt *store.View
 	// onEstablished is called once, when the store's current generation is known to be this server's.
 	onEstablished func()
 
 	// appender is nil while the source repeats what the store has. Kept reads along meanwhile.
-	appender *store.Appender
-	kept     *store.Reader
-	// announced is set once the stream has named its first file, and described once a format description has followed a file's name.
-	announced, described bool
-	checksumming         logevent.Checksumming
+	appender     *store.Appender
+	kept         *store.EventReader
+	due          due
+	checksumming logevent.Checksumming
 	// staleness is that of a source which is a relay itself.
 	staleness time.Duration
 }
+
+// due is what a stream must send next.
+type due uint8
+
+const (
+	firstFileName due = iota
+	formatDescription
+	anyEvent
+)
 
 func errOutOfOrder() error {
 	return fault.New(fault.BinlogUnreadable, "the source's stream of events is malformed", "check that the address is a MySQL or MariaDB server")
@@ -110,7 +135,9 @@ func (r *receiver) receive(ctx context.Context, raw []byte) error {
 		return r.receiveArtificial(ctx, e)
 	case e.Kind == logevent.StartEncryption && e.End == 0: // MariaDB repeats it for a reader that starts inside the file.
 		return nil
-	case !r.described:
+	case e.Kind == logevent.StartEncryption && !r.AcceptsEncrypted:
+		return r.errEncrypted()
+	case r.due != anyEvent:
 		return errOutOfOrder()
 	}
 	return r.keep(raw)
@@ -118,10 +145,10 @@ func (r *receiver) receive(ctx context.Context, raw []byte) error {
 
 func (r *receiver) receiveFormat(e logevent.Event, raw []byte) error {
 	var ok bool
-	if r.checksumming, ok = e.Checksumming(); !ok || !r.announced || r.described {
+	if r.checksumming, ok = e.Checksumming(); !ok || r.due != formatDescription {
 		return errOutOfOrder()
 	}
-	r.described = true
+	r.due = anyEvent
 	if r.appender != nil || r.kept.Offset() == logevent.FileStart {
 		return r.keep(raw)
 	}
@@ -145,6 +172,11 @@ func (r *receiver) receiveArtificial(ctx context.Context, e logevent.Event) erro
 		if err := r.appender.Commit(); err != nil {
 			return err
 		}
+		r.blockedAt = nil
+		r.establishOnce()
+		if r.staleness == 0 && r.appender.HasFile() {
+			r.Store.NoteCaughtUp()
+		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.heardAll, r.status.Behind = heard, new(uint64(0))
@@ -154,8 +186,8 @@ func (r *receiver) receiveArtificial(ctx context.Context, e logevent.Event) erro
 
 func (r *receiver) receiveFileName(ctx context.Context, e logevent.Event) (err error) {
 	file, offset, ok := e.Rotation()
-	first := !r.announced
-	r.announced, r.described = true, false
+	first := r.due == firstFileName
+	r.due = formatDescription
 	switch {
 	case !ok || first && file != r.from.File:
 		return errOutOfOrder()
@@ -170,8 +202,9 @@ func (r *receiver) receiveFileName(ctx context.Context, e logevent.Event) (err e
 		r.appender = r.Store.BeginGeneration(r.origin)
 	case r.appender == nil:
 		err = binlog.Replaced(r.from)
-	default:
-		err = r.checkStillPlain(ctx)
+	}
+	if err == nil {
+		err = r.checkPlain(ctx, file)
 	}
 	if err != nil {
 		return err
@@ -183,13 +216,16 @@ func (r *receiver) receiveFileName(ctx context.Context, e logevent.Event) (err e
 // keep appends an event of a file, or compares it with the store's if that has it already.
 func (r *receiver) keep(raw []byte) (err error) {
 	if r.appender != nil {
+		if r.seam.revealsGap(r.checksumming, raw) {
+			r.noteGap()
+		}
 		err = r.appender.Append(raw)
 		r.Hook.At("relay-event")
 	} else {
 		err = r.compare(raw)
 	}
-	if r.onEstablished != nil && err == nil && r.appender != nil && r.appender.HasFile() {
-		r.establish()
+	if err == nil {
+		r.establishOnce()
 	}
 	return err
 }
@@ -208,14 +244,26 @@ func (r *receiver) compare(raw []byte) error {
 	return err
 }
 
-func (r *receiver) establish() {
+func (r *receiver) noteGap() {
+	r.Gaps.Add(1)
+	r.LastGap.Store(new(time.Now()))
+	r.Log.Error("the source no longer has binlog that the relay lacks; the relay goes on after that gap, and leads no reader across it",
+		zap.Stringer("host", r.source.Endpoint), zap.Stringer("from", r.from), zap.Stringer("gap_after", r.reached))
+}
+
+// establishOnce reports that the relay follows, once its store ends in this server's file. After an error such as a full disk it
+// waits for the store to grow, since the next transaction is likely to meet that error again.
+func (r *receiver) establishOnce() {
+	if r.onEstablished == nil || r.appender == nil || !r.appender.HasFile() {
+		return
+	}
+	if r.blockedAt != nil && *r.blockedAt.Current().Open == *r.Store.View().Current().Open {
+		return
+	}
 	fields := []zap.Field{zap.Stringer("source", r.source.Info), zap.Stringer("host", r.source.Endpoint), zap.Stringer("from", r.from)}
-	switch last := r.origin.Succeeds; {
+	switch last := r.reached; {
 	case r.why == afterGap:
-		r.Gaps.Add(1)
-		r.LastGap.Store(new(time.Now()))
-		r.Log.Error("the source has purged binlog that the relay lacks; the relay goes on after that gap, and leads no reader across it",
-			append(fields, zap.Stringer("gap_after", last))...)
+		r.noteGap()
 	case r.why == laterFile && last.Server != r.origin.Server:
 		r.Failovers.Add(1)
 		r.Log.Info("following another server", fields...)

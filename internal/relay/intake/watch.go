@@ -34,7 +34,7 @@ func (s *session) look(ctx context.Context) (source.Progress, error) {
 	s.asking.Lock()
 	defer s.asking.Unlock()
 	g := s.Store.View().Current()
-	head := g.Head()
+	head := g.End()
 	if err := cmp.Or(s.source.CheckModeUnchanged(ctx), s.describe(ctx)); err != nil {
 		return source.Progress{}, err
 	}
@@ -57,7 +57,7 @@ func (s *session) look(ctx context.Context) (source.Progress, error) {
 			return source.Progress{}, err
 		}
 	}
-	behind, err := s.source.Behind(ctx, s.Store.View().Current().Head())
+	behind, err := s.source.Behind(ctx, s.Store.View().Current().End())
 	if err != nil {
 		return source.Progress{}, err
 	}
@@ -77,16 +77,20 @@ func (s *session) describe(ctx context.Context) (err error) {
 	return s.checkEncryption(s.origin.Facts)
 }
 
-// checkStillPlain comes before each file, since MySQL can begin to encrypt while it runs, and does so with a new file.
-func (s *session) checkStillPlain(ctx context.Context) error {
-	if s.AcceptsEncrypted {
+// checkPlain comes before each file. MySQL can begin and cease to encrypt while it runs, and its events do not show that.
+func (s *session) checkPlain(ctx context.Context, file string) error {
+	if s.AcceptsEncrypted || s.plain[file] || !s.source.Info.MySQL(80014) {
 		return nil
 	}
 	s.asking.Lock()
 	defer s.asking.Unlock()
-	variables, err := server.Variables(ctx, s.source.Conn.Conn, "binlog_encryption")
-	if err != nil {
-		return fault.At("source", err)
+	files, err := server.Records(ctx, s.source.Conn.Conn, "SHOW BINARY LOGS")
+	s.plain = map[string]bool{}
+	for _, f := range files {
+		s.plain[f["Log_name"]] = f["Encrypted"] != "Yes"
 	}
-	return s.checkEncryption(source.Facts{Variables: variables})
+	if plain, listed := s.plain[file]; listed && !plain {
+		return s.errEncrypted()
+	}
+	return fault.At("source", err)
 }

@@ -26,12 +26,12 @@ func (q *statement) globals(wanted func(name string) bool) (map[string]string, e
 	}
 	maps.Copy(globals, g.Facts.Variables)
 	if executed := g.PositionOf(g.GTIDs); g.MariaDB() {
-		maps.Copy(globals, map[string]string{"gtid_binlog_pos": executed, "gtid_current_pos": executed, "gtid_binlog_state": g.GTIDs, "gtid_slave_pos": g.Unlogged})
+		maps.Copy(globals, map[string]string{"gtid_binlog_pos": executed, "gtid_current_pos": executed, "gtid_binlog_state": g.GTIDs, "gtid_slave_pos": g.Applied})
 	} else {
 		maps.Copy(globals, map[string]string{"gtid_executed": executed, "gtid_owned": ""})
 	}
 	if oldest := q.scope.generations[0]; !g.MariaDB() && wanted(purgedVariable) {
-		head, err := s.Store.Head(oldest, oldest.At(0))
+		head, err := s.Store.FileHeader(oldest, oldest.At(0))
 		if err != nil {
 			return nil, err
 		}

@@ -76,7 +76,8 @@ func (g *guard) receive() error {
 func (g *guard) readPacket() ([]byte, error) {
 	packet := make([]byte, packetHeaderSize)
 	n, err := io.ReadFull(g.Conn, packet)
-	if g.heard = g.heard || n > 0; err != nil {
+	g.heard = g.heard || n > 0
+	if err != nil {
 		return nil, err
 	}
 	size := payloadSize(packet)
@@ -108,7 +109,8 @@ func (g *guard) send(payload []byte) error {
 // and MariaDB's may lack the other. Only MySQL's, from 8.0.23, announces query attributes.
 func (g *guard) challenge() []byte {
 	const saltSize = 20
-	if g.method = gomysql.AUTH_NATIVE_PASSWORD; g.capabilities&gomysql.CLIENT_QUERY_ATTRIBUTES != 0 {
+	g.method = gomysql.AUTH_NATIVE_PASSWORD
+	if g.capabilities&gomysql.CLIENT_QUERY_ATTRIBUTES != 0 {
 		g.method = gomysql.AUTH_CACHING_SHA2_PASSWORD
 	}
 	g.salt = []byte(rand.Text()[:saltSize])

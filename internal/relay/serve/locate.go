@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sort"
@@ -14,8 +15,9 @@ import (
 // gtidFilter knows which transactions a client has. It counts those that it lets through, since the first files of a
 // generation may repeat the last of the one before.
 type gtidFilter interface {
-	// check fails if the client's GTIDs do not fit a generation, whichever of its files it would begin with.
-	check(g *store.Generation) error
+	// check fails if the client's GTIDs do not fit a generation, whichever of its files it would begin with. Earlier lists the generations
+	// that the relay has from before it.
+	check(g *store.Generation, earlier []*store.Generation) error
 	// covers reports whether the client has all that came before a file, given the GTIDs at the file's start.
 	covers(g *store.Generation, before string) bool
 	// start begins a stream at such a file. It reports whether the client may have some of that file too.
@@ -37,7 +39,7 @@ type place struct {
 // locate finds where a request begins, or gives the error that a server would.
 func locate(files *store.Store, s scope, r request) (place, error) {
 	if r.gtids != nil && r.file == "" {
-		return locateGTIDs(files, s.generations, r.gtids)
+		return locateGTIDs(files, s, s.generations[0].Number, r.gtids)
 	}
 	g, f, err := s.find(r.file)
 	switch {
@@ -48,16 +50,23 @@ func locate(files *store.Store, s scope, r request) (place, error) {
 	case r.offset > f.Size && f.Size > 0:
 		return place{}, errCannotRead("Client requested source to start replication from position > file size")
 	case r.gtids != nil: // MySQL takes the client's word for the place, once it has made sure that nothing is purged.
-		_, err = locateGTIDs(files, []*store.Generation{g}, r.gtids)
+		_, err = locateGTIDs(files, scope{generations: []*store.Generation{g}, pinned: true}, g.Number, r.gtids)
 	}
 	return place{generation: g, file: f, offset: r.offset}, err
 }
 
-// locateGTIDs returns the newest file before which a client lacks nothing.
-func locateGTIDs(files *store.Store, generations []*store.Generation, filter gtidFilter) (place, error) {
+// locateGTIDs returns the newest file before which a client lacks nothing, in the generations from a number on.
+func locateGTIDs(files *store.Store, s scope, first int, filter gtidFilter) (place, error) {
 	var refusal error
-	for _, g := range slices.Backward(generations) {
-		if err := filter.check(g); err != nil {
+	for i, g := range slices.Backward(s.generations) {
+		if g.Number < first {
+			break
+		}
+		err := filter.check(g, s.generations[:i])
+		if g.Overtaking != nil && !s.pinned { // It cannot tell yet where a client's GTIDs lie in its files.
+			err = errInterrupted("it has yet to catch up with the new source")
+		}
+		if err != nil {
 			if refusal == nil {
 				refusal = err
 			}
@@ -71,14 +80,14 @@ func locateGTIDs(files *store.Store, generations []*store.Generation, filter gti
 		}
 		refusal = filter.errPurged()
 	}
-	return place{}, refusal
+	return place{}, cmp.Or(refusal, store.ErrPurged)
 }
 
 // searchFiles returns -1 if even the oldest file begins too late. Most clients need one of the newest files, so the steps back
 // begin small, and double. A file that cannot be read counts as too late, which can only make the stream begin earlier.
 func searchFiles(files *store.Store, g *store.Generation, filter gtidFilter) (at int, err error) {
 	tooLate := func(i int) bool {
-		head, failure := files.Head(g, g.At(i))
+		head, failure := files.FileHeader(g, g.At(i))
 		if failure != nil && !errors.Is(failure, store.ErrPurged) {
 			err = failure
 		}

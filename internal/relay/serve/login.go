@@ -88,7 +88,8 @@ func (l *login) Authenticate(c *library.Conn, _ string, proof []byte) error {
 }
 
 func (l *login) OnAuthSuccess(c *library.Conn) error {
-	if l.counted = true; l.server.Sessions.Add(1) > MaxSessions {
+	l.counted = true
+	if l.server.Sessions.Add(1) > MaxSessions {
 		return gomysql.NewDefaultError(gomysql.ER_CON_COUNT_ERROR)
 	}
 	l.session = newSession(l.server, l.guard.Conn, c.ConnectionID(), c.GetUser())

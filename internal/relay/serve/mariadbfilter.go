@@ -20,6 +20,11 @@ type mariaDBFilter struct {
 	awaited map[uint32]awaitedGTID
 	// reached is the awaited GTID that has just gone by, until the client has been told.
 	reached *gtid.MariaDB
+
+	// A server that was made from a backup begins its binlog with no GTIDs, as if nothing had come before, and would itself serve any
+	// older position from there. These two keep the relay from doing so when it is the one that has changed servers.
+	behind        []uint32
+	afterFailover bool
 }
 
 type awaitedGTID struct {
@@ -38,9 +43,9 @@ const (
 	inUnknownDomain
 )
 
-func (f *mariaDBFilter) check(g *store.Generation) error {
+func (f *mariaDBFilter) check(g *store.Generation, earlier []*store.Generation) error {
 	logged, _ := gtid.ParseList(g.GTIDs)
-	applied, _ := gtid.ParseList(g.Unlogged)
+	applied, _ := gtid.ParseList(g.Applied)
 	f.awaited = map[uint32]awaitedGTID{}
 	for _, last := range f.have {
 		awaited := awaitedGTID{MariaDB: last}
@@ -55,7 +60,26 @@ func (f *mariaDBFilter) check(g *store.Generation) error {
 		}
 		f.awaited[last.Domain] = awaited
 	}
+	f.behind, f.afterFailover = f.domainsBehind(earlier, logged), g.Number > 1
 	return nil
+}
+
+// domainsBehind returns the domains in which the client lacks transactions that earlier generations have.
+func (f *mariaDBFilter) domainsBehind(earlier []*store.Generation, logged gtid.List) (domains []uint32) {
+	var before gtid.List
+	for _, g := range earlier {
+		state, _ := gtid.ParseList(g.GTIDs)
+		before = append(before, state...)
+	}
+	if slices.ContainsFunc(f.have, func(last gtid.MariaDB) bool { return logged.Reaches(last) && !before.Reaches(last) }) {
+		return nil // It has crossed already, and a domain that it lacks has been deleted.
+	}
+	for _, end := range before.Position() {
+		if last, _ := f.have.InDomain(end.Domain); last.Sequence < end.Sequence {
+			domains = append(domains, end.Domain)
+		}
+	}
+	return domains
 }
 
 func errNotInBinlog(g gtid.MariaDB) *gomysql.MyError {
@@ -64,6 +88,11 @@ func errNotInBinlog(g gtid.MariaDB) *gomysql.MyError {
 
 func (f *mariaDBFilter) covers(_ *store.Generation, before string) bool {
 	logged, _ := gtid.ParseList(before)
+	for _, domain := range f.behind {
+		if _, known := logged.InDomain(domain); !known {
+			return false
+		}
+	}
 	for _, last := range logged.Position() {
 		switch awaited, found := f.awaited[last.Domain]; {
 		case !found:
@@ -100,7 +129,10 @@ func (f *mariaDBFilter) wants(_ logevent.Kind, id logevent.GTID) (bool, error) {
 		return false, errNotInBinlog(awaited.MariaDB)
 	case next.Sequence <= awaited.Sequence, awaited.where == inBinlog && next.Origin != awaited.Origin:
 		return false, nil
-	case awaited.where == inBinlog && f.strict:
+	case awaited.where == onlyApplied, f.afterFailover && next.Sequence == awaited.Sequence+1:
+	case f.afterFailover:
+		return false, f.errPurged()
+	case f.strict:
 		return false, errCannotRead("The binlog on the master is missing the GTID %s requested by the slave (even though a subsequent sequence number does exist), "+
 			"and GTID strict mode is enabled", awaited.MariaDB)
 	}

@@ -15,7 +15,7 @@ type mySQLFilter struct {
 	origins logevent.Origins
 }
 
-func (f *mySQLFilter) check(g *store.Generation) error {
+func (f *mySQLFilter) check(g *store.Generation, _ []*store.Generation) error {
 	if g.Mode() != position.GTID {
 		return errCannotRead("The replication sender thread cannot start in AUTO_POSITION mode: this server has GTID_MODE = %s instead of ON.", g.Facts.Variables["gtid_mode"])
 	}

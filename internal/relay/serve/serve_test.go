@@ -180,7 +180,7 @@ func TestMariaDBGTIDs(t *testing.T) {
 	old := storetest.NewBinlog(true, 1, "0-1-2").Commit("0-1-3,1-1-1,0-3-9", 9).Rotate().Commit("0-1-4,1-1-2,0-1-6", 9)
 	// Its successor was made from a backup, and so has that position only as its gtid_slave_pos.
 	promoted := storetest.NewBinlog(true, 2, "").Commit("0-2-7", 9).Rotate().Commit("0-2-8", 9)
-	promoted.Origin.Unlogged = "0-1-6,1-1-2"
+	promoted.Origin.Applied = "0-1-6,1-1-2"
 	e := listen(t, newServer(t, storetest.NewDisk(), old, promoted))
 	for have, want := range map[string]string{
 		"0-1-2":       "0-1-3 1-1-1 0-3-9 0-1-4 1-1-2 0-1-6 0-2-7 0-2-8",
@@ -198,6 +198,59 @@ func TestMariaDBGTIDs(t *testing.T) {
 		expect(t, have, outcome(t, connect(t, e, ", @slave_gtid_strict_mode=1, @slave_connect_state="+server.String(have)), byOffset(noWait, "", 4)), want)
 	}
 	expect(t, "until", outcome(t, connect(t, e, ", @slave_until_gtid='0-1-4'"), byOffset(noWait, "", 4)), fatal+"A relay cannot stop at a GTID…")
+}
+
+func TestASuccessorFromABackupHidesNoEarlierGeneration(t *testing.T) {
+	promoted := storetest.NewBinlog(true, 2, "").Commit("0-2-3", 9)
+	promoted.Origin.Applied = "0-1-2,1-1-3"
+	e := listen(t, newServer(t, storetest.NewDisk(), storetest.NewBinlog(true, 1, "").Commit("0-1-1,1-1-1,0-1-2,1-1-2,1-1-3", 9), promoted))
+	for have, want := range map[string]string{"": "0-1-1 1-1-1 0-1-2 1-1-2 1-1-3 0-2-3", "0-1-2,1-1-1": "1-1-2 1-1-3 0-2-3", "0-1-2,1-1-3": "0-2-3", "0-2-3": ""} {
+		expect(t, have, outcome(t, connect(t, e, ", @slave_connect_state="+server.String(have)), byOffset(noWait, "", 4)), want)
+	}
+}
+
+// Such a successor has logged the old primary's last transactions, and so seems to have all of them.
+func TestASuccessorFromABackupThatHasReplicated(t *testing.T) {
+	for held, wants := range map[string]map[string]string{
+		"0-1-1,0-1-2,0-1-3,0-1-4": {"": "0-1-1 0-1-2 0-1-3 0-1-4 0-2-5", "0-1-1": "0-1-2 0-1-3 0-1-4 0-2-5", "0-1-4": "0-2-5"},
+		"0-1-1,0-1-2,0-1-3":       {"0-1-1": "0-1-2 0-1-3 0-1-4 0-2-5", "0-1-3": "0-1-4 0-2-5"},
+		"0-1-1":                   {"": "0-1-1 " + fatal + "Could not find GTID state…", "0-1-1": fatal + "Could not find GTID state…"},
+	} {
+		e := listen(t, newServer(t, storetest.NewDisk(), storetest.NewBinlog(true, 1, "").Commit(held, 9), storetest.NewBinlog(true, 2, "").Commit("0-1-4,0-2-5", 9)))
+		for have, want := range wants {
+			for _, strict := range []string{"0", "1"} {
+				w := connect(t, e, ", @slave_gtid_strict_mode="+strict+", @slave_connect_state="+server.String(have))
+				expect(t, have+" of "+held, outcome(t, w, byOffset(noWait, "", 4)), want)
+			}
+		}
+	}
+}
+
+func TestAReaderWaitsWhileTheNextGenerationOnlyRepeats(t *testing.T) {
+	s := newServer(t, storetest.NewDisk(), storetest.NewBinlog(true, 1, "").Commit("0-1-3,0-3-9,0-1-4", 9))
+	w := connect(t, listen(t, s), ", @slave_connect_state='', @master_heartbeat_period=1")
+	must(t, w.Command(byOffset(waiting, "", 4)))
+	var seen []string
+	readUpToHeartbeat := func(file string) {
+		for e := (logevent.Event{}); e.Kind != logevent.Heartbeat || string(e.Body) != file; {
+			var err error
+			e, err = nextEvent(w)
+			must(t, err)
+			if begin, _ := e.Begin(); e.Kind == logevent.MariaDBGTID {
+				seen = append(seen, begin.ID.MariaDB().String())
+			}
+		}
+	}
+	readUpToHeartbeat("binlog.000001")
+	promoted := storetest.NewBinlog(true, 2, "")
+	for _, next := range []string{"", "0-1-3,0-3-9"} {
+		must(t, promoted.Commit(next, 9).Feed(s.Store, nil))
+		readUpToHeartbeat("binlog.000001")
+		readUpToHeartbeat("binlog.000001")
+	}
+	must(t, promoted.Commit("0-1-4,0-2-10", 9).Feed(s.Store, nil))
+	readUpToHeartbeat("2-binlog.000001")
+	expect(t, "across the failover", strings.Join(seen, " "), "0-1-3 0-3-9 0-1-4 0-2-10")
 }
 
 // countingDisk counts the files that are opened.
@@ -227,7 +280,7 @@ func TestFindingAGTIDOpensFewFiles(t *testing.T) {
 	for n := 1; n <= count; n++ {
 		have, _ := gtid.ParseSet(fmt.Sprint(storetest.UUID(1), ":1-", n))
 		disk.opened = 0
-		at, err := locateGTIDs(s.Store, s.Store.View().Held(), &mySQLFilter{have: have})
+		at, err := locateGTIDs(s.Store, scope{generations: s.Store.View().Held()}, 1, &mySQLFilter{have: have})
 		if err != nil || at.file.Serial != uint64(n+1) || disk.opened > 2*16 {
 			t.Fatalf("after GTID %d it finds %s by opening %d files: %v", n, at.file.Name, disk.opened, err)
 		}
@@ -251,7 +304,7 @@ func TestDamageIsNeverSent(t *testing.T) {
 		s := newServer(t, disk, b)
 		e := listen(t, s)
 		disk.Content("0001/binlog.000001")[150_000] ^= 1
-		for _, want := range []string{"", "is being fetched again", "the source no longer has it"} {
+		for _, want := range []string{"", "is being fetched again", "no source that answers has it"} {
 			got := outcome(t, connect(t, e, ""), byOffset(noWait, "", 4))
 			if strings.Contains(got, "malformed") || strings.HasSuffix(got, fmt.Sprint("0-1-", 400_000/size)) || !strings.HasSuffix(got, want) {
 				t.Fatalf("got %s, want %s", got, want)
@@ -309,20 +362,34 @@ func TestLogins(t *testing.T) {
 		e.User, e.Password = wrong[0], wrong[1]
 		expect(t, name, refusal(e), "1045")
 	}
-	// Silent clients make way, the oldest first.
-	var silent []net.Conn
-	for range maxLogins {
-		socket, err := net.Dial("tcp", net.JoinHostPort(e.Host, e.Port))
-		must(t, err)
-		defer socket.Close()
-		silent = append(silent, socket)
-	}
 	for range MaxSessions {
 		connect(t, e, "")
 	}
 	expect(t, "one session too many", refusal(e), "1040")
-	if _, err := io.Copy(io.Discard, silent[0]); err != nil {
-		t.Fatal(err)
+}
+
+// closable notes that it was closed.
+type closable struct {
+	net.Conn
+	closed bool
+}
+
+func (c *closable) Close() error {
+	c.closed = true
+	return nil
+}
+
+func TestSilentClientsMakeWayOldestFirst(t *testing.T) {
+	s, sockets := &Server{}, make([]closable, maxLogins+2)
+	for i := range sockets {
+		if loginEnded := s.admit(&sockets[i]); i == 0 {
+			loginEnded()
+		}
+	}
+	for i, socket := range sockets {
+		if socket.closed != (i == 1) {
+			t.Errorf("connection %d is closed: %t", i, socket.closed)
+		}
 	}
 }
 

@@ -38,13 +38,15 @@ func newSession(s *Server, socket net.Conn, id uint32, user string) *session {
 // use takes any database. Only one that names a generation has a meaning.
 func (s *session) use(database string) error {
 	text, named := strings.CutPrefix(database, server.GenerationPrefix)
-	if s.pinned = 0; !named {
+	s.pinned = 0
+	if !named {
 		return nil
 	}
-	if s.pinned, _ = strconv.Atoi(text); s.server.Store.View().Generation(s.pinned) == nil {
-		s.pinned = 0
+	number, _ := strconv.Atoi(text)
+	if s.server.Store.View().Generation(number) == nil {
 		return errInterrupted("it has no such generation")
 	}
+	s.pinned = number
 	return nil
 }
 
@@ -110,7 +112,7 @@ func forClient(err error) *gomysql.MyError {
 	}
 	if damage, ok := errors.AsType[*store.DamageError](err); ok {
 		if damage.Lost {
-			return errCannotRead("%v, and the source no longer has it", damage)
+			return errCannotRead("%v, and no source that answers has it", damage)
 		}
 		return errInterrupted(fmt.Sprintf("%v, and is being fetched again", damage))
 	}

@@ -112,7 +112,7 @@ func (q *statement) showFiles() {
 func (q *statement) showEnd() {
 	g := q.scope.newest()
 	columns := []string{"File", "Position", "Binlog_Do_DB", "Binlog_Ignore_DB", "Executed_Gtid_Set"}
-	row := []string{q.scope.nameOf(g, g.Last()), decimal(g.Head().Offset), g.Facts.LoggedDatabases, g.Facts.IgnoredDatabases, g.PositionOf(g.GTIDs)}
+	row := []string{q.scope.nameOf(g, g.Last()), decimal(g.End().Offset), g.Facts.LoggedDatabases, g.Facts.IgnoredDatabases, g.PositionOf(g.GTIDs)}
 	if g.MariaDB() {
 		columns, row = columns[:4], row[:4]
 	}

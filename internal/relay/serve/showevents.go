@@ -54,7 +54,7 @@ func (q *statement) showEvents() error {
 		return gomysql.NewDefaultError(gomysql.ER_ERROR_WHEN_EXECUTING_COMMAND, "SHOW BINLOG EVENTS", "Could not find target log")
 	}
 	files, w := q.session.server.Store, q.session.wire
-	head, err := files.Head(g, f)
+	head, err := files.FileHeader(g, f)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (q *statement) showEvents() error {
 	return nil
 }
 
-func describeGTIDs(r *store.Reader, h logevent.Header, head store.Head) (string, error) {
+func describeGTIDs(r *store.EventReader, h logevent.Header, head store.FileHeader) (string, error) {
 	switch {
 	case h.Kind == logevent.PreviousGTIDs || h.Kind == logevent.GTIDList:
 		return head.GTIDs, nil

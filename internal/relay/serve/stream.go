@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,15 +33,25 @@ type stream struct {
 	generation *store.Generation
 	file       store.File
 	name       string
-	reader     *store.Reader
+	reader     *store.EventReader
 
-	// skipping is set inside a transaction that the client has. Untold is set from then until the client has been told of it.
-	skipping, untold bool
+	course course
 	// skippedTo is where the last transaction that was looked at begins.
 	skippedTo uint64
 	// sentAt is about when the client was last sent something, and notedAt when the store was last told of the client.
 	sentAt, notedAt time.Time
 }
+
+// course says what becomes of the events that are being read.
+type course uint8
+
+const (
+	sending course = iota
+	// skipping is inside a transaction that the client has.
+	skipping
+	// skipped follows such transactions, until the client has been told where they end.
+	skipped
+)
 
 // dump returns nil only to a client that does not wait.
 func (s *session) dump(ctx context.Context, kind byte, arguments []byte) error {
@@ -61,7 +72,7 @@ func (s *session) dump(ctx context.Context, kind byte, arguments []byte) error {
 	at, err := locate(s.server.Store, scope, t.request)
 	for err == nil {
 		if err = t.sendFile(ctx, at); err == nil {
-			at, err = t.nextFile()
+			at, err = t.nextFile(ctx)
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -90,7 +101,7 @@ func (s *session) untilHangUp(ctx context.Context) (_ context.Context, stop func
 }
 
 // nextFile returns where the stream goes on after a closed file. Only a client that goes by GTIDs can cross to the next generation.
-func (t *stream) nextFile() (place, error) {
+func (t *stream) nextFile(ctx context.Context) (place, error) {
 	g, f := t.server.Store.View().Find(t.file.Serial + 1)
 	switch {
 	case g == nil:
@@ -102,10 +113,11 @@ func (t *stream) nextFile() (place, error) {
 	case t.gtids == nil:
 		return place{}, errCannotRead("The files of %s end with %s. After a failover or a gap, the relay can go on only by GTIDs", t.generation.Server, t.name)
 	}
-	if t.gtids.check(g) != nil && g.Open != nil && !g.Head().Covers(g.Succeeds) {
-		return place{}, errInterrupted("it has yet to catch up with the new source")
+	v, err := t.await(ctx, func(v *store.View) bool { return v.Current().Overtaking == nil })
+	if err != nil {
+		return place{}, err
 	}
-	return locateGTIDs(t.server.Store, []*store.Generation{g}, t.gtids)
+	return locateGTIDs(t.server.Store, scope{view: v, generations: v.Held()}, g.Number, t.gtids)
 }
 
 // sendFile returns nil at the end of a closed file. At the end of the open one it waits, or returns io.EOF.
@@ -120,7 +132,10 @@ func (t *stream) sendFile(ctx context.Context, at place) error {
 		if err := t.sendAvailable(ctx); err != nil || closed {
 			return err
 		}
-		v, err := t.awaitMore(ctx)
+		v, err := t.await(ctx, func(v *store.View) bool {
+			open := v.Current().Open
+			return open.Serial != t.file.Serial || open.Size > t.reader.Offset()
+		})
 		if err == nil {
 			err = t.reader.Follow(v)
 		}
@@ -133,7 +148,7 @@ func (t *stream) sendFile(ctx context.Context, at place) error {
 
 // beginFile sends the file's name and its format description.
 func (t *stream) beginFile(at place) error {
-	head, err := t.server.Store.Head(at.generation, at.file)
+	head, err := t.server.Store.FileHeader(at.generation, at.file)
 	if err != nil {
 		return err
 	}
@@ -143,7 +158,7 @@ func (t *stream) beginFile(at place) error {
 	repeats := t.gtids != nil && (t.generation == nil || t.generation.Number != at.generation.Number) && t.gtids.start(head.GTIDs)
 	t.generation, t.file = at.generation, at.file
 	t.name = scope{view: t.server.Store.View(), pinned: t.pinned != 0}.nameOf(at.generation, at.file)
-	t.skipping, t.untold, t.notedAt = false, false, time.Time{}
+	t.course, t.notedAt = sending, time.Time{}
 	id, _ := strconv.ParseUint(at.generation.Facts.Variables["server_id"], 10, 32)
 	t.sender.ServerID = uint32(id)
 
@@ -157,7 +172,8 @@ func (t *stream) beginFile(at place) error {
 	default:
 		t.sendEvent(logevent.Checksumming(false).Build(head.Format.Header, head.Format.Body))
 	}
-	if t.reader.Seek(at.offset); at.offset == logevent.FileStart {
+	t.reader.Seek(at.offset)
+	if at.offset == logevent.FileStart {
 		t.reader.Seek(logevent.FileStart + uint64(head.Format.Size))
 	}
 	t.sendStaleness(t.server.stalenessOf(t.generation))
@@ -195,11 +211,11 @@ func (t *stream) keepInTouch() error {
 		t.notedAt = now
 		t.server.Store.NoteReader(fmt.Sprintf("server_id %d", t.serverID), t.generation.Server, t.file.Name, t.reader.Offset())
 	}
-	if !t.untold {
+	if t.course == sending {
 		t.sentAt = now
 	} else if t.heartbeat > 0 && now.Sub(t.sentAt) > t.heartbeat {
 		t.sentAt = now
-		t.sendEvent(t.sender.NewHeartbeat(t.name, t.skippedTo))
+		t.sendHeartbeat(t.skippedTo)
 		return t.wire.flush()
 	}
 	return t.wire.failure()
@@ -216,13 +232,17 @@ func (t *stream) pass(h logevent.Header, start uint64) (err error) {
 		t.skippedTo = start
 		begin, _ := logevent.Event{Header: h, Body: t.sender.Body(raw)}.Begin()
 		wanted, err := t.gtids.wants(h.Kind, begin.ID)
-		if t.skipping = !wanted; err != nil {
+		if err != nil {
 			return err
 		}
+		t.endSkipping()
+		if !wanted {
+			t.course = skipping
+		}
 	case h.Kind == logevent.Rotate, h.Kind == logevent.Stop, h.Kind == logevent.Checkpoint, h.Kind == logevent.Incident && t.generation.MariaDB():
-		t.skipping = false // These lie outside any transaction.
+		t.endSkipping() // These lie outside any transaction.
 	}
-	if t.untold = t.untold || t.skipping; t.skipping || t.leavesOut(h) {
+	if t.course == skipping || t.leavesOut(h) {
 		return nil
 	}
 	t.tellOfSkipped(start)
@@ -248,15 +268,31 @@ func (t *stream) leavesOut(h logevent.Header) bool {
 	return g != nil && scope{view: v, pinned: t.pinned != 0}.isAmbiguous(g, next.Name)
 }
 
+func (t *stream) endSkipping() {
+	if t.course == skipping {
+		t.course = skipped
+	}
+}
+
 func (t *stream) tellOfSkipped(offset uint64) {
-	if !t.untold {
+	if t.course == sending {
 		return
 	}
-	t.untold = false
-	if event := t.gtids.skipped(t.sender, t.name, offset); event != nil {
+	t.course = sending
+	if event := t.gtids.skipped(t.sender, t.name, offset); event != nil && t.canTell(offset) {
 		t.sendEvent(event)
 	}
 }
+
+func (t *stream) sendHeartbeat(offset uint64) {
+	if t.canTell(offset) {
+		t.sendEvent(t.sender.NewHeartbeat(t.name, offset))
+	}
+}
+
+// canTell reports whether the client understands an artificial event at an offset. The header has only 32 bits for it, and a native
+// replica would take it for a step back. A file that large ends with the transaction that has made it so.
+func (t *stream) canTell(offset uint64) bool { return offset <= math.MaxUint32 || t.pinned != 0 }
 
 func (t *stream) sendEvent(raw []byte) {
 	t.beginEvent(len(raw))
@@ -285,8 +321,8 @@ func (t *stream) sendStaleness(staleness time.Duration) {
 	}
 }
 
-// awaitMore returns a View in which the open file has grown, or has been closed. It sends heartbeats meanwhile.
-func (t *stream) awaitMore(ctx context.Context) (*store.View, error) {
+// await returns the first View that has more for the client, and sends heartbeats meanwhile. It returns io.EOF if the client does not wait.
+func (t *stream) await(ctx context.Context, hasMore func(*store.View) bool) (*store.View, error) {
 	var beats <-chan time.Time
 	if t.heartbeat > 0 {
 		ticker := time.NewTicker(t.heartbeat)
@@ -296,7 +332,7 @@ func (t *stream) awaitMore(ctx context.Context) (*store.View, error) {
 	// A heartbeat says that there is nothing more, so the staleness that goes with it is taken before the View.
 	for staleness, due := time.Duration(0), false; ; {
 		v := t.server.Store.View()
-		if open := v.Current().Open; open.Serial != t.file.Serial || open.Size > t.reader.Offset() {
+		if hasMore(v) {
 			return v, nil
 		}
 		if !t.waits {
@@ -304,7 +340,7 @@ func (t *stream) awaitMore(ctx context.Context) (*store.View, error) {
 		}
 		if due {
 			t.sendStaleness(staleness)
-			t.sendEvent(t.sender.NewHeartbeat(t.name, t.reader.Offset()))
+			t.sendHeartbeat(t.reader.Offset())
 		}
 		if err := cmp.Or(t.keepInTouch(), t.wire.flush()); err != nil {
 			return nil, err

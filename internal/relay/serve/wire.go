@@ -70,7 +70,8 @@ func (w *wire) readCommand() ([]byte, error) {
 		return nil, err
 	}
 	size := payloadSize(header)
-	if w.sequence = header[3] + 1; size == 0 || size > maxCommand || header[3] != 0 {
+	w.sequence = header[3] + 1
+	if size == 0 || size > maxCommand || header[3] != 0 {
 		number := uint16(gomysql.ER_MALFORMED_PACKET)
 		if size > maxCommand {
 			number = gomysql.ER_NET_PACKET_TOO_LARGE

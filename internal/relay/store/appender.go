@@ -11,6 +11,7 @@ import (
 	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/support/invariant"
+	"github.com/replicatord/replicatord/pkg/position"
 )
 
 // Appender takes a source's events in the order of its files. Its methods are for one goroutine. Another commits whatever whole
@@ -53,14 +54,14 @@ func (s *Store) Continue() (*Appender, error) {
 	if g.Open.Size == 0 {
 		return a.start(), nil
 	}
-	head, err := s.Head(g, *g.Open)
+	head, err := s.FileHeader(g, *g.Open)
 	if err != nil {
 		return nil, err
 	}
 	if a.open, err = openWriter(s.disk, g.PathOf(*g.Open), *g.Open, s.makeRoom); err != nil {
 		return nil, explain(err)
 	}
-	a.frames = framingAt(g, head.Checksumming, v.LastCommit)
+	a.frames, s.unsound = framingAt(g, head.Checksumming, v.LastCommit), 0
 	return a.start(), nil
 }
 
@@ -168,7 +169,8 @@ func (a *Appender) Commit() error {
 	a.mu.Unlock()
 
 	began := time.Now()
-	if record.Number, record.Received = v.commits+1, began.UnixMicro(); err == nil {
+	record.Number, record.Received = v.commits+1, began.UnixMicro()
+	if err == nil {
 		err = a.open.commit(record)
 	}
 	if err != nil {
@@ -203,7 +205,8 @@ func (a *Appender) appendToHead(raw []byte) error {
 		return errUnreadableEvent(n.name, n.lastEvent, err)
 	}
 	a.store.Counters.ReceivedBytes.Add(uint64(len(raw)))
-	if n.content = append(n.content, raw...); !n.frames.atBoundary() {
+	n.content = append(n.content, raw...)
+	if !n.frames.atBoundary() {
 		return nil
 	}
 	if err := a.Commit(); err != nil {
@@ -246,22 +249,26 @@ func (a *Appender) changeFile() error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
 	v = s.draft()
+	var reached *position.Position
 	if last := v.Current(); last != nil {
-		if last.Open = nil; closed.Size > 0 {
+		reached = new(last.Furthest())
+		last.Open = nil
+		if closed.Size > 0 {
 			last.Closed = append(slices.Clip(last.Closed), closed)
 		}
 	}
 	if a.origin != nil {
-		v.Generations = append(v.Generations, Generation{Number: g.Number, Origin: *a.origin, FirstName: n.name})
+		v.Generations = append(v.Generations, Generation{Number: g.Number, Origin: *a.origin, FirstName: n.name, Overtaking: reached})
 	}
 	g = v.Current()
 	g.Open, g.LastName, g.GTIDs = new(record.applyTo(opened)), n.name, n.frames.gtids()
+	g.BeforeOpen = g.GTIDs
 	v.LastEvent, v.commits = n.lastEvent, record.Number
 	v.countClosed()
 	if err := s.saveIndex(v); err != nil {
 		return err
 	}
-	a.origin = nil
+	a.origin, s.unsound = nil, 0
 	s.publish(v)
 	return nil
 }
@@ -274,6 +281,9 @@ func (a *Appender) finishOpenFile() (_ File, err error) {
 		return File{}, nil
 	}
 	w := a.open
+	if w == nil && a.store.unsound == g.Open.Serial { // mysqlbinlog may still read something from the rest.
+		return *g.Open, nil
+	}
 	if w == nil {
 		if w, err = openWriter(a.store.disk, g.PathOf(*g.Open), *g.Open, a.store.makeRoom); err != nil {
 			return File{}, err
@@ -284,7 +294,8 @@ func (a *Appender) finishOpenFile() (_ File, err error) {
 	a.open = nil
 	a.mu.Unlock()
 	closed := *g.Open
-	if closed.Received = time.Now(); a.frames.stage == rotated {
+	closed.Received = time.Now()
+	if a.frames.stage == rotated {
 		closed.Size, closed.Sum = w.size, w.sum
 	}
 	return closed, w.finish(closed.Size)

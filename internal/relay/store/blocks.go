@@ -17,7 +17,7 @@ type DamageError struct {
 	Path string
 	// Offset begins the first block that was found wrong.
 	Offset uint64
-	// Lost is set once the source is known to lack the file. Until then it may be fetched again.
+	// Lost is set once the source lacks the file, or has not answered for long.
 	Lost bool
 }
 

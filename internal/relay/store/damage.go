@@ -11,7 +11,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/support/clock"
 )
 
@@ -52,7 +51,8 @@ func (s *Store) noteFailure(serial uint64, err error) error {
 	}
 	known, wasKnown := l.bySerial[serial]
 	damage.Lost = known.Lost
-	if l.bySerial[serial] = *damage; !wasKnown {
+	l.bySerial[serial] = *damage
+	if !wasKnown {
 		s.Counters.DamagedFiles.Add(1)
 		s.log.Error("a file is damaged; it is fetched again if the source still has it", zap.String("file", damage.Path), zap.Uint64("offset", damage.Offset))
 		select {
@@ -73,18 +73,18 @@ func (s *Store) Damage() map[uint64]DamageError {
 	return maps.Clone(s.damage.bySerial)
 }
 
-// GiveUp notes that a damaged file cannot be fetched again, so that its readers stop asking.
+// GiveUp notes that a damaged file cannot be fetched again for now, so that its readers stop asking.
 func (s *Store) GiveUp(serial uint64) {
 	s.damage.mu.Lock()
 	defer s.damage.mu.Unlock()
 	if damage, found := s.damage.bySerial[serial]; found && !damage.Lost {
 		damage.Lost = true
 		s.damage.bySerial[serial] = damage
-		s.log.Error("the source no longer has a damaged file; a reader that needs it must use another relay, or be repaired", zap.String("file", damage.Path))
+		s.log.Error("no source that answers has a damaged file; a reader that needs it must use another relay, or be repaired", zap.String("file", damage.Path))
 	}
 }
 
-// Scrub checks every file, so that damage is found while the source can still mend it. That is likeliest for the newest files, so
+// Scrub checks every file, so that damage is found while the source still has the file. That is likeliest for the newest files, so
 // they come first. It reads at most so many bytes a second.
 func (s *Store) Scrub(ctx context.Context, bytesPerSecond int) error {
 	const blocksPerPause = 16
@@ -122,7 +122,7 @@ func (s *Store) Refetch(serial uint64, next func() ([]byte, error)) (err error) 
 		return nil
 	}
 	defer s.dropRefetch()
-	w, err := openWriter(s.disk, refetchName, File{}, s.checkFree)
+	w, err := openWriter(s.disk, refetchName, File{}, func(_, growth uint64) error { return s.freeDisk(growth) })
 	if err != nil {
 		return explain(err)
 	}
@@ -158,14 +158,6 @@ func (s *Store) putInPlace(g *Generation, f File) error {
 		s.damage.forget(f.Serial)
 		s.Counters.RefetchedFiles.Add(1)
 		s.log.Info("fetched a damaged file again", zap.String("file", g.PathOf(f)))
-	}
-	return err
-}
-
-func (s *Store) checkFree(_, growth uint64) error {
-	space, err := s.disk.Space()
-	if err == nil && growth > space.usable() {
-		return fault.New(fault.RelayFull, "the disk has no room to fetch a damaged file again", freeSpaceRemedy)
 	}
 	return err
 }

@@ -90,7 +90,10 @@ func (d *Directory) claim() (err error) {
 		return err
 	}
 	if formatted {
-		return nil
+		return d.checkHasIndex()
+	}
+	if err := saveRecord(d, indexName, &index{}); err != nil {
+		return err
 	}
 	if err := replaceFile(d, formatName, fmt.Appendf(nil, formatText, Format)); err != nil {
 		return err
@@ -100,6 +103,15 @@ func (d *Directory) claim() (err error) {
 		return nil
 	}
 	return syncAndClose(parent, err)
+}
+
+// checkHasIndex keeps a directory that has lost its index from passing for an empty one, whose files would be overwritten.
+func (d *Directory) checkHasIndex() error {
+	_, err := d.root.Stat(indexName)
+	if errors.Is(err, fs.ErrNotExist) {
+		return errUnreadable(filepath.Join(d.root.Name(), indexName))
+	}
+	return err
 }
 
 // checkFormat reports whether the directory is a relay's already.
@@ -124,8 +136,10 @@ func (d *Directory) checkFormat() (bool, error) {
 
 func (d *Directory) checkEmpty() error {
 	entries, err := fs.ReadDir(d.root.FS(), ".")
+	// All but the last are what a crash can leave of a first start.
+	harmless := []string{lockName, indexName, indexName + temporarySuffix, formatName + temporarySuffix, "lost+found"}
 	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains([]string{lockName, formatName + temporarySuffix, "lost+found"}, name) && !strings.HasPrefix(name, ".") {
+		if name := entry.Name(); !slices.Contains(harmless, name) && !strings.HasPrefix(name, ".") {
 			return fault.New(fault.RelayDirectory, fmt.Sprintf("%s holds %q, and is not a relay's directory", d.root.Name(), name), "give an empty --dir")
 		}
 	}
@@ -211,6 +225,6 @@ func explain(err error) error {
 const freeSpaceRemedy = "free some space or enlarge the disk, and the relay goes on by itself; --max-size keeps it smaller"
 
 func errUnreadable(name string) error {
-	return fault.New(fault.RelayDirectory, name+" is damaged",
+	return fault.New(fault.RelayDirectory, name+" is missing or damaged",
 		"give an empty --dir, which the relay fills from the source; mysqlbinlog can still read the files of the old one")
 }

@@ -13,7 +13,7 @@
 // # Invariants
 //
 //  1. A [View] shows only bytes that are synced, and its open file ends between two transactions.
-//  2. A [Reader] hands out no byte that it has not checked against a checksum of ours. A source's own checksums are optional.
+//  2. An [EventReader] hands out no byte that it has not checked against a checksum of ours. A source's own checksums are optional.
 //
 // # Checksums
 //

@@ -108,7 +108,8 @@ func (f *framing) followOutside(e logevent.Event) error {
 	if f.begin, ok = e.Begin(); !ok || (e.Kind == logevent.MariaDBGTID) != (f.set == nil) {
 		return errMalformed
 	}
-	if f.beginKind, f.stage = e.Kind, beforeStatement; f.begin.Explicit {
+	f.beginKind, f.stage = e.Kind, beforeStatement
+	if f.begin.Explicit {
 		f.stage = beforeCommit
 	}
 	return nil

@@ -34,11 +34,10 @@ type Origin struct {
 	Facts  source.Facts `json:"facts,omitzero"`
 	// Skew is its clock minus ours.
 	Skew time.Duration `json:"skew"`
-	// Unlogged holds the GTIDs that the server counts as executed, and that no file shows. On MySQL they come from loading a dump.
-	// On MariaDB they are its gtid_slave_pos as the generation began.
+	// Unlogged holds the GTIDs that MySQL counts as executed, and that no file shows, as after loading a dump.
 	Unlogged string `json:"unlogged,omitempty"`
-	// Succeeds is where the generation before this one ended. The first files here may repeat what that one has.
-	Succeeds position.Position `json:"succeeds,omitzero"`
+	// Applied holds those of MariaDB's gtid_slave_pos that its binlog had not reached as the generation began, as after a restore.
+	Applied string `json:"applied,omitempty"`
 }
 
 // Generation is an unbroken run of one server's files. It is never changed once a View holds it.
@@ -54,6 +53,28 @@ type Generation struct {
 	Open *File `json:"open"`
 	// GTIDs is what its files hold and what came before them: MySQL's set, or MariaDB's gtid_binlog_state with the latest GTID last.
 	GTIDs string `json:"gtids"`
+	// BeforeOpen is what GTIDs was at the start of the open file.
+	BeforeOpen string `json:"before_open"`
+	// Overtaking is where the earlier generations have ended, for as long as this one has not come as far. Until then its files only
+	// repeat theirs.
+	Overtaking *position.Position `json:"overtaking,omitempty"`
+}
+
+// Furthest returns the position that the relay has reached, in this generation or in an earlier one.
+func (g *Generation) Furthest() position.Position {
+	if g.Overtaking != nil {
+		return *g.Overtaking
+	}
+	return g.End()
+}
+
+func (g *Generation) hasReached(p position.Position) bool {
+	if end := g.End(); end.Mode != position.MariaDBGTID || p.Mode != end.Mode {
+		return end.Mode == position.File || p.Mode != end.Mode || end.Covers(p)
+	}
+	known, _ := gtid.ParseList(g.GTIDs + "," + g.Applied)
+	wanted, _ := gtid.ParsePosition(p.GTIDs)
+	return known.ReachesAll(wanted)
 }
 
 // MariaDB tells the flavor.
@@ -124,8 +145,8 @@ func (o *Origin) PositionOf(gtids string) string {
 	return set.String()
 }
 
-// Head is the end of the generation's files.
-func (g *Generation) Head() position.Position {
+// End is the end of the generation's files.
+func (g *Generation) End() position.Position {
 	last := g.Last()
 	head := source.StartOf(g.Server, last.Name)
 	head.Mode, head.Offset, head.Fingerprint.Created = g.Mode(), max(head.Offset, last.Size), last.Created

@@ -19,31 +19,37 @@ func (s Space) usable() uint64 { return s.Free - min(s.Free, s.reserve()) }
 
 // makeRoom purges what it must before the open file grows to a size.
 //
-// The limits are the operator's choice, and hold whatever a reader needs. A full disk may be another program's doing. So it costs
+// The limits are the operator's choice, and apply even if a reader still needs a file. A full disk may be another program's doing. So it costs
 // no file that a reader needs, since the relay may have the only copy of that, and the source still has what comes next.
 func (s *Store) makeRoom(size, growth uint64) error {
-	space, err := s.disk.Space()
-	if err != nil {
-		return explain(err)
-	}
 	limit := s.Limits.MaxSize
 	if limit > 0 && footprint(size) > limit {
 		return fault.New(fault.RelayFull, fmt.Sprintf("one binlog file alone would exceed --max-size of %s", humanize.IBytes(limit)),
 			"raise --max-size to several times the source's max_binlog_size and its largest transaction")
 	}
-	var excess uint64
 	if total := s.View().closedBytes + footprint(size); limit > 0 && total > limit {
-		excess = total - limit
-	}
-	if usable := space.usable(); growth > usable+excess {
-		if excess = growth - usable; s.bytesBefore(s.firstNeeded()) < excess {
-			return fault.New(fault.RelayFull, fmt.Sprintf("the disk has %s free, the relay leaves %s of it, and it has too little that no reader needs",
-				humanize.IBytes(space.Free), humanize.IBytes(space.reserve())), freeSpaceRemedy)
+		if err := s.purgeBytes(total - limit); err != nil {
+			return err
 		}
 	}
-	if excess == 0 {
-		return nil
+	return s.freeDisk(growth)
+}
+
+// freeDisk purges files that no reader needs, if that lets the disk take so many bytes.
+func (s *Store) freeDisk(growth uint64) error {
+	space, err := s.disk.Space()
+	if err != nil || growth <= space.usable() {
+		return explain(err)
 	}
+	lacking := growth + space.reserve() - space.Free
+	if s.bytesBefore(s.firstNeeded()) < lacking {
+		return fault.New(fault.RelayFull, fmt.Sprintf("the disk is full but for the %s that the relay leaves free, and purging the files that no reader needs would not be enough",
+			humanize.IBytes(space.reserve())), freeSpaceRemedy)
+	}
+	return s.purgeBytes(lacking)
+}
+
+func (s *Store) purgeBytes(excess uint64) error {
 	var freed uint64
 	return s.purge("for space", func(f File) bool {
 		due := freed < excess

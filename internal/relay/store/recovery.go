@@ -10,7 +10,7 @@ import (
 )
 
 // recover publishes the open file as far as it is sound. It changes no file: if the rest is damaged and the source is gone, that
-// rest may be all that a person has. The next Appender cuts it off.
+// rest may be all that a person has. It is cut off only when the source can replace it.
 func (s *Store) recover() error {
 	g := s.View().Current()
 	commits, err := s.syncOpenFile(g)
@@ -19,19 +19,28 @@ func (s *Store) recover() error {
 	}
 	v := s.draft()
 	v.Current().Open = &File{Serial: g.Open.Serial, Name: g.Open.Name, Created: g.Open.Created, Received: g.Open.Received}
-	whole := false
-	for _, commit := range commits {
-		if whole, err = s.scan(v, commit); err != nil {
+	v.Current().GTIDs = g.BeforeOpen
+	borneOut := -1
+	for i := 0; i < len(commits) && borneOut < 0; i++ {
+		whole, err := s.scan(v, commits[i])
+		if err != nil {
 			return err
 		}
 		if whole {
-			break
+			borneOut = i
 		}
 	}
-	// A record that the file does not bear out is a commit that was cut short, unless the one before it fails too.
-	if !whole {
+	fields := []zap.Field{zap.String("file", g.PathOf(*g.Open)), zap.Uint64("sound_bytes", v.Current().Open.Size)}
+	if borneOut != 0 {
+		s.unsound = g.Open.Serial
+	}
+	switch borneOut {
+	case 0:
+	case 1:
+		s.log.Warn("the last commit was cut short by a crash, or is damaged; it is fetched again if the source still has it", fields...)
+	default:
 		s.Counters.DamagedFiles.Add(1)
-		s.log.Error("the last file is damaged; the rest of it is fetched again", zap.String("file", g.PathOf(*g.Open)), zap.Uint64("sound_bytes", v.Current().Open.Size))
+		s.log.Error("the last file is damaged; the rest of it is fetched again if the source still has it", fields...)
 	}
 	s.publish(v)
 	return nil
@@ -87,7 +96,7 @@ func (s *Store) scan(v *View, commit commitRecord) (whole bool, err error) {
 }
 
 // checkNext is nextInto for an event of which every byte must be sound.
-func (r *Reader) checkNext(frames *framing) error {
+func (r *EventReader) checkNext(frames *framing) error {
 	h, err := r.Next()
 	var raw []byte
 	switch {

@@ -46,6 +46,9 @@ type Store struct {
 	changing sync.Mutex
 	damage   damageList
 	readers  readerList
+	// unsound is the serial of a file of which Open could show only a part, until that file is written again. Only Open and the
+	// Appender use it.
+	unsound uint64
 }
 
 // Open finds out what a crash has left. It reads the index and the open file, and no other.
@@ -59,7 +62,8 @@ func Open(disk Disk, limits Limits, log *zap.Logger) (*Store, error) {
 	v := &View{Generations: stored.Generations}
 	s.forgetMissing(v)
 	v.countClosed()
-	s.publish(v)
+	v.Outdated = make(chan struct{})
+	s.view.Store(v)
 	s.loadReaders()
 	// After a kill, the last rename and the last commit may be visible and not yet synced.
 	err := disk.SyncDirectory(".")
@@ -82,6 +86,7 @@ func (s *Store) forgetMissing(v *View) {
 			if !errors.Is(err, fs.ErrNotExist) {
 				return
 			}
+			s.log.Warn("the oldest file is missing, and counts as purged", zap.String("file", g.PathOf(g.Closed[0])))
 			s.remove(g, g.Closed[0])
 			g.dropOldest()
 		}
@@ -99,10 +104,11 @@ func (s *Store) draft() *View {
 }
 
 func (s *Store) publish(v *View) {
-	v.Outdated = make(chan struct{})
-	if old := s.view.Swap(v); old != nil {
-		close(old.Outdated)
+	if g := v.Current(); g != nil && g.Overtaking != nil && g.hasReached(*g.Overtaking) {
+		g.Overtaking = nil
 	}
+	v.Outdated = make(chan struct{})
+	close(s.view.Swap(v).Outdated)
 }
 
 func (s *Store) saveIndex(v *View) error {
@@ -115,6 +121,17 @@ func (v *View) countClosed() {
 		for _, f := range g.Closed {
 			v.closedBytes += footprint(f.Size)
 		}
+	}
+}
+
+// NoteCaughtUp says that the current generation has all that its server has, and so has overtaken the earlier ones. Mostly its GTIDs
+// show that, but not if the server has deleted one of their domains.
+func (s *Store) NoteCaughtUp() {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	if v := s.draft(); v.Current().Overtaking != nil {
+		v.Current().Overtaking = nil
+		s.publish(v)
 	}
 }
 

@@ -80,7 +80,7 @@ func holdsPrefix(t *testing.T, s *store.Store, b *storetest.Binlog) {
 func holdsAll(t *testing.T, s *store.Store, b *storetest.Binlog) {
 	t.Helper()
 	holdsPrefix(t, s, b)
-	if last, head := b.Files[len(b.Files)-1], s.View().Current().Head(); head.File != last.Name || head.Offset != uint64(len(last.Bytes())) {
+	if last, head := b.Files[len(b.Files)-1], s.View().Current().End(); head.File != last.Name || head.Offset != uint64(len(last.Bytes())) {
 		t.Fatalf("the store ends at %s:%d", head.File, head.Offset)
 	}
 }
@@ -111,7 +111,7 @@ func TestAPowerCutLosesNothingThatWasShown(t *testing.T) {
 			shown := s.View().Current()
 			disk.Cut(r)
 			s = open(t, disk, maxSize)
-			if shown != nil && (s.View().Current() == nil || !s.View().Current().Head().Passed(shown.Head())) {
+			if shown != nil && (s.View().Current() == nil || !s.View().Current().End().Passed(shown.End())) {
 				t.Fatalf("seed %d: %s:%d was shown, and is gone", seed, shown.Open.Name, shown.Open.Size)
 			}
 			if holdsPrefix(t, s, b); s.Counters.DamagedFiles.Load() > 0 {
@@ -202,15 +202,58 @@ func TestDamageOfTheOpenFileAtTheStart(t *testing.T) {
 	const last = "0001/binlog.000002"
 	for _, offset := range []int{10, 70_000} {
 		b, disk := evenFiles(2), storetest.NewDisk()
-		must(t, b.Feed(open(t, disk, 0), (*store.Appender).Commit))
+		first := open(t, disk, 0)
+		must(t, b.Feed(first, (*store.Appender).Commit))
+		must(t, first.Describe(b.Origin))
 		disk.Content(last)[offset] ^= 1
 		before := slices.Clone(disk.Content(last))
 		s := open(t, disk, 0)
 		if size := s.View().Current().Open.Size; size > uint64(offset) || s.Counters.DamagedFiles.Load() != 1 || !bytes.Equal(before, disk.Content(last)) {
 			t.Fatalf("with damage at %d the store shows %d bytes, has not counted it, or has changed the file", offset, size)
 		}
+		if got := s.View().Current().GTIDs; offset == 10 && got != storetest.UUID(1)+":1-3" {
+			t.Fatalf("without the open file the store claims %s", got)
+		}
 		must(t, b.Feed(s, nil))
 		holdsAll(t, open(t, disk, 0), b)
+	}
+}
+
+func TestADamagedLastFileThatCannotBeFetchedIsLeftAsItIs(t *testing.T) {
+	const last = "0001/binlog.000002"
+	for _, harm := range []func(*storetest.Disk){
+		func(d *storetest.Disk) { d.Content(last)[70_000] ^= 1 },
+		func(d *storetest.Disk) { must(t, d.Remove(last+".sums")) },
+	} {
+		disk := storetest.NewDisk()
+		must(t, evenFiles(2).Feed(open(t, disk, 0), (*store.Appender).Commit))
+		harm(disk)
+		before := slices.Clone(disk.Content(last))
+		must(t, storetest.NewBinlog(false, 2, "0-1-6").Feed(open(t, disk, 0), nil))
+		if !bytes.Equal(before, disk.Content(last)) {
+			t.Fatalf("%d of its %d bytes are left", len(disk.Content(last)), len(before))
+		}
+	}
+}
+
+func TestFetchingAgainMakesRoomOnAFullDisk(t *testing.T) {
+	b, disk := evenFiles(12), storetest.NewDisk()
+	disk.Size = 1 << 20
+	s := open(t, disk, 0)
+	must(t, b.Feed(s, nil))
+	disk.Others = disk.Size*9/10 - disk.Used()
+	must(t, s.Refetch(12, fetching(b.Files[11])))
+	holdsAll(t, s, b)
+}
+
+func TestAGenerationOvertakesOnceAndForAll(t *testing.T) {
+	s, promoted := open(t, storetest.NewDisk(), 0), storetest.NewBinlog(true, 2, "")
+	must(t, storetest.NewBinlog(true, 1, "").Commit("5-1-1,0-1-2", 9).Feed(s, nil))
+	for _, step := range []struct{ commits, server string }{{"5-1-1", "server_id 1"}, {"0-1-2", "server_id 2"}, {"0-2-1", "server_id 2"}} {
+		must(t, promoted.Commit(step.commits, 9).Feed(s, nil))
+		if got := s.View().Current().Furthest(); got.Server != step.server {
+			t.Fatalf("after %s the furthest position is %+v", step.commits, got)
+		}
 	}
 }
 
@@ -305,6 +348,8 @@ func TestLock(t *testing.T) {
 	first.Close()
 	refused(filepath.Dir(path), "is not a relay's directory")
 	refused(filepath.Join(path, "format"), "not a directory")
+	must(t, os.Remove(filepath.Join(path, "index")))
+	refused(path, "index is missing or damaged")
 	must(t, os.WriteFile(filepath.Join(path, "format"), []byte("replicatord relay directory, format 2\n"), 0o600))
 	refused(path, "has format 2")
 }
@@ -326,8 +371,8 @@ func FuzzAppend(f *testing.F) {
 		}
 		shown, reopened := s.View().Current(), open(t, disk, 0)
 		g := reopened.View().Current()
-		if got, err := read(reopened, g, *g.Open); err != nil || !bytes.HasPrefix(file.Bytes(), got) || g.Head() != shown.Head() {
-			t.Fatalf("the store showed %v, and opens at %v: %v", shown.Head(), g.Head(), err)
+		if got, err := read(reopened, g, *g.Open); err != nil || !bytes.HasPrefix(file.Bytes(), got) || g.End() != shown.End() {
+			t.Fatalf("the store showed %v, and opens at %v: %v", shown.End(), g.End(), err)
 		}
 	})
 }

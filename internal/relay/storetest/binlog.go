@@ -115,10 +115,7 @@ func (b *Binlog) Feed(s *store.Store, each func(*store.Appender) error) (err err
 	var a *store.Appender
 	var open store.File
 	switch g := s.View().Current(); {
-	case g == nil:
-		a = s.BeginGeneration(b.Origin)
-	case g.Server != b.Origin.Server:
-		b.Origin.Succeeds = g.Head()
+	case g == nil || g.Server != b.Origin.Server:
 		a = s.BeginGeneration(b.Origin)
 	default:
 		open = *g.Open

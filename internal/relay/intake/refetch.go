@@ -3,6 +3,7 @@ package intake
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"go.uber.org/zap"
@@ -12,11 +13,17 @@ import (
 	"github.com/replicatord/replicatord/internal/relay/store"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/support/logfield"
 	"github.com/replicatord/replicatord/pkg/binlog"
 )
 
-// mend fetches damaged files again, until ctx ends.
-func (in *Intake) mend(ctx context.Context) {
+// giveUpAfter is how long readers are kept waiting for a damaged file while a host that may have it does not answer. From then on it is
+// tried again at that interval.
+const giveUpAfter = 5 * time.Minute
+
+// refetchDamaged fetches damaged files again, until ctx ends.
+func (in *Intake) refetchDamaged(ctx context.Context) {
+	failingSince := map[uint64]time.Time{}
 	for retries := time.Tick(longestRetry); ; {
 		select {
 		case <-ctx.Done():
@@ -24,33 +31,49 @@ func (in *Intake) mend(ctx context.Context) {
 		case <-in.Store.DamageFound():
 		case <-retries:
 		}
-		for serial, damage := range in.Store.Damage() {
-			switch {
-			case damage.Lost:
-			case serial == in.Store.View().Current().Open.Serial: // Nothing may append to it meanwhile, so the next attempt does it.
-				in.mu.Lock()
-				if in.status.Host != "" {
-					in.interrupt(&damage)
-				}
-				in.mu.Unlock()
-			default:
-				if err := in.refetch(ctx, serial); err != nil && ctx.Err() == nil {
-					in.Log.Debug("a damaged file cannot be fetched yet", zap.String("file", damage.Path), zap.String("cause", fault.From(err).Message))
-				}
+		damaged := in.Store.Damage()
+		maps.DeleteFunc(failingSince, func(serial uint64, _ time.Time) bool { return damaged[serial].Path == "" })
+		for serial, damage := range damaged {
+			since, hasFailed := failingSince[serial]
+			overdue := hasFailed && time.Since(since) > giveUpAfter
+			if overdue {
+				in.Store.GiveUp(serial)
+			}
+			if overdue || !hasFailed {
+				failingSince[serial] = time.Now()
+			}
+			if damage.Lost && !overdue {
+				continue
+			}
+			if err := in.refetchOrInterrupt(ctx, serial, damage); err != nil && !hasFailed && ctx.Err() == nil {
+				in.Log.Warn("a damaged file cannot be fetched yet", append(logfield.Fault(fault.From(err)), zap.String("file", damage.Path))...)
 			}
 		}
 	}
 }
 
-func (in *Intake) mendOpenFile(ctx context.Context) error {
+// refetchOrInterrupt leaves the open file to the next attempt, since nothing may append to it meanwhile.
+func (in *Intake) refetchOrInterrupt(ctx context.Context, serial uint64, damage store.DamageError) error {
+	if serial != in.Store.View().Current().Open.Serial {
+		return in.refetch(ctx, serial)
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.status.Host != "" {
+		in.interrupt(&damage)
+	}
+	return nil
+}
+
+func (in *Intake) refetchOpenFile(ctx context.Context) error {
 	g := in.Store.View().Current()
 	if g == nil {
 		return nil
 	}
-	if damage, found := in.Store.Damage()[g.Open.Serial]; !found || damage.Lost {
+	if _, found := in.Store.Damage()[g.Open.Serial]; !found {
 		return nil
 	}
-	// A server that is gone for good must not keep the relay from following its successor. The file is then mended later, if ever.
+	// A server that is gone for good must not keep the relay from following its successor. The file is then fetched later, if ever.
 	if err := in.refetch(ctx, g.Open.Serial); fault.Is(err, fault.RelayFull) || fault.Is(err, fault.RelayDirectory) {
 		return err
 	}

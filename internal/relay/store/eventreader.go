@@ -8,15 +8,15 @@ import (
 	"github.com/replicatord/replicatord/internal/encoding/logevent"
 )
 
-// Errors of a Reader. It may also return a *DamageError.
+// Errors of an EventReader. It may also return a *DamageError.
 var (
 	ErrPurged = errors.New("the relay has purged the file")
 	// ErrNoEvent says that reading has begun at an offset where no event does.
 	ErrNoEvent = errors.New("no event begins at the offset")
 )
 
-// Reader reads one file's events. It holds one block, and one event only if that is asked for whole.
-type Reader struct {
+// EventReader reads one file's events. It holds one block, and one event only if that is asked for whole.
+type EventReader struct {
 	store  *Store
 	file   File
 	blocks blocks
@@ -27,21 +27,21 @@ type Reader struct {
 }
 
 // Read begins at a file's first event. The file must be of that generation, and both of one View.
-func (s *Store) Read(g *Generation, f File) *Reader {
-	return &Reader{store: s, file: f, blocks: blocks{disk: s.disk, path: g.PathOf(f)}, end: logevent.FileStart}
+func (s *Store) Read(g *Generation, f File) *EventReader {
+	return &EventReader{store: s, file: f, blocks: blocks{disk: s.disk, path: g.PathOf(f)}, end: logevent.FileStart}
 }
 
 // Close frees the file.
-func (r *Reader) Close() { r.blocks.close() }
+func (r *EventReader) Close() { r.blocks.close() }
 
 // Seek has the next event begin at an offset.
-func (r *Reader) Seek(offset uint64) { r.end = offset }
+func (r *EventReader) Seek(offset uint64) { r.end = offset }
 
 // Offset is where the next event begins.
-func (r *Reader) Offset() uint64 { return r.end }
+func (r *EventReader) Offset() uint64 { return r.end }
 
-// Follow lets the Reader go on into what a newer View shows of its file.
-func (r *Reader) Follow(v *View) error {
+// Follow lets the EventReader go on into what a newer View shows of its file.
+func (r *EventReader) Follow(v *View) error {
 	g, f := v.Find(r.file.Serial)
 	if g == nil {
 		return ErrPurged
@@ -51,7 +51,7 @@ func (r *Reader) Follow(v *View) error {
 }
 
 // Next moves to the next event. It returns io.EOF at the end of the file, as far as that is known.
-func (r *Reader) Next() (logevent.Header, error) {
+func (r *EventReader) Next() (logevent.Header, error) {
 	start := r.end
 	if r.file.Size == 0 {
 		return logevent.Header{}, &DamageError{Path: r.blocks.path}
@@ -79,7 +79,7 @@ func (r *Reader) Next() (logevent.Header, error) {
 }
 
 // take returns the next bytes before an offset. There is at least one.
-func (r *Reader) take(before uint64) ([]byte, error) {
+func (r *EventReader) take(before uint64) ([]byte, error) {
 	piece, err := r.blocks.from(r.file, r.offset)
 	if err != nil {
 		return nil, r.store.noteFailure(r.file.Serial, err)
@@ -90,7 +90,7 @@ func (r *Reader) take(before uint64) ([]byte, error) {
 }
 
 // CopyTo writes the present event, a block at a time. Call it, or Whole, at most once for each.
-func (r *Reader) CopyTo(w io.Writer) error {
+func (r *EventReader) CopyTo(w io.Writer) error {
 	_, err := w.Write(r.header[:])
 	for err == nil && r.offset < r.end {
 		var piece []byte
@@ -102,7 +102,7 @@ func (r *Reader) CopyTo(w io.Writer) error {
 }
 
 // Whole returns the present event. It is valid until the next call.
-func (r *Reader) Whole() ([]byte, error) {
+func (r *EventReader) Whole() ([]byte, error) {
 	if r.whole.Reset(); r.whole.Cap() > 4*blockSize {
 		r.whole = bytes.Buffer{}
 	}
@@ -112,7 +112,7 @@ func (r *Reader) Whole() ([]byte, error) {
 
 // KnownDamage returns the damage that has been found within the present event. A caller that cannot take back the start of an
 // event asks before CopyTo.
-func (r *Reader) KnownDamage() error {
+func (r *EventReader) KnownDamage() error {
 	if damage, found := r.store.damageOf(r.file.Serial); found && damage.Offset >= r.offset && damage.Offset < r.end {
 		return &damage
 	}
@@ -120,7 +120,7 @@ func (r *Reader) KnownDamage() error {
 }
 
 // NextIs moves to the next event, and reports whether it is just this one.
-func (r *Reader) NextIs(raw []byte) (bool, error) {
+func (r *EventReader) NextIs(raw []byte) (bool, error) {
 	rest := comparison(raw)
 	_, err := r.Next()
 	if err == nil {
@@ -146,8 +146,8 @@ func (c *comparison) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Head is what a file's first events say.
-type Head struct {
+// FileHeader is what a file's first events say.
+type FileHeader struct {
 	// Format is the format description, whose body ends with a checksum or room for one.
 	Format       logevent.Event
 	Checksumming logevent.Checksumming
@@ -157,8 +157,8 @@ type Head struct {
 	End uint64
 }
 
-// Head reads a file's first events.
-func (s *Store) Head(g *Generation, f File) (head Head, err error) {
+// FileHeader reads a file's first events.
+func (s *Store) FileHeader(g *Generation, f File) (head FileHeader, err error) {
 	r := s.Read(g, f)
 	defer r.Close()
 	var frames framing
@@ -192,7 +192,7 @@ func (s *Store) GTIDsAt(g *Generation, f File, offset uint64) (string, error) {
 }
 
 // nextInto shows the next event to a framing. Raw is nil unless that has needed the whole event.
-func (r *Reader) nextInto(frames *framing) (h logevent.Header, raw []byte, err error) {
+func (r *EventReader) nextInto(frames *framing) (h logevent.Header, raw []byte, err error) {
 	if h, err = r.Next(); err == nil && needsBody(h) {
 		raw, err = r.Whole()
 	}
