@@ -128,6 +128,12 @@ func (s surface) settings() {
 		}
 		return nil
 	}
+	_, err := config.LoadRelay(config.Input{Env: func(name string) (string, bool) {
+		s.add("variable %s", name)
+		value, set := map[string]string{"REPLICATORD_SOURCE": "mysql://u@localhost", "REPLICATORD_DIR": "relay"}[name]
+		return value, set
+	}})
+	s.must(err)
 	// Around is YAML with a place for one more key.
 	var section func(prefix, around string)
 	section = func(prefix, around string) {

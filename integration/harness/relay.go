@@ -75,9 +75,12 @@ func (r *Relay) Reach(s *servers.Server) {
 	file, offset, err := EndOfBinlog(r.f, s.Root)
 	Must(r.f.T, err)
 	r.f.Eventually(fmt.Sprintf("the relay reaches %s:%d", file, offset), func() bool {
+		if identity(r.f, r.DB) != identity(r.f, s.Root) { // first, or the end could be that of an earlier generation
+			return false
+		}
 		at, held, err := EndOfBinlog(r.f, r.DB)
 		at = at[max(0, len(at)-len(file)):] // without the number of a generation
-		return err == nil && (at > file || at == file && held >= offset) && identity(r.f, r.DB) == identity(r.f, s.Root)
+		return err == nil && (at > file || at == file && held >= offset)
 	})
 }
 
