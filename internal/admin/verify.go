@@ -24,6 +24,11 @@ func (p *Pipeline) Verify(ctx context.Context, patterns []filter.Pattern, repair
 	}
 	instance, request := p.instance(pipeline.Verifying), &target.Verification{Repair: repair, Mirrors: mirrors}
 	state, src, err := p.connectToWork(ctx, instance)
+	if fault.Is(err, fault.ConnectionFailed) {
+		f := *fault.From(err)
+		f.Remedy = "check the address, the network and that the server is up, and run the command again"
+		return nil, &f
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -109,6 +109,9 @@ func (a *alone) CheckHistory(ctx context.Context, p position.Position) (bool, er
 
 // Rebase takes nothing out of a position. A relay that lacks a transaction may only be behind.
 func (a *alone) Rebase(ctx context.Context, p position.Position) (source.Rebased, error) {
+	if p.Server != a.from.Server || p.Provenance.Instance != a.from.Provenance.Instance {
+		return source.Rebased{}, fmt.Errorf("another leader has moved to another server since this relay was chosen: %w", replay.ErrReload)
+	}
 	if err := a.Continues(ctx, p); err != nil {
 		return source.Rebased{}, err
 	}
@@ -149,8 +152,9 @@ func (a *alone) review(ctx context.Context, at position.Position) error {
 	case a.on.relay.keepsUp():
 		return nil
 	}
-	at.Provenance.Instance = a.Profile().Info.Instance // as in the checkpoint, with which the next session chooses
-	if g := a.anyWithMoreAfter(ctx, at); g != nil && g.endpoint != a.on.endpoint {
+	at.Provenance = a.stored().Provenance // as in the checkpoint, with which the next session chooses
+	at.Provenance.Instance = a.Profile().Info.Instance
+	if g := a.anyWithMoreAfter(ctx, at, nil); g != nil && g.endpoint != a.on.endpoint {
 		return replay.ErrReload
 	}
 	return nil

@@ -44,7 +44,7 @@ func (s Servers) Check(ctx context.Context, src session.Source, from *position.P
 	if from == nil || src == nil {
 		return false
 	}
-	g := relays.anyWithMoreAfter(ctx, *from)
+	g := relays.anyWithMoreAfter(ctx, *from, src)
 	if g != nil {
 		report.Fail(relays.checkNoGap(ctx, g, src, *from))
 	}

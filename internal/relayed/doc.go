@@ -8,6 +8,7 @@
 // Callers can rely on this:
 //   - Beside the source, a relay's files are read only if they are the source's own: of the same server, begun at the same time, and
 //     no longer than the source's. Wherever a reader moves, the position's fingerprint is checked there first.
+//   - On a relay alone, replay never goes back to a server that it has left (succession.go).
 //   - The end of a relay's files never passes for the source's. On a relay alone, Head fails.
 //   - No batch is delivered from a file that may follow a restart of the source which the session has not been told of. A relay's
 //     stream, unlike the source's, outlasts such a restart.

@@ -3,7 +3,7 @@ package relayed
 import (
 	"context"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -30,11 +30,21 @@ type generation struct {
 // open returns a generation with its present end. It keeps the connection for the next time.
 func (r *relay) open(ctx context.Context, listed source.Generation, grows bool) (*generation, error) {
 	number := listed.Endpoint.Generation
+	if r.lost != nil && !r.latest.Load().askedAt.After(r.lostAt) {
+		r.failed[number] = r.lost
+		return nil, r.lost
+	}
 	g := r.opened[number]
-	if g != nil && (g.outdated || g.refresh(ctx) != nil) { // The relay may have restarted.
-		g.Close()
-		delete(r.opened, number)
-		g = nil
+	if g != nil {
+		asked := time.Now()
+		if err := g.refresh(ctx); err != nil || g.outdated { // The relay may have restarted.
+			g.Close()
+			delete(r.opened, number)
+			if err != nil && time.Since(asked) >= r.endpoint.Patience() {
+				return nil, r.noteFailure(number, err)
+			}
+			g = nil
+		}
 	}
 	if g == nil {
 		conn, err := r.dialer.DialGeneration(ctx, listed)
@@ -45,13 +55,21 @@ func (r *relay) open(ctx context.Context, listed source.Generation, grows bool) 
 			}
 		}
 		if err != nil {
-			r.failed[number] = r.blame(err)
-			return nil, r.failed[number]
+			return nil, r.noteFailure(number, err)
 		}
 	}
 	g.grows, r.opened[number] = grows, g
 	delete(r.failed, number)
 	return g, nil
+}
+
+// noteFailure keeps the error of a question to a generation, and returns it with the relay's name.
+func (r *relay) noteFailure(number int, err error) error {
+	err = r.blame(err)
+	if r.failed[number] = err; fault.Is(err, fault.ConnectionFailed) {
+		r.lost, r.lostAt = err, time.Now()
+	}
+	return err
 }
 
 func (g *generation) refresh(ctx context.Context) (err error) {
@@ -85,11 +103,8 @@ func (g *generation) servesUnaided(ctx context.Context, p position.Position) boo
 
 // mayBeTwin reports whether a server has the identity of the one that was read last, and is not known to be that one.
 func mayBeTwin(theirs server.Info, p position.Position) bool {
-	last := p.Provenance.Instance
-	if last == "" { // State format 1 has none.
-		return p.Mode == position.MariaDBGTID && p.Server == theirs.Identity
-	}
-	return strings.HasPrefix(last, theirs.Identity+" ") && last != theirs.Instance
+	// State format 1 has no instance.
+	return p.Mode == position.MariaDBGTID && wasReadLast(theirs.Identity, p) && p.Provenance.Instance != theirs.Instance
 }
 
 // locate is serves, and also reports whether the position was found at its offset.
@@ -114,10 +129,10 @@ func (g *generation) answered(err error) bool { return g.blame(err) == nil }
 
 // blame makes the error of a question name the relay. It notes one that says nothing of the relay's files.
 func (g *generation) blame(err error) error {
-	if err = g.relay.blame(err); fault.IsTransient(err) {
-		g.relay.failed[g.endpoint.Generation] = err
+	if fault.IsTransient(err) {
+		return g.relay.noteFailure(g.endpoint.Generation, err)
 	}
-	return err
+	return g.relay.blame(err)
 }
 
 func fileNamed(files []source.File, name string) (source.File, bool) {

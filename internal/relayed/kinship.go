@@ -141,7 +141,7 @@ func (s *withSource) whyUnfit(ctx context.Context, r *relay, from *position.Posi
 	case k == diverged:
 		return r.blame(fault.New(fault.SourceChanged, "the source's binlog no longer holds what the relay's copy does", startOver))
 	case k == relative || theirs != ours && from != nil && from.Server == theirs:
-		return r.blame(fault.New(fault.SourceChanged, fmt.Sprintf("it keeps the binlog of %s, so it is read only while the source, %s, cannot be", theirs, ours),
+		return r.blame(fault.New(fault.SourceChanged, fmt.Sprintf("it keeps the binlog of %s, so it is not read beside the source, %s", theirs, ours),
 			"if it does not follow the source by itself, give it the same hosts as the pipeline"))
 	}
 	return r.blame(fault.New(fault.ConfigInvalid, fmt.Sprintf("it keeps the binlog of another source (%s) than %s", theirs, s.Profile().Endpoint),

@@ -38,7 +38,11 @@ type relay struct {
 	// The rest belongs to the session's goroutine. Opened holds its connections, by the generation's number.
 	opened map[int]*generation
 	// failed holds the error of a question to a generation, by its number, until that one is opened again.
-	failed    map[int]error
+	failed map[int]error
+	// lost is the error of the last connection that has failed, at lostAt. Until the relay has answered a later look it is asked
+	// nothing, since each question to a frozen one would cost the timeout again.
+	lost      error
+	lostAt    time.Time
 	rest      time.Duration
 	restUntil time.Time
 }
@@ -68,6 +72,9 @@ func (r *relay) blame(err error) error {
 	f := *fault.From(err)
 	for _, prefix := range []string{"source: ", "source binlog: ", "relay: "} {
 		f.Message = strings.TrimPrefix(f.Message, prefix)
+	}
+	if server.Number(err) == server.ErrAccessDenied {
+		f.Remedy = "give the relay's URL an account from that relay's --accounts, or the user and password with which the relay itself logs in to its source"
 	}
 	return fault.At("relay "+r.endpoint.String(), &f)
 }

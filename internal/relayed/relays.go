@@ -120,9 +120,11 @@ func first(candidates iter.Seq[*generation], fits func(*generation) bool) *gener
 }
 
 // anyWithMoreAfter returns a generation of any server from which replay gets on from a position, or nil. It prefers the position's
-// own server, since a move to another restarts the copies.
-func (rs *relays) anyWithMoreAfter(ctx context.Context, p position.Position) *generation {
-	leadsOn := func(g *generation) bool { return g.hasMoreAfter(p) && g.servesUnaided(ctx, p) }
+// own server, since a move to another restarts the copies. The source is nil if it does not answer.
+func (rs *relays) anyWithMoreAfter(ctx context.Context, p position.Position, src session.Source) *generation {
+	leadsOn := func(g *generation) bool {
+		return g.hasMoreAfter(p) && g.servesUnaided(ctx, p) && g.mayFollow(ctx, p, src)
+	}
 	if g := first(generations(ctx, rs.all, p.Server), leadsOn); g != nil {
 		return g
 	}
@@ -146,11 +148,11 @@ func (rs *relays) follow(ctx context.Context, g *generation, src session.Source)
 
 // standIn returns the generation to read while the source does not answer, or nil. It may have nothing more as yet.
 func (rs *relays) standIn(ctx context.Context, p position.Position) *generation {
-	waitsAt := func(g *generation) bool { return g.grows && g.servesUnaided(ctx, p) }
+	waitsAt := func(g *generation) bool { return g.grows && g.servesUnaided(ctx, p) && g.mayFollow(ctx, p, nil) }
 	if g := first(generations(ctx, rs.where((*relay).keepsUp), p.Server), waitsAt); g != nil {
 		return g
 	}
-	if g := rs.anyWithMoreAfter(ctx, p); g != nil {
+	if g := rs.anyWithMoreAfter(ctx, p, nil); g != nil {
 		return g
 	}
 	return first(generations(ctx, rs.all, p.Server), waitsAt)

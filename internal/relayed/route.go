@@ -121,7 +121,7 @@ func (r *route) choose(ctx context.Context, p position.Position) (*generation, e
 	if g := s.find(ctx, s.all, leadsOn); g != nil {
 		return g, nil
 	}
-	if g := s.anyWithMoreAfter(ctx, p); g != nil && !keeps && !r.hasFailed(g) {
+	if g := s.anyWithMoreAfter(ctx, p, s.Source); g != nil && !keeps && !r.hasFailed(g) {
 		return nil, fault.New(fault.ConnectionFailed, fmt.Sprintf("the source has purged its binlog after %s, which the relay %s has from another server", p, g.endpoint),
 			"replicatord connects again by itself")
 	}
@@ -198,7 +198,7 @@ func (r *route) noteFailure(g *generation, err error) bool {
 		return false
 	}
 	if g != nil {
-		err = g.relay.blame(err)
+		err = g.blame(err)
 		r.both.log.Warn("a relay has stopped serving", logfield.Fault(fault.From(err))...)
 	}
 	r.failures = append(r.failures, failure{generation: endpointOf(g), err: err, at: time.Now()})

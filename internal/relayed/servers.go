@@ -70,6 +70,7 @@ func (s *Servers) open(ctx context.Context, relays *relays, from *position.Posit
 			s.Running = true
 			return s.newAlone(relays, g, *from, sourceDown, err), nil
 		}
+		return nil, relays.explainNoStandIn(err)
 	}
 	if err != nil {
 		return nil, err
@@ -91,12 +92,26 @@ func (s *Servers) open(ctx context.Context, relays *relays, from *position.Posit
 	}
 	s.Running = true
 	if purged && !s.Inspecting && both.ownWithMoreAfter(ctx, *from) == nil {
-		if g := relays.anyWithMoreAfter(ctx, *from); g != nil {
+		if g := relays.anyWithMoreAfter(ctx, *from, src); g != nil {
 			src.Close()
 			return s.newAlone(relays, g, *from, sourcePurged, nil), nil
 		}
 	}
 	return both, nil
+}
+
+// explainNoStandIn adds to the error of a source that does not answer why no relay is read in its place.
+func (rs *relays) explainNoStandIn(unreachable error) error {
+	f, unanswered := *fault.From(unreachable), rs.unanswered()
+	if unanswered == nil {
+		f.Message += "; no relay has a binlog that is known to continue the position"
+		return &f
+	}
+	relays := fault.From(unanswered)
+	if f.Message += "; " + relays.Message; relays.Remedy != f.Remedy {
+		f.Remedy += "; for the relay: " + relays.Remedy
+	}
+	return &f
 }
 
 // dialSource also reports whether the source continues a position, and has purged some of what follows it. If the source does not

@@ -1,12 +1,19 @@
 package relayed
 
 import (
+	"context"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
+	"go.uber.org/zap"
+
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/session"
+	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
@@ -33,5 +40,31 @@ func TestTheEventThatEndsAFileIsNothingMore(t *testing.T) {
 		if g.head.Offset += more; g.hasMoreAfter(at) != want {
 			t.Errorf("%d more bytes give %t", more, !want)
 		}
+	}
+}
+
+// frozenRelay counts the connections that it lets time out.
+type frozenRelay struct {
+	Dialer
+	dials int
+}
+
+func (f *frozenRelay) DialGeneration(context.Context, source.Generation) (session.Source, error) {
+	f.dials++
+	return nil, fault.New(fault.ConnectionFailed, "the server fell silent", "")
+}
+
+func TestAFailedRelayIsNotAskedBeforeItAnswersAgain(t *testing.T) {
+	dialer, listed := &frozenRelay{}, []source.Generation{{Server: "a"}}
+	r := newRelay(server.Endpoint{}, dialer)
+	r.latest.Store(&look{askedAt: time.Now(), generations: listed})
+	reader := route{both: &withSource{relays: &relays{log: zap.NewNop()}}}
+	reader.noteFailure(&generation{relay: r}, fault.New(fault.ConnectionFailed, "the connection was lost", ""))
+	if _, err := r.open(t.Context(), listed[0], true); dialer.dials > 0 || !fault.IsTransient(err) || r.unanswered() == nil {
+		t.Errorf("after %d dials, the error is %v", dialer.dials, err)
+	}
+	r.latest.Store(&look{askedAt: time.Now().Add(lookInterval), generations: listed})
+	if _, err := r.open(t.Context(), listed[0], true); dialer.dials != 1 {
+		t.Errorf("after a new look and %d dials, the error is %v", dialer.dials, err)
 	}
 }

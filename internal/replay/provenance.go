@@ -96,7 +96,7 @@ func (r *Reader) completePosition(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if at.Mode == position.MariaDBGTID {
+	if at.Mode != position.File {
 		at.Provenance.Instance = r.Tables.Servers.Source.Instance
 	}
 	r.Checkpoint.restate(at)

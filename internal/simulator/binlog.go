@@ -40,6 +40,7 @@ func (s *sourceConn) OpenBinlog(ctx context.Context, c binlog.Config) (stream.Re
 		if err = cmp.Or(err, s.server.checkNotPurged(n)); err != nil {
 			return nil, err
 		}
+		s.process.world.checkNotGoneBack(s.server, c.From)
 		return &binlogReader{connection: s.sibling(), ctx: ctx, server: s.server, config: c, next: n}, nil
 	})
 }

@@ -123,6 +123,14 @@ func (w *world) checkFresh(u target.Update, heard *heartbeat) {
 	}
 }
 
+// checkNotGoneBack sees each reader that is opened. Once a position of one server is stored, no reader may take what a server
+// before it has and the source lacks.
+func (w *world) checkNotGoneBack(s *sourceServer, from position.Position) {
+	if _, err := w.source.locate(s.after(len(s.log))); err != nil && s.hasGTIDs && uuid(s.generation) < from.Server {
+		w.violate("exactly once", "replay goes back from %s to %s, whose last transactions were abandoned", from.Server, uuid(s.generation))
+	}
+}
+
 // differenceOf says how a target table differs from a source table, or returns "". It may lack columns only where some are withheld.
 func differenceOf(targetTables database, targetName schema.Name, sourceTables database, sourceName schema.Name) string {
 	theirs, onTarget := targetTables[targetName]

@@ -76,7 +76,7 @@ func newSourceServer(hasGTIDs bool) *sourceServer {
 func uuid(generation int) string { return fmt.Sprintf("00000000-0000-0000-0000-%012d", generation+1) }
 
 func (s *sourceServer) info() server.Info {
-	return server.Info{Version: 80402, Identity: uuid(s.generation), Instance: "source"}
+	return server.Info{Version: 80402, Identity: uuid(s.generation), Instance: uuid(s.generation) + " source"}
 }
 
 // last is the newest transaction. Writers see its tables, even before readers do.

@@ -12,6 +12,6 @@ type Provenance struct {
 	// Read lists the last transactions of all, the latest one last. It is for MariaDB, whose position names only one origin in
 	// each domain.
 	Read string `json:"read,omitempty"`
-	// Instance tells the MariaDB server that was read last from others with its server_id. It begins with that identity.
+	// Instance is the server that was read last. It begins with that server's identity, and tells it from others that share it.
 	Instance string `json:"instance,omitempty"`
 }
