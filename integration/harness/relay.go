@@ -20,7 +20,7 @@ type Relay struct {
 	SourceURL, Dir string
 	Port           int
 	Env, Flags     []string
-	// DB is logged in as repl.
+	// DB is logged in as repl, unless LogInAs has named another account.
 	DB *sql.DB
 	f  *Fixture
 }
@@ -31,9 +31,7 @@ func NewRelay(f *Fixture, flags ...string) *Relay {
 	port, err := servers.FreePort(f.Context())
 	Must(f.T, err)
 	r := &Relay{SourceURL: f.Source.URL("repl", ""), Dir: filepath.Join(f.TempDir(), "relay"), Port: port, Flags: flags, f: f}
-	r.DB, err = sql.Open("mysql", fmt.Sprintf("repl:%s@tcp(%s)/", servers.Password, r.Address()))
-	Must(f.T, err)
-	r.DB.SetMaxIdleConns(0) // The process may be another by the next query.
+	r.LogInAs("repl")
 	f.Cleanup(func() {
 		r.DB.Close()
 		if r.Process != nil { // It must end before its directory is removed.
@@ -41,6 +39,18 @@ func NewRelay(f *Fixture, flags ...string) *Relay {
 		}
 	})
 	return r
+}
+
+// LogInAs gives DB an account.
+func (r *Relay) LogInAs(user string) {
+	r.f.Helper()
+	if r.DB != nil {
+		r.DB.Close()
+	}
+	db, err := sql.Open("mysql", fmt.Sprintf("%s:%s@tcp(%s)/", user, servers.Password, r.Address()))
+	Must(r.f.T, err)
+	db.SetMaxIdleConns(0) // The process may be another by the next query.
+	r.DB = db
 }
 
 // StartRelay returns a relay that follows the fixture's source. On a shared source, pass --start latest.

@@ -169,6 +169,8 @@ func TestLeaderWithoutTheSourceHandsOver(t *testing.T) {
 	cutOff := f.Behind(n, f.Start)
 	f.Write("ALTER TABLE a ADD u CHAR(36) DEFAULT (UUID()); INSERT INTO b VALUES (2, 2)")
 	awaitRow(f, f.Target, "SELECT COUNT(*) FROM {db}.b WHERE id=2")
+	// The relay keeps up, but with a server that this instance cannot tell from a replica which has stopped.
+	f.Eventually("the lag grows", func() bool { return f.Status().ReplayLagSeconds > 1 })
 	other := f.Start()
 	f.Wait()
 	f.Equal()

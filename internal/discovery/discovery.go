@@ -146,7 +146,9 @@ func (l *Lister) Inspect(ctx context.Context, tables []*tableset.Table) (found, 
 		case l.Tables.SnapshotOnly && t.Guarded() && l.Tables.Rules.Policy(t.Source).Refuses():
 			errs = append(errs, l.Tables.Rules.PolicyError(t.Source, "it is dropped"))
 		default:
-			l.Tables.NotTables[t.Source] = isOther
+			if l.Tables.NotTables[t.Source] = isOther; isOther {
+				l.Tables.Listing.NoteNotTable(t.Source)
+			}
 			gone = append(gone, t)
 		}
 	}

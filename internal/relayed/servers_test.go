@@ -68,3 +68,54 @@ func TestAFailedRelayIsNotAskedBeforeItAnswersAgain(t *testing.T) {
 		t.Errorf("after a new look and %d dials, the error is %v", dialer.dials, err)
 	}
 }
+
+func TestMayBeTwin(t *testing.T) {
+	theirs := server.Info{MariaDB: true, Identity: "1", Instance: "1 db1:3306"}
+	for last, want := range map[string]bool{"1 db1:3306": false, "1 db2:3306": true, "": true} {
+		p := position.Position{Mode: position.MariaDBGTID, Server: "1", Provenance: position.Provenance{Instance: last}}
+		if mayBeTwin(theirs, p) != want {
+			t.Errorf("after %q it gives %t", last, !want)
+		}
+	}
+	if mayBeTwin(server.Info{Identity: "uuid", Instance: "uuid"}, position.Position{Mode: position.GTID, Server: "uuid"}) {
+		t.Error("a server with a UUID may be a twin")
+	}
+}
+
+func TestRestGrowsAndIsForgotten(t *testing.T) {
+	r := newRelay(server.Endpoint{}, nil)
+	r.beginRest()
+	if r.beginRest(); r.rest != 2*steadyTime {
+		t.Errorf("the second rest is %s", r.rest)
+	}
+	r.restUntil = time.Now().Add(-2 * longestRest)
+	if r.beginRest(); r.rest != steadyTime {
+		t.Errorf("after a long calm, the rest is %s", r.rest)
+	}
+}
+
+// answering is a generation's connection that knows only its end.
+type answering struct{ session.Source }
+
+func (answering) Head(context.Context) (position.Position, error) { return position.Position{}, nil }
+
+func TestAnErrorOutlastsTheOpeningOfAnotherGeneration(t *testing.T) {
+	r, listed := newRelay(server.Endpoint{}, nil), make([]source.Generation, 2)
+	for i := range listed {
+		listed[i].Endpoint.Generation = i
+		r.opened[i] = &generation{Source: answering{}, relay: r, endpoint: listed[i].Endpoint}
+	}
+	r.latest.Store(&look{generations: listed})
+	for g := range generations(t.Context(), []*relay{r}, "") {
+		if g.grows {
+			g.answered(fault.New(fault.ConnectionFailed, "lost", "retry"))
+			r.latest.Store(&look{askedAt: time.Now().Add(lookInterval), generations: listed})
+		}
+	}
+	if r.unanswered() == nil {
+		t.Error("the newest generation's error is forgotten")
+	}
+	if _, err := r.open(t.Context(), listed[1], true); err != nil || r.unanswered() != nil {
+		t.Errorf("once it answers again, there are %v and %v", err, r.unanswered())
+	}
+}

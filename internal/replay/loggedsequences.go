@@ -9,6 +9,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -95,4 +96,17 @@ func (s *Sequences) giveUp(name schema.Name, cause error) bool {
 	s.Log.Warn("a sequence is not followed", zap.Stringer("sequence", name), zap.String("why", fault.From(cause).Message))
 	delete(s.logged, name)
 	return true
+}
+
+// noteSequence keeps the rows of a new sequence from passing, on a relay alone, for those of a chosen table without a record.
+func (r *Replayer) noteSequence(d translate.DDL) {
+	ref, creates := d.CreatedSequence()
+	if !creates || !r.Tables.Rules.Chooses(d.Table(ref)) {
+		return
+	}
+	r.Tables.Listing.NoteNotTable(d.Table(ref))
+	if r.Tables.OnRelayAlone() {
+		r.Tables.NotTables[d.Table(ref)] = true
+		r.Reader.Publish()
+	}
 }

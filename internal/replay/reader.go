@@ -139,7 +139,7 @@ func (r *Reader) Delivered(gtids string) bool { return r.stream.Delivered(gtids)
 // Publish shows the reader the present definitions. That takes effect at once only while the reader waits at a statement.
 func (r *Reader) Publish() {
 	tables := r.Tables
-	p := &published{definitions: map[schema.Name]*schema.Table{}, complete: tables.New.Admitted, orphans: map[schema.Name]schema.Name{}}
+	p := &published{definitions: map[schema.Name]*schema.Table{}, complete: tables.AllAdmitted(), orphans: map[schema.Name]schema.Name{}}
 	for t := range tables.Each {
 		definition := tables.DefinitionOf(t.Source)
 		p.definitions[t.Source] = definition

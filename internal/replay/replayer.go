@@ -195,6 +195,7 @@ func (r *Replayer) followStatement(ctx context.Context, c *tableset.SchemaChange
 	}
 	r.Reader.Statements.Forget()
 	r.XA.Reach.NoteDDL(d)
+	r.noteSequence(d)
 	r.statementApplied = len(d.Changed()) > 0 && !r.Tables.Ledger.Empty() // The ledger follows tables that are not chosen too.
 	switch {
 	case d.Kind == ddl.Passive:
@@ -236,7 +237,7 @@ func (r *Replayer) checkpoint(ctx context.Context) error {
 	tx, newTables := r.Transaction, &r.Tables.New
 	switch {
 	case !tx.checkpointDue():
-	case !newTables.Admitted && len(newTables.Names) > 0 && tx.Checkpoint.Position.Covers(newTables.Mark):
+	case !newTables.Admitted && len(newTables.Names) > 0 && !r.Tables.OnRelayAlone() && tx.Checkpoint.Position.Covers(newTables.Mark):
 		return r.Schema.AdmitNewTables(ctx) // in this commit, so that `wait` cannot miss those tables
 	default:
 		tx.progressed = true

@@ -144,6 +144,7 @@ func (t *Transaction) stamp(u *target.Update, altered []*tableset.Table) {
 		t.Tables.ShowLedger(u.Tables)
 	}
 	u.Withheld = t.Tables.Ledger.TakeChanged()
+	t.Tables.StampListing(u)
 	for _, n := range t.counts {
 		u.Rows += int64(n.Inserts + n.Updates + n.Deletes)
 	}

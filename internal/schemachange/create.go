@@ -191,6 +191,10 @@ func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange
 	if d.EncryptedByDefault, err = f.Source.EncryptsByDefault(ctx, name, engine); err != nil {
 		return made, "", err
 	}
+	// The relay's account need not see the database.
+	if f.Tables.OnRelayAlone() && engine == "InnoDB" && slices.Contains(f.Tables.Listing.Encrypting, name.Database) {
+		d.EncryptedByDefault = true
+	}
 	tried, err := f.try(ctx, d, nil, engine, f.Tables.Servers.TargetCollation(collation))
 	if tried.after != nil {
 		made = creation{tried.after, target.Step{SQL: tried.statement.SQL(rules.TargetName(name), engine, f.Tables.Servers.TargetCollation(collation)), Session: tried.settings.SQL()}}
@@ -200,12 +204,13 @@ func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange
 
 // nameMayBeTaken reports whether a CREATE TABLE IF NOT EXISTS must be taken to have created nothing.
 //
-// On a relay alone, a chosen table without a record is possible only if the last session ended before it could admit it. So the
-// statement is replayed, and doubtUnseenTable has the rows compared. That will not do where columns are withheld, since rows are
-// decoded by the places of their columns.
+// On a relay alone the stored listing must do. If the table may be among those that wait to be admitted, it waits on. Otherwise
+// only a statement that was not logged can have made it, so this one is replayed, and doubtUnseenTable has the rows compared.
+// That will not do where columns are withheld, since rows are decoded by the places of their columns.
 func (f *Follower) nameMayBeTaken(ctx context.Context, name schema.Name) (bool, error) {
 	if f.Tables.OnRelayAlone() {
-		return slices.ContainsFunc(f.Tables.Unrecorded(name), func(t *tableset.Table) bool { return t.Plan.Mapping.HidesColumns() || t.IsHistory() }), nil
+		return !f.Tables.AllAdmitted() || slices.Contains(f.Tables.New.Names, name) ||
+			slices.ContainsFunc(f.Tables.Unrecorded(name), func(t *tableset.Table) bool { return t.Plan.Mapping.HidesColumns() || t.IsHistory() }), nil
 	}
 	_, err := f.Source.Definition(ctx, name)
 	return !f.Tables.New.Admitted || errors.Is(err, schema.ErrNotTable), fault.OnlyTransient(err)

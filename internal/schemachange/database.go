@@ -30,14 +30,16 @@ func (f *Follower) followDatabase(ctx context.Context, c *tableset.SchemaChange,
 			}
 		}
 		delete(collations, name)
+		f.Tables.Listing.SetEncrypting(name, false)
 		c.SaveCollations()
 		if !d.Replace {
 			return nil
 		}
 	}
+	f.followDefaultEncryption(d, name)
 	// IF NOT EXISTS is logged even when the database existed. On a relay alone the stored list must do: a wrong default shows when
 	// the definitions of the new tables are compared.
-	if d.Conditional && (collations[name] != "" || !f.Tables.New.Admitted && !f.Tables.OnRelayAlone()) {
+	if d.Conditional && (collations[name] != "" || !f.Tables.AllAdmitted()) {
 		return nil
 	}
 	collation, err := f.defaultCollation(ctx, d)
@@ -55,6 +57,19 @@ func (f *Follower) followDatabase(ctx context.Context, c *tableset.SchemaChange,
 		c.AddReplayed(target.Step{SQL: "ALTER DATABASE " + server.Ident(rules.TargetDatabaseOf(name)) + " COLLATE " + server.String(mapped), Session: tableset.ChecksOff})
 	}
 	return nil
+}
+
+// followDefaultEncryption notes what CREATE or ALTER DATABASE makes of the encryption of new tables. CREATE DATABASE IF NOT EXISTS
+// may have done nothing, so it never counts against encryption.
+func (f *Follower) followDefaultEncryption(d translate.DDL, database string) {
+	stated := ddl.EncryptionOf(ddl.Options(d.Tokens))
+	encrypts := stated == ddl.Encrypted || stated == ddl.EncryptionUnstated && d.Logged.Session.EncryptsByDefault
+	switch {
+	case d.Kind == ddl.AlterDatabase && stated == ddl.EncryptionUnstated:
+	case d.Conditional && (!encrypts || f.Tables.Collations[database] != ""):
+	default:
+		f.Tables.Listing.SetEncrypting(database, encrypts)
+	}
 }
 
 // defaultCollation returns what a statement makes a database's default, or "" if it leaves that alone.

@@ -83,6 +83,7 @@ func (r *Roster) admitNew(ctx context.Context, c *tableset.SchemaChange) error {
 		}
 	}
 	newTables.Admitted, newTables.Names = true, nil
+	r.Tables.Listing.NoteAdmitted()
 	return nil
 }
 

@@ -142,6 +142,7 @@ func (s *Session) DescribeTarget(ctx context.Context) (err error) {
 func (s *Session) Restore(state *target.State) {
 	s.Checkpoint.Restore(state)
 	s.Tables.Load(state.Tables, state.Collations)
+	s.Tables.Listing = tableset.Listing{Listing: state.Listing}
 }
 
 // Locator returns what moves the checkpoint to the point of the `start` setting.

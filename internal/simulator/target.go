@@ -30,6 +30,7 @@ type stored struct {
 	// intent and ledger are JSON, as on a real target.
 	intent, ledger []byte
 	collations     map[string]string
+	listing        target.Listing
 	records        []tablestate.Stored
 	prepared       []xaPart
 	requests       []target.Request
@@ -69,7 +70,7 @@ func (t *targetServer) load(withDefinitions bool) (*target.State, error) {
 	}
 	state := &target.State{
 		Position: t.position, Time: t.time, Lag: t.lag, Now: time.Now(), Error: t.err, Paused: t.paused,
-		Settings: t.settings, Collations: maps.Clone(t.collations), Work: target.Work{Requests: t.requests},
+		Settings: t.settings, Collations: maps.Clone(t.collations), Listing: t.listing, Work: target.Work{Requests: t.requests},
 	}
 	if t.leaseHolder.alive() {
 		state.Leader = t.leaseHolder.process.name
@@ -107,7 +108,7 @@ func (s *stored) update(u target.Update, intent *target.Intent) (err error) {
 		}
 	}
 	if u.Collations != nil {
-		s.collations = maps.Clone(u.Collations)
+		s.collations, s.listing = maps.Clone(u.Collations), u.Listing
 	}
 	s.requests = slices.DeleteFunc(slices.Clone(s.requests), func(r target.Request) bool { return slices.Contains(u.Served, r.ID) })
 	s.records = slices.DeleteFunc(slices.Clone(s.records), func(r tablestate.Stored) bool {

@@ -17,11 +17,17 @@ type Catalog struct {
 	// Collations holds each database's default.
 	Collations               map[string]string
 	Tables, Views, Sequences []schema.Name
+	// Encrypting are the databases with DEFAULT ENCRYPTION='Y'. A load does not ask for them.
+	Encrypting []string
 }
 
 // Catalog lists the base tables of the databases that reach accepts.
 func (d *Dictionary) Catalog(ctx context.Context, reach func(database string) bool) (Catalog, error) {
-	databases, err := d.records(ctx, "SELECT schema_name n, default_collation_name c FROM information_schema.schemata ORDER BY 1")
+	columns := "schema_name n, default_collation_name c"
+	if d.Info.MySQL(80016) && !d.SnapshotOnly {
+		columns += ", default_encryption e"
+	}
+	databases, err := d.records(ctx, "SELECT "+columns+" FROM information_schema.schemata ORDER BY 1")
 	if err != nil {
 		return Catalog{}, err
 	}
@@ -31,6 +37,9 @@ func (d *Dictionary) Catalog(ctx context.Context, reach func(database string) bo
 			continue
 		}
 		c.Collations[database["n"]] = database["c"]
+		if database["e"] == "YES" {
+			c.Encrypting = append(c.Encrypting, database["n"])
+		}
 		tables, err := d.records(ctx, "SELECT table_name n, table_type v FROM information_schema.tables WHERE table_schema="+server.String(database["n"])+
 			" AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED', 'VIEW', 'SEQUENCE') ORDER BY 1")
 		if err != nil {

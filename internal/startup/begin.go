@@ -76,6 +76,8 @@ func anchor(ctx context.Context, s *session.Session) (chosen []schema.Name, err 
 		return nil, err
 	}
 	s.Tables.New.Mark, s.Tables.Collations = head, maps.Clone(s.Lister.Listed.Collations)
+	s.Tables.Listing = tableset.Listing{}
+	rememberListing(s, chosen)
 	s.Checkpoint.Time = s.Source.Now()
 	s.Checkpoint.Position, err = s.Source.Probe(ctx, head)
 	return chosen, err
@@ -112,6 +114,7 @@ func inspectFirst(ctx context.Context, s *session.Session, chosen []schema.Name)
 		return nil, nil, err
 	}
 	s.Tables.New.Admitted = true
+	s.Tables.Listing.NoteAdmitted()
 	for _, name := range chosen {
 		tables = append(tables, s.Tables.Unrecorded(name)...)
 	}

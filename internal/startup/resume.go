@@ -16,6 +16,7 @@ import (
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/translate"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Resume takes up the stored state as the leader, and brings it in line with the configuration.
@@ -50,6 +51,9 @@ func Resume(ctx context.Context, s *session.Session) error {
 		}
 	}
 	s.Tables.New.Names = slices.DeleteFunc(s.Tables.New.Names, s.Tables.Recorded)
+	if !s.Tables.OnRelayAlone() {
+		rememberListing(s, s.Tables.New.Names)
+	}
 	s.Log.Info("resuming", zap.Stringer("position", s.Checkpoint.Position))
 	c.Regroup()
 	if err := l.Executor.CommitIfAny(ctx, c); err != nil {
@@ -132,9 +136,19 @@ func checkWithheldInPlace(ctx context.Context, s *session.Session, t *tableset.T
 		"use another source, or run `replicatord refresh --all --in-place`")
 }
 
-// doWithoutListing is for a session on a relay alone, which admits no table and makes no audit.
+// rememberListing has the next commit store what a session on a relay alone must know of the source's last listing.
+func rememberListing(s *session.Session, unadmitted []schema.Name) {
+	listed := s.Lister.Listed
+	sequences := slices.DeleteFunc(slices.Clone(listed.Sequences), func(name schema.Name) bool { return !s.Tables.Rules.Chooses(name) })
+	s.Tables.Listing.Renew(s.Withholding.Selection(), unadmitted, sequences, listed.Encrypting)
+}
+
+// doWithoutListing is for a session on a relay alone, which goes by the stored listing and makes no audit.
 func doWithoutListing(s *session.Session) {
-	s.Tables.New.Mark.Server = s.Profile.Info.Identity
+	s.Tables.New.Mark.Server, s.Tables.New.Names = s.Profile.Info.Identity, slices.Clone(s.Tables.Listing.Unadmitted)
+	for _, name := range s.Tables.Listing.NotTables {
+		s.Tables.NotTables[name] = true
+	}
 	if !s.Filtered {
 		return
 	}

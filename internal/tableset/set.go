@@ -38,6 +38,7 @@ type Set struct {
 	// NotTables holds the chosen names that are views or sequences.
 	NotTables map[schema.Name]bool
 	New       NewTables
+	Listing   Listing
 	Groups    Groups
 	Doubts    Doubts
 	// View is the read view under which some tables are being copied, or nil.

@@ -30,8 +30,9 @@ type Update struct {
 	// Forget holds slots, and goes before Tables.
 	Forget []schema.Name       `json:"forget,omitempty"`
 	Tables []*tablestate.Table `json:"tables,omitempty"`
-	// Collations is nil when they stay.
+	// Collations is nil when they stay, and so does the listing then.
 	Collations map[string]string `json:"collations,omitzero"`
+	Listing    Listing           `json:"listing,omitzero"`
 	// Withheld is nil when it stays.
 	Withheld *withheld.Ledger `json:"withheld,omitempty"`
 	// Served are the requests that this carries out.
@@ -108,7 +109,7 @@ func (l *Leader) advance(script *server.Script, u Update, intent *Intent) {
 		}
 	}
 	if u.Collations != nil {
-		set += ", collations=" + encode(&u.Collations)
+		set += ", collations=" + encode(new(u.storedCollations()))
 	}
 	statement := fmt.Sprintf("UPDATE %s%s%s AND serial=%d", s.table(pipelinesTable), set, s.mine(), l.serial.Load())
 	if l.serial.Load() == 0 {

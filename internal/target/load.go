@@ -60,7 +60,7 @@ func (state *State) read(records []server.Record) error {
 	state.Now = time.UnixMicro(now)
 	state.Time, state.Lag, state.Age, state.Paused = time.UnixMicro(micros), time.Duration(lag*float64(time.Second)), time.Duration(age)*time.Microsecond, r["paused"] == "1"
 	return cmp.Or(decode(r["position"], &state.Position), decode(r["error"], &state.Error), decode(r["intent"], &state.Intent), decode(r["collations"], &state.Collations),
-		decode(r["conduct"], &state.Settings), decode(r["transactions"], &state.Transactions), decode(r["changed_rows"], &state.Rows))
+		decode(r["conduct"], &state.Settings), decode(r["transactions"], &state.Transactions), decode(r["changed_rows"], &state.Rows), state.takeListing())
 }
 
 func (s *Store) askInstances(script *server.Script, state *State) {

@@ -80,6 +80,7 @@ type State struct {
 	Tables []*tablestate.Table
 	// Collations holds each source database's default, at the position.
 	Collations map[string]string
+	Listing    Listing
 	Work
 }
 

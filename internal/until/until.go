@@ -167,9 +167,23 @@ func (t *Tracker) checkNoneUnadmitted(ctx context.Context) error {
 	if newTables.Admitted || len(missing) == 0 {
 		return nil
 	}
-	err := t.Binlog.Scan(ctx, t.Binlog.Statements(t.Checkpoint.Position, newTables.Mark), func(_ *change.Batch, d *translate.DDL) error {
-		if d != nil && (d.Kind == ddl.CreateTable || d.Kind == ddl.RenameTable || d.RenameTo != nil) {
+	end, err := newTables.Mark, error(nil)
+	if t.Tables.OnRelayAlone() {
+		if end, err = t.Source.End(ctx); err != nil {
+			return err
+		}
+	}
+	// A table that the settings have newly chosen may be of any age, so only a statement that needs its name free shows it to be new.
+	mayBeOld := !t.Tables.Listing.Complete
+	err = t.Binlog.Scan(ctx, t.Binlog.Statements(t.Checkpoint.Position, end), func(_ *change.Batch, d *translate.DDL) error {
+		switch {
+		case d == nil:
+		case d.Kind == ddl.RenameTable, d.RenameTo != nil, d.Kind == ddl.CreateTable && (!mayBeOld || !d.Conditional && !d.Replace):
 			missing = slices.DeleteFunc(missing, d.Changes)
+		case mayBeOld && d.Kind == ddl.DropTable:
+			if at := slices.IndexFunc(missing, d.Changes); at >= 0 {
+				return t.errNotCopied(missing[at])
+			}
 		}
 		return nil
 	})

@@ -51,13 +51,14 @@ type Rules struct {
 }
 
 func (r *Rules) configuration() withheld.Configuration {
-	sum := sha256.Sum256([]byte(selection(r.Config.SettingsFingerprint())))
-	return withheld.Configuration{Rules: *r.Tables.Rules, Fingerprint: fmt.Sprintf("%x", sum[:16])}
+	return withheld.Configuration{Rules: *r.Tables.Rules, Fingerprint: r.Selection()}
 }
 
-// selection returns the part of a settings fingerprint that chooses and maps tables.
-func selection(settings map[string]string) string {
-	return settings["tables"] + "\n" + settings["exclude"] + "\n" + settings["databases"]
+// Selection returns a digest of the settings that choose and map tables.
+func (r *Rules) Selection() string {
+	settings := r.Config.SettingsFingerprint()
+	sum := sha256.Sum256([]byte(settings["tables"] + "\n" + settings["exclude"] + "\n" + settings["databases"]))
+	return fmt.Sprintf("%x", sum[:16])
 }
 
 // Stored reads the ledger, and the records that are not detached. State is nil if the pipeline has none.
@@ -106,13 +107,13 @@ func (r *Rules) Check(ctx context.Context, state *target.State) (*withheld.Ledge
 }
 
 // unchanged returns the stored ledger for a session on a relay alone. Only the source can tell what other rules would choose and
-// withhold, so it fails unless the last leader had the same.
+// withhold, so it fails unless the stored listing was made under the same.
 func (r *Rules) unchanged(ctx context.Context, state *target.State) (*withheld.Ledger, error) {
 	ledger, _, err := r.Stored(ctx, state)
 	if err != nil {
 		return nil, err
 	}
-	if state == nil || selection(state.Settings) != selection(r.Config.SettingsFingerprint()) || !ledger.InStepWith(*r.Tables.Rules) {
+	if state == nil || state.Listing.Selection != r.Selection() || !ledger.InStepWith(*r.Tables.Rules) {
 		return nil, errRulesChanged()
 	}
 	return ledger, nil

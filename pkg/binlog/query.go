@@ -83,7 +83,7 @@ func (d *decoder) statement(s *change.Statement, parsed ddl.Statement) error {
 			return d.notRowFormat(parsed.Verb)
 		}
 	case ddl.Passive:
-		if d.config.PassWrites && parsed.DefinesViewOrTrigger() != "" {
+		if _, sequence := parsed.CreatedSequence(); d.config.PassWrites && (sequence || parsed.DefinesViewOrTrigger() != "") {
 			return d.barrier(s)
 		}
 	case ddl.XAEnd:

@@ -90,7 +90,9 @@ func readSession(status []byte, s *change.Session, source server.Info) (x extras
 			if slices.Contains(x.databases, "") { // it stands for the children of a foreign key
 				x.databases = nil
 			}
-		case requireKeyStatus, encryptionStatus:
+		case encryptionStatus:
+			s.EncryptsByDefault = in.Uint(1) != 0
+		case requireKeyStatus:
 			in.Bytes(1)
 		case localeStatus, databaseCharsetStatus:
 			in.Bytes(2)

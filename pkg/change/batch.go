@@ -70,6 +70,8 @@ type Session struct {
 	ForeignKeyChecks  bool
 	// ExplicitDefaults is explicit_defaults_for_timestamp, where it was logged.
 	ExplicitDefaults, HasExplicitDefaults bool
+	// EncryptsByDefault is MySQL's default_table_encryption, where it was logged.
+	EncryptsByDefault bool
 	// Provisional marks the start, or the rollback, of MariaDB's two-phase ALTER.
 	Provisional bool
 	// UsedTemporaryTable is set when a name in the statement may stand for a temporary table.
