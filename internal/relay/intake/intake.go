@@ -84,9 +84,6 @@ func (in *Intake) update(change func(*Status)) {
 	change(&in.status)
 }
 
-// keepsUp is the staleness that counts as none. It allows for the pause between two heartbeats, and for commit times in whole seconds.
-const keepsUp = 2 * time.Second
-
 // Staleness tells for how long the store may have been missing the source's commits. It is 0 while the Intake keeps up.
 // A View that is taken afterwards is at most that stale.
 func (in *Intake) Staleness() time.Duration {
@@ -107,7 +104,7 @@ func (in *Intake) Staleness() time.Duration {
 		committed = g.Open.Received
 	}
 	staleness := min(time.Since(complete), time.Since(committed))
-	if reading && staleness < keepsUp {
+	if reading && staleness < source.RelayKeepsUp {
 		return 0
 	}
 	return max(staleness, time.Microsecond)
