@@ -57,6 +57,8 @@ func (s *Servers) newAlone(relays *relays, g *generation, from position.Position
 
 func (a *alone) Unwrap() session.Source { return a.Source }
 
+func (a *alone) BridgesPurge() bool { return a.absence == sourcePurged }
+
 // Reading is also a standby's, so that a leader can tell which standbys have the source.
 func (a *alone) Reading() target.Reading {
 	return target.Reading{From: target.FromRelay, Address: a.on.endpoint.String(), WithoutSource: a.why()}

@@ -34,6 +34,8 @@ func newWithSource(src session.Source, relays *relays) *withSource {
 
 func (s *withSource) Unwrap() session.Source { return s.Source }
 
+func (*withSource) BridgesPurge() bool { return false }
+
 func (s *withSource) Close() {
 	s.close()
 	s.Source.Close()

@@ -210,7 +210,7 @@ func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange
 func (f *Follower) nameMayBeTaken(ctx context.Context, name schema.Name) (bool, error) {
 	if f.Tables.OnRelayAlone() {
 		return !f.Tables.AllAdmitted() || slices.Contains(f.Tables.New.Names, name) ||
-			slices.ContainsFunc(f.Tables.Unrecorded(name), func(t *tableset.Table) bool { return t.Plan.Mapping.HidesColumns() || t.IsHistory() }), nil
+			slices.ContainsFunc(f.Tables.Unrecorded(name), func(t *tableset.Table) bool { return t.Plan.Mapping.HidesColumns() }), nil
 	}
 	_, err := f.Source.Definition(ctx, name)
 	return !f.Tables.New.Admitted || errors.Is(err, schema.ErrNotTable), fault.OnlyTransient(err)

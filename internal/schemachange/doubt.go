@@ -43,12 +43,18 @@ func (f *Follower) doubtReplayed(c *tableset.SchemaChange, d translate.DDL, befo
 	}
 }
 
-// doubtUnseenTable follows a CREATE TABLE IF NOT EXISTS that was replayed without a look at the source.
+// doubtUnseenTable follows a CREATE TABLE IF NOT EXISTS that was replayed without a look at the source. The doubt is no
+// precaution: a history, which cannot be compared, must get the rows that the table may have had.
 func (f *Follower) doubtUnseenTable(t *tableset.Table, d translate.DDL) {
-	f.Tables.Doubts.Raise(t, doubt.Doubt{
-		Reason: doubt.SchemaChange, Scope: doubt.Rows, Precaution: true,
-		Why: fmt.Sprintf("the %s at %s was replayed from a relay alone, and the table may have existed before", d.Verb, d.Logged.At),
-	})
+	f.Tables.Doubts.Raise(t, tableset.RowsInDoubt(doubt.UnloggedChange,
+		fmt.Sprintf("the %s at %s was replayed from a relay alone, and the table may have existed before", d.Verb, d.Logged.At)))
+}
+
+// doubtFiltered gives a table that is created on a relay alone the doubt which the others got when the session began.
+func (f *Follower) doubtFiltered(d translate.DDL) {
+	if f.Filtered && f.Tables.OnRelayAlone() {
+		f.Tables.Doubts.RaiseAll(d.Subject(), tableset.UnauditedFilter())
+	}
 }
 
 // replayDoubt says how much of a table must be compared after a statement has been replayed on it.

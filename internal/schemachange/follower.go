@@ -35,6 +35,10 @@ type Follower struct {
 	Binder      *replay.Binder
 	XA          *replay.XA
 	Withholding *withhold.Rules
+	// Backlog is nil without relays, and if the source has purged what replay reads, so that waiting for it would never end.
+	Backlog *Backlog
+	// Filtered is set if the source has a binlog filter.
+	Filtered bool
 	// CreateTables is off where a DBA makes the tables.
 	CreateTables bool
 	Log          *zap.Logger
@@ -52,11 +56,13 @@ func (f *Follower) Follow(ctx context.Context, c *tableset.SchemaChange, d trans
 		withhold.RecopyIfColumnsMayHaveMoved(f.Tables, c, d)
 		return nil
 	}
+	gaps := f.withGaps()
 	switch d.Kind {
 	case ddl.CreateTable:
 		if err = f.create(ctx, c, d, filled); err == nil {
 			err = f.encryptState(ctx, c, d, nil)
 		}
+		f.doubtFiltered(d)
 		f.doubtReplayed(c, d, nil)
 	case ddl.AlterTable:
 		before := f.Tables.DefinitionOf(d.Subject())
@@ -81,6 +87,9 @@ func (f *Follower) Follow(ctx context.Context, c *tableset.SchemaChange, d trans
 			return nil
 		}
 		return checkHarmless(f.Tables.Rules, d)
+	}
+	if err == nil && f.Backlog != nil && !filled {
+		err = f.closeGaps(ctx, c, d, gaps)
 	}
 	withhold.NoteRedefined(f.Tables, c, d)
 	return fault.At(d.Verb+" at "+d.Logged.At, err)

@@ -89,6 +89,8 @@ type Relayed interface {
 	TellRelays(stored position.Position)
 	// Reading is zero for a session that has the source, until its main reader has been opened.
 	Reading() target.Reading
+	// BridgesPurge reports whether a relay stands in for a source that answers, and has purged what replay needs.
+	BridgesPurge() bool
 	// Unwrap returns the connection to the source, or to the relay that stands in for it.
 	Unwrap() Source
 }

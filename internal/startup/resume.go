@@ -152,9 +152,8 @@ func doWithoutListing(s *session.Session) {
 	if !s.Filtered {
 		return
 	}
-	cause := doubt.Doubt{Reason: doubt.UnloggedChange, Scope: doubt.Rows, Precaution: true, Why: "the source has a binlog filter, and could not be asked whether that has left DDL out"}
 	for _, t := range s.Tables.List() {
-		s.Tables.Doubts.Raise(t, cause)
+		s.Tables.Doubts.Raise(t, tableset.UnauditedFilter())
 	}
 }
 

@@ -22,6 +22,11 @@ func RowsInDoubt(reason doubt.Reason, why string) doubt.Doubt {
 	return doubt.Doubt{Reason: reason, Scope: doubt.Rows, Why: why}
 }
 
+// UnauditedFilter returns the doubt of each table whose source has a binlog filter, on a relay alone.
+func UnauditedFilter() doubt.Doubt {
+	return doubt.Doubt{Reason: doubt.UnloggedChange, Scope: doubt.Rows, Precaution: true, Why: "the source has a binlog filter, and could not be asked whether that has left DDL out"}
+}
+
 // Raise puts a table in doubt. That takes effect at once for replay, and is stored by the
 // next commit. A table that has yet to be copied needs no doubt, and neither does a load's.
 func (d *Doubts) Raise(t *Table, cause doubt.Doubt) {

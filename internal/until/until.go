@@ -150,6 +150,9 @@ func (t *Tracker) CheckComplete(ctx context.Context, awaited []schema.Name) erro
 	if err := t.checkNoneUnadmitted(ctx); err != nil {
 		return err
 	}
+	if t.Tables.OnRelayAlone() {
+		return t.checkConfirmedAlone(awaited)
+	}
 	for _, table := range t.Tables.Doubts.Live() {
 		if table.AwaitsComparison(awaited, true) {
 			return fault.About(table.Source, fault.New(fault.RefreshNeeded,

@@ -120,7 +120,9 @@ func (r *Rules) unchanged(ctx context.Context, state *target.State) (*withheld.L
 }
 
 func errRulesChanged() error {
-	return source.Needed("taking up changed settings under tables or exclude")
+	f := *fault.From(source.Needed("taking up changed settings under tables or exclude"))
+	f.Remedy = "it goes on by itself once the source answers; to go on before that, put the earlier settings back and reload"
+	return &f
 }
 
 // Disclosures returns what the pipeline withholds beyond the configuration, of the tables that match. It fails for a pattern that finds nothing.
