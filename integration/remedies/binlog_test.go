@@ -106,6 +106,7 @@ func binlogTrials() []trial {
 			o.daemon = o.Start()
 			o.logs()
 			o.told("it goes on by itself once the source")
+			o.told("put the earlier settings back")
 			harness.Must(o.T, o.Source.Revive(o.Context()))
 		}},
 		{"start_refused", "a file that is not there", func(o *operator) {
