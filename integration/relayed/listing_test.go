@@ -45,7 +45,7 @@ func TestUntilMissesNoNewlyChosenTable(t *testing.T) {
 func TestTablesThatNeedTheSourceWaitAlone(t *testing.T) {
 	t.Parallel()
 	f := onMariaDB(t)
-	f.Configure(`tables: ["*", {from: "mapped*", mode: cdc_append}]`)
+	f.Configure(`tables: ["*", {from: "mapped*", metadata: true}]`)
 	f.Write(harness.TwoTables + "CREATE SEQUENCE unused; CREATE SEQUENCE ids; CREATE TABLE mapped (id INT PRIMARY KEY DEFAULT NEXTVAL(ids))")
 	r := harness.StartRelay(f)
 	useRelays(f, r.Address())
