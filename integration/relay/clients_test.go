@@ -51,7 +51,7 @@ func TestEveryClientGetsTheSourcesBytes(t *testing.T) {
 	for name, v := range harness.LeaveToMatrix(t, variants, "8.4 by files", "5.7", "8.0", "9.6", "MariaDB by files, no checksums", "11.8", "11.8 by files") {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			flags := append([]string{"--max-allowed-packet=64M", "--innodb-flush-log-at-trx-commit=2", "--loose-innodb-redo-log-capacity=100M"}, v.flags...)
+			flags := append([]string{"--performance-schema=ON", "--max-allowed-packet=64M", "--innodb-flush-log-at-trx-commit=2", "--loose-innodb-redo-log-capacity=100M"}, v.flags...)
 			if v.version.IsMariaDB() {
 				flags = append(flags, "--innodb-log-file-size=64M")
 			}
@@ -75,6 +75,7 @@ func TestEveryClientGetsTheSourcesBytes(t *testing.T) {
 			r.Start().Reach(f.Source)
 			f.Exec(replica, harness.ReplicaSQL(v.version, "START SLAVE"))
 			converges(f, f.Source, replica)
+			acceptsHeartbeats(f, replica)
 			harness.Must(t, f.Source.Crash(t.Context()))
 			harness.Must(t, f.Source.Revive(t.Context()))
 			f.Write("INSERT INTO t VALUES (12, 'after a crash')")
@@ -93,6 +94,19 @@ func TestEveryClientGetsTheSourcesBytes(t *testing.T) {
 			}
 			harness.Contains(t, strings.Join(f.Lines(asServer(r), "SHOW RELAY READERS"), "\n"), "server_id "+f.Value(replica, "SELECT @@server_id"), "relay ")
 		})
+	}
+}
+
+func acceptsHeartbeats(f *harness.Fixture, replica *servers.Server) {
+	f.Helper()
+	count := "SELECT count_received_heartbeats FROM performance_schema.replication_connection_status"
+	if replica.Version.IsMariaDB() {
+		count = "SELECT variable_value FROM information_schema.global_status WHERE variable_name='Slave_received_heartbeats'"
+	}
+	before := f.Value(replica, count)
+	f.Eventually("a heartbeat is counted", func() bool { return f.Value(replica, count) != before })
+	if problem := replicaError(f, replica); problem != "" {
+		f.Fatal(problem)
 	}
 }
 

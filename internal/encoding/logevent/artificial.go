@@ -2,7 +2,10 @@ package logevent
 
 import (
 	"encoding/binary"
+	"slices"
 	"time"
+
+	gomysql "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/replicatord/replicatord/internal/encoding/gtid"
 )
@@ -13,6 +16,8 @@ import (
 type Sender struct {
 	ServerID uint32
 	Checksumming
+	// WideHeartbeats is set for a reader that takes MySQL's second form of heartbeat, whose offset can exceed 4 GiB.
+	WideHeartbeats bool
 }
 
 // NewRotate tells a reader in which file, and where, the next events lie.
@@ -29,7 +34,14 @@ func (e Event) Rotation() (file string, offset uint64, ok bool) {
 
 // NewHeartbeat tells a reader that it has been sent, or spared, all before an offset.
 func (s Sender) NewHeartbeat(file string, offset uint64) []byte {
-	return s.Build(Header{Kind: Heartbeat, Server: s.ServerID, End: uint32(offset)}, []byte(file))
+	h := Header{Kind: Heartbeat, Server: s.ServerID, End: uint32(offset)}
+	if !s.WideHeartbeats {
+		return s.Build(h, []byte(file))
+	}
+	const endMark, fileField, offsetField = 0, 1, 2
+	h.Kind = HeartbeatV2
+	counted := gomysql.PutLengthEncodedString
+	return s.Build(h, slices.Concat([]byte{fileField}, counted([]byte(file)), []byte{offsetField}, counted(gomysql.PutLengthEncodedInt(offset)), []byte{endMark}))
 }
 
 // NewGTIDList tells a MariaDB reader that skipping has ended at an offset, with a GTID that it already has.

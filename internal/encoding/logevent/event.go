@@ -42,6 +42,7 @@ const (
 	XAPrepare              Kind = 38
 	PartialUpdateRows      Kind = 39
 	Payload                Kind = 40
+	HeartbeatV2            Kind = 41
 	TaggedGTID             Kind = 42
 	Annotate               Kind = 160
 	Checkpoint             Kind = 161

@@ -21,8 +21,9 @@ type request struct {
 	gtids gtidFilter
 	// waits is off for a client that wants an EOF at the end of the binlog.
 	waits bool
-	// annotations is set if a MariaDB client wants the statements that rows came from.
-	annotations bool
+	// annotations is set if a MariaDB client wants the statements that rows came from, and wideHeartbeats if a MySQL client
+	// takes the second form of heartbeat. One flag of the command stands for both.
+	annotations, wideHeartbeats bool
 	// heartbeat is 0 for none.
 	heartbeat time.Duration
 	// checksum is the algorithm of the stream's first event. It is NULL if the client knows nothing of checksums.
@@ -30,7 +31,7 @@ type request struct {
 }
 
 func (s *session) parseRequest(kind byte, arguments []byte, mariaDB bool) (r request, err error) {
-	const nonBlocking, sendAnnotations = 1, 2
+	const nonBlocking, flavorsOwn = 1, 2
 	var flags uint64
 	in := logevent.Fields{Rest: arguments}
 	if kind == gomysql.COM_BINLOG_DUMP {
@@ -47,7 +48,8 @@ func (s *session) parseRequest(kind byte, arguments []byte, mariaDB bool) (r req
 		return r, gomysql.NewDefaultError(gomysql.ER_MALFORMED_PACKET)
 	}
 	r.file, _, _ = strings.Cut(r.file, "\x00")
-	r.waits, r.annotations = flags&nonBlocking == 0 && r.serverID != 0, flags&sendAnnotations != 0
+	r.waits = flags&nonBlocking == 0 && r.serverID != 0
+	r.annotations, r.wideHeartbeats = flags&flavorsOwn != 0 && mariaDB, flags&flavorsOwn != 0 && !mariaDB
 	r.checksum = cmp.Or(s.variables["source_binlog_checksum"], s.variables["master_binlog_checksum"])
 	const shortestHeartbeat = 10 * time.Millisecond
 	if period, _ := strconv.ParseInt(cmp.Or(s.variables["source_heartbeat_period"], s.variables["master_heartbeat_period"]).text, 10, 64); period > 0 {

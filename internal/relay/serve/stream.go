@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"strconv"
 	"strings"
 	"sync"
@@ -64,6 +63,7 @@ func (s *session) dump(ctx context.Context, kind byte, arguments []byte) error {
 		return err
 	}
 	t.sender.Checksumming = logevent.Checksumming(strings.EqualFold(t.checksum.text, "CRC32"))
+	t.sender.WideHeartbeats = t.wideHeartbeats
 	s.server.Streams.Add(1)
 	defer s.server.Streams.Add(-1)
 	ctx, stop := s.untilHangUp(ctx)
@@ -215,7 +215,7 @@ func (t *stream) keepInTouch() error {
 		t.sentAt = now
 	} else if t.heartbeat > 0 && now.Sub(t.sentAt) > t.heartbeat {
 		t.sentAt = now
-		t.sendHeartbeat(t.skippedTo)
+		t.sendEvent(t.sender.NewHeartbeat(t.name, t.skippedTo))
 		return t.wire.flush()
 	}
 	return t.wire.failure()
@@ -279,20 +279,10 @@ func (t *stream) tellOfSkipped(offset uint64) {
 		return
 	}
 	t.course = sending
-	if event := t.gtids.skipped(t.sender, t.name, offset); event != nil && t.canTell(offset) {
+	if event := t.gtids.skipped(t.sender, t.name, offset); event != nil {
 		t.sendEvent(event)
 	}
 }
-
-func (t *stream) sendHeartbeat(offset uint64) {
-	if t.canTell(offset) {
-		t.sendEvent(t.sender.NewHeartbeat(t.name, offset))
-	}
-}
-
-// canTell reports whether the client understands an artificial event at an offset. The header has only 32 bits for it, and a native
-// replica would take it for a step back. A file that large ends with the transaction that has made it so.
-func (t *stream) canTell(offset uint64) bool { return offset <= math.MaxUint32 || t.pinned != 0 }
 
 func (t *stream) sendEvent(raw []byte) {
 	t.beginEvent(len(raw))
@@ -340,7 +330,7 @@ func (t *stream) await(ctx context.Context, hasMore func(*store.View) bool) (*st
 		}
 		if due {
 			t.sendStaleness(staleness)
-			t.sendHeartbeat(t.reader.Offset())
+			t.sendEvent(t.sender.NewHeartbeat(t.name, t.reader.Offset()))
 		}
 		if err := cmp.Or(t.keepInTouch(), t.wire.flush()); err != nil {
 			return nil, err
