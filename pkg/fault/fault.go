@@ -23,6 +23,8 @@ type Code = fault.Code
 const (
 	ConnectionFailed = fault.ConnectionFailed
 	ServerBusy       = fault.ServerBusy
+	// SourceNeeded means that the address is a relay, which answers only questions about its binlog.
+	SourceNeeded = fault.SourceNeeded
 )
 
 // The errors that need a person. A later release may add codes.

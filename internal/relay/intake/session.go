@@ -77,10 +77,22 @@ func (s *session) run(ctx context.Context, fail context.CancelCauseFunc) (err er
 	if r.appender != nil {
 		err = cmp.Or(r.appender.Close(), err)
 	}
-	if fault.Is(err, fault.GrantMissing) && ctx.Err() == nil && r.onEstablished != nil {
-		return source.Denied(ctx, s.source.Conn, err, "REPLICATION SLAVE", "")
+	if ctx.Err() == nil && r.onEstablished != nil { // The watch does not use the other connection yet.
+		err = r.explainRefusal(ctx, err)
 	}
 	return withOwnRemedy(err)
+}
+
+// explainRefusal finds the cause of an error with which a stream has ended before it brought anything new.
+func (r *receiver) explainRefusal(ctx context.Context, err error) error {
+	if !fault.Is(err, fault.BinlogUnavailable) || r.appender != nil || r.kept == nil || fault.From(err).Remedy == source.PermissiveRemedy {
+		return source.Denied(ctx, r.source.Conn, err, "REPLICATION SLAVE", "")
+	}
+	// If the source has a file of that name, and no event where ours has one, it is another file.
+	if files, _ := r.source.Files(ctx); hasFile(files, r.from.File) {
+		return binlog.Replaced(r.from)
+	}
+	return err
 }
 
 // receiver tells the events of the source's files from those that only the stream has, and hands the former to the store.
