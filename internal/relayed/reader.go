@@ -70,13 +70,14 @@ func isSuppliersFault(err error) bool {
 	return fault.IsTransient(err) || fault.Is(err, fault.BinlogUnavailable) || fault.Is(err, fault.BinlogUnreadable) || fault.Is(err, fault.SourceChanged)
 }
 
-// OpenBinlog opens a second reader. It reads a relay only if the source has purged its start.
+// OpenBinlog opens a second reader. It reads a relay only for what the source has purged.
 func (s *withSource) OpenBinlog(ctx context.Context, c binlog.Config) (stream.Reader, error) {
 	r, purged := s.Source.OpenBinlog(ctx, c)
-	if !fault.Is(purged, fault.BinlogUnavailable) {
-		return r, purged
+	var g *generation
+	err := purged
+	if fault.Is(purged, fault.BinlogUnavailable) {
+		r, g, err = s.openOnRelay(ctx, c, purged)
 	}
-	r, g, err := s.openOnRelay(ctx, c, purged)
 	if err != nil {
 		return nil, err
 	}
@@ -96,35 +97,34 @@ func (s *withSource) openOnRelay(ctx context.Context, c binlog.Config, purged er
 	return r, g, g.relay.blame(err)
 }
 
-// secondReader begins on a relay, whose files may end before its range does. It then goes on wherever the rest is.
+// secondReader goes on wherever the rest of its range is. A relay's files may end before the range does, and the source may purge it.
 type secondReader struct {
 	stream.Reader
 	ctx    context.Context
 	both   *withSource
 	config binlog.Config
-	// on is nil once the reader has moved.
+	// on is nil while the source is read.
 	on *generation
 	// inside is set within a transaction, and stalled if the relay has nothing more and is stale.
 	inside, stalled bool
 }
 
 func (r *secondReader) NextWithin(wait time.Duration) (*change.Batch, error) {
-	if r.on == nil {
-		return r.Reader.NextWithin(wait)
-	}
 	if r.stalled {
 		return nil, r.move()
 	}
 	b, err := r.Reader.NextWithin(wait)
 	switch {
-	case fault.IsTransient(err) && !r.inside && !r.on.hasMoreAfter(r.config.From):
+	case r.on == nil && fault.Is(err, fault.BinlogUnavailable):
+		return nil, r.leaveSource(err)
+	case r.on != nil && fault.IsTransient(err) && !r.inside && !r.on.hasMoreAfter(r.config.From):
 		return nil, r.move()
 	case b == nil:
 		return nil, err
 	}
 	if r.inside = b.Open; !b.Open {
 		r.config.From = b.End
-		r.stalled = b.Transactions == 0 && r.Hints().Staleness >= source.RelayKeepsUp && !r.on.hasMoreAfter(b.End)
+		r.stalled = r.on != nil && b.Transactions == 0 && r.Hints().Staleness >= source.RelayKeepsUp && !r.on.hasMoreAfter(b.End)
 	}
 	return b, nil
 }
@@ -134,7 +134,24 @@ func (r *secondReader) move() error {
 	next, err := r.both.OpenBinlog(r.ctx, r.config)
 	if err == nil {
 		r.Close()
-		r.Reader, r.on = next, nil
+		*r = *next.(*secondReader)
+	}
+	return err
+}
+
+// leaveSource moves to a relay if the source's error comes from a purge.
+func (r *secondReader) leaveSource(unavailable error) error {
+	if keeps, err := r.both.Keeps(r.ctx, r.config.From); keeps || err != nil {
+		return cmp.Or(err, unavailable)
+	}
+	if r.inside { // The caller has a part of the transaction. The next session finds the whole.
+		return fault.New(fault.ConnectionFailed, "the source has purged a part of its binlog while that was being read", "replicatord connects again by itself")
+	}
+	r.config.Seek = false
+	next, g, err := r.both.openOnRelay(r.ctx, r.config, unavailable)
+	if err == nil {
+		r.Close()
+		r.Reader, r.on = next, g
 	}
 	return err
 }
