@@ -23,8 +23,8 @@ import (
 
 // Check makes the checks of a start, by the same code, and goes on past each that fails.
 //
-// A leader may follow DDL meanwhile, and the target's tables then no longer fit the records that the check has read. So a
-// check that has found errors is made again if the records have changed under it.
+// DDL may run meanwhile. A table on the source then changes while it is read, or a leader follows the statement, and the target's
+// tables no longer fit the records that the check has read. A check whose errors may have such a cause is made again.
 func (p *Pipeline) Check(ctx context.Context) *check.Report {
 	const mostTries = 5
 	for try := 1; ; try++ {
@@ -39,11 +39,16 @@ func (p *Pipeline) checkOnce(ctx context.Context) (r *check.Report, outdated boo
 	s := p.newSession()
 	defer s.Close()
 	r, before := p.check(ctx, s)
-	if len(r.Errors) == 0 || before == nil {
-		return r, false
+	if metDDL := slices.ContainsFunc(r.Errors, comesFromConcurrentDDL); metDDL || len(r.Errors) == 0 || before == nil {
+		return r, metDDL
 	}
 	now, err := s.Store.Load(ctx, true)
 	return r, err == nil && now != nil && (now.Intent != nil && now.Leader != "" || !maps.Equal(before, shapesOf(now)))
+}
+
+// comesFromConcurrentDDL reports whether a table was altered while its definition was read, or dropped after it was listed.
+func comesFromConcurrentDDL(f *fault.Error) bool {
+	return f.Table != "" && (f.Code == fault.ServerBusy && server.Number(f) == 0 || server.Absent(f))
 }
 
 // shapes tells what the records demand of each target table.
