@@ -22,7 +22,7 @@ func (s *Servers) DialRelay(ctx context.Context, relay server.Endpoint) (relayed
 		src.Close()
 		return nil, fault.New(fault.ConfigInvalid, fmt.Sprintf("it is %s, and no relay", src.Info), "give --relay the address on which `replicatord relay` serves")
 	}
-	return src, nil
+	return source.AsRelay(src), nil
 }
 
 // DialGeneration connects to a relay as the server of one of its generations.

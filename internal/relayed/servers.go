@@ -28,7 +28,7 @@ type Dialer interface {
 	DialGeneration(ctx context.Context, g source.Generation) (session.Source, error)
 }
 
-// Relay is a connection to a relay as itself. *source.Source documents the methods.
+// Relay is a connection to a relay as itself. *source.Relay documents the methods.
 type Relay interface {
 	Generations(ctx context.Context) ([]source.Generation, error)
 	Staleness(ctx context.Context) (time.Duration, error)

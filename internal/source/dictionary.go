@@ -7,8 +7,8 @@ import (
 	"github.com/replicatord/replicatord/internal/server"
 )
 
-// Dictionary is the part of a Source that asks about tables, collations and time zones. It knows no position: each answer is
-// about the present, and not about an event that replay has reached.
+// Dictionary is the part of a Source that asks about the server, its tables, collations and time zones. It knows no position: each
+// answer is about the present, and not about an event that replay has reached.
 type Dictionary struct {
 	*server.Conn
 	Endpoint server.Endpoint

@@ -80,8 +80,8 @@ func (s *Source) Facts(ctx context.Context) (f Facts, err error) {
 	return f, err
 }
 
-func (s *Source) singleByteCharsets(ctx context.Context) (map[string]string, error) {
-	charsets, err := s.records(ctx, "SELECT character_set_name c FROM information_schema.character_sets WHERE maxlen=1 AND character_set_name<>'binary'")
+func (d *Dictionary) singleByteCharsets(ctx context.Context) (map[string]string, error) {
+	charsets, err := d.records(ctx, "SELECT character_set_name c FROM information_schema.character_sets WHERE maxlen=1 AND character_set_name<>'binary'")
 	if len(charsets) == 0 {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (s *Source) singleByteCharsets(ctx context.Context) (map[string]string, err
 	for i := range all {
 		all[i] = byte(i)
 	}
-	rows, err := s.records(ctx, "SELECT "+server.List(charsets, func(r server.Record) string {
+	rows, err := d.records(ctx, "SELECT "+server.List(charsets, func(r server.Record) string {
 		return fmt.Sprintf("CONVERT(CONVERT(b USING %s) USING utf8mb4) AS %[1]s", server.Ident(r["c"]))
 	})+" FROM (SELECT "+server.Hex(all[:])+" b) bytes")
 	if len(rows) == 0 {
@@ -98,8 +98,8 @@ func (s *Source) singleByteCharsets(ctx context.Context) (map[string]string, err
 	return rows[0], err
 }
 
-func (s *Source) encryptedDatabases(ctx context.Context) (map[string]bool, error) {
-	rows, err := s.records(ctx, "SELECT schema_name n, default_encryption e FROM information_schema.schemata")
+func (d *Dictionary) encryptedDatabases(ctx context.Context) (map[string]bool, error) {
+	rows, err := d.records(ctx, "SELECT schema_name n, default_encryption e FROM information_schema.schemata")
 	encrypted := map[string]bool{}
 	for _, r := range rows {
 		encrypted[r["n"]] = r["e"] == "YES"

@@ -133,3 +133,18 @@ func (s *Source) Retention(ctx context.Context) (*time.Duration, error) {
 func NamedAlike(a, b string) bool {
 	return strings.TrimRight(a, "0123456789") == strings.TrimRight(b, "0123456789")
 }
+
+// Keeps reports whether a server or a relay has purged nothing that follows a position. Continues tells whether it has come that far.
+func (s *Source) Keeps(ctx context.Context, p position.Position) (bool, error) {
+	files, err := s.Files(ctx)
+	switch {
+	case err != nil:
+		return false, err
+	case p.Server == s.Info.Identity && slices.ContainsFunc(files, func(f File) bool { return f.Name == p.File }):
+		return true, nil
+	case p.Mode == position.File || p.Mode != s.Mode():
+		return false, nil
+	}
+	purged, err := s.Purged(ctx, files[0])
+	return err == nil && p.Covers(purged), err
+}

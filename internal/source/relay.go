@@ -3,7 +3,6 @@ package source
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 )
 
 // A relay answers this package's questions about the binlog as the server whose files it keeps. So a Source on a relay checks a
-// position just as one on that server does. This file has the questions that only a relay takes.
+// position just as one on that server does. A Relay has the questions that only a relay takes.
 //
 // Head is then the end of the relay's files. It says nothing of how far the source is.
 
@@ -31,12 +30,24 @@ type Generation struct {
 	Server string
 }
 
-// Generations lists those of which a relay has files, oldest first. There are none until it has reached its source.
-func (s *Source) Generations(ctx context.Context) (generations []Generation, err error) {
-	rows, err := s.records(ctx, "SHOW RELAY GENERATIONS")
-	for _, r := range rows {
-		g := Generation{Endpoint: s.Endpoint, Server: r["Server"]}
-		g.Endpoint.Generation, _ = strconv.Atoi(r["Generation"])
+// Relay is a connection to a relay as itself, for one goroutine.
+type Relay struct {
+	session *Dictionary
+}
+
+// AsRelay returns a Relay on the connection of a Source. Closing either closes both.
+func AsRelay(s *Source) *Relay { return &Relay{session: &s.Dictionary} }
+
+// Close ends the connection.
+func (r *Relay) Close() { r.session.Close() }
+
+// Generations lists those of which the relay has files, oldest first. A relay that is still empty cannot be asked, since it refuses
+// the login.
+func (r *Relay) Generations(ctx context.Context) (generations []Generation, err error) {
+	rows, err := r.session.records(ctx, "SHOW RELAY GENERATIONS")
+	for _, row := range rows {
+		g := Generation{Endpoint: r.session.Endpoint, Server: row["Server"]}
+		g.Endpoint.Generation, _ = strconv.Atoi(row["Generation"])
 		generations = append(generations, g)
 	}
 	return generations, err
@@ -46,28 +57,13 @@ func (s *Source) Generations(ctx context.Context) (generations []Generation, err
 // and for commit times in whole seconds.
 const RelayKeepsUp = 2 * time.Second
 
-// Staleness tells for how long a relay may have been missing its source's commits. It is 0 while the relay keeps up.
-func (s *Source) Staleness(ctx context.Context) (time.Duration, error) {
-	microseconds, err := server.Value[int64](ctx, s.Conn.Conn, "SELECT @@global.replicatord_relay_staleness")
+// Staleness tells for how long the relay may have been missing its source's commits. It is 0 while the relay keeps up.
+func (r *Relay) Staleness(ctx context.Context) (time.Duration, error) {
+	microseconds, err := server.Value[int64](ctx, r.session.Conn.Conn, "SELECT @@global.replicatord_relay_staleness")
 	return time.Duration(microseconds) * time.Microsecond, fault.At("relay", err)
 }
 
-// ReportCheckpoint tells a relay from where on a pipeline still needs its files. The position may be of any generation.
-func (s *Source) ReportCheckpoint(ctx context.Context, pipeline string, p position.Position) error {
-	return fault.At("relay", s.Exec(ctx, fmt.Sprintf("CALL report_checkpoint(%s, %s, %s, %d)", server.String(pipeline), server.String(p.Server), server.String(p.File), p.Offset)))
-}
-
-// Keeps reports whether a server or a relay has purged nothing that follows a position. Continues tells whether it has come that far.
-func (s *Source) Keeps(ctx context.Context, p position.Position) (bool, error) {
-	files, err := s.Files(ctx)
-	switch {
-	case err != nil:
-		return false, err
-	case p.Server == s.Info.Identity && slices.ContainsFunc(files, func(f File) bool { return f.Name == p.File }):
-		return true, nil
-	case p.Mode == position.File || p.Mode != s.Mode():
-		return false, nil
-	}
-	purged, err := s.Purged(ctx, files[0])
-	return err == nil && p.Covers(purged), err
+// ReportCheckpoint tells the relay from where on a pipeline still needs its files. The position may be of any generation.
+func (r *Relay) ReportCheckpoint(ctx context.Context, pipeline string, p position.Position) error {
+	return fault.At("relay", r.session.Exec(ctx, fmt.Sprintf("CALL report_checkpoint(%s, %s, %s, %d)", server.String(pipeline), server.String(p.Server), server.String(p.File), p.Offset)))
 }

@@ -43,10 +43,11 @@ func (w *Watcher) measureRelays(ctx context.Context, at position.Position) {
 
 // holdingOf returns nil unless a relay has all from a position to its own end.
 func holdingOf(ctx context.Context, endpoint server.Endpoint, at position.Position) *holding {
-	relay, err := source.Connect(ctx, endpoint)
+	src, err := source.Connect(ctx, endpoint)
 	if err != nil {
 		return nil
 	}
+	relay := source.AsRelay(src)
 	defer relay.Close()
 	generations, _ := relay.Generations(ctx) // With an error there are none.
 	for i, g := range slices.Backward(generations) {

@@ -56,7 +56,7 @@ func withOwnRemedy(err error) error {
 // chooseGeneration is for a source that is a relay itself. It takes the newest generation that leaves no gap, or else the
 // oldest that has come as far. It closes the connection that it is given.
 func (in *Intake) chooseGeneration(ctx context.Context, relay *source.Source, reached *position.Position) (*source.Source, error) {
-	generations, err := relay.Generations(ctx)
+	generations, err := source.AsRelay(relay).Generations(ctx)
 	relay.Close()
 	switch {
 	case err != nil:

@@ -117,7 +117,7 @@ func holdersAt(ctx context.Context, host server.Endpoint, identity string) (hold
 	defer src.Close()
 	generations := []source.Generation{{Endpoint: host, Server: src.Info.Identity}}
 	if src.Info.Relay {
-		generations, err = src.Generations(ctx)
+		generations, err = source.AsRelay(src).Generations(ctx)
 	}
 	for _, g := range generations {
 		if g.Server == identity {

@@ -53,7 +53,7 @@ func (s *session) look(ctx context.Context) (source.Progress, error) {
 		}
 	}
 	if s.source.Info.Relay {
-		if err := s.source.ReportCheckpoint(ctx, s.Name, head); err != nil {
+		if err := source.AsRelay(s.source).ReportCheckpoint(ctx, s.Name, head); err != nil {
 			return source.Progress{}, err
 		}
 	}
