@@ -85,7 +85,7 @@ func (f fakeServer) serve(listener net.Listener) (heard [][]byte) {
 		if _, err := io.ReadFull(conn, header[:]); err != nil {
 			return false
 		}
-		packet := make([]byte, binary.LittleEndian.Uint32(header[:])&fullPayload)
+		packet := make([]byte, binary.LittleEndian.Uint32(header[:])&FullPayload)
 		_, err := io.ReadFull(conn, packet)
 		heard, sequence = append(heard, packet), header[3]+1
 		return err == nil

@@ -95,24 +95,24 @@ func (s *driverSocket) Read(p []byte) (int, error) {
 }
 
 func (s *driverSocket) beginPacket() error {
-	header, err := s.in.Peek(packetHeaderSize)
+	header, err := s.in.Peek(PacketHeaderSize)
 	if err != nil {
 		return err
 	}
-	size := int(binary.LittleEndian.Uint32(header) & fullPayload)
+	size := int(binary.LittleEndian.Uint32(header) & FullPayload)
 	// A shorter packet with this first byte is an EOF. A count of three bytes or fewer costs the driver only address space.
 	const eightByteLength = 0xfe
 	if size > 8 && !s.continues && !s.readingRows {
-		start, err := s.in.Peek(packetHeaderSize + 1)
+		start, err := s.in.Peek(PacketHeaderSize + 1)
 		if err != nil {
 			return err
 		}
-		if start[packetHeaderSize] == eightByteLength {
+		if start[PacketHeaderSize] == eightByteLength {
 			s.refusal = mysql.ErrMalformPkt
 			return s.refusal
 		}
 	}
-	s.left, s.continues = packetHeaderSize+size, size == fullPayload
+	s.left, s.continues = PacketHeaderSize+size, size == FullPayload
 	return nil
 }
 

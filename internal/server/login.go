@@ -115,10 +115,9 @@ func logIn(ctx context.Context, socket net.Conn, e Endpoint, moreCapabilities ui
 
 // responseHeader starts the answer to the greeting, and by itself asks for TLS.
 func responseHeader(capabilities uint32) []byte {
-	const utf8mb4GeneralCI = 45 // every server knows it, and reads the user's name in it
 	header := make([]byte, 32)
 	binary.LittleEndian.PutUint32(header, capabilities)
-	header[8] = utf8mb4GeneralCI
+	header[8] = UTF8MB4GeneralCI // the server reads the user's name in it
 	return header
 }
 

@@ -162,7 +162,7 @@ func TestNoReplyPanics(t *testing.T) {
 // The driver would allocate for these columns before it reads one, and running out of memory ends the process.
 func TestHugeColumnCountIsRefused(t *testing.T) {
 	count := []byte("\xfe\x00\x00\x00\x00\x10\x00\x00\x00")
-	padded := append(slices.Clone(count), make([]byte, fullPayload-len(count))...)
+	padded := append(slices.Clone(count), make([]byte, FullPayload-len(count))...)
 	okWithMoreResults := []byte{0, 0, 0, 0x0a, 0, 0, 0}
 	for name, reply := range map[string]turn{
 		"the first result":         {count},
@@ -180,10 +180,10 @@ func TestHugeColumnCountIsRefused(t *testing.T) {
 
 // A row whose first value has 16 MiB or more starts as a huge count of columns does.
 func TestRowThatStartsWithAHugeValueIsRead(t *testing.T) {
-	value := bytes.Repeat([]byte{0xfe}, fullPayload+100)
+	value := bytes.Repeat([]byte{0xfe}, FullPayload+100)
 	row, result := gomysql.PutLengthEncodedString(value), resultOf("x", "")
 	turns := []turn{greetingOf(native, 0), {okPacket}, resultOf("@@max_allowed_packet", "4194304"), resultOf("Variable_name", "version", "Value", "8.4.0"),
-		{okPacket}, resultOf("id", "1", "size", "4194304"), slices.Concat(result[:3], turn{row[:fullPayload], row[fullPayload:], eofPacket})}
+		{okPacket}, resultOf("id", "1", "size", "4194304"), slices.Concat(result[:3], turn{row[:FullPayload], row[FullPayload:], eofPacket})}
 	var got []byte
 	_, err := fakeServer{turns: turns}.meet(t, Disabled, func(e Endpoint) error {
 		c, err := Connect(t.Context(), e)
@@ -256,7 +256,7 @@ func TestEd25519AnswerIsTheDrivers(t *testing.T) {
 }
 
 func TestPayloadsOfSeveralPackets(t *testing.T) {
-	for _, size := range []int{0, fullPayload - 1, fullPayload, fullPayload + 1} {
+	for _, size := range []int{0, FullPayload - 1, FullPayload, FullPayload + 1} {
 		near, far := net.Pipe()
 		payload := bytes.Repeat([]byte("0123456"), size/7+1)[:size]
 		written := make(chan error, 1)

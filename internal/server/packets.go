@@ -11,10 +11,13 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
+// The numbers of the client/server protocol that both of its sides need.
 const (
-	packetHeaderSize = 4
-	// A payload of this size goes on in the next packet.
-	fullPayload = 1<<24 - 1
+	PacketHeaderSize = 4
+	// FullPayload is the size of a payload that goes on in the next packet.
+	FullPayload = 1<<24 - 1
+	// UTF8MB4GeneralCI is the number of a collation that every server and client knows.
+	UTF8MB4GeneralCI = 45
 )
 
 // packetConn frames the packets of the client/server protocol.
@@ -30,8 +33,8 @@ func newPacketConn(socket net.Conn, sequence uint8) *packetConn {
 
 // readTo copies the next payload to dst, a piece at a time.
 func (c *packetConn) readTo(dst io.Writer) error {
-	for size := fullPayload; size == fullPayload; {
-		header, err := c.take(packetHeaderSize)
+	for size := FullPayload; size == FullPayload; {
+		header, err := c.take(PacketHeaderSize)
 		if err != nil {
 			return err
 		}
@@ -39,7 +42,7 @@ func (c *packetConn) readTo(dst io.Writer) error {
 			return mysql.ErrPktSync
 		}
 		c.sequence++
-		size = int(binary.LittleEndian.Uint32(header) & fullPayload)
+		size = int(binary.LittleEndian.Uint32(header) & FullPayload)
 		for left := size; left > 0; {
 			const pieceSize = 16 << 10
 			piece, err := c.take(min(left, pieceSize))
@@ -65,8 +68,8 @@ func (c *packetConn) take(n int) ([]byte, error) {
 }
 
 func (c *packetConn) write(payload []byte) error {
-	for size := fullPayload; size == fullPayload; payload = payload[size:] {
-		size = min(len(payload), fullPayload)
+	for size := FullPayload; size == FullPayload; payload = payload[size:] {
+		size = min(len(payload), FullPayload)
 		packet := framed(c.sequence, payload[:size])
 		c.sequence++
 		if _, err := c.socket.Write(packet); err != nil {
@@ -78,7 +81,7 @@ func (c *packetConn) write(payload []byte) error {
 
 // framed puts a packet's header before a payload that fits into one.
 func framed(sequence uint8, payload []byte) []byte {
-	header := binary.LittleEndian.AppendUint32(make([]byte, 0, packetHeaderSize+len(payload)), uint32(len(payload))|uint32(sequence)<<24)
+	header := binary.LittleEndian.AppendUint32(make([]byte, 0, PacketHeaderSize+len(payload)), uint32(len(payload))|uint32(sequence)<<24)
 	return append(header, payload...)
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -72,20 +73,17 @@ func (s *Source) Behind(ctx context.Context, p position.Position) (*uint64, erro
 	return &newer, nil
 }
 
-// firstEventOffset follows a file's magic number.
-const firstEventOffset = 4
-
 // StartOf returns the file position at which a server's file begins.
 func StartOf(identity, file string) position.Position {
-	return position.Position{Mode: position.File, Server: identity, File: file, Offset: firstEventOffset}
+	return position.Position{Mode: position.File, Server: identity, File: file, Offset: logevent.FileStart}
 }
 
 // FileStart is the position before a file's first transaction.
 func (s *Source) FileStart(ctx context.Context, file string) (p position.Position, err error) {
-	p = position.Position{Mode: s.Mode(), Server: s.Info.Identity, File: file, Offset: firstEventOffset}
+	p = position.Position{Mode: s.Mode(), Server: s.Info.Identity, File: file, Offset: logevent.FileStart}
 	switch p.Mode {
 	case position.MariaDBGTID:
-		p.GTIDs, err = s.gtidsAt(ctx, file, firstEventOffset)
+		p.GTIDs, err = s.gtidsAt(ctx, file, logevent.FileStart)
 	case position.GTID:
 		p.GTIDs, err = s.previousGTIDs(ctx, file)
 	case position.File:

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/encoding/gtid"
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -45,7 +46,7 @@ func (s *Source) WithGTIDs(ctx context.Context, p position.Position) (position.P
 	if err != nil {
 		return p, err
 	}
-	stop, err := s.walk(ctx, p.File, firstEventOffset, func(t loggedTransaction) bool {
+	stop, err := s.walk(ctx, p.File, logevent.FileStart, func(t loggedTransaction) bool {
 		if t.offset >= p.Offset || t.anonymous() {
 			return false
 		}
@@ -72,7 +73,7 @@ func (s *Source) WithoutGTIDs(ctx context.Context, p position.Position) (positio
 	if err != nil {
 		return p, err
 	}
-	at, _, err := s.firstUnread(ctx, p, firstEventOffset, before)
+	at, _, err := s.firstUnread(ctx, p, logevent.FileStart, before)
 	if read, _ := gtid.ParseSet(p.GTIDs); err == nil && (!read.Contains(before) || !before.Contains(read)) {
 		err = fault.New(fault.SourceChanged, fmt.Sprintf("the source no longer has gtid_mode=ON, and no offset of its binlog lies right after %s", p),
 			"set gtid_mode=ON until the pipeline has caught up, or run `replicatord refresh --all --in-place`")
@@ -124,7 +125,7 @@ func (s *Source) firstUnread(ctx context.Context, p position.Position, offset ui
 			at.Offset = head.Offset
 			return at, false, nil
 		}
-		offset = firstEventOffset
+		offset = logevent.FileStart
 	}
 	return at, false, errPurged(p)
 }

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/encoding/logevent"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/source"
@@ -97,9 +98,6 @@ func (l *Locator) walk(ctx context.Context, file string, until position.Position
 	})
 }
 
-// firstEventOffset follows a binlog file's magic number.
-const firstEventOffset = 4
-
 func (l *Locator) locateOffset(ctx context.Context, p position.Position) error {
 	files, err := l.Source.Files(ctx)
 	if err != nil {
@@ -110,7 +108,7 @@ func (l *Locator) locateOffset(ctx context.Context, p position.Position) error {
 		last := files[len(files)-1]
 		return refused(fmt.Sprintf("the binlog does not cover %s: it runs from %s to %s:%d", p, files[0].Name, last.Name, last.Size), copyInstead)
 	}
-	p.Server, p.Offset = l.Binlog.Servers.Source.Identity, max(p.Offset, firstEventOffset)
+	p.Server, p.Offset = l.Binlog.Servers.Source.Identity, max(p.Offset, logevent.FileStart)
 	if err := l.walk(ctx, p.File, p, time.Time{}); err != nil || p.Passed(l.Checkpoint.Position) {
 		return err
 	}
@@ -130,7 +128,7 @@ func (l *Locator) locateTime(ctx context.Context, t time.Time, head position.Pos
 	files, err := l.Source.Files(ctx)
 	for i := len(files) - 1; err == nil; i-- {
 		var p position.Position
-		p, err = l.Source.Probe(ctx, position.Position{Server: info.Identity, File: files[i].Name, Offset: firstEventOffset})
+		p, err = l.Source.Probe(ctx, position.Position{Server: info.Identity, File: files[i].Name, Offset: logevent.FileStart})
 		switch created := time.Unix(int64(p.Fingerprint.Created), 0); {
 		case err != nil:
 		case t.Sub(created) >= time.Second, i == 0 && !t.Before(created):

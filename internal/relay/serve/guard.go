@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/replicatord/replicatord/internal/server"
 )
 
 // guard stands between a client and go-mysql's login, and passes on whole packets.
@@ -53,17 +55,17 @@ func (g *guard) receive() error {
 	if err != nil {
 		return err
 	}
-	if first && len(packet) < packetHeaderSize+tlsRequestSize {
+	if first && len(packet) < server.PacketHeaderSize+tlsRequestSize {
 		return errLoginPacket
 	}
 	if first {
-		g.capabilities = binary.LittleEndian.Uint32(packet[packetHeaderSize:])
+		g.capabilities = binary.LittleEndian.Uint32(packet[server.PacketHeaderSize:])
 	}
-	if first && len(packet) == packetHeaderSize+tlsRequestSize && g.tls != nil {
+	if first && len(packet) == server.PacketHeaderSize+tlsRequestSize && g.tls != nil {
 		g.Conn, g.secure = tls.Server(g.Conn, g.tls), true
 		return g.receive()
 	}
-	if len(packet) == packetHeaderSize+tlsRequestSize && g.salt == nil { // The library would take it for another request for TLS.
+	if len(packet) == server.PacketHeaderSize+tlsRequestSize && g.salt == nil { // The library would take it for another request for TLS.
 		return errLoginPacket
 	}
 	if g.secure {
@@ -74,7 +76,7 @@ func (g *guard) receive() error {
 }
 
 func (g *guard) readPacket() ([]byte, error) {
-	packet := make([]byte, packetHeaderSize)
+	packet := make([]byte, server.PacketHeaderSize)
 	n, err := io.ReadFull(g.Conn, packet)
 	g.heard = g.heard || n > 0
 	if err != nil {
@@ -86,13 +88,13 @@ func (g *guard) readPacket() ([]byte, error) {
 	}
 	g.sequence++
 	packet = append(packet, make([]byte, size)...)
-	_, err = io.ReadFull(g.Conn, packet[packetHeaderSize:])
+	_, err = io.ReadFull(g.Conn, packet[server.PacketHeaderSize:])
 	return packet, err
 }
 
 // Write takes one whole packet, as the library writes them.
 func (g *guard) Write(packet []byte) (int, error) {
-	payload := packet[packetHeaderSize:]
+	payload := packet[server.PacketHeaderSize:]
 	if bytes.HasPrefix(payload, []byte{gomysql.EOF_HEADER}) {
 		payload = g.challenge()
 	}

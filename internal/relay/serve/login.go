@@ -38,10 +38,9 @@ func (l *login) run() (_ *session, err error) {
 		refusal := errInterrupted("it has yet to reach its source")
 		return nil, fmt.Errorf("%w: %w", refusal, l.guard.send(errorPayload(refusal)))
 	}
-	const utf8mb4GeneralCI = 45
 	version := g.Facts.Variables["version"]
 	l.guard.tls = l.server.TLS(version)
-	greeter := library.NewServerWithAuth(version, utf8mb4GeneralCI, gomysql.AUTH_NATIVE_PASSWORD, nil, l.guard.tls, l)
+	greeter := library.NewServerWithAuth(version, server.UTF8MB4GeneralCI, gomysql.AUTH_NATIVE_PASSWORD, nil, l.guard.tls, l)
 	if _, err := greeter.NewCustomizedConn(&l.guard, l, l); err != nil {
 		return nil, err
 	}
@@ -82,7 +81,7 @@ func (l *login) Authenticate(c *library.Conn, _ string, proof []byte) error {
 	case !matches:
 		return library.ErrAccessDenied
 	case g.method == gomysql.AUTH_CACHING_SHA2_PASSWORD && password != "":
-		return c.WritePacket(append(make([]byte, packetHeaderSize), gomysql.MORE_DATE_HEADER, gomysql.CACHE_SHA2_FAST_AUTH))
+		return c.WritePacket(append(make([]byte, server.PacketHeaderSize), gomysql.MORE_DATE_HEADER, gomysql.CACHE_SHA2_FAST_AUTH))
 	}
 	return nil
 }

@@ -289,7 +289,7 @@ func TestFindingAGTIDOpensFewFiles(t *testing.T) {
 
 func TestEventsAroundThePacketLimit(t *testing.T) {
 	b := storetest.NewBinlog(true, 1, "")
-	const justFull = fullPayload - 1 - logevent.HeaderSize - logevent.ChecksumSize
+	const justFull = server.FullPayload - 1 - logevent.HeaderSize - logevent.ChecksumSize
 	b.Commit("0-1-1", justFull).Commit("0-1-2", justFull+1)
 	e := listen(t, newServer(t, storetest.NewDisk(), b))
 	expect(t, "large events", outcome(t, connect(t, e, ""), byOffset(noWait, "", 4)), "0-1-1 0-1-2")

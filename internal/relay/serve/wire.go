@@ -10,15 +10,13 @@ import (
 	"time"
 
 	gomysql "github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/replicatord/replicatord/internal/server"
 )
 
-const (
-	packetHeaderSize = 4
-	// A payload of this size goes on in the next packet.
-	fullPayload = 1<<24 - 1
-)
-
-func payloadSize(header []byte) int { return int(binary.LittleEndian.Uint32(header) & fullPayload) }
+func payloadSize(header []byte) int {
+	return int(binary.LittleEndian.Uint32(header) & server.FullPayload)
+}
 
 func packetHeader(size int, sequence byte) []byte {
 	return []byte{byte(size), byte(size >> 8), byte(size >> 16), sequence}
@@ -56,7 +54,7 @@ func (t timedWriter) Write(p []byte) (int, error) {
 
 // readCommand returns a payload that is not empty. It allocates only for bytes that have arrived.
 func (w *wire) readCommand() ([]byte, error) {
-	header := make([]byte, packetHeaderSize)
+	header := make([]byte, server.PacketHeaderSize)
 	if err := w.socket.SetReadDeadline(time.Now().Add(w.idleTimeout)); err != nil {
 		return nil, err
 	}
@@ -104,8 +102,8 @@ func (w *wire) begin(size int) {
 }
 
 func (w *wire) nextPacket() {
-	w.room = min(w.owed, fullPayload)
-	w.continues = w.room == fullPayload
+	w.room = min(w.owed, server.FullPayload)
+	w.continues = w.room == server.FullPayload
 	_, _ = w.out.Write(append(w.out.AvailableBuffer(), byte(w.room), byte(w.room>>8), byte(w.room>>16), w.sequence))
 	w.sequence++
 }
@@ -147,10 +145,10 @@ func text(s string) value { return value{text: s, known: true} }
 
 // beginResult describes columns of text. Rows and an EOF, or an error, must follow.
 func (w *wire) beginResult(columns ...string) {
-	const utf8mb4GeneralCI, shownLength = 45, 1024
+	const shownLength = 1024
 	w.send(gomysql.PutLengthEncodedInt(uint64(len(columns))))
 	for _, name := range columns {
-		field := gomysql.Field{Name: []byte(name), Charset: utf8mb4GeneralCI, ColumnLength: shownLength, Type: gomysql.MYSQL_TYPE_VAR_STRING}
+		field := gomysql.Field{Name: []byte(name), Charset: server.UTF8MB4GeneralCI, ColumnLength: shownLength, Type: gomysql.MYSQL_TYPE_VAR_STRING}
 		w.send(field.Dump())
 	}
 	w.sendEOF()
