@@ -17,11 +17,14 @@ import (
 )
 
 // Mode is the best kind of position that the source has.
-func (s *Source) Mode() position.Mode {
+func (s *Source) Mode() position.Mode { return ModeOf(s.Info.MariaDB, s.gtidMode) }
+
+// ModeOf is the best kind of position that a server of this flavor and gtid_mode has.
+func ModeOf(mariaDB bool, gtidMode string) position.Mode {
 	switch {
-	case s.Info.MariaDB:
+	case mariaDB:
 		return position.MariaDBGTID
-	case s.gtidMode == "ON":
+	case gtidMode == "ON":
 		return position.GTID
 	}
 	return position.File

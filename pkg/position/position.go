@@ -93,7 +93,11 @@ func (p Position) coversMariaDB(q Position) bool {
 
 // Passed reports whether p is at or after q in the files of one server.
 func (p Position) Passed(q Position) bool {
+	return p.Server == q.Server && cmp.Or(CompareFiles(p.File, q.File), cmp.Compare(p.Offset, q.Offset)) >= 0
+}
+
+// CompareFiles orders the names of one server's binlog files, the oldest first, as [cmp.Compare] orders values.
+func CompareFiles(a, b string) int {
 	// A file's number is padded to six digits, and then grows longer.
-	return p.Server == q.Server &&
-		cmp.Or(cmp.Compare(len(p.File), len(q.File)), strings.Compare(p.File, q.File), cmp.Compare(p.Offset, q.Offset)) >= 0
+	return cmp.Or(cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }

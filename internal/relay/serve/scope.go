@@ -7,6 +7,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/relay/store"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/position"
 )
 
 // scope is the part of a View that a session sees, and the names under which it sees the files.
@@ -40,7 +41,7 @@ func (s scope) isAmbiguous(g *store.Generation, name string) bool {
 	for i := range s.view.Generations {
 		other := &s.view.Generations[i]
 		// Another server has had files before those that the relay took.
-		hadEarlier := other.Server != g.Server && source.NamedAlike(name, other.LastName) && source.StartOf("", other.LastName).Passed(source.StartOf("", name))
+		hadEarlier := other.Server != g.Server && source.NamedAlike(name, other.LastName) && position.CompareFiles(name, other.LastName) <= 0
 		if other.Number != g.Number && (hadEarlier || other.HasHad(name)) {
 			return true
 		}

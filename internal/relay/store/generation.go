@@ -82,13 +82,7 @@ func (o *Origin) MariaDB() bool { return strings.Contains(o.Facts.Variables["ver
 
 // Mode is the best kind of position that the server had when it was last asked.
 func (o *Origin) Mode() position.Mode {
-	switch {
-	case o.MariaDB():
-		return position.MariaDBGTID
-	case o.Facts.Variables["gtid_mode"] == "ON":
-		return position.GTID
-	}
-	return position.File
+	return source.ModeOf(o.MariaDB(), o.Facts.Variables["gtid_mode"])
 }
 
 // Len counts the files. It is 0 once all are purged.
@@ -130,7 +124,7 @@ func (g *Generation) HasHad(name string) bool {
 	return fromFirst || upToLast // The server's log_bin was changed in between.
 }
 
-func precedes(a, b string) bool { return !source.StartOf("", a).Passed(source.StartOf("", b)) }
+func precedes(a, b string) bool { return position.CompareFiles(a, b) < 0 }
 
 // PositionOf turns GTIDs of the form of Generation.GTIDs into what the server would show as executed.
 func (o *Origin) PositionOf(gtids string) string {
