@@ -72,16 +72,20 @@ func isSuppliersFault(err error) bool {
 
 // OpenBinlog opens a second reader. It reads a relay only for what the source has purged.
 func (s *withSource) OpenBinlog(ctx context.Context, c binlog.Config) (stream.Reader, error) {
-	r, purged := s.Source.OpenBinlog(ctx, c)
-	var g *generation
-	err := purged
-	if fault.Is(purged, fault.BinlogUnavailable) {
-		r, g, err = s.openOnRelay(ctx, c, purged)
-	}
+	r, g, err := s.openOnSourceOrRelay(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	return &secondReader{Reader: r, ctx: ctx, both: s, config: c, on: g}, nil
+}
+
+// openOnSourceOrRelay returns no generation with a reader of the source.
+func (s *withSource) openOnSourceOrRelay(ctx context.Context, c binlog.Config) (stream.Reader, *generation, error) {
+	r, err := s.Source.OpenBinlog(ctx, c)
+	if fault.Is(err, fault.BinlogUnavailable) {
+		return s.openOnRelay(ctx, c, err)
+	}
+	return r, nil, err
 }
 
 func (s *withSource) openOnRelay(ctx context.Context, c binlog.Config, purged error) (stream.Reader, *generation, error) {
@@ -111,14 +115,14 @@ type secondReader struct {
 
 func (r *secondReader) NextWithin(wait time.Duration) (*change.Batch, error) {
 	if r.stalled {
-		return nil, r.move()
+		return nil, r.move(r.both.openOnSourceOrRelay)
 	}
 	b, err := r.Reader.NextWithin(wait)
 	switch {
 	case r.on == nil && fault.Is(err, fault.BinlogUnavailable):
 		return nil, r.leaveSource(err)
 	case r.on != nil && fault.IsTransient(err) && !r.inside && !r.on.hasMoreAfter(r.config.From):
-		return nil, r.move()
+		return nil, r.move(r.both.openOnSourceOrRelay)
 	case b == nil:
 		return nil, err
 	}
@@ -129,12 +133,13 @@ func (r *secondReader) NextWithin(wait time.Duration) (*change.Batch, error) {
 	return b, nil
 }
 
-func (r *secondReader) move() error {
+// move goes on with the reader that open returns. It must be called between two transactions.
+func (r *secondReader) move(open func(context.Context, binlog.Config) (stream.Reader, *generation, error)) error {
 	r.config.Seek = false
-	next, err := r.both.OpenBinlog(r.ctx, r.config)
+	next, g, err := open(r.ctx, r.config)
 	if err == nil {
 		r.Close()
-		*r = *next.(*secondReader)
+		r.Reader, r.on, r.stalled = next, g, false
 	}
 	return err
 }
@@ -147,11 +152,7 @@ func (r *secondReader) leaveSource(unavailable error) error {
 	if r.inside { // The caller has a part of the transaction. The next session finds the whole.
 		return fault.New(fault.ConnectionFailed, "the source has purged a part of its binlog while that was being read", "replicatord connects again by itself")
 	}
-	r.config.Seek = false
-	next, g, err := r.both.openOnRelay(r.ctx, r.config, unavailable)
-	if err == nil {
-		r.Close()
-		r.Reader, r.on = next, g
-	}
-	return err
+	return r.move(func(ctx context.Context, c binlog.Config) (stream.Reader, *generation, error) {
+		return r.both.openOnRelay(ctx, c, unavailable)
+	})
 }
