@@ -27,7 +27,7 @@ func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d transl
 		if err := f.buildParentIndexes(ctx, c, d); err != nil {
 			return tried, err
 		}
-		if tried, err = f.try(ctx, d, before, d.Engine(before.Engine), ""); tried.after != nil {
+		if tried, err = f.Interpreter.try(ctx, d, before, d.Engine(before.Engine), ""); tried.after != nil {
 			cause, tried.obstacle = f.doubtValues(d, before, tried)
 		}
 		return tried, err

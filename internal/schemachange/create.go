@@ -195,7 +195,7 @@ func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange
 	if f.Tables.OnRelayAlone() && engine == "InnoDB" && slices.Contains(f.Tables.Listing.Encrypting, name.Database) {
 		d.EncryptedByDefault = true
 	}
-	tried, err := f.try(ctx, d, nil, engine, f.Tables.Servers.TargetCollation(collation))
+	tried, err := f.Interpreter.try(ctx, d, nil, engine, f.Tables.Servers.TargetCollation(collation))
 	if tried.after != nil {
 		made = creation{tried.after, target.Step{SQL: tried.statement.SQL(rules.TargetName(name), engine, f.Tables.Servers.TargetCollation(collation)), Session: tried.settings.SQL()}}
 	}

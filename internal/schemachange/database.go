@@ -42,7 +42,7 @@ func (f *Follower) followDatabase(ctx context.Context, c *tableset.SchemaChange,
 	if d.Conditional && (collations[name] != "" || !f.Tables.AllAdmitted()) {
 		return nil
 	}
-	collation, err := f.defaultCollation(ctx, d)
+	collation, err := f.Interpreter.defaultCollation(ctx, d)
 	if collation == "" {
 		return err
 	}
@@ -70,21 +70,6 @@ func (f *Follower) followDefaultEncryption(d translate.DDL, database string) {
 	default:
 		f.Tables.Listing.SetEncrypting(database, encrypts)
 	}
-}
-
-// defaultCollation returns what a statement makes a database's default, or "" if it leaves that alone.
-func (f *Follower) defaultCollation(ctx context.Context, d translate.DDL) (string, error) {
-	charset, collation := d.DatabaseDefaults()
-	switch {
-	case collation != "" && collation != "default":
-		return f.Source.Spelled(ctx, charset, collation)
-	case charset != "" && charset != "default":
-		return f.charsetDefault(ctx, d, charset)
-	case charset == "" && collation == "" && d.Kind == ddl.AlterDatabase:
-		return "", nil
-	}
-	c, err := f.Source.Collation(ctx, d.Logged.Session.ServerCollation)
-	return c.Name, err
 }
 
 // needDatabase creates a table's database if the target lacks it.

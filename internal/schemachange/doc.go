@@ -4,8 +4,8 @@
 //
 // DDL is a barrier: the reader waits until it has been followed. The tokenizer finds only a statement's kind and
 // tables. The target server interprets it, under the settings that its event carries. It does so first on an empty
-// scratch table, which gives the next definition for the schema_changes policy to judge, and only then on the table.
-// A mapped table gets statements that are written from the two definitions instead. Where a statement cannot be
+// scratch table (the [Interpreter]), which gives the next definition for the schema_changes policy to judge, and only then
+// on the table. A mapped table gets statements that are written from the two definitions instead. Where a statement cannot be
 // replayed exactly, the table is copied again. A copy by chunks goes on through an ALTER TABLE that
 // leaves its rows and keys as they are (copying.go). Any other DDL on a table that is not live restarts its copy.
 //

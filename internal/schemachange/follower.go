@@ -30,6 +30,7 @@ type Follower struct {
 	Target      Catalog
 	Tables      *tableset.Set
 	Roster      *Roster
+	Interpreter *Interpreter
 	Executor    *Executor
 	Planner     *copyplan.Planner
 	Binder      *replay.Binder

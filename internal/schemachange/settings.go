@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -14,9 +15,9 @@ import (
 const systemZone = "SYSTEM"
 
 // chooseSettings gives a trial the settings that its statement ran under, or the obstacle that the target cannot have them.
-func (f *Follower) chooseSettings(ctx context.Context, s DDLSession, t *trial, before *schema.Table) (err error) {
+func (in *Interpreter) chooseSettings(ctx context.Context, s DDLSession, t *trial, before *schema.Table) (err error) {
 	d, logged := t.statement, t.statement.Logged.Session
-	if t.zone, err = f.zone(ctx, s, d); err != nil || t.zone.Name == "" {
+	if t.zone, err = in.zone(ctx, s, d); err != nil || t.zone.Name == "" {
 		t.obstacle = "the source no longer knows the time zone of the statement's session"
 		return err
 	}
@@ -28,14 +29,14 @@ func (f *Follower) chooseSettings(ctx context.Context, s DDLSession, t *trial, b
 		t.settings.Time = d.Logged.Time
 	}
 	if logged.ConnectionCollation != 0 {
-		c, err := f.Source.Collation(ctx, logged.ConnectionCollation)
-		t.settings.Collation = f.Tables.Servers.TargetCollation(c.Name)
+		c, err := in.Source.Collation(ctx, logged.ConnectionCollation)
+		t.settings.Collation = in.Tables.Servers.TargetCollation(c.Name)
 		if err != nil || t.settings.Collation == "" {
 			t.obstacle = "the target lacks the character set of the statement's session"
 			return err
 		}
 	}
-	explicit := f.Defaults.ExplicitTimestamps
+	explicit := in.Defaults.ExplicitTimestamps
 	if logged.HasExplicitDefaults {
 		explicit = logged.ExplicitDefaults
 	}
@@ -48,18 +49,18 @@ func (f *Follower) chooseSettings(ctx context.Context, s DDLSession, t *trial, b
 }
 
 // zone returns the time zone under which the target runs a statement. It has no name if the source cannot tell its offsets.
-func (f *Follower) zone(ctx context.Context, s DDLSession, d translate.DDL) (translate.Zone, error) {
+func (in *Interpreter) zone(ctx context.Context, s DDLSession, d translate.DDL) (translate.Zone, error) {
 	name := d.Logged.Session.TimeZone
 	switch {
-	case name == "" || name == systemZone && f.Defaults.UTC:
+	case name == "" || name == systemZone && in.Defaults.UTC:
 		return translate.Zone{Name: translate.UTC}, nil
 	case name[0] == '+' || name[0] == '-':
 		return translate.Zone{Name: name}, nil
-	case f.Tables.OnRelayAlone():
+	case in.Tables.OnRelayAlone():
 		return translate.UnknownZone(), nil
 	}
 	moments := d.ZoneSamples()
-	ours, err := f.Source.ZoneOffsets(ctx, name, moments)
+	ours, err := in.Source.ZoneOffsets(ctx, name, moments)
 	if ours == nil {
 		return translate.Zone{}, err
 	}
@@ -68,13 +69,13 @@ func (f *Follower) zone(ctx context.Context, s DDLSession, d translate.DDL) (tra
 }
 
 // collations finds out what the character sets and collations in a statement have meant to the source.
-func (f *Follower) collations(ctx context.Context, d translate.DDL) (collations translate.Collations, err error) {
+func (in *Interpreter) collations(ctx context.Context, d translate.DDL) (collations translate.Collations, err error) {
 	collations = translate.Collations{}
 	for _, e := range d.Encodings() {
 		if e.Collation == "" {
-			collations[e], err = f.charsetDefault(ctx, d, e.Charset)
+			collations[e], err = in.charsetDefault(ctx, d, e.Charset)
 		} else {
-			collations[e], err = f.Source.Spelled(ctx, e.Charset, e.Collation)
+			collations[e], err = in.Source.Spelled(ctx, e.Charset, e.Collation)
 		}
 		if err != nil {
 			return nil, err
@@ -83,18 +84,33 @@ func (f *Follower) collations(ctx context.Context, d translate.DDL) (collations 
 	return collations, nil
 }
 
+// defaultCollation returns what a statement makes a database's default, or "" if it leaves that alone.
+func (in *Interpreter) defaultCollation(ctx context.Context, d translate.DDL) (string, error) {
+	charset, collation := d.DatabaseDefaults()
+	switch {
+	case collation != "" && collation != "default":
+		return in.Source.Spelled(ctx, charset, collation)
+	case charset != "" && charset != "default":
+		return in.charsetDefault(ctx, d, charset)
+	case charset == "" && collation == "" && d.Kind == ddl.AlterDatabase:
+		return "", nil
+	}
+	c, err := in.Source.Collation(ctx, d.Logged.Session.ServerCollation)
+	return c.Name, err
+}
+
 // charsetDefault returns the collation that a character set has stood for in a statement's session.
-func (f *Follower) charsetDefault(ctx context.Context, d translate.DDL, charset string) (string, error) {
+func (in *Interpreter) charsetDefault(ctx context.Context, d translate.DDL, charset string) (string, error) {
 	charsetOf := func(collation string) string {
 		name, _, _ := strings.Cut(server.Collation(collation), "_")
 		return name
 	}
-	present, err := f.Source.Spelled(ctx, charset, "")
+	present, err := in.Source.Spelled(ctx, charset, "")
 	if err != nil {
 		return "", err
 	}
 	for _, id := range d.Logged.Session.DefaultCollations {
-		if c, err := f.Source.Collation(ctx, id); err != nil || charsetOf(c.Name) == charsetOf(present) {
+		if c, err := in.Source.Collation(ctx, id); err != nil || charsetOf(c.Name) == charsetOf(present) {
 			return c.Name, err
 		}
 	}

@@ -4,9 +4,20 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
+
+// Interpreter finds out what one of the source's statements means: which settings and collations it ran under, and which definition
+// the target makes of it. It changes no table but the scratch table.
+type Interpreter struct {
+	Source   Source
+	Defaults source.Defaults
+	Tables   *tableset.Set
+	Executor *Executor
+}
 
 // trial is a statement as the target has interpreted it on an empty table.
 type trial struct {
@@ -23,32 +34,32 @@ type trial struct {
 }
 
 // try has the target interpret a statement on the scratch table. Before is nil for CREATE TABLE.
-func (f *Follower) try(ctx context.Context, d translate.DDL, before *schema.Table, engine, collation string) (t trial, err error) {
+func (in *Interpreter) try(ctx context.Context, d translate.DDL, before *schema.Table, engine, collation string) (t trial, err error) {
 	if t.obstacle = d.NotPortable(before, engine); t.obstacle != "" {
 		return t, nil
 	}
-	collations, err := f.collations(ctx, d)
+	collations, err := in.collations(ctx, d)
 	if err != nil {
 		return obstructed(err)
 	}
 	if t.statement, t.obstacle = d.ForTarget(collations); t.obstacle != "" {
 		return t, nil
 	}
-	rules, scratch, create := f.Tables.Rules, f.Tables.Names.Scratch(), ""
+	rules, scratch, create := in.Tables.Rules, in.Tables.Names.Scratch(), ""
 	if before != nil {
-		shape, err := f.Tables.Translator().Translate(before)
+		shape, err := in.Tables.Translator().Translate(before)
 		if err != nil {
 			return obstructed(err) // Planning the copy reports it, if it still holds.
 		}
 		shape.Repoint(rules.TargetName(before.Name), scratch)
 		create = shape.SQL(scratch.SQL())
 	}
-	if err := f.freeParents(ctx, d, before); err != nil {
+	if err := in.freeParents(ctx, d, before); err != nil {
 		return t, err
 	}
 	var shown translate.Trial
-	err = f.Executor.Target.Define(ctx, func(s DDLSession) error {
-		if err := f.chooseSettings(ctx, s, &t, before); err != nil || t.obstacle != "" {
+	err = in.Executor.Target.Define(ctx, func(s DDLSession) error {
+		if err := in.chooseSettings(ctx, s, &t, before); err != nil || t.obstacle != "" {
 			return err
 		}
 		var err error
@@ -67,22 +78,22 @@ func (f *Follower) try(ctx context.Context, d translate.DDL, before *schema.Tabl
 	}
 	t.unchanged = before != nil && shown.Before.Create == shown.After.Create
 	shown.After = d.FromScratch(shown.After, before, engine)
-	if t.after = shown.After; before != nil && !f.Tables.Servers.SameSeries() {
+	if t.after = shown.After; before != nil && !in.Tables.Servers.SameSeries() {
 		t.after, t.obstacle = d.InSourceTerms(before, shown, collations)
 	}
 	return t, nil
 }
 
 // freeParents has the build of indexes yield if the scratch table is to refer to its table.
-func (f *Follower) freeParents(ctx context.Context, d translate.DDL, before *schema.Table) error {
-	parents := f.Executor.parentsOf(before)
+func (in *Interpreter) freeParents(ctx context.Context, d translate.DDL, before *schema.Table) error {
+	parents := in.Executor.parentsOf(before)
 	for _, ref := range d.Parents {
-		parents = append(parents, f.Tables.Rules.TargetName(d.Table(ref.In(d.Subject().Database))))
+		parents = append(parents, in.Tables.Rules.TargetName(d.Table(ref.In(d.Subject().Database))))
 	}
-	if !f.Executor.Indexes.Locks(f.Tables.Names.Scratch(), parents...) {
+	if !in.Executor.Indexes.Locks(in.Tables.Names.Scratch(), parents...) {
 		return nil
 	}
-	return f.Executor.Indexes.Yield(ctx)
+	return in.Executor.Indexes.Yield(ctx)
 }
 
 // run tries a statement under the trial's settings.

@@ -94,7 +94,8 @@ func (l *Leader) buildSchemaChange(s *Session, w Writer) {
 	l.Follower = &schemachange.Follower{
 		Source: s.Source, Defaults: s.Profile.Defaults, Target: s.Store, Tables: s.Tables, Roster: l.Roster, Executor: l.Executor,
 		Planner: s.Planner, Binder: l.Transaction.Binder, XA: l.XA, Withholding: s.Withholding, CreateTables: s.Config.CreateTables, Log: s.Log,
-		Filtered: s.Filtered,
+		Interpreter: &schemachange.Interpreter{Source: s.Source, Defaults: s.Profile.Defaults, Tables: s.Tables, Executor: l.Executor},
+		Filtered:    s.Filtered,
 	}
 	if relayed, ok := s.Source.(Relayed); ok && !relayed.BridgesPurge() {
 		l.Follower.Backlog = &schemachange.Backlog{Binlog: s.Binlog, Head: s.Source.Head}
