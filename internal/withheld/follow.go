@@ -33,7 +33,7 @@ func (l *Ledger) Create(r filter.Rules, name schema.Name, columns []string, same
 		t.Uncertainty = MayBeDuplicate
 	}
 	if excludedByPattern(r, name) { // otherwise it would match its own signature, if a start has already recorded one
-		l.forgetSignature(name)
+		l.signatures().forget(name)
 	}
 	if !t.Withheld.Table {
 		t.Doubtful = transform.NameSet(among(t.Doubtful, columns), l.knownColumns().doubtful(r, t, columns))
@@ -70,7 +70,7 @@ func (l *Ledger) Exchange(r filter.Rules, a, b schema.Name) {
 func (l *Ledger) moved(r filter.Rules, from, to schema.Name) Table {
 	t := l.table(r, from).movedTo(r, to)
 	if t.Withheld.Table && t.Columns == nil {
-		t.Columns = l.signatureColumns(from)
+		t.Columns = l.signatures().columnsOf(from)
 	}
 	return t
 }
@@ -124,7 +124,7 @@ func (l *Ledger) Alter(r filter.Rules, name schema.Name, a Alteration) (doubtful
 		t.Doubtful, doubtful = transform.NameSet(t.Doubtful, found), len(found) > 0
 	}
 	l.put(r, t)
-	if before := l.signatureColumns(name); before != nil {
+	if before := l.signatures().columnsOf(name); before != nil {
 		l.noteExcludedSignature(r, name, after(before))
 	}
 	return doubtful
@@ -170,7 +170,7 @@ func (l *Ledger) Rename(r filter.Rules, renames []TableRename) {
 	signatureColumns := make([][]string, len(renames))
 	for i, m := range renames {
 		if excludedByPattern(r, m.From) {
-			signatureColumns[i] = l.signatureColumns(m.From)
+			signatureColumns[i] = l.signatures().columnsOf(m.From)
 		}
 		l.vacate(r, m.From)
 	}

@@ -252,7 +252,7 @@ func (l *Ledger) noteWithheld(r filter.Rules, o Observation) {
 	if o.Columns != nil && (len(t.ByTarget) > 0 || !t.Withheld.IsZero() && (stored || named || t.Withheld.Only != nil)) {
 		t.Columns = o.Columns
 	}
-	l.noteSignature(o.Name, o.Columns, transform.Withholding{Columns: selectNames(o.Columns, hidden)}, t.ByTarget)
+	l.signatures().note(o.Name, o.Columns, transform.Withholding{Columns: selectNames(o.Columns, hidden)}, t.ByTarget)
 	l.put(r, t)
 }
 

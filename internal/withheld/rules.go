@@ -176,8 +176,8 @@ func (l *Ledger) noteExcluded(r filter.Rules, source Source) {
 			t := l.table(r, name)
 			present := source.Columns(name)
 			if len(without(t.Columns, present)) > 0 {
-				l.noteSignature(name, t.Columns, transform.Withholding{Table: true}, nil)
-				l.keepOutdated(name, present)
+				l.signatures().note(name, t.Columns, transform.Withholding{Table: true}, nil)
+				l.signatures().keepOutdated(name, present)
 			}
 			t.Columns = present
 			l.put(r, t)

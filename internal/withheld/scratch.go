@@ -67,7 +67,7 @@ func (l *Ledger) vacate(r filter.Rules, name schema.Name) {
 	if !excludedByPattern(r, name) {
 		return
 	}
-	l.forgetSignature(name)
+	l.signatures().forget(name)
 	t, stored := l.Tables[name.SQL()]
 	if !stored {
 		return

@@ -95,34 +95,6 @@ func signatureOf(name schema.Name, columns []string, w transform.Withholding, by
 	return Signature{Name: name, Columns: columns, Withheld: withheld, Partly: without(withheld, selectNames(columns, w.Hides))}, withheld != nil
 }
 
-func (l *Ledger) noteSignature(name schema.Name, columns []string, w transform.Withholding, byTarget ByTarget) {
-	o, found := signatureOf(name, columns, w, byTarget)
-	if !found {
-		return
-	}
-	at := slices.IndexFunc(l.Signatures, func(other Signature) bool {
-		return slices.Equal(other.Columns, o.Columns) && slices.Equal(other.Withheld, o.Withheld) && slices.Equal(other.Partly, o.Partly)
-	})
-	switch {
-	case at < 0:
-		l.forgetSignature(name)
-		l.Signatures = append(l.Signatures, o)
-		l.changed = true
-	case l.Signatures[at].Name != name && !l.Signatures[at].Shared:
-		l.Signatures[at].Shared, l.changed = true, true
-	}
-}
-
-func (l *Ledger) forgetSignature(name schema.Name) {
-	l.forgetSignatures(func(o Signature) bool { return o.Name == name && !o.Shared })
-}
-
-func (l *Ledger) forgetSignatures(outdated func(Signature) bool) {
-	before := len(l.Signatures)
-	l.Signatures = slices.DeleteFunc(l.Signatures, outdated)
-	l.changed = l.changed || len(l.Signatures) < before
-}
-
 // noteExcludedSignature notes the columns of a table under an exclusion with a star, unless it is a version of a chosen one.
 func (l *Ledger) noteExcludedSignature(r filter.Rules, name schema.Name, columns []string) {
 	if !excludedByPattern(r, name) {
@@ -130,37 +102,16 @@ func (l *Ledger) noteExcludedSignature(r filter.Rules, name schema.Name, columns
 	}
 	_, isToolCopy := filter.OriginalTable(name)
 	if scratch := l.Tables[name.SQL()].Scratch; isToolCopy || scratch.WasChosen || scratch.VersionOf != nil {
-		l.forgetSignature(name)
+		l.signatures().forget(name)
 	} else {
-		l.noteSignature(name, columns, transform.Withholding{Table: true}, nil)
-	}
-}
-
-// signatureColumns returns the columns of the signature that is stored under a name, or nil if there is none.
-func (l *Ledger) signatureColumns(name schema.Name) []string {
-	for _, o := range slices.Backward(l.Signatures) {
-		if o.Name == name {
-			return o.Columns
-		}
-	}
-	return nil
-}
-
-// keepOutdated keeps a table's old signature when its present columns are about to replace those that the ledger knows. The
-// source is ahead of the position, so the columns that the table has lost may have moved to another table name with their data.
-// If the binlog of that move is purged, only the old signature can reveal it. Marking the signature as shared keeps it.
-func (l *Ledger) keepOutdated(name schema.Name, present []string) {
-	for i, o := range l.Signatures {
-		if o.Name == name && !o.Shared && o.hasLostWithheld(present) {
-			l.Signatures[i].Shared, l.changed = true, true
-		}
+		l.signatures().note(name, columns, transform.Withholding{Table: true}, nil)
 	}
 }
 
 // refreshSignatures brings the signatures in line with a configuration and the source. Observe keeps those of chosen tables up
 // to date, so their columns are read only when the rules have changed.
 func (l *Ledger) refreshSignatures(r filter.Rules, source Source, rulesChanged bool) {
-	l.forgetSignatures(func(o Signature) bool {
+	l.signatures().forgetIf(func(o Signature) bool {
 		return !r.Excludes(o.Name) && (o.Withheld == nil || !slices.ContainsFunc(o.Withheld, l.table(r, o.Name).hiddenFromAny))
 	})
 	var names []schema.Name
@@ -171,9 +122,9 @@ func (l *Ledger) refreshSignatures(r filter.Rules, source Source, rulesChanged b
 	}
 	source.Prefetch(names)
 	for _, name := range names {
-		l.keepOutdated(name, source.Columns(name))
+		l.signatures().keepOutdated(name, source.Columns(name))
 		if r.Chooses(name) {
-			l.noteSignature(name, source.Columns(name), r.Withholding(name), l.table(r, name).ByTarget)
+			l.signatures().note(name, source.Columns(name), r.Withholding(name), l.table(r, name).ByTarget)
 		} else {
 			l.noteExcludedSignature(r, name, source.Columns(name))
 		}

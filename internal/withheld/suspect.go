@@ -217,7 +217,7 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 		before = c.Previous
 	}
 	if before == nil { // Its first copy is not planned yet, so its only known columns are those that the first start saw.
-		before = l.signatureColumns(c.Name)
+		before = l.signatures().columnsOf(c.Name)
 	}
 	t.Doubtful = transform.NameSet(t.Doubtful, t.renamedUnseen(r, before, c.Columns))
 	if t.Uncertainty == MayBeDuplicate {
