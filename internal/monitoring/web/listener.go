@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"path"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -31,6 +32,9 @@ import (
 //go:embed page
 var files embed.FS
 
+//go:embed page/layout.html
+var layout string
+
 // page is a directory of files, laid over those that all pages share.
 type page string
 
@@ -45,9 +49,25 @@ func (p page) Open(name string) (fs.File, error) {
 	return files.Open(path.Join("page", "shared", name))
 }
 
+// handler serves the page's files, and at the root the layout around the page's own HTML. That lies beside the directory, and so
+// is never served by itself.
+func (p page) handler(process string) http.HandlerFunc {
+	own, _ := files.ReadFile(path.Join("page", string(p)+".html")) // Every page has one.
+	index := strings.NewReplacer("{process}", process, "{content}", string(own)).Replace(layout)
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" {
+			http.ServeContent(w, r, "index.html", time.Time{}, strings.NewReader(index))
+		} else {
+			http.FileServerFS(p).ServeHTTP(w, r)
+		}
+	}
+}
+
 // content is what differs between the listener of pipelines and that of a relay.
 type content struct {
-	page    page
+	page page
+	// process is what the page calls the process that serves it.
+	process string
 	metrics prometheus.Gatherers
 	// ready gives a word for the cause if the process is not ready.
 	ready func() (ready bool, why string)
@@ -109,7 +129,7 @@ func (c content) routes() http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		c.status(w, r)
 	})
-	mux.Handle("GET /", http.FileServerFS(c.page))
+	mux.Handle("GET /", c.page.handler(c.process))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; frame-ancestors 'none'")
 		w.Header().Set("X-Content-Type-Options", "nosniff")

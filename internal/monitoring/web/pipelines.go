@@ -41,7 +41,7 @@ type point struct {
 // Listen serves until Close. The file, unless it is "", holds TLS and users in exporter-toolkit's form.
 func Listen(address, file string, meters map[string]*metrics.Meter, log *zap.Logger) (_ *Site, err error) {
 	s := &Site{meters: meters, names: slices.Sorted(maps.Keys(meters)), samples: map[string]report.Sample{}, points: map[string][]point{}}
-	c := content{page: "pipeline", ready: s.ready, status: s.status}
+	c := content{page: "pipeline", process: "instance", ready: s.ready, status: s.status}
 	for _, meter := range meters {
 		c.metrics = append(c.metrics, meter.Registry)
 	}

@@ -21,7 +21,7 @@ type Relay interface {
 // ListenForRelay is Listen for a relay. The version is the binary's.
 func ListenForRelay(address, file string, relay Relay, version string, log *zap.Logger) (*Listener, error) {
 	return listen(address, file, content{
-		page: "relay", metrics: prometheus.Gatherers{metrics.NewRelay(version, relay.Sample)}, ready: relay.Ready,
+		page: "relay", process: "relay", metrics: prometheus.Gatherers{metrics.NewRelay(version, relay.Sample)}, ready: relay.Ready,
 		status: func(w http.ResponseWriter, _ *http.Request) {
 			_ = json.NewEncoder(w).Encode(relay.Sample()) // fails only when the client has gone
 		},
