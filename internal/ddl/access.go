@@ -192,20 +192,3 @@ var builtInFunctions = strings.Fields(`ABS ACOS ADDDATE ADDTIME AES_DECRYPT AES_
 	SUBSTRING SUBSTRING_INDEX SUBTIME SUM SYSDATE TAN TIME TIMEDIFF TIMESTAMP TIMESTAMPADD TIMESTAMPDIFF TIME_FORMAT TIME_TO_SEC TO_BASE64 TO_DAYS
 	TO_SECONDS TRIM TRUNCATE UCASE UNCOMPRESS UNHEX UNIX_TIMESTAMP UPPER USER UTC_DATE UTC_TIME UTC_TIMESTAMP UUID UUID_SHORT VARIANCE VERSION WEEK
 	WEEKDAY WEEKOFYEAR YEAR YEARWEEK`)
-
-// DefinesViewOrTrigger returns "VIEW" or "TRIGGER" for a statement that creates, alters or drops such an object, and otherwise "".
-func (s *Statement) DefinesViewOrTrigger() string {
-	if s.Verb != "CREATE" && s.Verb != "ALTER" && s.Verb != "DROP" {
-		return ""
-	}
-	for i, t := range s.Tokens {
-		switch {
-		case i > 0 && s.Tokens[i-1].Is("=", "@"): // a definer's name
-		case t.Is("VIEW", "TRIGGER"):
-			return strings.ToUpper(t.Text)
-		case t.Is("TABLE", "INDEX", "DATABASE", "SCHEMA", "PROCEDURE", "FUNCTION", "EVENT", "USER", "ROLE", "PACKAGE", "SEQUENCE"):
-			return ""
-		}
-	}
-	return ""
-}

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/translate"
@@ -169,5 +170,11 @@ func (l *Binlog) Parse(ctx context.Context, logged *change.Statement) (translate
 		text = logged.SQL
 	}
 	parsed := ddl.Parse(text, ddl.DialectOf(l.Servers.Source.MariaDB, l.Servers.Source.Version, logged.Session.SQLMode))
+	if fault.Is(err, fault.SourceNeeded) { // No one reads the names in a statement about a routine, an event or an account.
+		raw := ddl.Parse(logged.SQL, ddl.DialectOf(l.Servers.Source.MariaDB, l.Servers.Source.Version, logged.Session.SQLMode))
+		if raw.ConcernsObject() && raw.DefinesViewOrTrigger() == "" {
+			text, parsed, err = logged.SQL, raw, nil
+		}
+	}
 	return translate.DDL{Statement: parsed, Logged: logged, Text: text, Ambiguous: ambiguous, Rules: *l.Rules, Servers: *l.Servers}, err
 }

@@ -83,7 +83,7 @@ func (d *decoder) statement(s *change.Statement, parsed ddl.Statement) error {
 			return d.notRowFormat(parsed.Verb)
 		}
 	case ddl.Passive:
-		if _, sequence := parsed.CreatedSequence(); d.config.PassWrites && (sequence || parsed.DefinesViewOrTrigger() != "") {
+		if _, sequence := parsed.CreatedSequence(); d.config.PassWrites && (sequence || parsed.ConcernsObject()) {
 			return d.barrier(s)
 		}
 	case ddl.XAEnd:

@@ -38,7 +38,8 @@ type Config struct {
 	// Limit makes the first batches small.
 	Limit BatchLimit
 	// PassWrites delivers a write that was logged in statement format as a Statement. Otherwise that is an error.
-	// It also delivers the DDL of views and triggers, which decide what such a write can reach, and CREATE SEQUENCE.
+	// It also delivers CREATE SEQUENCE, and each statement about a view, routine, trigger, event, account, role or grant. Those
+	// about accounts may hold the hash of a password.
 	PassWrites bool
 	// Table returns a table's definition at this point of the binlog, or nil to skip its rows. It is called from
 	// another goroutine. After a batch with a Statement it is not called until the caller asks for the next batch, so

@@ -185,6 +185,7 @@ func TestDecoding(t *testing.T) {
 		"a write as a statement":  {one().begin().query("UPDATE t SET n=2").commit(), Config{}, ">1", fault.BinlogFormat},
 		"a MEMORY table emptied":  {one().gtid().query("DELETE FROM t"), Config{}, ">1 | TRUNCATE TABLE t", ended},
 		"one that is let through": {one().begin().query("DELETE FROM t WHERE n").commit(), Config{PassWrites: true}, ">1 | DELETE FROM t WHERE n open | ", ended},
+		"a grant":                 {one().gtid().query("GRANT r TO u"), Config{PassWrites: true}, ">1 | GRANT r TO u", ended},
 		"one in database mysql":   {one().begin().query("UPDATE mysql.heartbeat SET n=1").commit(), Config{}, ">1 | ", ended},
 		"an unknown event":        {one().add(framed(99, nil)).insert(2), Config{}, ">1", fault.BinlogUnreadable},
 		"an incident":             {one().add(framed(logevent.Incident, nil)), Config{}, ">1", fault.BinlogIncomplete},
