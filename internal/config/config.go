@@ -18,6 +18,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
@@ -34,6 +35,8 @@ type Config struct {
 	Target        server.Endpoint
 	StateDatabase string
 	Rules         filter.Rules
+	// Objects says which of the views, routines, triggers, events and accounts are copied too.
+	Objects objectstate.Choice
 	// ListsTables is off if the tables are chosen by default.
 	ListsTables  bool
 	LeaseTimeout time.Duration
@@ -155,6 +158,7 @@ func (s *settings) config(in Input) Config {
 		Start:         s.start(),
 		Delay:         s.duration("delay", 0, 0, year),
 	}
+	c.Objects = s.objects()
 	c.DropEncryption = s.choice("encryption", "keep", "drop") == "drop"
 	c.CreateTables, c.Retry = s.flag("create_tables", true), s.number("retry", 10, 0, 1_000_000)
 	c.VerifyEvery = s.duration("verify_every", 0, time.Second, year)

@@ -30,11 +30,13 @@ func (c Config) SettingsFingerprint() map[string]string {
 	if r.TargetDatabase != "" && r.TargetDatabase != r.SourceDatabase {
 		databases = r.SourceDatabase + " to " + r.TargetDatabase
 	}
-	return map[string]string{
+	settings := map[string]string{
 		"tables": list(r.Tables) + digest(&r.Default), "exclude": list(r.Exclude), "databases": databases, "schema_changes": string(r.DefaultPolicy),
 		"delay": c.Delay.String(), "create_tables": strconv.FormatBool(c.CreateTables),
 		"mode": string(r.Default.Mode), "recopy": map[bool]string{false: "auto", true: "ask"}[c.Ask],
 	}
+	c.Objects.AddTo(settings)
+	return settings
 }
 
 func digest(m *filter.TableSettings) string {

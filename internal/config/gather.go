@@ -32,6 +32,8 @@ var keys = []key{
 	{path: "target.state_database", name: "state-database"},
 	{path: "tables", name: "tables", list: true},
 	{path: "exclude", name: "exclude", list: true},
+	{path: "objects", name: "objects", list: true},
+	{path: "exclude_accounts", name: "exclude-accounts", list: true},
 	{path: "start", name: "start"},
 	{path: "delay", name: "delay"},
 	{path: "on_existing", name: "on-existing"},

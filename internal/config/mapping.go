@@ -212,7 +212,7 @@ func (s *settings) fitsVerb(k kinds, verb string) {
 	case k.follows != nil && verb == "load":
 		s.fail(*k.follows, fault.New(fault.ConfigInvalid, "this mode follows the binlog", "use `replicatord run`"))
 	case k.loads != nil || verb == "load":
-		for _, key := range []string{"start", "delay", "verify_every"} {
+		for _, key := range []string{"start", "delay", "verify_every", "objects"} {
 			if s.has(key) && !strings.EqualFold(s.text(key), "initial") {
 				s.contradict(key, key+" is for `run`, and this pipeline loads", "remove it")
 			}

@@ -61,6 +61,7 @@ const (
 	NotCompared        Code = "not_compared"
 	TablesDiffer       Code = "tables_differ"
 	TableMissing       Code = "table_missing"
+	ObjectRefused      Code = "object_refused"
 	RelayDirectory     Code = "relay_directory"
 	RelayFull          Code = "relay_full"
 	BinlogEncrypted    Code = "binlog_encrypted"

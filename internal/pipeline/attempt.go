@@ -149,6 +149,9 @@ func (a *Attempt) finish(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := a.Leader.Objects.Problem(); err != nil && a.pipeline.Awaited == nil {
+		return err
+	}
 	if _, err := tablestate.Ready(tableset.Records(a.Tables.List()), a.pipeline.Awaited); err != nil || !a.Leader.Reader.Ended() {
 		return err
 	}

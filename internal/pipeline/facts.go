@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"time"
+
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/tableset"
 )
@@ -37,6 +39,7 @@ func (l *loop) facts() schedule.Facts {
 		Throttled:    !parts.Throttle.Open(),
 		HasWorkers:   parts.Copier.HasWorkers() || parts.Repairer.HasWorkers(),
 		IndexBuild:   parts.Indexes.State(),
+		Objects:      parts.Objects.Status(time.Now()),
 
 		PlannedAt:        parts.Preparer.PlannedAt(),
 		NextViewTry:      parts.Views.NextTry(),

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/support/clock"
@@ -122,7 +123,7 @@ func (p *Pipeline) CheckMayLead(state *target.State) error {
 			"if it may move on, run `replicatord run --until caught-up` first")
 	}
 	ours := p.Config.SettingsFingerprint()
-	for _, key := range slices.Sorted(maps.Keys(state.Settings)) {
+	for _, key := range append(slices.Sorted(maps.Keys(state.Settings)), objectstate.KindsKey) {
 		if key != stoppedAtKey && key != relayedKey && ours[key] != state.Settings[key] {
 			return fault.New(fault.ConfigInvalid, fmt.Sprintf("no instance leads, and this command may not: the pipeline runs with %s %q, and it has %q", key, state.Settings[key], ours[key]),
 				"give it the configuration and the REPLICATORD_ variables of the last `run` or `load`, or start that")

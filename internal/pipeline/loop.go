@@ -130,6 +130,8 @@ func (l *loop) perform(ctx context.Context, kind schedule.Kind, tables []*tables
 		return parts.Resolver.Step(ctx)
 	case schedule.Verify:
 		return parts.Verifier.Step(ctx)
+	case schedule.KeepObjects:
+		return parts.Objects.Step(ctx)
 	case schedule.SaveRecords:
 		return parts.Transaction.Commit(ctx, target.Update{})
 	}
@@ -145,6 +147,9 @@ func (l *loop) pollRequests(ctx context.Context) error {
 		return err
 	}
 	l.polledAt = time.Now()
+	if err := l.parts.Objects.TakeRequests(ctx, work.Requests); err != nil {
+		return err
+	}
 	if restarted, err := startup.Serve(ctx, l.session, work.Requests); err != nil || !restarted {
 		return err
 	}
@@ -167,7 +172,7 @@ func (l *loop) mark(ctx context.Context, tables []*tableset.Table) error {
 func (l *loop) reachedGoal() bool {
 	tables, reader := l.session.Tables, l.parts.Reader
 	switch {
-	case l.parts.Replayer.InsideTransaction():
+	case l.parts.Replayer.InsideTransaction(), (l.pipeline.Awaited == nil || l.pipeline.Role == Verifying) && l.parts.Objects.Busy(l.session.Goal.Position()):
 		return false
 	case l.pipeline.Role == Verifying:
 		return !l.polledAt.IsZero() && !verify.Awaits(l.parts.Verifier.Waiting(), l.pipeline.Verification)

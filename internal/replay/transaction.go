@@ -7,6 +7,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/monitoring/metrics"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
@@ -26,6 +27,8 @@ type Transaction struct {
 	Meter      *metrics.Meter
 	// BeforeCommit, unless it is nil, is shown the tables whose rows are about to commit.
 	BeforeCommit func(written []*tableset.Table)
+	// ChangedObjects, unless it is nil, returns the ledger of objects if that must be stored with the next checkpoint.
+	ChangedObjects func() *objectstate.Ledger
 
 	contents contents
 	written  writtenTables
@@ -144,6 +147,9 @@ func (t *Transaction) stamp(u *target.Update, altered []*tableset.Table) {
 		t.Tables.ShowLedger(u.Tables)
 	}
 	u.Withheld = t.Tables.Ledger.TakeChanged()
+	if t.ChangedObjects != nil {
+		u.Objects = cmp.Or(u.Objects, t.ChangedObjects())
+	}
 	t.Tables.StampListing(u)
 	for _, n := range t.counts {
 		u.Rows += int64(n.Inserts + n.Updates + n.Deletes)
@@ -192,7 +198,7 @@ func (p CommitPoint) commit(ctx context.Context, u target.Update, intent *target
 	invariant.Assert(len(t.counts) == 0 || u.Position != nil || intent != nil && intent.Done.Position != nil, "replay 1: rows commit with their position")
 	t.contents = empty
 	if err := t.Target.Commit(ctx, u, intent, check); err != nil {
-		if len(u.Tables) > 0 || u.Withheld != nil { // A verification gets over any other failed commit.
+		if len(u.Tables) > 0 || u.Withheld != nil || u.Objects != nil { // A verification gets over any other failed commit.
 			t.broken = err
 		}
 		return err

@@ -45,6 +45,8 @@ const (
 	// ResolveDoubts takes the tables in doubt a step further, and Verify the comparison of rows.
 	ResolveDoubts
 	Verify
+	// KeepObjects takes the views, routines, triggers, events and accounts a step closer to the source's.
+	KeepObjects
 	// SaveRecords commits the records that no other commit has stored.
 	SaveRecords
 )
@@ -52,7 +54,7 @@ const (
 var kindNames = [...]string{
 	"poll-requests", "admit-new-tables", "mark-pending", "plan-copies", "release-workers", "open-read-view", "copy-chunks", "repair-rows",
 	"mark-read-view", "catch-up-read-view", "add-foreign-keys", "collect-index-build", "build-indexes", "mark-copied",
-	"replace-tables", "go-live", "finish-merges", "check-target-replica", "audit", "resolve-doubts", "verify", "save-records",
+	"replace-tables", "go-live", "finish-merges", "check-target-replica", "audit", "resolve-doubts", "verify", "keep-objects", "save-records",
 }
 
 func (k Kind) String() string { return kindNames[k] }

@@ -40,6 +40,18 @@ const (
 	Built
 )
 
+// Objects is the state of the work on views, routines, triggers, events and accounts.
+type Objects uint8
+
+// The states of that work.
+const (
+	// ObjectsRest needs nothing, or only that replay goes on.
+	ObjectsRest Objects = iota
+	// ObjectsSoon is about to be due.
+	ObjectsSoon
+	ObjectsDue
+)
+
 // Facts is what Next needs to know beyond the tables.
 type Facts struct {
 	// Position is where replay is. FileKnown is set once its file and offset are known to be this server's.
@@ -57,6 +69,7 @@ type Facts struct {
 	// HasWorkers is set while a copy's workers hold connections.
 	HasWorkers bool
 	IndexBuild IndexBuild
+	Objects    Objects
 
 	// PlannedAt is when a copy was last planned, and NextViewTry when another read view may be looked for.
 	PlannedAt, NextViewTry time.Time

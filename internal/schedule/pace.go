@@ -32,7 +32,7 @@ func PaceOf(tables []Table, facts Facts, now time.Time) Pace {
 	case !facts.Throttled && (facts.Verifying || p.viewIsOpen() || len(p.readable()) > 0):
 		return Busy
 	case slices.ContainsFunc(tables, func(t Table) bool { return !t.Stopped() }),
-		facts.NewTablesMark != nil, facts.VerificationWaits, facts.AuditPending, facts.InDoubt:
+		facts.NewTablesMark != nil, facts.VerificationWaits, facts.AuditPending, facts.InDoubt, facts.Objects != ObjectsRest:
 		return Waiting
 	}
 	return Idle

@@ -22,6 +22,7 @@ func Next(tables []Table, facts Facts, now time.Time) []Action {
 	p.addIf(Audit, facts.SourceFiltered || facts.AuditPending)
 	p.addIf(ResolveDoubts, facts.InDoubt)
 	p.addIf(Verify, facts.Verifying)
+	p.addIf(KeepObjects, facts.Objects == ObjectsDue)
 	p.addIf(SaveRecords, facts.Unsaved)
 	if facts.OnRelayAlone {
 		p.actions = slices.DeleteFunc(p.actions, func(a Action) bool { return a.Kind.needsSource() })

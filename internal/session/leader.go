@@ -5,6 +5,8 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/copier"
+	"github.com/replicatord/replicatord/internal/objects"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/reach"
 	"github.com/replicatord/replicatord/internal/repair"
 	"github.com/replicatord/replicatord/internal/replay"
@@ -42,6 +44,8 @@ type Leader struct {
 	Resolver *verify.Resolver
 	Auditor  *verify.Auditor
 	Replica  *verify.ReplicaWatch
+
+	Objects *objects.Keeper
 }
 
 // Lead builds the parts that write, on a writer that has just taken the lead.
@@ -62,6 +66,7 @@ func (s *Session) Lead(w Writer) *Leader {
 	l.Replayer.Schema = l.Follower
 	l.Replayer.Guards = []replay.Guard{passRestarts, places.Check}
 	l.Transaction.BeforeCommit = l.Replica.NoteWrites
+	l.buildObjects(s, w)
 
 	l.Transaction.Begin()
 	s.Leader = l
@@ -150,6 +155,19 @@ func (l *Leader) buildVerify(s *Session, w Writer, prover *visibility.Prover) {
 		Roster: l.Roster, Executor: l.Executor, Log: s.Log,
 	}
 	l.Verifier.Resolver = l.Resolver
+}
+
+func (l *Leader) buildObjects(s *Session, w Writer) {
+	l.Objects = &objects.Keeper{}
+	if len(s.Config.Objects.Kinds) == 0 {
+		return
+	}
+	l.Objects = &objects.Keeper{
+		Scope: objects.NewScope(s.Config, s.Tables, false), Selection: objectstate.Selection(s.Config.SettingsFingerprint()),
+		Source: s.Source, Store: s.Store, Writer: w, Tables: s.Tables, Reader: l.Reader, Transaction: l.Transaction, Go: s.Go, Log: s.Log, Hook: s.Hook,
+	}
+	l.Replayer.Guards = append(l.Replayer.Guards, l.Objects.Guard)
+	l.Transaction.ChangedObjects = l.Objects.TakeChanged
 }
 
 func (l *Leader) close() {

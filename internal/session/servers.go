@@ -9,6 +9,7 @@ import (
 	"github.com/replicatord/replicatord/internal/discovery"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/objects"
 	"github.com/replicatord/replicatord/internal/repair"
 	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/schemachange"
@@ -56,6 +57,7 @@ type Source interface {
 	repair.Source
 	startpoint.Source
 	until.Source
+	objects.KeeperSource
 
 	Profile() source.Profile
 	// CheckBinlog fails unless the source logs every change as whole rows.
@@ -103,6 +105,7 @@ type Store interface {
 	copier.FinishTarget
 	withhold.Store
 	withhold.EraserTarget
+	objects.Store
 
 	Info() server.Info
 	// Load returns the pipeline's state at one moment, or nil if it has none.
@@ -142,6 +145,7 @@ type Writer interface {
 	copier.CounterTarget
 	verify.Target
 	repair.Target
+	objects.Writer
 
 	// TookOver reports whether another instance has led before.
 	TookOver() bool

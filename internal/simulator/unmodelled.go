@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/checksum"
+	"github.com/replicatord/replicatord/internal/objects"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
@@ -13,7 +15,7 @@ import (
 )
 
 // This file refuses what no scenario needs: loads, histories, merged tables, counters, sequences,
-// binlog filters, late XA commits, starts without a copy, and verifications that a person asks for.
+// binlog filters, late XA commits, starts without a copy, verifications that a person asks for, and objects other than tables.
 
 func (plainSource) Describe(context.Context, schema.Name, string) (*schema.Table, error) {
 	return nil, notModelled("queries")
@@ -71,6 +73,24 @@ func (plainSource) DDLCounters(context.Context) (string, error) {
 
 func (plainSource) DDLStamps(context.Context, []schema.Name) (map[schema.Name]string, error) {
 	return nil, notModelled("binlog filters")
+}
+
+func (plainSource) HasObject(context.Context, schema.Name) (bool, error) { return false, nil }
+
+func (plainSource) OpenForObjects(context.Context) (objects.Conn, error) {
+	return nil, notModelled("objects")
+}
+
+func (catalog) OpenForObjects(context.Context) (objects.Conn, error) {
+	return nil, notModelled("objects")
+}
+
+func (catalog) Objects(context.Context) (*objectstate.Ledger, error) {
+	return nil, notModelled("objects")
+}
+
+func (*writer) DefineObjects(context.Context, func(objects.Conn) error) error {
+	return notModelled("objects")
 }
 
 func (catalog) Values(_ context.Context, query string) ([]string, error) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/internal/tablestate"
@@ -35,6 +36,8 @@ type Update struct {
 	Listing    Listing           `json:"listing,omitzero"`
 	// Withheld is nil when it stays.
 	Withheld *withheld.Ledger `json:"withheld,omitempty"`
+	// Objects is nil when it stays.
+	Objects *objectstate.Ledger `json:"objects,omitempty"`
 	// Served are the requests that this carries out.
 	Served []int64 `json:"served,omitempty"`
 	// Writes tells of the rows that commit with it.
@@ -135,6 +138,9 @@ func (s *Store) write(ctx context.Context, u Update) error {
 	}
 	if u.Withheld != nil {
 		statements = append(statements, s.ledgerSQL(u.Withheld))
+	}
+	if u.Objects != nil {
+		statements = append(statements, s.objectsSQL(u.Objects)...)
 	}
 	forget := slices.Clone(u.Forget)
 	for _, t := range u.Tables {

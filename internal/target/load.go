@@ -31,6 +31,7 @@ func (s *Store) Load(ctx context.Context, definitions bool) (*State, error) {
 	script.Exec("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION READ ONLY")
 	s.askPipeline(script, state)
 	s.askTables(script, definitions, &state.Tables)
+	s.askObjects(script, &state.Objects)
 	s.askWork(script, &state.Work)
 	s.askInstances(script, state)
 	script.Exec("COMMIT")

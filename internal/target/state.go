@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -81,6 +82,8 @@ type State struct {
 	// Collations holds each source database's default, at the position.
 	Collations map[string]string
 	Listing    Listing
+	// Objects is nil if no leader has had any chosen. It may be left from an earlier configuration: see Settings.
+	Objects *objectstate.Ledger
 	Work
 }
 
@@ -101,7 +104,8 @@ func (s *State) Reached(goal position.Position, only []schema.Name) (bool, error
 	if awaited {
 		return false, nil
 	}
-	return tablestate.Ready(s.Tables, only)
+	ready, err := tablestate.Ready(s.Tables, only)
+	return ready && (only != nil || s.AwaitedObjects(goal) == ""), err
 }
 
 // Delay returns the last leader's delay setting.

@@ -29,6 +29,8 @@ type Source interface {
 	Tables() []schema.Name
 	// Columns is a table's transform.NameSet, and nil if there is no such table.
 	Columns(schema.Name) []string
+	// HasObject reports whether a routine, a trigger or an event has a name, which an exclusion may stand for too.
+	HasObject(schema.Name) bool
 	// Prefetch announces that Columns is about to be called for these tables.
 	Prefetch([]schema.Name)
 }
@@ -211,6 +213,9 @@ func (l *Ledger) match(r filter.Rules, source Source) (matched []string, _ error
 		missing := selectNames(wanted, func(column string) bool { return !matchedBefore[matchKey(p.Canonical(), column)] })
 		if len(missing) > 0 {
 			missing = lacking(missing, matches(r, p, source), source)
+		}
+		if len(missing) > 0 && !withholds(p) && !p.Optional && source.HasObject(newRule(r, p).Example) {
+			missing = nil
 		}
 		for _, column := range without(wanted, missing) {
 			matched = append(matched, matchKey(p.Canonical(), column))

@@ -42,6 +42,8 @@ func (s source) Columns(n schema.Name) []string {
 
 func (source) Prefetch([]schema.Name) {}
 
+func (source) HasObject(schema.Name) bool { return false }
+
 func shop() source {
 	return source{"users": "id,name,ssn,created", "vault": "id,pin", "orders": "id,total,created"}
 }

@@ -13,10 +13,11 @@ import (
 
 // sourceNames answers the ledger's questions about the source. It asks for each thing once, and keeps the first error.
 type sourceNames struct {
-	tables  func() ([]schema.Name, error)
-	read    func([]schema.Name) (map[schema.Name][]string, error)
-	columns map[schema.Name][]string
-	err     error
+	tables    func() ([]schema.Name, error)
+	read      func([]schema.Name) (map[schema.Name][]string, error)
+	hasObject func(schema.Name) (bool, error)
+	columns   map[schema.Name][]string
+	err       error
 }
 
 func (n *sourceNames) Tables() []schema.Name {
@@ -32,6 +33,12 @@ func (n *sourceNames) Columns(name schema.Name) []string {
 	return n.columns[name]
 }
 
+func (n *sourceNames) HasObject(name schema.Name) bool {
+	found, err := n.hasObject(name)
+	n.err = cmp.Or(n.err, err)
+	return found
+}
+
 func (n *sourceNames) Prefetch(names []schema.Name) {
 	if n.err == nil {
 		var columns map[schema.Name][]string
@@ -42,8 +49,9 @@ func (n *sourceNames) Prefetch(names []schema.Name) {
 
 func (r *Rules) sourceNames(ctx context.Context) *sourceNames {
 	return &sourceNames{
-		columns: map[schema.Name][]string{},
-		read:    func(names []schema.Name) (map[schema.Name][]string, error) { return r.sourceColumns(ctx, names) },
+		columns:   map[schema.Name][]string{},
+		read:      func(names []schema.Name) (map[schema.Name][]string, error) { return r.sourceColumns(ctx, names) },
+		hasObject: func(name schema.Name) (bool, error) { return r.Source.HasObject(ctx, name) },
 		tables: sync.OnceValues(func() ([]schema.Name, error) {
 			catalog, err := r.Source.Catalog(ctx, r.Tables.Rules.CoversDatabase)
 			return catalog.Tables, err

@@ -25,6 +25,8 @@ type Source interface {
 	Catalog(ctx context.Context, reach func(database string) bool) (source.Catalog, error)
 	// ColumnNames needs no SELECT on a table, which the account may well lack for an excluded one.
 	ColumnNames(ctx context.Context, tables []schema.Name) (map[schema.Name][]string, error)
+	// HasObject reports whether a routine, a trigger or an event has a name.
+	HasObject(ctx context.Context, name schema.Name) (bool, error)
 	Describe(ctx context.Context, name schema.Name, query string) (*schema.Table, error)
 	Definition(ctx context.Context, table schema.Name) (*schema.Table, error)
 	Head(ctx context.Context) (position.Position, error)

@@ -1,0 +1,363 @@
+package objects
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objectstate"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Plan is how each object stands, and what is left to do.
+type Plan struct {
+	// Problems keep whole kinds from being compared. Their entries are as the ledger had them.
+	Problems []*fault.Error
+
+	source, target *Catalog
+	scope          *Scope
+	// items is in the order in which steps must run.
+	items []*item
+	// awaited lists the tables that pending objects wait for.
+	awaited []schema.Name
+	// lacking is what the target's account lacks for the steps that were left out.
+	lacking []need
+}
+
+// item is one object of a Plan.
+type item struct {
+	objectstate.Entry
+	// found is the source's object, wanted is that as the target must have it, and present is the target's. Each may be nil, and is for an account.
+	found, wanted, present *object
+	// exists is set if the target has something of that name, and gone if the source no longer has.
+	exists, gone bool
+	// first runs before the steps of all other items, since they may need it to exist.
+	first, step *step
+}
+
+// step brings one object closer to the source's.
+type step struct {
+	action     action
+	statements []statement
+	// pair is what the entry holds after the step. An empty Target stands for whatever the target then shows.
+	pair objectstate.Pair
+}
+
+type action uint8
+
+const (
+	// runStatements does just that.
+	runStatements action = iota
+	// tryTrigger creates the trigger on an empty copy of its table.
+	tryTrigger
+	// printView has the target print the source's view, to see whether that is the same as the one that someone else has made there.
+	printView
+)
+
+// comparison makes a Plan.
+type comparison struct {
+	*Scope
+	*Plan
+	known map[objectstate.ID]objectstate.Entry
+	// judged holds the items by the source's keys, and taken by the target's.
+	judged, taken map[objectstate.ID]*item
+}
+
+// Compare judges each object of the chosen kinds, given the ledger's entries. It does no I/O.
+func Compare(scope *Scope, source, target *Catalog, entries []objectstate.Entry) *Plan {
+	c := &comparison{
+		Scope: scope, Plan: &Plan{source: source, target: target, scope: scope},
+		known: map[objectstate.ID]objectstate.Entry{}, judged: map[objectstate.ID]*item{}, taken: map[objectstate.ID]*item{},
+	}
+	for _, catalog := range []*Catalog{source, target} {
+		var unseen []need
+		for _, kind := range scope.Kinds {
+			unseen = append(unseen, catalog.unseen[kind]...)
+		}
+		c.Problems = append(c.Problems, catalog.explain(unseen)...)
+	}
+	for _, e := range entries {
+		if !c.leavesAlone(e.ID) && target.key(c.onTarget(e.ID)) == target.key(e.Target) {
+			c.known[source.key(e.ID)] = e
+		}
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(c.known), objectstate.ID.Compare) {
+		c.judgeEntry(key, c.known[key])
+	}
+	if c.compares(objectstate.Accounts) {
+		c.judgeAccounts()
+	}
+	for _, o := range source.sorted() {
+		c.judge(o)
+	}
+	return c.Plan
+}
+
+// sorted puts routines first, since views call them, and a table's triggers in the order in which they fire.
+func (c *Catalog) sorted() []*object {
+	rank := func(o *object) int {
+		return slices.Index([]objectstate.Kind{objectstate.Routines, objectstate.Views, objectstate.Triggers, objectstate.Events}, o.id.Type.Kind())
+	}
+	return slices.SortedFunc(maps.Values(c.objects), func(a, b *object) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.id.Database, b.id.Database), cmp.Compare(a.table, b.table), cmp.Compare(a.order, b.order), a.id.Compare(b.id))
+	})
+}
+
+func (c *comparison) compares(kind objectstate.Kind) bool {
+	return c.Has(kind) && c.source.unseen[kind] == nil && c.target.unseen[kind] == nil
+}
+
+// judgeEntry deals with an entry for which the source shows no object.
+func (c *comparison) judgeEntry(key objectstate.ID, e objectstate.Entry) {
+	it := &item{Entry: e, present: c.target.objects[c.target.key(e.Target)]}
+	it.Why, it.Error = "", nil
+	switch kind, account := e.ID.Type.Kind(), c.target.accounts[e.Target]; {
+	case !e.Ours:
+		return
+	case !c.compares(kind):
+		it.State = objectstate.Unchosen
+	case c.source.objects[key] != nil || c.source.accounts[key] != nil:
+		return
+	case account != nil:
+		it.gone = true
+		c.schedule(it, "it has yet to be dropped", c.target.needsToWrite(kind, "", ""), &step{statements: []statement{account.drop(c.target.Server)}})
+	case it.present != nil:
+		it.gone = true
+		c.schedule(it, "it has yet to be dropped", c.needsFor(it.present, false), &step{statements: []statement{it.present.drop()}})
+	default:
+		return
+	}
+	c.items = append(c.items, it)
+}
+
+func (c *comparison) newItem(id objectstate.ID) *item {
+	key := c.source.key(id)
+	it := &item{Entry: objectstate.Entry{ID: id, Target: c.onTarget(id), State: objectstate.InStep, Ours: c.known[key].Ours, Pair: c.known[key].Pair}}
+	c.judged[key] = it
+	return it
+}
+
+func (it *item) refuse(cause *fault.Error) {
+	it.State, it.Error, it.Why, it.first, it.step = objectstate.Refused, cause, "", nil, nil
+}
+
+func (it *item) wait(why string) { it.State, it.Why = objectstate.Pending, why }
+
+// schedule gives an item its step, unless the target's account may not take it.
+func (c *comparison) schedule(it *item, why string, needed []need, s *step) {
+	if lacking := c.target.unmet(needed); len(lacking) > 0 {
+		c.lacking = append(c.lacking, lacking...)
+		it.refuse(fault.From(fault.At(it.ID.String(), c.target.explain(lacking)[0])))
+		return
+	}
+	it.wait(why)
+	it.step = s
+}
+
+func (c *comparison) needsFor(o *object, creates bool) []need {
+	list := slices.Concat(c.target.needsToWrite(o.id.Type.Kind(), o.id.Database, c.Rules.StateDatabase), c.target.needsToDefine(c.target.Server, o.definer))
+	if creates {
+		list = append(list, c.target.needsTrust(o)...)
+	}
+	return list
+}
+
+// chooses reports whether an object is the pipeline's. A trigger goes with its table.
+func (c *comparison) chooses(o *object) bool {
+	return !c.leavesAlone(o.id) && (o.table == "" || c.Rules.Chooses(schema.Name{Database: o.id.Database, Table: o.table}))
+}
+
+// judge gives an object its item, after the views that it uses. It returns nil for one that is not compared.
+func (c *comparison) judge(o *object) *item {
+	if o == nil || !c.compares(o.id.Type.Kind()) || !c.chooses(o) {
+		return nil
+	}
+	if it := c.judged[c.source.key(o.id)]; it != nil {
+		return it
+	}
+	it := c.newItem(o.id)
+	key := c.target.key(it.Target)
+	it.found, it.present = o, c.target.objects[key]
+	it.exists = it.present != nil
+	if other := c.taken[key]; other != nil {
+		it.refuse(refusal(o.id, fmt.Sprintf("it would have the name that the %s has there", other.ID), ""))
+	} else {
+		c.taken[key] = it
+		c.decide(it)
+	}
+	it.Ours = it.Ours && it.exists
+	c.items = append(c.items, it)
+	return it
+}
+
+func (c *comparison) decide(it *item) {
+	o, present := it.found, it.present
+	if o.id.Type != objectstate.Trigger && present != nil && it.Pair.Source == o.digest() && !present.enabled {
+		if it.Pair.Target = cmp.Or(it.Pair.Target, present.digest()); it.Pair.Target == present.digest() {
+			it.wanted = present
+			return
+		}
+	}
+	u := c.usesOf(o)
+	awaited, cause := c.checkTables(o, u)
+	wanted, why := c.translate(o, u)
+	switch {
+	case cause != nil:
+		it.refuse(cause)
+	case why != "":
+		it.refuse(refusal(o.id, why, "change it on the source"))
+	case len(awaited) > 0:
+		c.awaited = append(c.awaited, awaited...)
+		it.wait(fmt.Sprintf("%s is not live", awaited[0]))
+	case o.id.Type == objectstate.Trigger:
+		it.wanted = wanted
+		c.decideTrigger(it)
+	default:
+		it.wanted = wanted
+		c.decideDefinition(it, u)
+	}
+}
+
+func (c *comparison) decideDefinition(it *item, u uses) {
+	o, wanted, present := it.found, it.wanted, it.present
+	// One of ours also follows a change that only a comment or a character set shows.
+	same := present != nil && wanted.same(present) && (!it.Ours || it.Pair.Source == "" || it.Pair.Source == o.digest())
+	switch {
+	case same && !present.enabled:
+		it.Pair = objectstate.Pair{Source: o.digest(), Target: present.digest()}
+	case present == nil || it.Ours:
+		if c.hasDefiner(it) && c.hasDependencies(it, u) {
+			c.schedule(it, "it has yet to be created", c.needsFor(wanted, true), &step{statements: c.replace(it), pair: objectstate.Pair{Source: o.digest()}})
+		}
+	case present.enabled:
+		it.refuse(refusal(o.id, "it is enabled on the target, where it is not this pipeline's", "disable or drop it there").
+			With(fault.Fix{Server: string(Target), SQL: present.setStatus("DISABLE").sql}))
+	case o.id.Type == objectstate.View && wanted.sameHeader(present) && !c.Servers.SameSeries() && c.target.has("CREATE VIEW", c.Rules.StateDatabase) && c.target.has("SHOW VIEW", c.Rules.StateDatabase):
+		if c.hasDependencies(it, u) {
+			it.wait("it has yet to be compared with the target's")
+			it.step = &step{action: printView, pair: objectstate.Pair{Source: o.digest(), Target: present.digest()}}
+		}
+	default:
+		it.refuse(errNotOurs(o.id))
+	}
+}
+
+func errNotOurs(id objectstate.ID) *fault.Error {
+	return refusal(id, "the target has one that differs from the source's, and that is not this pipeline's to replace", "drop it there")
+}
+
+func (c *comparison) replace(it *item) []statement {
+	switch {
+	case it.present == nil && !slices.Contains(c.target.databases, it.Target.Database):
+		return []statement{{sql: c.CreateDatabase(it.Target.Database, it.ID.Database)}, it.wanted.create("CREATE")}
+	case it.present == nil:
+		return []statement{it.wanted.create("CREATE")}
+	case it.ID.Type == objectstate.View || c.target.Info.MariaDB:
+		return []statement{it.wanted.create("CREATE OR REPLACE")}
+	}
+	return []statement{it.present.drop(), it.wanted.create("CREATE")}
+}
+
+func (c *comparison) decideTrigger(it *item) {
+	table := c.Table(schema.Name{Database: it.ID.Database, Table: it.found.table})
+	it.wanted.table = table.Target.Table
+	pair := objectstate.Pair{Source: it.found.digest(), Target: digest(strings.Join(slices.Concat(table.Columns, []string{""}, table.Absent), "\n"))}
+	switch {
+	case it.present != nil:
+		it.refuse(refusal(it.ID, "the target has a trigger of that name, which fires on the rows that it receives", "drop it there").
+			With(fault.Fix{Server: string(Target), SQL: it.present.drop().sql}))
+	case !c.hasDefiner(it):
+	case it.Pair == pair && len(c.target.unmet(c.needsFor(it.wanted, true))) == 0:
+		it.State = objectstate.Ready
+	default:
+		c.schedule(it, "it has yet to be tried", c.needsFor(it.wanted, true), &step{action: tryTrigger, pair: pair})
+	}
+}
+
+// hasDefiner refuses an object whose definer the target neither has nor is about to get.
+func (c *comparison) hasDefiner(it *item) bool {
+	definer := it.wanted.definer
+	// If the accounts cannot be listed, the privilege for that is among those that the step needs.
+	if planned := c.judged[definer]; c.target.accounts == nil || c.target.accounts[definer] != nil || planned != nil && planned.first != nil {
+		return true
+	}
+	remedy := "create that account there"
+	if !c.Has(objectstate.Accounts) && !c.leavesAlone(definer) {
+		remedy = "add accounts to objects, or " + remedy
+	}
+	it.refuse(refusal(it.ID, fmt.Sprintf("its definer %s does not exist on the target", definer.FullName()), remedy))
+	return false
+}
+
+// hasDependencies has a view follow the views and functions that it uses. A server lets a routine name what does not exist.
+func (c *comparison) hasDependencies(it *item, u uses) bool {
+	if it.ID.Type != objectstate.View {
+		return true
+	}
+	for _, id := range u.objects {
+		switch used := c.judge(c.source.objects[id]); {
+		case used == nil && c.target.names[c.target.key(c.onTarget(id))]:
+		case used == nil:
+			it.refuse(refusal(it.ID, fmt.Sprintf("it uses the %s, which the target lacks", id), "have that copied, or create it there"))
+			return false
+		case used.State == objectstate.Refused:
+			it.refuse(refusal(it.ID, fmt.Sprintf("it uses the %s, which the target cannot take", id), "see to that one first"))
+			return false
+		case used.State == objectstate.Pending && used.step == nil:
+			it.wait(fmt.Sprintf("the %s is pending", id))
+			return false
+		}
+	}
+	return true
+}
+
+// Entries returns what the ledger should hold.
+func (p *Plan) Entries() []objectstate.Entry {
+	entries := make([]objectstate.Entry, len(p.items))
+	for i, it := range p.items {
+		entries[i] = it.Entry
+	}
+	return entries
+}
+
+// Inspect reads both servers, and compares the objects of the chosen kinds. The ledger may be nil.
+func Inspect(ctx context.Context, scope *Scope, source, target Opener, ledger *objectstate.Ledger) (*Plan, error) {
+	from, err := scope.ReadSource(ctx, source, scope.Kinds)
+	if err != nil {
+		return nil, err
+	}
+	entries := withPrepared(ledger, ledger)
+	to, err := scope.ReadTarget(ctx, target, scope.Kinds, from, entries)
+	if err != nil {
+		return nil, err
+	}
+	plan := Compare(scope, from, to, entries)
+	// Only a step shows whether the server takes it, so the leader knows of refusals that a comparison does not.
+	refused := map[objectstate.ID]*fault.Error{}
+	for _, e := range entries {
+		if e.Error != nil && e.Error.Code == fault.ObjectRefused {
+			refused[e.ID] = e.Error
+		}
+	}
+	for _, it := range plan.items {
+		if it.step != nil && refused[it.ID] != nil && !ledger.Stale {
+			it.State, it.Error, it.Why = objectstate.Refused, refused[it.ID], ""
+		}
+	}
+	return plan, nil
+}
+
+// withPrepared returns a ledger's entries, in which the objects that a stored one lists as prepared are ours. Either may be nil.
+func withPrepared(ledger, stored *objectstate.Ledger) (entries []objectstate.Entry) {
+	if ledger != nil {
+		entries = slices.Clone(ledger.Entries)
+	}
+	if stored == nil {
+		return entries
+	}
+	return append(entries, stored.Prepared...) // A later entry for an object replaces an earlier one.
+}

@@ -1,0 +1,397 @@
+package objects
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objectstate"
+	"github.com/replicatord/replicatord/internal/replay"
+	"github.com/replicatord/replicatord/internal/schedule"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/support/logfield"
+	"github.com/replicatord/replicatord/internal/support/testhook"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// KeeperSource is what a Keeper asks the source.
+type KeeperSource interface {
+	Opener
+	Head(ctx context.Context) (position.Position, error)
+	Visible(ctx context.Context, p position.Position) (source.Visibility, error)
+}
+
+// Store reads the target's objects, and what is stored of them.
+type Store interface {
+	Opener
+	// Objects returns the stored ledger, or nil.
+	Objects(ctx context.Context) (*objectstate.Ledger, error)
+}
+
+// Writer changes the target's objects.
+type Writer interface {
+	// DefineObjects runs work on a session that holds the lock for DDL, and that waits for a metadata lock only briefly.
+	DefineObjects(ctx context.Context, work func(Conn) error) error
+}
+
+const (
+	// lookInterval is how often both servers are read although no statement calls for it. That finds what someone has done on the target.
+	lookInterval = time.Minute
+	// firstRetry is the pause after a look that has left something undone. It doubles up to lookInterval.
+	firstRetry = 2 * time.Second
+	// rest is the least time between two looks, so that a run of DDL costs few of them.
+	rest = 100 * time.Millisecond
+)
+
+// phase is how far a look is.
+type phase uint8
+
+const (
+	resting phase = iota
+	readingSource
+	awaitingMark
+	readingTarget
+	applying
+)
+
+// Keeper is the leader's part in this package. The servers are read beside replay, and the steps run between two source transactions.
+// A Keeper of a pipeline without objects does nothing.
+type Keeper struct {
+	Scope Scope
+	// Selection is objectstate.Selection of the session's settings.
+	Selection   string
+	Source      KeeperSource
+	Store       Store
+	Writer      Writer
+	Tables      *tableset.Set
+	Reader      *replay.Reader
+	Transaction *replay.Transaction
+	Go          func(func())
+	Log         *zap.Logger
+	Hook        testhook.Hook
+
+	// ledger is nil until it is loaded, and unsaved is set while it waits for a commit.
+	ledger  *objectstate.Ledger
+	unsaved bool
+	// outdated is set if a statement has been passed since the last look began.
+	outdated    bool
+	lastRequest int64
+	phase       phase
+	look        *look
+	// nextLook is when to look again in any case, and restedAt the earliest time to.
+	nextLook, restedAt time.Time
+	retry              time.Duration
+	// awaited holds the tables that the last look has left objects waiting for, and contended is set if it has met a lock.
+	awaited   []schema.Name
+	contended bool
+}
+
+// look is one pass from reading the source to the last step.
+type look struct {
+	// asOf is the end of the binlog before the source was read, and mark the end after that.
+	asOf, mark position.Position
+	source     *Catalog
+	reading    chan reading
+	*convergence
+}
+
+type reading struct {
+	catalog *Catalog
+	err     error
+}
+
+// Status tells the schedule whether Step has something to do.
+func (k *Keeper) Status(now time.Time) schedule.Objects {
+	switch {
+	case k.Selection == "":
+		return schedule.ObjectsRest
+	case k.ledger == nil, k.phase == applying, k.phase == awaitingMark && k.Transaction.Checkpoint.HasPassed(k.look.mark):
+		return schedule.ObjectsDue
+	case k.phase == awaitingMark:
+		return schedule.ObjectsRest
+	case k.phase != resting:
+		return schedule.ObjectsDue
+	case !k.outdated && now.Before(k.nextLook) && !k.awaitedIsLive():
+		return schedule.ObjectsRest
+	case now.Before(k.restedAt):
+		return schedule.ObjectsSoon
+	}
+	return schedule.ObjectsDue
+}
+
+func (k *Keeper) awaitedIsLive() bool {
+	return slices.ContainsFunc(k.awaited, func(name schema.Name) bool { return tableset.IsLive(k.Tables.Primary(name)) })
+}
+
+// Busy reports whether a run that has reached its goal, which may be nil, must go on for the sake of the objects.
+func (k *Keeper) Busy(goal *position.Position) bool {
+	switch {
+	case k.Selection == "" || k.Tables.OnRelayAlone():
+		return false
+	case k.phase == awaitingMark && k.Reader.Ended(): // The source's objects are those of a later moment.
+		return k.Transaction.Checkpoint.HasPassed(k.look.mark)
+	}
+	return !k.ledger.Current(k.Selection, goal) || k.phase >= readingTarget || k.contended || k.awaitedIsLive()
+}
+
+// Problem returns what has kept the last look from reading some kind of object.
+func (k *Keeper) Problem() error {
+	if k.ledger == nil || k.ledger.Stale || len(k.ledger.Problems) == 0 {
+		return nil
+	}
+	return k.ledger.Problems[0]
+}
+
+// TakeChanged returns the ledger if the next commit must store it.
+func (k *Keeper) TakeChanged() *objectstate.Ledger {
+	if !k.unsaved {
+		return nil
+	}
+	stored := *k.ledger
+	k.unsaved, k.ledger.Prepared = false, nil
+	return &stored
+}
+
+// outdate calls for a new look, and has the next commit say so.
+func (k *Keeper) outdate(ctx context.Context) error {
+	if k.Selection == "" {
+		return nil
+	}
+	if k.ledger == nil {
+		stored, err := k.Store.Objects(ctx)
+		if err != nil {
+			return err
+		}
+		k.ledger, k.unsaved = &objectstate.Ledger{Selection: k.Selection, Entries: withPrepared(stored, nil)}, true
+	}
+	k.unsaved = k.unsaved || !k.ledger.Stale
+	k.outdated, k.ledger.Stale, k.retry = true, true, 0
+	return nil
+}
+
+// TakeRequests calls for a new look for each request that it sees for the first time. An audit asks for one, and a refresh may
+// move the position past statements.
+func (k *Keeper) TakeRequests(ctx context.Context, requests []target.Request) error {
+	for _, r := range requests {
+		if r.ID <= k.lastRequest {
+			continue
+		}
+		if k.lastRequest = r.ID; k.phase == awaitingMark && r.RefreshAll {
+			k.phase, k.look = resting, nil
+		}
+		if err := k.outdate(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Guard is a replay.Guard. It notes the statements that may change an object, or a table that one uses.
+func (k *Keeper) Guard(ctx context.Context, b *change.Batch) error {
+	if b.Statement == nil || b.Statement.Writes {
+		return nil
+	}
+	d, err := k.Reader.Binlog.Parse(ctx, b.Statement)
+	if err != nil {
+		return err
+	}
+	var names []schema.Name
+	for _, ref := range d.Changed() {
+		if name := d.Table(ref); k.Scope.choosesDatabase(name.Database) && d.Kind != ddl.Truncate {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 && !d.ConcernsObject() && d.Kind != ddl.DropDatabase && d.Kind != ddl.CreateDatabase {
+		return nil
+	}
+	if err := k.outdate(ctx); err != nil {
+		return err
+	}
+	return k.makeRoom(ctx, names)
+}
+
+// makeRoom drops the views of ours that have the name of a table which replay is about to create or rename.
+func (k *Keeper) makeRoom(ctx context.Context, tables []schema.Name) error {
+	var drops []statement
+	for _, e := range k.ledger.Entries {
+		if e.Ours && e.ID.Type == objectstate.View && slices.Contains(tables, schema.Name{Database: e.ID.Database, Table: e.ID.Name}) {
+			drops = append(drops, (&object{id: e.Target}).drop())
+		}
+	}
+	if len(drops) == 0 {
+		return nil
+	}
+	if k.phase != resting { // What it has read would bring them back.
+		k.phase, k.look = resting, nil
+	}
+	return k.Writer.DefineObjects(ctx, func(conn Conn) error {
+		for _, drop := range drops {
+			if err := run(ctx, conn, drop); err != nil && !vanished(err) { // The name may be a table's by now.
+				return fault.At(string(Target), err)
+			}
+		}
+		return nil
+	})
+}
+
+// Step takes the present look one phase further, or begins one.
+func (k *Keeper) Step(ctx context.Context) (err error) {
+	switch k.phase {
+	case resting:
+		err = k.begin(ctx)
+	case awaitingMark:
+		k.readTarget(ctx)
+	case applying:
+		err = k.apply(ctx)
+	default:
+		select {
+		case r := <-k.look.reading:
+			err = k.take(ctx, r)
+		default:
+		}
+	}
+	if err != nil || !k.unsaved {
+		return err
+	}
+	return k.Transaction.Commit(ctx, target.Update{})
+}
+
+func (k *Keeper) begin(ctx context.Context) error {
+	if k.ledger == nil || k.awaitedIsLive() {
+		if err := k.outdate(ctx); err != nil {
+			return err
+		}
+	}
+	head, err := k.Source.Head(ctx)
+	if err != nil {
+		return err
+	}
+	// A statement is in the binlog before the catalog shows its result.
+	if seen, err := k.Source.Visible(ctx, k.Transaction.Checkpoint.Position); seen == source.NotYet || err != nil {
+		return err
+	}
+	k.outdated, k.awaited, k.look = false, nil, &look{asOf: head, convergence: newConvergence(k.Tables.Names.Trial(), k.Hook, k.Log)}
+	k.read(readingSource, func() (*Catalog, error) { return k.Scope.ReadSource(ctx, k.Source, k.Scope.Kinds) })
+	return nil
+}
+
+func (k *Keeper) read(in phase, read func() (*Catalog, error)) {
+	result := make(chan reading, 1)
+	k.phase, k.look.reading = in, result
+	k.Go(func() {
+		catalog, err := read()
+		result <- reading{catalog: catalog, err: err}
+	})
+}
+
+func (k *Keeper) readTarget(ctx context.Context) {
+	from, entries := k.look.source, slices.Clone(k.ledger.Entries)
+	k.read(readingTarget, func() (*Catalog, error) { return k.Scope.ReadTarget(ctx, k.Store, k.Scope.Kinds, from, entries) })
+}
+
+func (k *Keeper) take(ctx context.Context, r reading) (err error) {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case r.err != nil && fault.From(r.err).Code.Transient():
+		k.Log.Warn("the objects could not be read, and will be read again", zap.Error(r.err))
+		k.rest(true)
+		k.contended = true
+		return nil
+	case r.err != nil:
+		k.finish(k.ledger.Entries, []*fault.Error{fault.From(r.err)})
+		return nil
+	case k.phase == readingTarget:
+		return k.plan(ctx, r.catalog)
+	case r.catalog.Info.Identity != k.Scope.Servers.Source.Identity:
+		return server.ErrMoved()
+	}
+	k.phase, k.look.source = awaitingMark, r.catalog
+	k.look.mark, err = k.Source.Head(ctx)
+	return err
+}
+
+// plan stores which objects are about to become ours, before any step has run.
+func (k *Keeper) plan(ctx context.Context, to *Catalog) error {
+	stored, err := k.Store.Objects(ctx)
+	if err != nil {
+		return err
+	}
+	if stored != nil && len(stored.Prepared) > 0 {
+		k.ledger.Prepared, k.unsaved = stored.Prepared, true
+	}
+	plan := Compare(&k.Scope, k.look.source, to, withPrepared(k.ledger, stored))
+	if k.look.adopt(plan) {
+		k.phase = applying
+		k.store(plan.Entries(), plan.Problems)
+		return nil
+	}
+	k.awaited = plan.awaited
+	k.finish(plan.Entries(), plan.Problems)
+	return nil
+}
+
+func (k *Keeper) apply(ctx context.Context) error {
+	if err := k.Writer.DefineObjects(ctx, func(conn Conn) error { return k.look.round(ctx, conn) }); err != nil {
+		return err
+	}
+	if k.look.done() {
+		k.store(k.look.plan.Entries(), k.ledger.Problems)
+		k.readTarget(ctx)
+	}
+	return nil
+}
+
+func (k *Keeper) store(entries []objectstate.Entry, problems []*fault.Error) {
+	k.unsaved = k.unsaved || !reflect.DeepEqual(entries, k.ledger.Entries) || !reflect.DeepEqual(problems, k.ledger.Problems)
+	k.ledger.Entries, k.ledger.Problems = entries, problems
+}
+
+func (k *Keeper) finish(entries []objectstate.Entry, problems []*fault.Error) {
+	told := map[string]bool{}
+	for _, f := range faultsOf(k.ledger.Entries, k.ledger.Problems) {
+		told[f.Message] = k.retry > 0
+	}
+	faults := faultsOf(entries, problems)
+	for _, f := range faults {
+		if !told[f.Message] {
+			k.Log.Warn("an object is not on the target", logfield.Fault(f)...)
+		}
+	}
+	k.store(entries, problems)
+	k.unsaved = k.unsaved || k.ledger.Stale
+	if k.ledger.Stale, k.ledger.AsOf = k.outdated, nil; k.outdated {
+		k.ledger.AsOf = &k.look.asOf
+	}
+	k.contended = k.look.contended
+	k.rest(len(faults) > 0 || k.contended)
+}
+
+func faultsOf(entries []objectstate.Entry, problems []*fault.Error) []*fault.Error {
+	faults := slices.Clone(problems)
+	for _, e := range entries {
+		if e.Error != nil {
+			faults = append(faults, e.Error)
+		}
+	}
+	return faults
+}
+
+func (k *Keeper) rest(undone bool) {
+	pause := lookInterval
+	if undone {
+		k.retry = min(max(2*k.retry, firstRetry), lookInterval)
+		pause = k.retry
+	}
+	k.phase, k.look, k.restedAt, k.nextLook = resting, nil, time.Now().Add(rest), time.Now().Add(pause)
+}

@@ -1,0 +1,127 @@
+package objects
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/objectstate"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/internal/translate"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Scope says which objects belong to a pipeline, and what becomes of the tables that they use.
+type Scope struct {
+	objectstate.Choice
+	Rules   filter.Rules
+	Servers translate.Servers
+	// Own holds the user names of replicatord's accounts.
+	Own []string
+	// Table describes a table of the source, and CreateDatabase writes the statement for a database that the target lacks.
+	// Unlike all else here, they are for the session's goroutine only.
+	Table          func(schema.Name) Table
+	CreateDatabase func(database, like string) string
+}
+
+// Table is how a source table stands on the target.
+type Table struct {
+	// Target is zero unless some table of the target mirrors it.
+	Target schema.Name
+	Live   bool
+	// Columns are the source's, in lower case. Absent lists those that the target's table lacks or calls otherwise.
+	Columns, Absent []string
+}
+
+// NewScope returns the scope of a session whose target has been described. With asIfLive, a table counts as live once it has a definition.
+func NewScope(c *config.Config, tables *tableset.Set, asIfLive bool) Scope {
+	s := Scope{Choice: c.Objects, Rules: *tables.Rules, Servers: tables.Servers, CreateDatabase: tables.CreateDatabaseSQL}
+	for _, e := range slices.Concat(c.Sources, c.Relays, []server.Endpoint{c.Target}) {
+		s.Own = append(s.Own, e.User)
+	}
+	s.Table = func(name schema.Name) (table Table) {
+		if d, mirrored := tables.Rules.Primary(name); mirrored {
+			table.Target = d.Target
+		}
+		t := tables.Primary(name)
+		if t == nil || cmp.Or(t.Definition, t.Copy.Seen) == nil {
+			return table
+		}
+		table.Live, table.Columns = t.Live() || asIfLive && !t.Stopped(), transform.ColumnNames(cmp.Or(t.Definition, t.Copy.Seen))
+		mapping := t.Plan.Mapping
+		for _, column := range table.Columns {
+			if mapping.Withholds(column) || mapping.Rename[column] != "" || mapping.Rename[mapping.Aliases[column]] != "" {
+				table.Absent = append(table.Absent, column)
+			}
+		}
+		return table
+	}
+	return s
+}
+
+// everyTable stands in a name for all the tables of a database, since just the patterns that match them all match it.
+const everyTable = "*"
+
+func (s *Scope) choosesDatabase(database string) bool {
+	return s.Rules.CoversDatabase(database) && !server.SystemDatabase(database) && !s.Rules.Excludes(schema.Name{Database: database, Table: everyTable})
+}
+
+// home is the database of the target that a source database's objects go to.
+func (s *Scope) home(database string) string {
+	return s.Rules.TargetName(schema.Name{Database: database, Table: everyTable}).Database
+}
+
+// onTarget returns the target's name for an object.
+func (s *Scope) onTarget(id objectstate.ID) objectstate.ID {
+	if id.Type != objectstate.Account {
+		id.Database = s.home(id.Database)
+	}
+	return id
+}
+
+// leavesAlone reports whether an object is excluded, or is an account of a server's or of ours.
+func (s *Scope) leavesAlone(id objectstate.ID) bool {
+	if id.Type != objectstate.Account {
+		return !s.choosesDatabase(id.Database) || s.Rules.Excludes(schema.Name{Database: id.Database, Table: id.Name})
+	}
+	return serversOwn(id) || slices.Contains(s.Own, id.Name) || slices.ContainsFunc(s.ExcludedAccounts, func(pattern string) bool {
+		user, host := pattern, "*"
+		if at := strings.LastIndex(pattern, "@"); at >= 0 {
+			user, host = pattern[:at], strings.ToLower(pattern[at+1:])
+		}
+		return matchesStars(user, id.Name) && matchesStars(host, id.Host)
+	})
+}
+
+func matchesStars(pattern, text string) bool {
+	matched, _ := regexp.MatchString("(?s)^"+strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")+"$", text) // All else is quoted.
+	return matched
+}
+
+// ReadSource reads the objects of some kinds in the chosen databases.
+func (s *Scope) ReadSource(ctx context.Context, source Opener, kinds []objectstate.Kind) (*Catalog, error) {
+	return read(ctx, source, Source, kinds, func(existing []string) []string {
+		return slices.DeleteFunc(existing, func(database string) bool { return !s.choosesDatabase(database) })
+	})
+}
+
+// ReadTarget reads the objects of some kinds in the databases that the source's go to, or have gone to.
+func (s *Scope) ReadTarget(ctx context.Context, target Opener, kinds []objectstate.Kind, source *Catalog, entries []objectstate.Entry) (*Catalog, error) {
+	var databases []string
+	for _, database := range source.databases {
+		databases = append(databases, s.home(database))
+	}
+	for _, e := range entries {
+		if e.Ours && e.Target.Database != "" {
+			databases = append(databases, e.Target.Database)
+		}
+	}
+	slices.Sort(databases)
+	return read(ctx, target, Target, kinds, func([]string) []string { return slices.Compact(databases) })
+}

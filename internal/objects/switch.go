@@ -1,0 +1,203 @@
+package objects
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/cutoverstate"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objectstate"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Switch is what a cutover must know of the objects.
+type Switch struct {
+	Handover cutoverstate.Handover
+	// Blockers forbid the cutover, and Risks are what the operator must accept.
+	Blockers, Risks []*fault.Error
+	// Reverse is the ledger that the opposite direction starts with. It is nil without a way back, or if no kind is chosen.
+	Reverse *objectstate.Ledger
+}
+
+// WayBack describes the two servers to the accounts that the opposite direction logs in with. Each has the Side that it has now.
+type WayBack struct{ OldPrimary, NewPrimary *Server }
+
+// switchPlanner makes a Switch from a comparison of all kinds.
+type switchPlanner struct {
+	Switch
+	*Plan
+	chosen objectstate.Choice
+	back   *WayBack
+	// conn converts statements to their character sets.
+	conn Conn
+	err  error
+	// onOld is what the source's account needs for the handover.
+	onOld []need
+}
+
+// PlanSwitch compares the objects of all kinds, whichever are chosen, and changes neither server. Back is nil without a way back.
+func PlanSwitch(ctx context.Context, scope Scope, source, target Opener, ledger *objectstate.Ledger, back *WayBack) (Switch, error) {
+	p := switchPlanner{chosen: scope.Choice, back: back}
+	scope.Kinds = objectstate.Kinds()
+	var err error
+	if p.Plan, err = Inspect(ctx, &scope, source, target, ledger); err != nil {
+		return Switch{}, err
+	}
+	if p.conn, err = source.OpenForObjects(ctx); err != nil {
+		return Switch{}, fault.At(string(Source), err)
+	}
+	defer p.conn.Close()
+	p.checkSight()
+	for _, it := range p.items {
+		p.judge(it)
+	}
+	p.moveTriggers(ctx)
+	p.moveEvents(ctx)
+	p.Blockers = append(p.Blockers, p.source.explain(p.onOld)...)
+	if back != nil && len(p.chosen.Kinds) > 0 {
+		p.planWayBack()
+	}
+	return p.Switch, fault.At(string(Source), p.err)
+}
+
+func (p *switchPlanner) checkSight() {
+	for _, c := range []*Catalog{p.source, p.target} {
+		var blocking, risky []need
+		for _, kind := range objectstate.Kinds() {
+			switch {
+			case p.chosen.Has(kind):
+				blocking = append(blocking, c.unseen[kind]...)
+			case kind == objectstate.Accounts:
+				risky = c.unseen[kind]
+			case c == p.source || p.source.unseen[kind] != nil || p.sourceHas(kind): // Nothing can be missing of a kind that the source has none of.
+				blocking = append(blocking, c.unseen[kind]...)
+			}
+		}
+		p.Blockers, p.Risks = append(p.Blockers, c.explain(blocking)...), append(p.Risks, c.explain(risky)...)
+	}
+}
+
+func (p *switchPlanner) sourceHas(kind objectstate.Kind) bool {
+	return slices.ContainsFunc(p.source.sorted(), func(o *object) bool { return o.id.Type.Kind() == kind && !p.scope.leavesAlone(o.id) })
+}
+
+func (p *switchPlanner) block(message, remedy string) {
+	p.Blockers = append(p.Blockers, fault.New(fault.ObjectRefused, message, remedy))
+}
+
+func (p *switchPlanner) risk(message, remedy string) {
+	p.Risks = append(p.Risks, fault.New(fault.ObjectRefused, message, remedy))
+}
+
+func (p *switchPlanner) judge(it *item) {
+	kind := it.ID.Type.Kind()
+	add := fmt.Sprintf("add %s to objects", kind)
+	differs := map[bool]string{false: "lacks", true: "has another definition of"}[it.exists]
+	switch settled := it.State == objectstate.InStep || it.State == objectstate.Ready; {
+	case it.State == objectstate.Unchosen:
+	case p.chosen.Has(kind) && it.Error != nil:
+		p.Blockers = append(p.Blockers, it.Error)
+	case p.chosen.Has(kind) && !settled:
+		p.block(fmt.Sprintf("the %s is pending: %s", it.ID, it.Why), "run `replicatord wait` while an instance leads")
+	case p.chosen.Has(kind) || it.gone:
+	case kind == objectstate.Triggers:
+		p.block(fmt.Sprintf("the source has the %s, and only a cutover can move a trigger safely", it.ID), add)
+	case kind == objectstate.Events && it.found.enabled:
+		p.block(fmt.Sprintf("the %s is enabled, and would go on writing to the old primary", it.ID), add+", or disable it")
+	case settled:
+	case kind == objectstate.Accounts:
+		p.risk(fmt.Sprintf("the target %s the %s", differs, it.ID), add+", create it there, or add it to exclude_accounts")
+	case it.wanted != nil && it.present != nil && !p.scope.Servers.SameSeries() && it.wanted.sameButForParentheses(it.present):
+		p.risk(fmt.Sprintf("the two servers print the %s with other parentheses", it.ID), add+", which has the target compare the two")
+	default:
+		p.block(fmt.Sprintf("the target %s the %s", differs, it.ID), fmt.Sprintf("%s, create it there as it is on the source, or add %s to exclude", add, it.ID.FullName()))
+	}
+}
+
+func (p *switchPlanner) add(ctx context.Context, to *[]cutoverstate.Statement, s statement) {
+	sql, err := s.encoded(ctx, p.conn)
+	stored := cutoverstate.Statement{Setup: s.setup, SQL: []byte(sql)}
+	if sql != s.sql {
+		stored.Shown = s.sql
+	}
+	*to, p.err = append(*to, stored), cmp.Or(p.err, err)
+}
+
+func (p *switchPlanner) moveTriggers(ctx context.Context) {
+	for _, it := range p.items { // They are in the order in which they fire, which creating them in turn keeps.
+		if it.State == objectstate.Ready && p.chosen.Has(objectstate.Triggers) {
+			p.add(ctx, &p.Handover.CreateTriggers, it.wanted.create("CREATE"))
+			p.add(ctx, &p.Handover.DropCreatedTriggers, it.wanted.drop())
+		}
+	}
+	for _, o := range p.source.sorted() {
+		switch table := (schema.Name{Database: o.id.Database, Table: o.table}); {
+		case o.id.Type != objectstate.Trigger || p.back == nil || !p.scope.Rules.Chooses(table):
+		case p.scope.leavesAlone(o.id):
+			p.block(fmt.Sprintf("the %s is excluded, and would fire on the old primary for the rows of the way back", o.id), "take it out of exclude, drop it, or give --no-reverse")
+		case p.chosen.Has(objectstate.Triggers):
+			p.add(ctx, &p.Handover.DropTriggers, o.drop())
+			// The way back tries the triggers on the old primary, and creates them there again.
+			p.onOld = slices.Concat(p.onOld, p.source.needsTrust(o), p.source.needsToDefine(p.source.Server, o.definer))
+		}
+	}
+}
+
+func (p *switchPlanner) moveEvents(ctx context.Context) {
+	var onNew []need
+	for _, o := range p.source.sorted() {
+		excluded := p.scope.leavesAlone(o.id)
+		if !o.enabled || !excluded && !p.chosen.Has(objectstate.Events) {
+			continue
+		}
+		p.add(ctx, &p.Handover.StopEvents, o.setStatus("DISABLE"))
+		p.add(ctx, &p.Handover.RestartEvents, o.setStatus("ENABLE"))
+		p.onOld = append(p.onOld, p.source.needsToDefine(p.source.Server, o.definer)...)
+		if excluded {
+			p.risk(fmt.Sprintf("the %s is excluded, so it will be disabled on the old primary, and not enabled on the new one", o.id), "take it out of exclude, or enable it there yourself")
+		}
+	}
+	for _, it := range p.items {
+		if it.State == objectstate.InStep && it.found != nil && it.found.enabled && p.chosen.Has(objectstate.Events) {
+			p.add(ctx, &p.Handover.StartEvents, it.present.setStatus("ENABLE"))
+			onNew = append(onNew, p.target.needsToDefine(p.target.Server, it.present.definer)...)
+		}
+	}
+	p.Blockers = append(p.Blockers, p.target.explain(onNew)...)
+	if state := p.target.variables["event_scheduler"]; len(p.Handover.StartEvents) > 0 && state != "ON" {
+		p.Blockers = append(p.Blockers, p.target.Info.Service.Wanting(fault.ObjectRefused, "the source has enabled events, and the target's event scheduler is off",
+			server.Setting{Server: string(Target), Variable: "event_scheduler", Value: "ON", Restart: state == "DISABLED"}))
+	}
+}
+
+// planWayBack makes the old primary's objects ours for the opposite direction, and checks that its accounts can follow them.
+func (p *switchPlanner) planWayBack() {
+	p.Reverse = &objectstate.Ledger{Stale: true}
+	old, state := p.back.OldPrimary, p.scope.Rules.StateDatabase
+	var onOld, onNew []need
+	for _, kind := range p.chosen.Kinds {
+		onOld, onNew = append(onOld, old.needsToSee(kind, p.source.databases)...), append(onNew, p.back.NewPrimary.needsToSee(kind, p.target.databases)...)
+		for _, database := range p.source.databases {
+			onOld = append(onOld, old.needsToWrite(kind, database, state)...)
+		}
+	}
+	for _, it := range p.items {
+		if !p.chosen.Has(it.ID.Type.Kind()) || it.gone || it.State == objectstate.Unchosen {
+			continue
+		}
+		if it.State == objectstate.InStep {
+			p.Reverse.Entries = append(p.Reverse.Entries, it.Reversed())
+		}
+		if it.found != nil {
+			onOld = slices.Concat(onOld, p.source.needsToDefine(old, it.found.definer), old.needsTrust(it.found))
+		}
+	}
+	for _, f := range slices.Concat(old.explain(onOld), p.back.NewPrimary.explain(onNew)) {
+		if !slices.ContainsFunc(p.Blockers, func(told *fault.Error) bool { return told.Fix != nil && f.Fix != nil && *told.Fix == *f.Fix }) {
+			p.Blockers = append(p.Blockers, fault.From(fault.At("for the way back", f)))
+		}
+	}
+}
