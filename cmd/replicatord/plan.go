@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/objects"
 )
 
 const nothingToPrepare = "-- The target is ready."
@@ -12,7 +13,7 @@ const nothingToPrepare = "-- The target is ready."
 type planVerb struct{ pipelineFlags }
 
 func (planVerb) Help() string {
-	return `It prints just what 'prepare' would run: the state tables, and each missing database and table with all its indexes. A DBA can run that in one session of the mysql client. With create_tables: false, 'run' then creates none itself.
+	return `It prints just what 'prepare' would run: the state tables, and each missing database and table with all its indexes, and the missing objects of the kinds under objects. A DBA can run that in one session of the mysql client. With create_tables: false, 'run' then creates none itself.
 
     replicatord plan --config replicatord.yaml > prepare.sql`
 }
@@ -28,10 +29,28 @@ func (v planVerb) Run(p *process) error {
 	}
 	text := nothingToPrepare
 	if len(statements) > 0 {
-		text = strings.Join(statements, ";\n") + ";"
+		for i, statement := range statements {
+			statements[i] = terminated(statement)
+		}
+		text = strings.Join(statements, "\n")
 	}
 	_, err = fmt.Fprintln(p.stdout, text)
 	return err
+}
+
+// terminated ends a statement for the mysql client, which would cut the body of a routine or an event at its first semicolon.
+func terminated(statement string) string {
+	switch {
+	case objects.IsComment(statement):
+		return statement
+	case !strings.HasPrefix(statement, "CREATE DEFINER="):
+		return statement + ";"
+	}
+	delimiter := ";;"
+	for strings.Contains(statement, delimiter) {
+		delimiter += ";"
+	}
+	return "DELIMITER " + delimiter + "\n" + statement + "\n" + delimiter + "\nDELIMITER ;"
 }
 
 type prepareVerb struct{ pipelineFlags }
@@ -49,7 +68,7 @@ func (v prepareVerb) Run(p *process) error {
 	}
 	ran := false
 	err = pipeline.Prepare(p.ctx, func(statement string) {
-		fmt.Fprintln(p.stdout, statement+";")
+		fmt.Fprintln(p.stdout, terminated(statement))
 		ran = true
 	})
 	if !ran && err == nil {

@@ -46,7 +46,11 @@ func (v verifyVerb) Run(p *process) error {
 		return err
 	}
 	all, uncompared, differing := verdict{Tables: results}, []string{}, "rows"
+	var refused int64
 	for _, r := range results {
+		if len(r.Examples) > 0 && r.Examples[0].Kind == target.OtherObject {
+			refused = r.Differences
+		}
 		all.Rows, all.Differences, all.Repaired = all.Rows+r.Rows, all.Differences+r.Differences, all.Repaired+r.Repaired
 		if slices.ContainsFunc(r.Examples, func(d target.Difference) bool {
 			return d.Kind == target.OtherDefinition || d.Kind == target.OtherTables
@@ -60,6 +64,8 @@ func (v verifyVerb) Run(p *process) error {
 	switch err := show(p.stdout, all, v.JSON); {
 	case err != nil:
 		return err
+	case refused > 0 && refused == all.Differences-all.Repaired:
+		return fault.New(fault.TablesDiffer, fmt.Sprintf("objects that the target cannot take: %d", refused), "`replicatord status` gives the remedy for each")
 	case all.Differences > all.Repaired:
 		return fault.New(fault.TablesDiffer, fmt.Sprintf("%s that differ from the source's: %d", differing, all.Differences-all.Repaired),
 			"find what else writes to the target, then run `replicatord verify --repair`")

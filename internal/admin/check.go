@@ -100,6 +100,9 @@ func (p *Pipeline) check(ctx context.Context, s *session.Session) (*check.Report
 	}
 	if !fault.Is(listing, fault.SameTables) {
 		checkTables(ctx, s, store, r, state, chosen)
+		if store != nil {
+			checkObjects(ctx, s, r)
+		}
 	}
 	return r, read
 }

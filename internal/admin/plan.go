@@ -6,6 +6,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/copyplan"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objects"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/tableset"
@@ -43,8 +44,12 @@ func (p *Pipeline) Plan(ctx context.Context) (statements []string, err error) {
 		}
 		statements = append(statements, plan.Statements()...)
 	}
-	if len(statements) == 0 {
-		return nil, nil
+	forObjects, err := planObjects(ctx, s)
+	if statements = append(statements, forObjects...); err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(statements, func(statement string) bool { return !objects.IsComment(statement) }) {
+		return statements, nil
 	}
 	settings, err := store.Raw.Settle(ctx)
 	if err != nil {
@@ -90,7 +95,7 @@ func listSource(ctx context.Context, s *session.Session, state *target.State) (c
 }
 
 // Prepare runs Plan's statements, and tells of each that has run. It needs no
-// lease: it only adds empty tables, as a DBA would, and a leader adopts those.
+// lease: it only adds empty tables and objects that are missing, as a DBA would, and a leader adopts those.
 func (p *Pipeline) Prepare(ctx context.Context, ran func(statement string)) error {
 	statements, err := p.Plan(ctx)
 	if len(statements) == 0 {
@@ -102,6 +107,10 @@ func (p *Pipeline) Prepare(ctx context.Context, ran func(statement string)) erro
 	}
 	defer conn.Close()
 	for _, statement := range statements {
+		if objects.IsComment(statement) {
+			ran(statement)
+			continue
+		}
 		if _, err := conn.ExecContext(ctx, statement); err != nil {
 			return fault.At("target", server.ExplainDDL(err))
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
@@ -42,12 +43,18 @@ func (p *Pipeline) Verify(ctx context.Context, patterns []filter.Pattern, repair
 		return nil, err
 	}
 	defer asker.Close()
+	withObjects := len(patterns) == 0 && objectstate.Selection(state.Settings) != ""
+	if withObjects { // This has the leader read both servers' objects again.
+		if err := asker.Submit(ctx, target.Request{Audit: true}); err != nil {
+			return nil, err
+		}
+	}
 	if err := asker.RequestVerification(ctx, request); err != nil {
 		return nil, err
 	}
 	instance.Goal.Point, instance.Awaited, instance.Verification = &source.Point{}, []schema.Name{}, request.ID
 	failure := instance.Run(ctx)
-	ctx = context.WithoutCancel(ctx)
+	interruptible, ctx := ctx, context.WithoutCancel(ctx)
 	err = p.withState(ctx, func(store *target.Store, _ *target.State) error {
 		if results, err = store.Results(ctx, request.ID); results == nil && err == nil {
 			return fault.New(fault.NotCompared, "the verification was ended early", "run it again")
@@ -57,5 +64,9 @@ func (p *Pipeline) Verify(ctx context.Context, patterns []filter.Pattern, repair
 	if err != nil {
 		return nil, cmp.Or(failure, err)
 	}
-	return results, nil
+	if !withObjects {
+		return results, nil
+	}
+	ofObjects, err := p.verifyObjects(interruptible, asker, instance.Goal.Position())
+	return append(results, ofObjects), err
 }

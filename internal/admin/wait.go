@@ -9,9 +9,11 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/support/clock"
+	"github.com/replicatord/replicatord/internal/support/logfield"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/position"
 )
@@ -101,6 +103,9 @@ func (w *waiter) watch(ctx context.Context, e *evidence) error {
 		if missing == "" && !checked && session.Origin(state) != nil {
 			missing = "it has yet to be compared with this source"
 		}
+		if missing == "" && err == nil {
+			w.warnOfRefusedObjects(state)
+		}
 		if missing == "" || err != nil {
 			return err
 		}
@@ -128,6 +133,8 @@ func (w *waiter) lacking(ctx context.Context, e *evidence, state *target.State) 
 		return "a table is held back under another configuration than this one" + adviceOnConfiguration, nil
 	case err != nil:
 		return "", err
+	case reached && len(w.Config.Objects.Kinds) > 0 && w.Config.SettingsFingerprint()[objectstate.KindsKey] != state.Settings[objectstate.KindsKey]:
+		return "the pipeline has other kinds under objects than this configuration" + adviceOnConfiguration, nil
 	case reached:
 		if missing, err := e.lacking(ctx, state); missing == "" || err != nil || state.Error == nil {
 			return missing, err
@@ -148,7 +155,22 @@ func (w *waiter) lacking(ctx context.Context, e *evidence, state *target.State) 
 			return fmt.Sprintf("%s is in doubt: %s", t.Source, t.Plan.Doubt.Why), nil
 		}
 	}
+	if awaited := state.AwaitedObjects(*w.goal); awaited != "" && state.Position.Covers(*w.goal) {
+		return awaited, nil
+	}
 	return fmt.Sprintf("it is at %s, and the goal is %s", state.Position, w.goal), nil
+}
+
+// warnOfRefusedObjects tells of the objects that waiting will not bring.
+func (w *waiter) warnOfRefusedObjects(state *target.State) {
+	if objectstate.Selection(state.Settings) == "" {
+		return
+	}
+	for _, e := range state.Objects.Entries {
+		if e.Error != nil {
+			w.Log.Warn("an object is not on the target", logfield.Fault(e.Error)...)
+		}
+	}
 }
 
 func heldUp(cause *fault.Error) string {

@@ -9,6 +9,7 @@ import (
 	"github.com/replicatord/replicatord/internal/copier"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/source"
@@ -122,7 +123,7 @@ func (s *sourceConn) ExplainDenied(ctx context.Context, err error, database stri
 }
 
 func (s *sourceConn) Caveats(ctx context.Context, tr translate.Translator, t *schema.Table) error {
-	return check.Caveats(ctx, s.Conn, tr, t)
+	return check.Caveats(ctx, s.Conn, tr, t, s.servers.Config.Objects.Has(objectstate.Triggers))
 }
 
 func (s *sourceConn) Advice(ctx context.Context, rules *filter.Rules, store session.Store) error {

@@ -13,8 +13,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Caveats returns the advice about one source table.
-func Caveats(ctx context.Context, source *server.Conn, tr translate.Translator, t *schema.Table) error {
+// Caveats returns the advice about one source table. That leaves out its triggers if the pipeline keeps them ready.
+func Caveats(ctx context.Context, source *server.Conn, tr translate.Translator, t *schema.Table, keepsTriggers bool) error {
 	var advice []error
 	note := func(code fault.Code, message, remedy string) {
 		advice = append(advice, fault.New(code, t.Name.String()+" "+message, remedy))
@@ -36,8 +36,9 @@ func Caveats(ctx context.Context, source *server.Conn, tr translate.Translator, 
 			"grant that account SELECT on performance_schema.keyring_component_status, and check again")
 	}
 	names, err := triggers(ctx, source, t.Name)
-	if len(names) > 0 {
-		note(fault.SourceTriggers, "has triggers, which are not copied: "+strings.Join(names, ", "), "their effects arrive as rows; create them on the target only after a cut-over")
+	if len(names) > 0 && !keepsTriggers {
+		note(fault.SourceTriggers, "has triggers, which are not copied: "+strings.Join(names, ", "),
+			"their effects arrive as rows; to move to the target, add triggers to objects, and a cutover will create them there")
 	}
 	return fault.About(t.Name, errors.Join(append(advice, fault.At("source", err))...))
 }

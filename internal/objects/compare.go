@@ -26,6 +26,8 @@ type Plan struct {
 	awaited []schema.Name
 	// lacking is what the target's account lacks for the steps that were left out.
 	lacking []need
+	// prepared holds what an earlier Script has created, if no leader has taken that up yet.
+	prepared []objectstate.Entry
 }
 
 // item is one object of a Plan.
@@ -145,11 +147,20 @@ func (it *item) refuse(cause *fault.Error) {
 	it.State, it.Error, it.Why, it.first, it.step = objectstate.Refused, cause, "", nil, nil
 }
 
+// follow refuses an object because another is refused. If that one only lacks a grant, so does this.
+func (it *item) follow(other *item, relation string) {
+	if other.Error.Code == fault.GrantMissing {
+		it.refuse(fault.From(fault.At(it.ID.String(), other.Error)))
+	} else {
+		it.refuse(refusal(it.ID, fmt.Sprintf("%s the %s, which the target cannot take", relation, other.ID), "see to that one first"))
+	}
+}
+
 func (it *item) wait(why string) { it.State, it.Why = objectstate.Pending, why }
 
 // schedule gives an item its step, unless the target's account may not take it.
 func (c *comparison) schedule(it *item, why string, needed []need, s *step) {
-	if lacking := c.target.unmet(needed); len(lacking) > 0 {
+	if lacking := c.target.unmet(needed); len(lacking) > 0 && !c.ForDBA {
 		c.lacking = append(c.lacking, lacking...)
 		it.refuse(fault.From(fault.At(it.ID.String(), c.target.explain(lacking)[0])))
 		return
@@ -164,11 +175,6 @@ func (c *comparison) needsFor(o *object, creates bool) []need {
 		list = append(list, c.target.needsTrust(o)...)
 	}
 	return list
-}
-
-// chooses reports whether an object is the pipeline's. A trigger goes with its table.
-func (c *comparison) chooses(o *object) bool {
-	return !c.leavesAlone(o.id) && (o.table == "" || c.Rules.Chooses(schema.Name{Database: o.id.Database, Table: o.table}))
 }
 
 // judge gives an object its item, after the views that it uses. It returns nil for one that is not compared.
@@ -196,14 +202,14 @@ func (c *comparison) judge(o *object) *item {
 
 func (c *comparison) decide(it *item) {
 	o, present := it.found, it.present
-	if o.id.Type != objectstate.Trigger && present != nil && it.Pair.Source == o.digest() && !present.enabled {
+	u := c.usesOf(o)
+	awaited, cause := c.checkTables(o, u)
+	if cause == nil && o.id.Type != objectstate.Trigger && present != nil && it.Pair.Source == o.digest() && !present.enabled {
 		if it.Pair.Target = cmp.Or(it.Pair.Target, present.digest()); it.Pair.Target == present.digest() {
 			it.wanted = present
 			return
 		}
 	}
-	u := c.usesOf(o)
-	awaited, cause := c.checkTables(o, u)
 	wanted, why := c.translate(o, u)
 	switch {
 	case cause != nil:
@@ -282,8 +288,12 @@ func (c *comparison) decideTrigger(it *item) {
 func (c *comparison) hasDefiner(it *item) bool {
 	definer := it.wanted.definer
 	// If the accounts cannot be listed, the privilege for that is among those that the step needs.
-	if planned := c.judged[definer]; c.target.accounts == nil || c.target.accounts[definer] != nil || planned != nil && planned.first != nil {
+	switch planned := c.judged[definer]; {
+	case c.target.accounts == nil || c.target.accounts[definer] != nil || planned != nil && planned.first != nil:
 		return true
+	case planned != nil && planned.Error != nil:
+		it.follow(planned, "its definer is")
+		return false
 	}
 	remedy := "create that account there"
 	if !c.Has(objectstate.Accounts) && !c.leavesAlone(definer) {
@@ -305,7 +315,7 @@ func (c *comparison) hasDependencies(it *item, u uses) bool {
 			it.refuse(refusal(it.ID, fmt.Sprintf("it uses the %s, which the target lacks", id), "have that copied, or create it there"))
 			return false
 		case used.State == objectstate.Refused:
-			it.refuse(refusal(it.ID, fmt.Sprintf("it uses the %s, which the target cannot take", id), "see to that one first"))
+			it.follow(used, "it uses")
 			return false
 		case used.State == objectstate.Pending && used.step == nil:
 			it.wait(fmt.Sprintf("the %s is pending", id))
@@ -336,6 +346,9 @@ func Inspect(ctx context.Context, scope *Scope, source, target Opener, ledger *o
 		return nil, err
 	}
 	plan := Compare(scope, from, to, entries)
+	if ledger != nil {
+		plan.prepared = ledger.Prepared
+	}
 	// Only a step shows whether the server takes it, so the leader knows of refusals that a comparison does not.
 	refused := map[objectstate.ID]*fault.Error{}
 	for _, e := range entries {

@@ -42,12 +42,12 @@ func (c *comparison) reachesChosen(a *account, visited map[*account]bool) bool {
 }
 
 // chosenUnder lists the chosen databases that a level of the source lies in or covers.
-func (c *comparison) chosenUnder(at level) []string {
-	return slices.DeleteFunc(slices.Clone(c.source.databases), func(database string) bool {
+func (p *Plan) chosenUnder(at level) []string {
+	return slices.DeleteFunc(slices.Clone(p.source.databases), func(database string) bool {
 		if at.name != "" {
 			return at.database != database
 		}
-		covers, _ := c.source.matches(at.database, database)
+		covers, _ := p.source.matches(at.database, database)
 		return !covers
 	})
 }
@@ -62,9 +62,15 @@ func (c *comparison) judgeAccount(a *account) *item {
 	it, present := c.newItem(a.id), c.target.accounts[a.id]
 	it.exists = present != nil
 	it.Ours = it.Ours && it.exists
+	for _, g := range a.grants {
+		if role := c.judgeAccount(c.source.accounts[g.role]); role != nil && role.Error != nil && !role.exists && it.Error == nil {
+			it.follow(role, "one of its roles is")
+		}
+	}
 	wanted, cause := c.translateAccount(a)
+	cause = cmp.Or(it.Error, cause)
 	if present != nil && it.Pair == (objectstate.Pair{Source: a.digest(), Target: present.digest()}) && a.hash == present.hash {
-		wanted, cause = nil, nil
+		it.State, it.Error, wanted, cause = objectstate.InStep, nil, nil, nil
 	}
 	if cause != nil {
 		it.refuse(cause)
@@ -200,7 +206,7 @@ var synonyms = [][]string{
 // translateGrant returns what the target must grant for one of an account's grants. That is nothing for one outside the chosen databases.
 func (c *comparison) translateGrant(a *account, g grant) (translated []grant, why string) {
 	if g.isRole() {
-		if role := c.judgeAccount(c.source.accounts[g.role]); c.target.accounts[g.role] == nil && (role == nil || role.first == nil) {
+		if role := c.judged[g.role]; c.target.accounts[g.role] == nil && (role == nil || role.first == nil) {
 			return nil, fmt.Sprintf("it has the role %s, which the target lacks", g.role.FullName())
 		}
 		return []grant{g}, ""

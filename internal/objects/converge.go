@@ -46,7 +46,7 @@ type task struct {
 }
 
 func newConvergence(trial schema.Name, hook testhook.Hook, log *zap.Logger) *convergence {
-	return &convergence{trial: trial, hook: hook, log: log}
+	return &convergence{trial: trial, hook: hook, log: log, failed: map[objectstate.ID]error{}}
 }
 
 // adopt takes a plan, and reports whether it has steps that are worth running. Their objects are then ours, unless they exist already.
@@ -103,10 +103,11 @@ func (c *convergence) round(ctx context.Context, conn Conn) error {
 		switch err := c.perform(ctx, conn, t); {
 		case fault.Is(err, fault.ConnectionFailed):
 			return fault.At(string(Target), err)
-		case err != nil && c.failed == nil:
-			c.failed = map[objectstate.ID]error{t.ID: err}
 		case err != nil:
 			c.failed[t.ID] = err
+			if !t.exists && (t.first == nil || t.run == t.first) { // Someone else may have just made one of that name.
+				t.Ours = false
+			}
 		case t.run == t.step:
 			t.Pair, c.progressed = t.step.pair, true
 			c.log.Info(map[bool]string{false: "brought an object in step", true: "dropped an object"}[t.gone], zap.Stringer("object", t.ID))

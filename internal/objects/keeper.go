@@ -146,7 +146,7 @@ func (k *Keeper) Busy(goal *position.Position) bool {
 
 // Problem returns what has kept the last look from reading some kind of object.
 func (k *Keeper) Problem() error {
-	if k.ledger == nil || k.ledger.Stale || len(k.ledger.Problems) == 0 {
+	if k.ledger == nil || len(k.ledger.Problems) == 0 {
 		return nil
 	}
 	return k.ledger.Problems[0]
@@ -333,7 +333,7 @@ func (k *Keeper) plan(ctx context.Context, to *Catalog) error {
 	plan := Compare(&k.Scope, k.look.source, to, withPrepared(k.ledger, stored))
 	if k.look.adopt(plan) {
 		k.phase = applying
-		k.store(plan.Entries(), plan.Problems)
+		k.storeProgress(plan)
 		return nil
 	}
 	k.awaited = plan.awaited
@@ -346,10 +346,25 @@ func (k *Keeper) apply(ctx context.Context) error {
 		return err
 	}
 	if k.look.done() {
-		k.store(k.look.plan.Entries(), k.ledger.Problems)
+		k.storeProgress(k.look.plan)
 		k.readTarget(ctx)
 	}
 	return nil
+}
+
+// storeProgress keeps an object refused while it is tried again, so that an alert on it does not come and go.
+func (k *Keeper) storeProgress(plan *Plan) {
+	refused := map[objectstate.ID]*fault.Error{}
+	for _, e := range k.ledger.Entries {
+		refused[e.ID] = e.Error
+	}
+	entries := plan.Entries()
+	for i := range entries {
+		if e := &entries[i]; e.State == objectstate.Pending && refused[e.ID] != nil {
+			e.State, e.Why, e.Error = objectstate.Refused, "", refused[e.ID]
+		}
+	}
+	k.store(entries, plan.Problems)
 }
 
 func (k *Keeper) store(entries []objectstate.Entry, problems []*fault.Error) {

@@ -104,7 +104,7 @@ func (s *Server) explain(list []need) (faults []*fault.Error) {
 		}
 	}
 	for _, at := range places {
-		purpose := strings.Join(purposes[at], ", and to ")
+		purpose := strings.Join(purposes[at], ", ")
 		if at.setting {
 			faults = append(faults, s.Info.Service.Wanting(fault.GrantMissing, fmt.Sprintf("the %s has a binlog, and so does not let its account %s", s.Side, purpose),
 				server.Setting{Server: string(s.Side), Variable: trustsCreators, Value: "ON"}))
@@ -116,15 +116,15 @@ func (s *Server) explain(list []need) (faults []*fault.Error) {
 }
 
 func (s *Server) errLacks(missing []string, database string, grantable bool, purpose string) *fault.Error {
-	granted, on, shown, option := missing, level{}, "*", ""
+	granted, on, shown, option, remedy := missing, level{}, "*", "", "grant it, directly or through a default role"
 	if database != "" { // The new grant becomes the closest, so it must repeat what a wider one gives.
 		granted, on, shown = slices.Compact(slices.Sorted(slices.Values(slices.Concat(missing, s.on(database))))), level{database: s.pattern(database)}, database
 	}
 	if grantable {
-		option = " WITH GRANT OPTION"
+		option, remedy = " WITH GRANT OPTION", remedy+"; or add the accounts that have it to exclude_accounts"
 	}
 	message := fmt.Sprintf("the %s account lacks %s on %s.*%s, which it needs to %s", s.Side, strings.Join(missing, ", "), shown, strings.ToLower(option), purpose)
-	return fault.New(fault.GrantMissing, message, "grant it, directly or through a default role").With(fault.Fix{
+	return fault.New(fault.GrantMissing, message, remedy).With(fault.Fix{
 		Server: string(s.Side), SQL: fmt.Sprintf("GRANT %s ON %s TO %s%s", strings.Join(granted, ", "), on.sql(), accountSQL(s.self, false), option),
 	})
 }

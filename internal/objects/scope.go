@@ -24,6 +24,8 @@ type Scope struct {
 	Servers translate.Servers
 	// Own holds the user names of replicatord's accounts.
 	Own []string
+	// ForDBA is set if someone else runs the steps, so that the privileges of our account do not matter.
+	ForDBA bool
 	// Table describes a table of the source, and CreateDatabase writes the statement for a database that the target lacks.
 	// Unlike all else here, they are for the session's goroutine only.
 	Table          func(schema.Name) Table
@@ -97,6 +99,11 @@ func (s *Scope) leavesAlone(id objectstate.ID) bool {
 		}
 		return matchesStars(user, id.Name) && matchesStars(host, id.Host)
 	})
+}
+
+// chooses reports whether an object is the pipeline's. A trigger goes with its table.
+func (s *Scope) chooses(o *object) bool {
+	return s.Has(o.id.Type.Kind()) && !s.leavesAlone(o.id) && (o.table == "" || s.Rules.Chooses(schema.Name{Database: o.id.Database, Table: o.table}))
 }
 
 func matchesStars(pattern, text string) bool {

@@ -192,7 +192,10 @@ func (p *switchPlanner) planWayBack() {
 			p.Reverse.Entries = append(p.Reverse.Entries, it.Reversed())
 		}
 		if it.found != nil {
-			onOld = slices.Concat(onOld, p.source.needsToDefine(old, it.found.definer), old.needsTrust(it.found))
+			onOld = append(append(onOld, p.source.needsToDefine(old, it.found.definer)...), old.needsTrust(it.found)...)
+		}
+		if a := p.source.accounts[it.ID]; a != nil {
+			onOld = append(onOld, old.needsToGrant(p.grantsInScope(a), len(a.defaultRoles) > 0)...)
 		}
 	}
 	for _, f := range slices.Concat(old.explain(onOld), p.back.NewPrimary.explain(onNew)) {

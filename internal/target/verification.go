@@ -62,6 +62,8 @@ const (
 	// OtherDefinition and OtherTables are about a whole table: its definition differs, or only one server has it.
 	OtherDefinition Kind = "definition"
 	OtherTables     Kind = "table"
+	// OtherObject is a view, a routine, a trigger, an event or an account that the target cannot take.
+	OtherObject Kind = "object"
 )
 
 // Difference is one row, or a whole table. It holds row content.

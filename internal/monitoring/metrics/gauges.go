@@ -7,6 +7,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/monitoring/report"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/source"
 )
 
@@ -61,6 +62,11 @@ func (g gauges) Collect(to chan<- prometheus.Metric) {
 		reasons = append(reasons, string(reason))
 	}
 	each("replicatord_tables_in_doubt", "Tables that must be compared with the source's, for each reason.", "reason", doubts, reasons...)
+	objects, objectStates := map[string]float64{}, []string{}
+	for _, state := range []objectstate.State{objectstate.InStep, objectstate.Ready, objectstate.Pending, objectstate.Refused} {
+		objects[string(state)], objectStates = float64(s.Objects.Count(state)), append(objectStates, string(state))
+	}
+	each("replicatord_objects", "Views, routines, triggers, events and accounts in each state.", "state", objects, objectStates...)
 	if copied, estimated := s.Copy(); s.State != report.Starting {
 		gauge("replicatord_copy_progress_ratio", "Share of all tables' rows that is copied, by estimate.", float64(copied+1)/float64(estimated+1))
 	}

@@ -57,6 +57,7 @@ func (r Report) Print(w io.Writer) {
 			fmt.Fprintf(w, "in doubt %s\t%s: %s\n", Plain(t.Source), t.Doubt.Reason, Plain(t.Doubt.Why))
 		}
 	}
+	r.Objects.print(w)
 	fmt.Fprint(w, "\nSOURCE\tTARGET\tSTATE\tROWS COPIED\tINDEXES PENDING\tRECOPIES\tREPAIRS\tINACTIVE COLUMNS\n")
 	for _, t := range r.Tables {
 		rows := strconv.FormatInt(t.RowsCopied, 10)

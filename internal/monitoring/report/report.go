@@ -46,6 +46,8 @@ type Report struct {
 	Verifying *target.Tally `json:"verifying"`
 	Verified  *Verified     `json:"verified"`
 	Tables    []Table       `json:"tables"`
+	// Objects is nil unless the setting of that name chooses some.
+	Objects *Objects `json:"objects,omitempty"`
 }
 
 // Verified is a finished verification.
@@ -81,6 +83,7 @@ func New(c target.Config, s *target.State) Report {
 		Name: c.Pipeline, State: Following, Leader: s.Leader, Standbys: append([]target.Instance{}, s.Standbys...), Position: s.Position.String(),
 		Reading: s.Reading, Headroom: s.Headroom, Transactions: s.Transactions, RowsChanged: s.Rows, Error: s.Error, Tables: make([]Table, len(s.Tables)),
 	}
+	r.Objects = newObjects(s)
 	for i, t := range s.Tables {
 		r.Tables[i] = Table{
 			Source: t.Source.String(), Target: t.Target.String(), State: t.Condition(), Error: t.Plan.Quarantine, RowsCopied: t.Progress.Rows, RowsEstimated: t.Progress.Rows,
