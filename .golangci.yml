@@ -45,10 +45,11 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/translate$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/withheld$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/tablestate$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/cutoverstate$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/schedule$, desc: *layers}
         sql:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule}/**"
             - "**/pkg/{fault,position,schema,change}/**"
             - "!$test"
           deny:
@@ -60,9 +61,10 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/checksum$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/check$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/throttle$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/fence$, desc: *layers}
         settings:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -70,7 +72,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/monitoring/, desc: *layers}
         replay:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -80,7 +82,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/replay$, desc: *layers}
         work:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring,tableset,stream,reach,replay}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -94,9 +96,10 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/verify$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/startpoint$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/until$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/cutover$, desc: *layers}
         loop:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,cutover}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -106,7 +109,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/pipeline$, desc: *layers}
         outer:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,schedule,source,target,checksum,check,throttle,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,session,relayed,startup,pipeline}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,cutover,session,relayed,startup,pipeline}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -118,7 +121,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/relay/, desc: *layers}
         connections:
           files:
-            - "**/internal/{filter,transform,translate,withheld,tablestate,schedule,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,session,relayed,startup,pipeline}/**"
+            - "**/internal/{filter,transform,translate,withheld,tablestate,cutoverstate,schedule,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,cutover,session,relayed,startup,pipeline}/**"
           deny:
             - {pkg: database/sql, desc: &simulated "the simulator runs this package, so it reaches servers only through an interface"}
             - {pkg: net$, desc: *simulated}

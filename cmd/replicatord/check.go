@@ -28,6 +28,7 @@ func (v checkVerb) Run(p *process) error {
 		return err
 	}
 	r := pipeline.Check(p.ctx)
+	pipeline.AddCutoverGrants(p.ctx, r)
 	if err := show(p.stdout, findings{r}, v.JSON); err != nil || len(r.Errors) == 0 {
 		return err
 	}
@@ -45,6 +46,12 @@ func (f findings) Print(w io.Writer) {
 	for _, advice := range f.Advice {
 		fmt.Fprintln(w)
 		report.PrintFault(w, "advice", advice)
+	}
+	if len(f.CutoverGrants) > 0 {
+		fmt.Fprintln(w, "\nOnly a cutover needs these grants too:")
+	}
+	for _, grant := range f.CutoverGrants {
+		fmt.Fprintf(w, "  %s\n", report.Plain(grant.String()))
 	}
 	fmt.Fprintf(w, "\nerrors: %d, advice: %d\n", len(f.Errors), len(f.Advice))
 }

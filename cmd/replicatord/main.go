@@ -43,6 +43,7 @@ type commandLine struct {
 	Skip    skipVerb    `cmd:"" help:"Pass the transaction that blocks the pipeline, and have its tables repaired."`
 	Reset   resetVerb   `cmd:"" help:"Forget the position, so that the next run copies the tables again."`
 	Status  statusVerb  `cmd:"" help:"Show the leader, standbys, position, lag, last error and each table's state."`
+	Cutover cutoverVerb `cmd:"" help:"Make the target the primary, and replicate the other way."`
 	Relay   relayVerb   `cmd:"" help:"Keep the source's binlog on this host, and serve it to pipelines, replicas and mysqlbinlog."`
 	Version versionVerb `cmd:"" help:"Print the version and its commit."`
 

@@ -26,7 +26,7 @@ func (scanVerb) Help() string {
 }
 
 func (v scanVerb) Run(p *process) error {
-	pipeline, err := v.pipeline(p, config.Input{TargetOptional: true})
+	pipeline, err := v.asConfigured(p, config.Input{TargetOptional: true})
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/monitoring/report"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/target"
 )
 
 type statusVerb struct {
@@ -24,13 +27,17 @@ type statusVerb struct {
 }
 
 func (statusVerb) Help() string {
-	return `It reads only the target, so it works from any host, and while no instance runs:
+	return `It reads only the target, so it works from any host, and while no instance runs. After a cutover it reads the source, and needs that URL too:
 
     replicatord status --target mysql://apply@db2 --json`
 }
 
 func (v statusVerb) Run(p *process) error {
-	pipeline, err := v.pipeline(p, config.Input{TargetOnly: true})
+	configured, err := v.asConfigured(p, config.Input{TargetOnly: true})
+	if err != nil {
+		return err
+	}
+	pipeline, err := configured.Routed(p.ctx)
 	if err != nil {
 		return err
 	}
@@ -44,12 +51,19 @@ func (v statusVerb) Run(p *process) error {
 	}
 	ctx, fail := context.WithCancelCause(p.ctx)
 	defer fail(nil)
+	w := &report.Watcher{State: c, Reloaded: func() (target.Config, []server.Endpoint, []server.Endpoint) {
+		return configured.Current().State(), nil, nil
+	}}
 	frame := func(s report.Sample) {
+		if s.Error != nil && s.Error.Code == fault.CutOver {
+			if _, failure := configured.Routed(ctx); failure == nil {
+				s = w.Sample(ctx)
+			}
+		}
 		if err = v.frame(p.stdout, s.Report); err != nil {
 			fail(err)
 		}
 	}
-	w := &report.Watcher{State: c}
 	frame(w.Sample(ctx))
 	w.Run(ctx, time.Second, frame)
 	return err

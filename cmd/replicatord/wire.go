@@ -11,8 +11,20 @@ import (
 	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 )
 
-// pipeline loads the configuration, with the verb's own flags and needs.
+// pipeline is asConfigured in the direction that the last cutover has given. It fails for a pipeline that one has ended.
 func (f pipelineFlags) pipeline(p *process, in config.Input) (*admin.Pipeline, error) {
+	pipeline, err := f.asConfigured(p, in)
+	if err != nil {
+		return nil, err
+	}
+	if pipeline, err = pipeline.Routed(p.ctx); err != nil {
+		return nil, err
+	}
+	return pipeline, pipeline.CheckNotEnded()
+}
+
+// asConfigured loads the configuration, with the verb's own flags and needs.
+func (f pipelineFlags) asConfigured(p *process, in config.Input) (*admin.Pipeline, error) {
 	c, err := config.Load(f.input(p, in))
 	if err != nil {
 		return nil, err
@@ -20,7 +32,7 @@ func (f pipelineFlags) pipeline(p *process, in config.Input) (*admin.Pipeline, e
 	return p.wire(c)[0], nil
 }
 
-// pipelines is pipeline for a verb that takes all of a file's at once.
+// pipelines is asConfigured for a verb that takes all of a file's at once.
 func (f pipelineFlags) pipelines(p *process, in config.Input) ([]*admin.Pipeline, error) {
 	configs, err := config.LoadAll(f.input(p, in))
 	if err != nil {

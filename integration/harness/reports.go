@@ -8,11 +8,17 @@ import (
 // Finding is one of `check --json`, as a user's program would declare it.
 type Finding struct {
 	Code, Message, Remedy, Table string
-	Fix                          *struct{ Server, SQL, Setting string }
+	Fix                          *Fix
 }
 
+// Fix is what carries out a Finding's remedy.
+type Fix = struct{ Server, SQL, Setting string }
+
 // Findings is the JSON of `check`.
-type Findings struct{ Errors, Advice []Finding }
+type Findings struct {
+	Errors, Advice []Finding
+	CutoverGrants  []Fix `json:"cutover_grants"`
+}
 
 // Check runs `check`, whose exit code must agree with what it finds.
 func (f *Fixture) Check() (found Findings) {

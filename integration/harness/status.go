@@ -6,6 +6,12 @@ import (
 
 // Status is the JSON of `replicatord status`, as a user's program would declare it.
 type Status struct {
+	Direction string
+	Cutover   *struct {
+		Phase         string
+		FenceRestores int  `json:"fence_restores"`
+		FenceBreached bool `json:"fence_breached"`
+	}
 	Name, State, Leader, Position string
 	LagSeconds                    float64 `json:"lag_seconds"`
 	ReplayLagSeconds              float64 `json:"replay_lag_seconds"`

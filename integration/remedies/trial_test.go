@@ -20,7 +20,7 @@ type trial struct {
 }
 
 func allTrials() []trial {
-	return slices.Concat(serverTrials(), binlogTrials(), tableTrials(), commandTrials(), relayProcessTrials())
+	return slices.Concat(serverTrials(), binlogTrials(), tableTrials(), commandTrials(), relayProcessTrials(), cutoverTrials())
 }
 
 // operator meets an error, and knows of the way out only what was printed.

@@ -42,7 +42,8 @@ type installation struct {
 
 // commandLine starts the server on a data directory.
 func (in installation) commandLine(data string, flags ...string) []string {
-	base := []string{"--no-defaults", "--datadir=" + data, "--lc-messages-dir=" + in.share}
+	// With --no-defaults, MySQL would also forget what SET PERSIST has stored.
+	base := []string{"--defaults-file=" + os.DevNull, "--datadir=" + data, "--lc-messages-dir=" + in.share}
 	if os.Geteuid() == 0 {
 		base = append(base, "--user=root")
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/replicatord/replicatord/internal/backend"
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/cutover"
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 	"github.com/replicatord/replicatord/internal/pipeline"
@@ -34,6 +36,8 @@ type Pipeline struct {
 	Meter *metrics.Meter
 	Hook  testhook.Hook
 
+	// route is the zero Route unless Routed has made the pipeline.
+	route    cutover.Route
 	reloaded atomic.Pointer[config.Config]
 }
 
@@ -44,7 +48,7 @@ func (p *Pipeline) Current() config.Config { return *cmp.Or(p.reloaded.Load(), &
 type Confirm func(loss string) error
 
 func (p *Pipeline) servers() *backend.Servers {
-	return &backend.Servers{Config: &p.Config, Hook: p.Hook}
+	return &backend.Servers{Config: &p.Config, Hook: p.Hook, Log: p.Log}
 }
 
 // withRelays returns the servers as a session sees them.
@@ -56,7 +60,7 @@ func (p *Pipeline) withRelays() *relayed.Servers {
 // instance returns a new instance of the pipeline.
 func (p *Pipeline) instance(role pipeline.Role) *pipeline.Pipeline {
 	return &pipeline.Pipeline{
-		Settings: session.Settings{Config: &p.Config, Servers: p.withRelays(), Log: p.Log, Meter: p.Meter, Hook: p.Hook},
+		Settings: session.Settings{Config: &p.Config, Servers: p.withRelays(), Switching: p.servers(), Log: p.Log, Meter: p.Meter, Hook: p.Hook},
 		Role:     role, Jitter: backoff.DefaultRandomizationFactor,
 	}
 }
@@ -91,7 +95,18 @@ func (p *Pipeline) withState(ctx context.Context, use func(*target.Store, *targe
 	if state == nil {
 		return p.errNoState()
 	}
+	if record := state.Cutover; record.Elsewhere() && !record.Underway() || record.LastID() != p.Config.LastSwitch {
+		return cutoverstate.ErrTurned()
+	}
 	return use(store, state)
+}
+
+// CheckNotEnded fails for a pipeline that has been cut over for good.
+func (p *Pipeline) CheckNotEnded() error {
+	if p.route.Record.Ended() {
+		return cutoverstate.ErrEnded()
+	}
+	return nil
 }
 
 func (p *Pipeline) errNoState() error {

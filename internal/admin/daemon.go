@@ -2,59 +2,164 @@ package admin
 
 import (
 	"context"
+	"sync"
+	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/backend"
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/cutover"
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/internal/support/clock"
 	"github.com/replicatord/replicatord/internal/support/logfield"
 )
 
-// Daemon is the instance that `run` starts. While it runs, one other goroutine may reload its settings.
+// routeRetry is the pause before the records are read again, if they lead to no direction.
+const routeRetry = time.Second
+
+// Daemon is what `run` starts: an instance of the pipeline in whichever direction that has, and after a cutover a guard of the
+// fence. While it runs, one other goroutine may reload its settings.
 type Daemon struct {
 	pipeline *Pipeline
+	point    *source.Point
+	patient  bool
+
+	mu sync.Mutex
+	// file holds the settings as they were given. Instance runs with them on the route, and is nil between two routes.
+	file     config.Config
+	route    cutover.Route
 	instance *pipeline.Pipeline
 }
 
-// NewDaemon returns an instance that will replicate until the target is at a point, or without end if that is nil. With patient
+// NewDaemon returns one that will replicate until the target is at a point, or without end if that is nil. With patient
 // set, a first start that fails is tried again, as in a process that has other pipelines.
 func (p *Pipeline) NewDaemon(point *source.Point, patient bool) *Daemon {
-	instance := p.instance(pipeline.Daemon)
-	instance.Goal.Point, instance.Patient = point, patient
-	return &Daemon{pipeline: p, instance: instance}
+	return &Daemon{pipeline: p, point: point, patient: patient, file: p.Config}
 }
 
 // Run replicates until the point is reached or ctx ends.
-func (d *Daemon) Run(ctx context.Context) error { return d.pipeline.runDaemon(ctx, d.instance) }
+func (d *Daemon) Run(ctx context.Context) error {
+	p := d.pipeline
+	for logged := ""; ; {
+		file := d.Config()
+		route, err := cutover.Locate(ctx, backend.Recorders{Config: &file})
+		if err == nil || route.Record.Last == nil { // The instance meets and reports what has kept the target's record from being read.
+			if err = d.follow(ctx, route); !fault.Is(err, fault.CutOver) {
+				return err
+			}
+			if next, failed := cutover.Locate(ctx, backend.Recorders{Config: &file}); failed == nil && next.Record.LastID() != route.Record.LastID() {
+				continue
+			}
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		f := fault.From(err)
+		if d.point != nil && !f.Code.Transient() {
+			return err
+		}
+		if p.Meter.Fail(f, false); f.Message != logged {
+			p.Log.Error("the pipeline's direction is not known", logfield.Fault(f)...)
+			logged = f.Message
+		}
+		if clock.Sleep(ctx, routeRetry) != nil {
+			return nil
+		}
+	}
+}
 
-// Config returns the settings that are in force.
-func (d *Daemon) Config() config.Config { return d.pipeline.Current() }
+// follow runs an instance on a route, until a cutover changes that.
+func (d *Daemon) follow(ctx context.Context, route cutover.Route) error {
+	routed, instance, err := d.start(route)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var guarding sync.WaitGroup
+	defer guarding.Wait()
+	defer stop()
+	if last := route.Record.Last; last != nil {
+		routed.Log.Info("following the last cutover", zap.String("direction", string(last.Direction)), zap.String("primary", last.New.Address), zap.Bool("replicating", last.WayBack))
+		guard := &cutover.Guard{Servers: routed.servers(), Last: *last, Silence: routed.Config.LeaseTimeout, Log: routed.Log}
+		guarding.Go(func() { guard.Run(ctx) })
+	}
+	switch {
+	case !route.Record.Ended():
+		return routed.runDaemon(ctx, instance)
+	case d.point != nil:
+		return cutoverstate.ErrEnded()
+	}
+	routed.Meter.StandBy()
+	<-ctx.Done()
+	return nil
+}
+
+func (d *Daemon) start(route cutover.Route) (*Pipeline, *pipeline.Pipeline, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	c, err := onRoute(d.file, route)
+	if err != nil {
+		return nil, nil, err
+	}
+	p := d.pipeline
+	routed := &Pipeline{Config: c, Log: p.Log, Level: p.Level, Meter: p.Meter, Hook: p.Hook, route: route}
+	d.route, d.instance = route, routed.instance(pipeline.Daemon)
+	d.instance.Goal.Point, d.instance.Patient = d.point, d.patient
+	p.reloaded.Store(&c)
+	return routed, d.instance, nil
+}
+
+// Config returns the settings that are in force, as they were given.
+func (d *Daemon) Config() config.Config {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.file
+}
 
 // Check is `check` with these settings.
-func (d *Daemon) Check(ctx context.Context, c config.Config) *check.Report {
-	return d.with(c).Check(ctx)
+func (d *Daemon) Check(ctx context.Context, file config.Config) *check.Report {
+	d.mu.Lock()
+	route := d.route
+	d.mu.Unlock()
+	next, err := d.with(file, route)
+	if r := new(check.Report); r.Fail(err) || route.Record.Ended() {
+		return r
+	}
+	return next.Check(ctx)
 }
 
 // with returns the pipeline as a command with these settings would see it. It logs nothing, since it changes nothing.
-func (d *Daemon) with(c config.Config) *Pipeline {
-	return &Pipeline{Config: c, Log: zap.NewNop(), Meter: d.pipeline.Meter, Hook: d.pipeline.Hook}
+func (d *Daemon) with(file config.Config, route cutover.Route) (*Pipeline, error) {
+	c, err := onRoute(file, route)
+	return &Pipeline{Config: c, Log: zap.NewNop(), Meter: d.pipeline.Meter, Hook: d.pipeline.Hook, route: route}, err
 }
 
 // Adopt puts settings in force. If their tables or mappings differ, it cancels the present session, and does not wait for that to end.
-func (d *Daemon) Adopt(c config.Config) {
-	p, next := d.pipeline, d.with(c)
-	newSession := p.Current().NeedsNewSession(c)
-	servers := next.withRelays()
-	servers.Log, servers.Running = p.Log, true
-	d.instance.Reconfigure(&next.Config, servers, newSession)
-	p.reloaded.Store(&c)
+func (d *Daemon) Adopt(file config.Config) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	p, newSession := d.pipeline, d.file.NeedsNewSession(file)
+	next, err := d.with(file, d.route)
+	if err != nil { // The direction has changed since Check.
+		d.Refuse(err)
+		return
+	}
+	next.Log, d.file = p.Log, file
+	if d.instance != nil {
+		servers := next.withRelays()
+		servers.Running = true
+		d.instance.Reconfigure(&next.Config, servers, next.servers(), newSession)
+	}
+	p.reloaded.Store(&next.Config)
 	p.Meter.Reloaded(true)
-	p.Level.SetLevel(min(p.Level.Level(), c.LogLevel)) // The line shows if either level lets it.
+	p.Level.SetLevel(min(p.Level.Level(), file.LogLevel)) // The line shows if either level lets it.
 	p.Log.Info("configuration reloaded", zap.Bool("reconnects", newSession))
-	p.Level.SetLevel(c.LogLevel)
+	p.Level.SetLevel(file.LogLevel)
 }
 
 // Refuse tells why the settings stay as they are.

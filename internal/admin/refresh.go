@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/pipeline"
@@ -115,7 +116,28 @@ func (p *Pipeline) requestRefresh(ctx context.Context, instance *pipeline.Pipeli
 		return err
 	}
 	request.Refresh, request.RefreshAll = instance.Awaited, len(patterns) == 0
-	return p.withState(ctx, func(store *target.Store, _ *target.State) error { return store.Submit(ctx, request) })
+	return p.withState(ctx, func(store *target.Store, state *target.State) error {
+		if err := store.Submit(ctx, request); err != nil || state.Cutover.Watch.Breach.IsZero() {
+			return err
+		}
+		return fault.At("target", store.AmendCutover(ctx, giveUpStrayWrites(state, request)))
+	})
+}
+
+// giveUpStrayWrites takes the tables that a stored request will refresh out of the breach of a fence.
+func giveUpStrayWrites(state *target.State, request target.Request) func(*cutoverstate.Record) error {
+	var refreshed []schema.Name
+	for _, t := range state.Tables {
+		if slices.Contains(request.Refresh, t.Source) {
+			refreshed = append(refreshed, t.Target)
+		}
+	}
+	return func(r *cutoverstate.Record) error {
+		if r.Watch.Breach = r.Watch.Breach.Without(refreshed); request.RefreshAll {
+			r.Watch.Breach = cutoverstate.Breach{}
+		}
+		return nil
+	}
 }
 
 // connectToWork returns the state and the source for a command that needs the pipeline to work. A wrong password must show

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,10 +40,12 @@ type waiter struct {
 // Wait returns once every table is settled and the target holds all that the
 // source has committed by now. If ctx ends first, the error says what was missing.
 func (p *Pipeline) Wait(ctx context.Context) error {
-	w, instance := &waiter{Pipeline: p, missing: "the servers did not answer"}, p.instance(pipeline.Daemon)
-	instance.Servers = p.servers() // It reads no relay.
-	for retry := instance.NewBackOff(); ; {
-		err := w.connectAndWatch(ctx, &instance.Settings)
+	w := &waiter{Pipeline: p, missing: "the servers did not answer"}
+	for retry := p.instance(pipeline.Daemon).NewBackOff(); ; {
+		err := w.followDirection(ctx, p)
+		if err == nil {
+			err = w.connectAndWatch(ctx)
+		}
 		if err == nil {
 			return nil
 		}
@@ -63,7 +66,20 @@ func (p *Pipeline) Wait(ctx context.Context) error {
 	}
 }
 
-func (w *waiter) connectAndWatch(ctx context.Context, settings *session.Settings) error {
+// followDirection takes a new goal if a cutover has made the other server the source.
+func (w *waiter) followDirection(ctx context.Context, given *Pipeline) error {
+	routed, err := given.Routed(ctx)
+	if err != nil {
+		return err
+	}
+	if routed.Config.LastSwitch != w.Config.LastSwitch && routed.route.Record.Last != nil {
+		w.Pipeline, w.goal, w.audited = routed, nil, false
+	}
+	return w.CheckNotEnded()
+}
+
+func (w *waiter) connectAndWatch(ctx context.Context) error {
+	settings := &session.Settings{Config: &w.Config, Servers: w.servers()} // It reads no relay.
 	src, err := settings.ConnectSource(ctx, nil, nil)
 	if err != nil {
 		return err
@@ -91,6 +107,9 @@ func (w *waiter) watch(ctx context.Context, e *evidence) error {
 		state, err := e.store.Load(ctx, false)
 		if err != nil {
 			return err
+		}
+		if state != nil && !state.Cutover.Underway() && (state.Cutover.LastID() != w.Config.LastSwitch || state.Cutover.Ended()) {
+			return cmp.Or(clock.Sleep(ctx, waitPoll), errReconnect)
 		}
 		if !checked && session.Origin(state) != nil { // Another source's position could pass for reached, or never be.
 			rebased, err := e.source.Rebase(ctx, state.Position)
@@ -129,6 +148,10 @@ func (w *waiter) lacking(ctx context.Context, e *evidence, state *target.State) 
 		return fmt.Sprintf("pipeline %q has not begun", w.Config.Name), nil
 	}
 	switch reached, err := state.Reached(*w.goal, nil); {
+	case state.Cutover.Underway():
+		return "a cutover is under way", nil
+	case !state.Cutover.Watch.Breach.IsZero():
+		return "", state.Cutover.Watch.Breach.Err()
 	case fault.Is(err, fault.TableHeldBack) && e.wanted.changesHeldBack(state.Tables):
 		return "a table is held back under another configuration than this one" + adviceOnConfiguration, nil
 	case err != nil:

@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 
+	"go.uber.org/zap"
+
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
@@ -21,6 +23,7 @@ import (
 type Servers struct {
 	Config *config.Config
 	Hook   testhook.Hook
+	Log    *zap.Logger
 }
 
 // State names the pipeline's state on the target.

@@ -8,6 +8,8 @@ import (
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/copyplan"
+	"github.com/replicatord/replicatord/internal/cutoverstate"
+	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/tablestate"
@@ -60,6 +62,12 @@ func (s *Store) Load(ctx context.Context, withDefinitions bool) (*target.State, 
 // Work returns what other commands have requested.
 func (s *Store) Work(ctx context.Context) (target.Work, error) {
 	return read(ctx, s, (*target.Store).Work)
+}
+
+// Cutover returns the target's record of one.
+func (s *Store) Cutover(ctx context.Context) (cutoverstate.Record, error) {
+	record, err := read(ctx, s, (*target.Store).Cutover)
+	return record, fault.At("target", err)
 }
 
 // Leftovers returns the records that a pipeline without a state has from before a reset.

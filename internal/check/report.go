@@ -23,6 +23,8 @@ type Report struct {
 	// Errors stop a pipeline, and Advice does not.
 	Errors []*fault.Error `json:"errors"`
 	Advice []*fault.Error `json:"advice"`
+	// CutoverGrants are those that only a cutover needs, and that the accounts lack.
+	CutoverGrants []fault.Fix `json:"cutover_grants"`
 }
 
 // Fail adds every fault in err to Errors, and reports whether there was one.

@@ -17,7 +17,7 @@ func Writable(ctx context.Context, target *server.Conn, table schema.Name) error
 		return nil
 	}
 	f := target.Info.Service.Wanting(fault.ServerBusy, "the target is read-only", server.Setting{Server: "target", Variable: "read_only", Value: "OFF"})
-	f.Remedy = "point the target at the writable server, or " + f.Remedy
+	f.Remedy = "point the target at the writable server; or, to keep it read-only until a cutover, grant the account " + writesThrough(target.Info) + "; or " + f.Remedy
 	return f
 }
 

@@ -71,6 +71,12 @@ type Config struct {
 	LogLevel zapcore.Level
 	// Listen is the HTTP address, or "" for no listener. WebConfigFile holds the listener's TLS settings and users.
 	Listen, WebConfigFile string
+	Cutover               Cutover
+
+	// File is nil in the settings as they were given. In those of the opposite direction, it holds them.
+	File *Config
+	// LastSwitch is the ID of the cutover by whose record this direction was chosen, or "" if there has been none.
+	LastSwitch string
 }
 
 // State names the pipeline's state on the target.
@@ -102,7 +108,7 @@ type Input struct {
 	Variables []string
 	// Verb is "run" or "load" for those two commands.
 	Verb string
-	// TargetOnly is for verbs that do not use the source.
+	// TargetOnly is for verbs that use the source only after a cutover, when it has the state. They need not be given one.
 	TargetOnly bool
 	// TargetOptional is for verbs that can work without a target.
 	TargetOptional bool
@@ -165,6 +171,7 @@ func (s *settings) config(in Input) Config {
 	if v, _ := s.one("verify_every"); c.VerifyEvery > 0 && c.Delay > 0 {
 		s.fail(v, fault.New(fault.ConfigInvalid, "a delayed target never shows the source's present rows, and cannot be verified", "keep either delay or verify_every"))
 	}
+	c.Cutover = s.cutover()
 	c.FromFile, c.ListsTables = in.File != "", s.has("tables")
 	c.LogLevel, _ = zapcore.ParseLevel(s.choice("log_level", "info", "debug", "warn", "error")) // choice reports a wrong one
 	c.Listen, c.WebConfigFile = s.address("listen", "9469"), s.text("web_config_file")
@@ -173,6 +180,12 @@ func (s *settings) config(in Input) Config {
 		c.Target = targets[0]
 		if len(targets) > 1 {
 			s.fail(url, fault.New(fault.ConfigInvalid, "the target URL has several hosts", "give one address that leads to the writable server: a lease holds on one server only"))
+		}
+	}
+	if in.TargetOnly && s.has("source.url") {
+		optional := &settings{values: s.values}
+		if sources := optional.endpoints("source", c.LeaseTimeout); optional.err == nil {
+			c.Sources = sources
 		}
 	}
 	if !in.TargetOnly {

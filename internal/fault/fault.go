@@ -65,6 +65,12 @@ const (
 	RelayDirectory     Code = "relay_directory"
 	RelayFull          Code = "relay_full"
 	BinlogEncrypted    Code = "binlog_encrypted"
+	CutoverBlocked     Code = "cutover_blocked"
+	CutoverUndone      Code = "cutover_undone"
+	CutoverUnfinished  Code = "cutover_unfinished"
+	CommandFailed      Code = "command_failed"
+	FenceBreached      Code = "fence_breached"
+	CutOver            Code = "cut_over"
 	ListenFailed       Code = "listen_failed"
 	Declined           Code = "declined"
 	StateUnreadable    Code = "state_unreadable"
@@ -85,6 +91,7 @@ const (
 	Cascades       Code = "cascades"
 	SourceTriggers Code = "source_triggers"
 	TypeMapped     Code = "type_mapped"
+	CutoverRisk    Code = "cutover_risk"
 )
 
 // Transient reports whether trying again, with nothing changed, can succeed.

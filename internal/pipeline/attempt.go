@@ -69,6 +69,9 @@ func (a *Attempt) Connect(ctx context.Context) (state *target.State, err error) 
 	if state, err = a.Store.Load(ctx, false); err != nil {
 		return nil, err
 	}
+	if err := a.settleCutover(ctx, state); err != nil {
+		return nil, err
+	}
 	a.Tables.Stored, a.wasRelayed = state != nil, state != nil && state.Settings[relayedKey] != ""
 	if err := a.OpenSource(ctx, state, session.Origin(state)); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/objectstate"
+	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/support/clock"
@@ -71,6 +73,8 @@ func (a *Attempt) awaitLease(ctx context.Context, state *target.State) (*target.
 		}
 		a.Tables.Stored = state != nil
 		switch {
+		case state != nil && !a.receives(state.Cutover):
+			return nil, replay.ErrReload
 		case state != nil && state.Paused:
 			continue
 		case got:
@@ -239,6 +243,10 @@ func (a *Attempt) leadWith(ctx context.Context, settings map[string]string) erro
 	writer, err := a.pipeline.member.Lead(ctx, a.Store, settings)
 	if err != nil {
 		return err
+	}
+	// The last leader may have begun a switch until its token was replaced.
+	if record, err := a.Store.Cutover(ctx); err != nil || !a.receives(record) {
+		return cmp.Or(err, replay.ErrReload)
 	}
 	a.writer = writer
 	a.Meter.Lead(writer.TookOver())

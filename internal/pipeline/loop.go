@@ -141,6 +141,9 @@ func (l *loop) perform(ctx context.Context, kind schedule.Kind, tables []*tables
 func (l *loop) pollRequests(ctx context.Context) error {
 	work, err := l.session.Store.Work(ctx)
 	if err == nil {
+		err = l.serveCutover(ctx, work)
+	}
+	if err == nil {
 		err = l.parts.Verifier.TakeRequests(ctx, work)
 	}
 	if err != nil {

@@ -86,13 +86,16 @@ func (p *Pipeline) NewBackOff() *backoff.ExponentialBackOff {
 	return b
 }
 
-// Run replicates until the goal is reached or ctx ends. Neither is an error.
+// Run replicates until the goal is reached or ctx ends. Neither is an error. It fails with fault.CutOver once this direction is over.
 func (p *Pipeline) Run(ctx context.Context) error {
 	defer p.leave()
 	for retry, last := p.NewBackOff(), fault.Code(""); ; {
 		progressed, err := p.attempt(ctx, (*Attempt).run)
 		if err == nil || ctx.Err() != nil {
 			return nil
+		}
+		if fault.Is(err, fault.CutOver) {
+			return err
 		}
 		if errors.Is(err, replay.ErrReload) || p.reconfiguration.due() {
 			continue

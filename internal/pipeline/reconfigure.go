@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/replicatord/replicatord/internal/config"
+	"github.com/replicatord/replicatord/internal/cutover"
 	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/throttle"
@@ -14,8 +15,9 @@ import (
 type reconfiguration struct {
 	mu sync.Mutex
 	// config is nil unless settings wait, and servers are those that it names.
-	config  *config.Config
-	servers session.Servers
+	config    *config.Config
+	servers   session.Servers
+	switching cutover.Servers
 	// outdated is set if the present attempt must not go on with the settings that it has.
 	outdated bool
 	// endAttempt and throttle belong to the latest attempt, which may have ended.
@@ -25,11 +27,12 @@ type reconfiguration struct {
 
 // Reconfigure gives a running pipeline other settings, for which config.CheckReloadable must hold. Any goroutine may call it.
 // With newSession it ends the present attempt as an error would, but keeps the lease. Otherwise only the throttle changes.
-func (p *Pipeline) Reconfigure(c *config.Config, servers session.Servers, newSession bool) {
+func (p *Pipeline) Reconfigure(c *config.Config, servers session.Servers, switching cutover.Servers, newSession bool) {
 	r := &p.reconfiguration
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.config, r.servers, r.outdated = c, servers, r.outdated || newSession
+	r.config, r.servers, r.switching = c, servers, switching
+	r.outdated = r.outdated || newSession
 	r.reachAttempt()
 }
 
@@ -63,7 +66,7 @@ func (p *Pipeline) takeSettings() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.config != nil {
-		p.Config, p.Servers = r.config, r.servers
+		p.Config, p.Servers, p.Switching = r.config, r.servers, r.switching
 	}
 	if r.outdated {
 		p.Recovery.LeaseReleased() // A quarantine that the old settings asked for is not wanted under the new ones.

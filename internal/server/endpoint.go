@@ -56,9 +56,12 @@ func (e Endpoint) Patience() time.Duration {
 	return cmp.Or(d, DefaultPatience)
 }
 
-func (e Endpoint) String() string {
+func (e Endpoint) String() string { return e.User + "@" + e.Address() }
+
+// Address is host:port, or the path of a socket.
+func (e Endpoint) Address() string {
 	_, address := e.address()
-	return e.User + "@" + address
+	return address
 }
 
 func (e Endpoint) address() (network, address string) {

@@ -58,6 +58,9 @@ func serverError(err error) (number uint16, message string) {
 // Absent reports whether an error says that there is no such table or database.
 func Absent(err error) bool { return Number(err) == errNoSuchTable || Number(err) == errNoSuchDatabase }
 
+// NoSuchSession reports whether a KILL has come too late.
+func NoSuchSession(err error) bool { return Number(err) == errNoSuchSession }
+
 // Contended reports whether a statement failed only because of another session's locks.
 func Contended(err error) bool {
 	return Number(err) == errLockWaitTimeout || Number(err) == ErrDeadlock

@@ -5,6 +5,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/copier"
+	"github.com/replicatord/replicatord/internal/cutover"
 	"github.com/replicatord/replicatord/internal/objects"
 	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/reach"
@@ -46,6 +47,7 @@ type Leader struct {
 	Replica  *verify.ReplicaWatch
 
 	Objects *objects.Keeper
+	Cutover *cutover.Leader
 }
 
 // Lead builds the parts that write, on a writer that has just taken the lead.
@@ -57,6 +59,9 @@ func (s *Session) Lead(w Writer) *Leader {
 	l.buildCopier(s, w, prover)
 	l.buildVerify(s, w, prover)
 
+	switched := &cutover.Replay{Head: s.Source.Head, Replayer: l.Replayer, Tables: s.Tables, Counters: l.Finisher.Counters, Auditor: l.Auditor}
+	l.Cutover = &cutover.Leader{Settler: *s.Settler(), Pipeline: switched}
+
 	// Replay calls these parts, which are built on it.
 	places := &withhold.PlacesGuard{Source: s.Source, Tables: s.Tables, Filtered: s.Filtered, Moved: s.Recovery.RecopyMisdefined}
 	passRestarts := func(_ context.Context, b *change.Batch) error {
@@ -64,7 +69,7 @@ func (s *Session) Lead(w Writer) *Leader {
 		return nil
 	}
 	l.Replayer.Schema = l.Follower
-	l.Replayer.Guards = []replay.Guard{passRestarts, places.Check}
+	l.Replayer.Guards = []replay.Guard{passRestarts, places.Check, switched.NoteBatch}
 	l.Transaction.BeforeCommit = l.Replica.NoteWrites
 	l.buildObjects(s, w)
 

@@ -6,6 +6,7 @@ import (
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/copier"
 	"github.com/replicatord/replicatord/internal/copyplan"
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/discovery"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
@@ -112,6 +113,8 @@ type Store interface {
 	Load(ctx context.Context, withDefinitions bool) (*target.State, error)
 	// Work returns what other commands have requested.
 	Work(ctx context.Context) (target.Work, error)
+	// Cutover returns the target's record of one, also if the pipeline has no state.
+	Cutover(ctx context.Context) (cutoverstate.Record, error)
 	// Collations maps each collation to the target's spelling of it.
 	Collations(ctx context.Context) (map[string]string, error)
 	// Demands returns what the target's settings ask of its tables.

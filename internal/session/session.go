@@ -14,6 +14,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/copyplan"
+	"github.com/replicatord/replicatord/internal/cutover"
 	"github.com/replicatord/replicatord/internal/discovery"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/monitoring/metrics"
@@ -34,9 +35,11 @@ import (
 type Settings struct {
 	Config  *config.Config
 	Servers Servers
-	Log     *zap.Logger
-	Meter   *metrics.Meter
-	Hook    testhook.Hook
+	// Switching is used only once a target has the record of a cutover.
+	Switching cutover.Servers
+	Log       *zap.Logger
+	Meter     *metrics.Meter
+	Hook      testhook.Hook
 
 	// These outlive a session. Load is nil outside `load`.
 	Goal     until.Goal
@@ -148,6 +151,11 @@ func (s *Session) Restore(state *target.State) {
 // Locator returns what moves the checkpoint to the point of the `start` setting.
 func (s *Session) Locator() *startpoint.Locator {
 	return &startpoint.Locator{Source: s.Source, Binlog: s.Binlog, Checkpoint: s.Checkpoint, Log: s.Log}
+}
+
+// Settler returns what undoes or finishes a cutover.
+func (s *Settings) Settler() *cutover.Settler {
+	return &cutover.Settler{Servers: s.Switching, Commands: s.Config.Cutover, Log: s.Log, Hook: s.Hook}
 }
 
 // Go runs a function beside the session. Close waits for it, so it must end with the session's context.

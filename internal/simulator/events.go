@@ -99,7 +99,7 @@ var verbs = map[string]verb{
 	"reload": faultOf(0, func(_ *world, c *connection, _ []string) {
 		servers := c.process.servers()
 		servers.Running = true
-		c.process.instance.Reconfigure(c.process.config, servers, true)
+		c.process.instance.Reconfigure(c.process.config, servers, nil, true)
 	}),
 	"restart-target": faultOf(0, func(w *world, _ *connection, _ []string) { w.target.epoch++ }),
 	// Its arguments are the age of the backup in commits, and whether the target is restarted or keeps running.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/checksum"
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/objects"
 	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/server"
@@ -16,6 +17,11 @@ import (
 
 // This file refuses what no scenario needs: loads, histories, merged tables, counters, sequences,
 // binlog filters, late XA commits, starts without a copy, verifications that a person asks for, and objects other than tables.
+
+// Cutover finds no record. Package switchover has the model for cutovers.
+func (*store) Cutover(context.Context) (cutoverstate.Record, error) {
+	return cutoverstate.Record{}, nil
+}
 
 func (plainSource) Describe(context.Context, schema.Name, string) (*schema.Table, error) {
 	return nil, notModelled("queries")

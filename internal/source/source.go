@@ -44,12 +44,18 @@ func Connect(ctx context.Context, e server.Endpoint) (*Source, error) {
 	if err != nil {
 		return nil, fault.At("source", err)
 	}
-	s := &Source{Dictionary: Dictionary{Conn: conn, Endpoint: e}}
-	if err := s.learn(ctx); err != nil {
+	s, err := On(ctx, conn, e)
+	if err != nil {
 		conn.Close()
 		return nil, fault.At("source", err)
 	}
 	return s, nil
+}
+
+// On makes a Source of a session that server.Connect has opened.
+func On(ctx context.Context, conn *server.Conn, e server.Endpoint) (*Source, error) {
+	s := &Source{Dictionary: Dictionary{Conn: conn, Endpoint: e}}
+	return s, s.learn(ctx)
 }
 
 // ConnectURL is Connect for the server at a URL.

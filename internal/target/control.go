@@ -52,6 +52,9 @@ func (s *Store) Forget(ctx context.Context) error {
 		if err := s.Exec(ctx, "ROLLBACK", "BEGIN", "UPDATE "+s.table(leasesTable)+" SET token='', paused=FALSE"+s.mine()); err != nil {
 			return err
 		}
+		if err := s.checkNoSwitch(ctx); err != nil {
+			return err
+		}
 		tables, err := s.owned(ctx)
 		u := Update{Tables: tables}
 		if err == nil {
@@ -60,10 +63,8 @@ func (s *Store) Forget(ctx context.Context) error {
 		if err == nil {
 			err = s.write(ctx, u)
 		}
-		for _, table := range []string{pipelinesTable, preparedTable, requestsTable, verificationsTable} {
-			if err == nil {
-				err = s.Exec(ctx, "DELETE FROM "+s.table(table)+s.mine())
-			}
+		if err == nil {
+			err = s.Exec(ctx, s.forgetProgressSQL()...)
 		}
 		if err != nil {
 			return err

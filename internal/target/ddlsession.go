@@ -118,7 +118,7 @@ func (d *DDLSession) Run(ctx context.Context, statements ...string) error {
 	invariant.Assert(d.fenced, "target 2: DDL runs only under its lock, and after a check of the token")
 	for _, statement := range statements {
 		d.Hook.At("before-ddl")
-		if _, err := d.ExecContext(ctx, statement); err != nil {
+		if _, err := d.ExecContext(ctx, d.ddlTag+statement); err != nil {
 			return at(server.ExplainDDL(err))
 		}
 		d.Hook.At("after-ddl")

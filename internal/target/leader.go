@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/replicatord/replicatord/internal/cutoverstate"
+	"github.com/replicatord/replicatord/internal/encoding/lineage"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -64,6 +66,14 @@ func (l *Leader) takeOver(ctx context.Context, m *Member, settings map[string]st
 		l.serial.Store(r.Int(0))
 		l.used = time.Now()
 		return nil
+	})
+	script.Ask(s.cutoverSQL(), func(r server.Result) error {
+		var record cutoverstate.Record
+		err := decode(r.Text(0), &record)
+		if record.Last != nil {
+			l.session.ddlTag = lineage.Tag
+		}
+		return err
 	})
 	return script.Run(ctx)
 }

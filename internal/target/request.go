@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -33,6 +34,7 @@ type Work struct {
 	Verifying []*Verification
 	// Verified is the last verification that covered all tables, or nil.
 	Verified *Verification
+	Cutover  cutoverstate.Record
 }
 
 // Work reads it.
@@ -55,4 +57,5 @@ func (s *Store) askWork(script *server.Script, work *Work) {
 		return nil
 	})
 	s.askVerifications(script, work)
+	script.Ask(s.cutoverSQL(), func(r server.Result) error { return decode(r.Text(0), &work.Cutover) })
 }

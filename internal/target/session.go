@@ -17,6 +17,8 @@ type session struct {
 	member string
 	// despitePause lets it write while the pipeline is paused.
 	despitePause bool
+	// ddlTag begins its DDL. It is "" unless a cutover has fenced the server, so that others' DDL must be told from ours.
+	ddlTag string
 }
 
 // Each writing connection holds a slot, a lock by which the next leader finds it.

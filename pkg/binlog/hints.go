@@ -24,16 +24,22 @@ type Hints struct {
 	Read, WithRows gtids.Latest
 	// XATables are the tables that its XA transaction has opened for writing, whether or not their rows were decoded.
 	XATables []schema.Name
+	// Unmarked are the tables that Config.Unmarked has found, and FirstUnmarked is where the first such transaction begins.
+	Unmarked      []schema.Name
+	FirstUnmarked string
 	// Staleness is for how long the relay that has sent it may have been missing the source's commits. It is 0 for a server.
 	Staleness time.Duration
 	// size counts the markers' bytes.
 	size int
+	// marking is set from a marker until the end of its transaction. A marker comes last, so both are in one batch.
+	marking bool
 }
 
 // Hints returns the hints of the batch that was returned last.
 func (r *Reader) Hints() Hints { return r.held.hints }
 
 func (h *Hints) addMarker(marker string) {
+	h.marking = true
 	if n := len(h.Markers); n == 0 || h.Markers[n-1] != marker {
 		h.Markers, h.size = append(h.Markers, marker), h.size+len(marker)
 	}

@@ -51,6 +51,8 @@ type Config struct {
 	// ComputesGenerated, if set, reports whether the caller can do without a table's stored generated columns where
 	// the source did not log them. It is called on the caller's goroutine, for the batch that is about to be returned.
 	ComputesGenerated func(*schema.Table) bool
+	// Unmarked, if set, fills Hints.Unmarked.
+	Unmarked *UnmarkedWatch
 	// Details gives each change its Commit, and a Before with every column.
 	Details bool
 	// BatchBytes is the size at which a batch is full. A batch can exceed it by an eighth, plus one event. Open takes

@@ -65,6 +65,7 @@ func (d *decoder) rows(e logevent.Event) error {
 	if m == nil {
 		return nil
 	}
+	d.noteRowsOf(m.name)
 	err := m.err
 	if err == nil && m.guard != nil && common.Cascades && form.before {
 		if err := d.guardCascades(m, form, count, in); err != nil {

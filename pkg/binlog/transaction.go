@@ -11,6 +11,7 @@ import (
 	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Savepoints that users set get a prefix, so that none can have this name.
@@ -41,6 +42,9 @@ type transaction struct {
 	// rollbacks is nil unless reading ahead has found all of its ROLLBACK TO statements. That is tried once.
 	rollbacks *rollbackNames
 	readAhead bool
+	// watched and writesState serve Config.Unmarked.
+	watched     []schema.Name
+	writesState bool
 }
 
 func (d *decoder) begin(e logevent.Event) error {
@@ -156,6 +160,7 @@ func (d *decoder) discard() {
 // non-transactional engine, because the server logs those in a group of their own.
 func (d *decoder) rollback() error {
 	d.discard()
+	d.txn.watched = nil
 	if d.txn.spilled {
 		if err := d.savepoint(startSavepoint, true); err != nil {
 			return err
@@ -173,6 +178,7 @@ func (d *decoder) prepare(e logevent.Event) error {
 }
 
 func (d *decoder) commit() error {
+	d.noteUnmarked()
 	p, t := d.pending, d.txn
 	if t.savepointsSeen > 0 {
 		d.pruneLastSavepoints()

@@ -43,6 +43,12 @@ type Marker struct {
 
 const prefix = "replicatord_lineage_"
 
+// Tag begins the DDL that replicatord runs on a server which a cutover has fenced. DDL commits by itself, and so can hold no marker.
+const Tag = "/* replicatord */ "
+
+// IsTagged reports whether a logged statement has the Tag.
+func IsTagged(statement string) bool { return strings.HasPrefix(statement, Tag) }
+
 // IsMarker reports whether a savepoint's name is a marker.
 func IsMarker(savepoint string) bool { return strings.HasPrefix(savepoint, prefix) }
 

@@ -31,6 +31,10 @@ func (r Report) Print(w io.Writer) {
 		}
 		fmt.Fprintf(w, "standby\t%s\n", s.Name)
 	}
+	if r.Cutover != nil {
+		fmt.Fprintf(w, "direction\t%s\n", r.Direction)
+		r.Cutover.print(w)
+	}
 	if reading := r.Reading; reading != nil {
 		fmt.Fprintf(w, "reading\tthe %s %s\n", reading.From, Plain(reading.Address))
 		if reading.WithoutSource != "" {

@@ -9,6 +9,7 @@ package report
 import (
 	"time"
 
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/tablestate"
@@ -24,12 +25,18 @@ const (
 	Blocked   = "blocked"
 	Paused    = "paused"
 	Stopped   = "stopped"
+	// Switching lasts while a cutover is under way, and Finished from one that has no way back on.
+	Switching = "switching"
+	Finished  = "finished"
 )
 
 // Report is the output of status. Its JSON names are a compatibility promise, as are its parts'.
 type Report struct {
-	Name     string            `json:"name"`
-	State    string            `json:"state"`
+	Name      string                 `json:"name"`
+	State     string                 `json:"state"`
+	Direction cutoverstate.Direction `json:"direction"`
+	// Cutover is nil for a pipeline that has had none.
+	Cutover  *Cutover          `json:"cutover"`
 	Leader   string            `json:"leader"`
 	Standbys []target.Instance `json:"standbys"`
 	// Reading is nil unless a leader with relays replays.
@@ -108,6 +115,7 @@ func New(c target.Config, s *target.State) Report {
 	case s.Leader == "":
 		r.State = Stopped
 	}
+	r.followCutover(s.Cutover)
 	for _, v := range s.Verifying {
 		if r.Verifying == nil || v.Tally.Rows > r.Verifying.Rows {
 			r.Verifying = &v.Tally

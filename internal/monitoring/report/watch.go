@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
@@ -112,20 +113,24 @@ func (w *Watcher) Sample(ctx context.Context) Sample {
 	return w.last.counting(w.held)
 }
 
-// followReload takes up new URLs. The connection to the target is replaced every few seconds anyway.
+// followReload takes up new URLs. For a new password, the connection to the target is replaced every few seconds anyway.
 func (w *Watcher) followReload() {
 	if w.Reloaded == nil {
 		return
 	}
-	before := w.Sources
-	if w.State, w.Sources, w.Relays = w.Reloaded(); !slices.Equal(before, w.Sources) {
+	sources, address := w.Sources, w.State.Endpoint.Address()
+	if w.State, w.Sources, w.Relays = w.Reloaded(); !slices.Equal(sources, w.Sources) {
 		w.closeSource()
+		w.last.Source = server.List(w.Sources, server.Endpoint.String)
+	}
+	if w.State.Endpoint.Address() != address { // A cutover has turned the pipeline.
+		w.closeStore()
 	}
 }
 
 // Initial is the sample before any server has answered.
 func (w *Watcher) Initial() Sample {
-	s := Sample{Report: Report{Name: w.State.Pipeline, State: Starting, Standbys: []target.Instance{}, Tables: []Table{}}, Target: w.State.Endpoint.String()}
+	s := Sample{Report: Report{Name: w.State.Pipeline, State: Starting, Direction: cutoverstate.Forward, Standbys: []target.Instance{}, Tables: []Table{}}, Target: w.State.Endpoint.String()}
 	if w.Sources != nil {
 		s.Source = server.List(w.Sources, server.Endpoint.String)
 	}

@@ -1,0 +1,63 @@
+package cutover
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/replicatord/replicatord/internal/cutoverstate"
+	"github.com/replicatord/replicatord/internal/fault"
+)
+
+// Route says which way a configuration's pipeline runs. The zero Route is that of a pipeline which has had no switch.
+type Route struct {
+	// Record is that of the server which tells how the pipeline is doing.
+	Record cutoverstate.Record
+	// Turned is the address of that server if it is the configured source, and "" if it is the configured target.
+	Turned string
+}
+
+// Recorders reads the records of a configuration's servers, as the file names them.
+type Recorders interface {
+	OfTarget(ctx context.Context) (cutoverstate.Record, error)
+	OfSource(ctx context.Context, address string) (cutoverstate.Record, error)
+	// Addresses are those of the target, and of the source's hosts.
+	Addresses() (target string, sources []string)
+}
+
+// Locate finds the route. It asks the source only if the target says so, or does not answer. With an error, the route holds
+// the target's record if that has been read.
+func Locate(ctx context.Context, servers Recorders) (Route, error) {
+	for again := true; ; again = false {
+		here, err := servers.OfTarget(ctx)
+		if fault.Is(err, fault.ConnectionFailed) {
+			return locateWithoutTarget(ctx, servers, err)
+		}
+		if err != nil || !here.Elsewhere() {
+			return Route{Record: here}, err
+		}
+		peer := here.Peer().Address
+		there, err := servers.OfSource(ctx, peer)
+		if err != nil {
+			return Route{Record: here}, fault.At("since the cutover, the pipeline's state is on "+peer, err)
+		}
+		if there.LastID() == here.Last.ID || there.In(here.Last.ID, cutoverstate.Releasing) {
+			return Route{Record: there, Turned: peer}, nil
+		}
+		if !again { // Otherwise a switch may have ended between the two looks.
+			return Route{Record: here}, fault.New(fault.StateUnreadable, fmt.Sprintf("the target records a cutover, and %s records another or none", peer),
+				"restore that server's state database; or end the pipeline with `replicatord cutover --finish`")
+		}
+	}
+}
+
+// locateWithoutTarget finds a way back whose primary is down. The fence must be watched all the more then.
+func locateWithoutTarget(ctx context.Context, servers Recorders, unreachable error) (Route, error) {
+	target, sources := servers.Addresses()
+	for _, address := range sources {
+		r, err := servers.OfSource(ctx, address)
+		if err == nil && r.Role == cutoverstate.Replica && !r.Ended() && r.Peer().Address == target {
+			return Route{Record: r, Turned: address}, nil
+		}
+	}
+	return Route{}, unreachable
+}

@@ -1,0 +1,144 @@
+package cutover
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/cutoverstate"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/fence"
+	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Servers reaches the two servers of a pipeline, in its present direction, and the user's commands.
+type Servers interface {
+	// DialSource connects to the host of the source URL that has an address.
+	DialSource(ctx context.Context, address string) (Session, error)
+	DialTarget(ctx context.Context) (Session, error)
+	// RunCommand runs a command for a server, which is the source or the target. It fails if the configuration has no such command.
+	RunCommand(ctx context.Context, command Command, side Side, address string) error
+}
+
+// Side is a server's part in the pipeline that a switch ends.
+type Side uint8
+
+// The sides.
+const (
+	OldPrimary Side = iota
+	NewPrimary
+)
+
+func (s Side) String() string { return [...]string{"the old primary", "the new primary"}[s] }
+
+// Command is one of the user's, by its key in the configuration.
+type Command string
+
+// The commands.
+const (
+	FenceCommand   Command = "fence_command"
+	UnfenceCommand Command = "unfence_command"
+	Hook           Command = "hook"
+)
+
+// Session is one connection to either server. It never reconnects.
+type Session interface {
+	Records
+	Fencer
+	// Identity is that of server.Info.
+	Identity() string
+	// Now is the server's clock.
+	Now() time.Time
+	// Run runs statements, each of which waits for a metadata lock for no longer than lockWait.
+	Run(ctx context.Context, statements []cutoverstate.Statement, lockWait time.Duration) error
+	// Counters returns the next AUTO_INCREMENT value of each table in some databases that has one.
+	Counters(ctx context.Context, databases []string) (map[schema.Name]uint64, error)
+	Head(ctx context.Context) (position.Position, error)
+	// Probe returns a position with its file's fingerprint.
+	Probe(ctx context.Context, at position.Position) (position.Position, error)
+	// Search is fence.Search, for the tables that the pipeline reads from this server or writes to it.
+	Search(ctx context.Context, from position.Position) (cutoverstate.Breach, position.Position, error)
+	Close()
+}
+
+// Records is a server's record and locks. *target.Store documents the methods.
+type Records interface {
+	Cutover(ctx context.Context) (cutoverstate.Record, error)
+	AmendCutover(ctx context.Context, amend func(*cutoverstate.Record) error) error
+	AmendEnding(ctx context.Context, amend func(*cutoverstate.Record) error) error
+	Unstage(ctx context.Context, id string) error
+	BecomeReplica(ctx context.Context, done cutoverstate.Switch, start position.Position) error
+	LockSwitch(ctx context.Context) error
+	TakeDuty(ctx context.Context, duty target.Duty) (bool, error)
+	LeaveDuty(ctx context.Context, duty target.Duty) error
+	DutyTaken(ctx context.Context, duty target.Duty) (bool, error)
+	LimitIdleTime(ctx context.Context, idle time.Duration) error
+}
+
+// Fencer is a server's read_only and its writers. fence.Server documents the methods.
+type Fencer interface {
+	ReadOnly(ctx context.Context) (bool, error)
+	Fence(ctx context.Context, persists bool) error
+	FenceEndingWriters(ctx context.Context, persists bool) error
+	Open(ctx context.Context, persists bool) error
+	Restore(ctx context.Context, persists bool) error
+	Writers(ctx context.Context) ([]fence.Writer, error)
+	End(ctx context.Context, writers []fence.Writer) error
+}
+
+// dialSource connects to a server of a switch. The hook may have moved that address along with the application's.
+func dialSource(ctx context.Context, servers Servers, wanted cutoverstate.Server) (Session, error) {
+	s, err := servers.DialSource(ctx, wanted.Address)
+	if err == nil && s.Identity() != wanted.Identity {
+		s.Close()
+		return nil, fault.New(fault.ConfigInvalid, fmt.Sprintf("%s no longer leads to the server that the cutover was made from", wanted.Address),
+			"give the source and the target addresses of their own, which do not move with the application's")
+	}
+	return s, err
+}
+
+// locked takes the lock of a session that has just been dialled.
+func locked(ctx context.Context, s Session, dialing error) (Session, error) {
+	if dialing != nil {
+		return nil, dialing
+	}
+	if err := s.LockSwitch(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// sessions holds the locked sessions of a switch. Each is nil until it is needed.
+type sessions struct {
+	servers  Servers
+	old, new Session
+}
+
+func (s *sessions) lockNew(ctx context.Context) (err error) {
+	if s.new == nil {
+		dialed, dialing := s.servers.DialTarget(ctx)
+		s.new, err = locked(ctx, dialed, dialing)
+	}
+	return fault.At(NewPrimary.String(), err)
+}
+
+func (s *sessions) lockOld(ctx context.Context, old cutoverstate.Server) (err error) {
+	if s.old == nil {
+		dialed, dialing := dialSource(ctx, s.servers, old)
+		s.old, err = locked(ctx, dialed, dialing)
+	}
+	return fault.At(OldPrimary.String(), err)
+}
+
+// close frees the locks. The sessions can be locked again.
+func (s *sessions) close() {
+	for _, each := range []*Session{&s.old, &s.new} {
+		if *each != nil {
+			(*each).Close()
+			*each = nil
+		}
+	}
+}

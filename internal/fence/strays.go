@@ -1,0 +1,115 @@
+package fence
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/cutoverstate"
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/encoding/lineage"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/binlog"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Search looks in a server's binlog, from a position to the present end, for changes to the chosen tables that replicatord did not
+// make. It returns that end. Rules are those of the pipeline that has, or would have, this server as its source.
+func Search(ctx context.Context, src *source.Source, rules filter.Rules, from position.Position) (breach cutoverstate.Breach, end position.Position, err error) {
+	head, err := src.Head(ctx)
+	if err != nil || from.Passed(head) && head.Passed(from) {
+		return breach, from, err
+	}
+	rules.SourceFoldsNames = src.Info.FoldsNames
+	s := search{source: src, rules: rules, end: position.Position{Mode: position.File, Server: from.Server, File: from.File, Offset: from.Offset, Fingerprint: from.Fingerprint}}
+	if from.Server != head.Server || from.Passed(head) {
+		return cutoverstate.Breach{Unsearched: true}, head, nil
+	}
+	switch err := s.read(ctx, head); {
+	case fault.Is(err, fault.BinlogUnavailable), fault.Is(err, fault.SourceChanged), fault.Is(err, fault.BinlogUnreadable), fault.Is(err, fault.BinlogIncomplete):
+		s.breach.Unsearched, s.end = true, head
+	case err != nil:
+		return breach, from, err
+	}
+	err = s.dropSequences(ctx)
+	return s.breach, s.end, err
+}
+
+type search struct {
+	source *source.Source
+	rules  filter.Rules
+	breach cutoverstate.Breach
+	end    position.Position
+}
+
+func (s *search) read(ctx context.Context, until position.Position) error {
+	const batchBytes = 1 << 20
+	reader, err := binlog.Resume(ctx, s.source, binlog.Config{
+		From: s.end, Until: &until, PassWrites: true, BatchBytes: batchBytes,
+		Table:    func(schema.Name) (*schema.Table, error) { return nil, nil },
+		Unmarked: &binlog.UnmarkedWatch{Chooses: s.chooses, StateDatabase: s.rules.StateDatabase},
+	})
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	for {
+		b, err := reader.Next()
+		if errors.Is(err, binlog.ErrUntil) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if hints := reader.Hints(); len(hints.Unmarked) > 0 {
+			s.breach = s.breach.With(cutoverstate.Breach{Tables: hints.Unmarked, First: hints.FirstUnmarked})
+		}
+		if tables := s.changedBy(b.Statement); len(tables) > 0 {
+			s.breach = s.breach.With(cutoverstate.Breach{Tables: tables, First: b.Statement.At})
+		}
+		s.end = b.End
+	}
+}
+
+func (s *search) chooses(name schema.Name) bool {
+	return s.rules.Chooses(s.rules.SourceName(name.Database, name.Table))
+}
+
+// changedBy returns the chosen tables that someone else's statement changes. A server logs DROP TABLE in words of its own, so ours
+// cannot be told from others'. A table that is gone shows when the way back writes to it, and in the plan of the next switch.
+func (s *search) changedBy(logged *change.Statement) (tables []schema.Name) {
+	if logged == nil || lineage.IsTagged(logged.SQL) {
+		return nil
+	}
+	parsed := ddl.Parse(logged.SQL, ddl.DialectOf(s.source.Info.MariaDB, s.source.Info.Version, logged.Session.SQLMode))
+	refs := parsed.Changed()
+	switch parsed.Kind {
+	case ddl.DropTable:
+		return nil
+	case ddl.Write:
+		refs = parsed.Access().Written
+	default:
+	}
+	for _, ref := range refs {
+		if name := s.rules.SourceName(ref.In(logged.Database).Database, ref.Table); s.rules.Chooses(name) {
+			tables = append(tables, name)
+		}
+	}
+	return tables
+}
+
+// dropSequences takes MariaDB's sequences out of the breach. The way back moves them outside its transactions.
+func (s *search) dropSequences(ctx context.Context) error {
+	if !s.source.Info.MariaDB || len(s.breach.Tables) == 0 {
+		return nil
+	}
+	listed, err := s.source.Catalog(ctx, func(database string) bool {
+		return slices.ContainsFunc(s.breach.Tables, func(name schema.Name) bool { return name.Database == database })
+	})
+	s.breach = s.breach.Without(listed.Sequences)
+	return err
+}
