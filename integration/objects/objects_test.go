@@ -1,7 +1,9 @@
 package objects
 
 import (
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/replicatord/replicatord/integration/harness"
@@ -12,11 +14,13 @@ const table = "CREATE TABLE t (id INT PRIMARY KEY, n INT, ssn CHAR(9)); INSERT I
 func TestChangesAreFollowed(t *testing.T) {
 	f := shared(t, allKinds)
 	f.write(table + `CREATE VIEW v AS SELECT id FROM t; CREATE PROCEDURE p() SELECT 1; CREATE EVENT e ON SCHEDULE EVERY 1 DAY DO DO 1;
-		CREATE USER {db}_app IDENTIFIED BY 'first'; GRANT SELECT, INSERT ON {db}.* TO {db}_app; GRANT EXECUTE ON PROCEDURE p TO {db}_app`)
+		CREATE USER {db}_app IDENTIFIED BY 'first'; GRANT SELECT, INSERT ON {db}.* TO {db}_app; GRANT EXECUTE ON PROCEDURE p TO {db}_app;
+		CREATE DEFINER={db}_app VIEW w AS SELECT 1 FROM t; CREATE DEFINER={db}_app VIEW u AS SELECT * FROM w`)
 	f.Start()
 	f.Wait()
 	const grants = "SHOW GRANTS FOR {db}_app"
 	f.Same(grants, grants)
+	f.Expect(f.Target, "SELECT * FROM {db}.u", "1")
 
 	f.write(`ALTER TABLE t ADD m INT DEFAULT 7; ALTER VIEW v AS SELECT m FROM t; CREATE OR REPLACE PROCEDURE p() SELECT 2; DROP EVENT e;
 		ALTER USER {db}_app IDENTIFIED BY 'second' REQUIRE SSL; REVOKE INSERT ON {db}.* FROM {db}_app; GRANT UPDATE (m) ON t TO {db}_app`)
@@ -27,7 +31,7 @@ func TestChangesAreFollowed(t *testing.T) {
 	f.Same(grants, grants)
 
 	// A table takes a view's name, and a view a table's.
-	f.write("DROP VIEW v; RENAME TABLE t TO v; CREATE VIEW t AS SELECT * FROM v; INSERT INTO v (id) VALUES (2); DROP USER {db}_app")
+	f.write("DROP VIEW u, v, w; RENAME TABLE t TO v; CREATE VIEW t AS SELECT * FROM v; INSERT INTO v (id) VALUES (2); DROP USER {db}_app")
 	f.Wait()
 	f.Expect(f.Target, "SELECT COUNT(*) FROM {db}.t", "2")
 	f.targetHas("views", "table_name", "t")
@@ -110,6 +114,37 @@ func TestWithheldDataIsInNoDefinition(t *testing.T) {
 	if !strings.Contains(string(binlog), "`plain`") || strings.Contains(string(binlog)+f.output(), "CANARY") {
 		t.Error("the target's binlog lacks the plain view, or a definition that names withheld data has left the source")
 	}
+}
+
+// An excluded view has the columns of its table, which must not pass for a copy of withheld data.
+func TestExclusionsOfObjectsComeAndGo(t *testing.T) {
+	const kinds = "objects: [views, routines]\n"
+	f := shared(t, kinds+"exclude: [v, p]")
+	f.write(table + "CREATE VIEW v AS SELECT * FROM t; CREATE PROCEDURE p() DO 1")
+	f.CatchUp()
+	f.write("CREATE TABLE later LIKE t; INSERT INTO later SELECT * FROM t")
+	f.CatchUp()
+	f.Same("SELECT * FROM {db}.t", "SELECT * FROM {db}.later")
+	f.targetHas("views", "table_name", "")
+	f.Configure(kinds)
+	f.Refused("withholds_less", "replicatord disclose")
+	f.Verb(0, "disclose", "--yes", "v", "p")
+	f.CatchUp()
+	f.targetHas("views", "table_name", "v")
+	f.targetHas("routines", "routine_name", "p")
+}
+
+func TestReload(t *testing.T) {
+	f := shared(t, "tables: ['*']\n")
+	f.write(table + "CREATE VIEW v AS SELECT 1")
+	daemon := f.Start()
+	f.Wait()
+	f.targetHas("views", "table_name", "")
+	harness.Must(t, os.WriteFile(f.Flags[1], []byte("tables: ['*']\nobjects: [views]\n"), 0o600))
+	daemon.Signal(syscall.SIGHUP)
+	f.Wait()
+	f.targetHas("views", "table_name", "v")
+	harness.Contains(t, f.Verb(2, "load").Stderr.String(), "objects is for `run`")
 }
 
 func TestCrashBeforeTheLedgerCommits(t *testing.T) {

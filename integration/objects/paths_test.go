@@ -29,9 +29,9 @@ CREATE TABLE t (id INT PRIMARY KEY, n INT, word VARCHAR(20) CHARSET utf8mb4); IN
 CREATE USER owner@localhost ACCOUNT LOCK; GRANT ALL ON {db}.* TO owner@localhost;
 CREATE USER app IDENTIFIED BY 'app-password' WITH MAX_USER_CONNECTIONS 9 PASSWORD EXPIRE NEVER;
 CREATE USER monitor IDENTIFIED BY 'x' REQUIRE SUBJECT '/CN=it''s' PASSWORD EXPIRE; GRANT PROCESS, REPLICATION CLIENT ON *.* TO monitor;
-CREATE USER admin IDENTIFIED BY 'x'; GRANT ALL ON *.* TO admin WITH GRANT OPTION;
 CREATE USER stranger; CREATE DATABASE elsewhere; GRANT SELECT ON elsewhere.* TO stranger, app;
 CREATE DEFINER=owner@localhost FUNCTION label(x INT) RETURNS VARCHAR(9) CHARSET utf8mb4 DETERMINISTIC RETURN CONCAT('#', x);
+CREATE DEFINER=root@localhost PROCEDURE by_root() DO 1;
 CREATE DEFINER=owner@localhost VIEW z AS SELECT id, label(n) l FROM t WHERE n>0 AND word='é';
 CREATE ALGORITHM=MERGE DEFINER=owner@localhost SQL SECURITY INVOKER VIEW a AS SELECT l FROM z;
 CREATE DEFINER=owner@localhost TRIGGER second BEFORE INSERT ON t FOR EACH ROW SET NEW.n=NEW.n*10;
@@ -77,19 +77,11 @@ func (f fixture) copyApplication(withRoles bool) {
 	const onTarget = harness.TargetGrants + ", INDEX, REFERENCES ON "
 	f.SourceURL = f.Source.URL(f.Account(f.Source, "REPLICATION SLAVE, REPLICATION CLIENT ON *.*", "SELECT ON {db}.*"), f.Database)
 	f.TargetURL = f.Target.URL(f.Account(f.Target, onTarget+"{db}.*", onTarget+"`\\_replicatord`.*"), "")
-	f.Configure(allKinds)
-	// What the source's account cannot see, it cannot ask the target's privileges for.
-	for range 2 {
-		for _, finding := range f.Check().Errors {
-			f.applyFix(finding.Message, finding.Fix.Server, finding.Fix.SQL)
-		}
-	}
-	if found := f.Check(); len(found.Errors) > 0 || harness.Find(found.Advice, "object_refused", "") != nil || harness.Find(found.Advice, "grant_missing", "") != nil {
-		f.Fatalf("check still finds %+v", found)
-	}
-	f.Verb(0, "plan")
-	f.CatchUp()
-	f.refuses(nil)
+	f.makeReadOnly(f.Target)
+	// Passing on the privileges of accounts takes so many that they would hide a lack of the others.
+	f.Meddle("CREATE USER owner@localhost ACCOUNT LOCK; GRANT ALL ON " + f.Database + ".* TO owner@localhost")
+	f.copyWithPrintedGrants("objects: [views, routines, triggers, events]")
+	f.copyWithPrintedGrants(allKinds)
 	f.Verify(0)
 
 	app, err := sql.Open("mysql", "app:app-password@tcp("+f.Target.Address()+")/"+f.Database)
@@ -103,16 +95,43 @@ func (f fixture) copyApplication(withRoles bool) {
 	f.Expect(f.Target, "CALL {db}.p()", "C3A931")
 	f.targetHas("triggers", "trigger_name", "")
 	f.targetHas("events", "CONCAT(status, time_zone, definer)", "DISABLED+05:00owner@localhost,DISABLED+05:00owner@localhost")
-	const accounts = "SELECT user, HEX(authentication_string), x509_subject, max_user_connections, password_expired, process_priv, grant_priv FROM mysql.user WHERE user IN ('app', 'monitor', 'admin')"
+	const accounts = "SELECT user, HEX(authentication_string), x509_subject, max_user_connections, password_expired, process_priv, grant_priv FROM mysql.user WHERE user IN ('app', 'monitor')"
 	f.Same(accounts, accounts)
 	f.Expect(f.Target, "SELECT COUNT(*) FROM mysql.db WHERE db='elsewhere'", "0")
 
 	hash := f.Value(f.Source, "SELECT authentication_string FROM mysql.user WHERE user='app'")
 	for _, form := range []string{hash[len(hash)-30:], strings.ToUpper(hex.EncodeToString([]byte(hash)))} {
-		if strings.Contains(f.output()+f.ValuesIn("_replicatord"), form) {
+		if strings.Contains(f.output()+fmt.Sprint(f.Lines(f.Target, "SELECT * FROM _replicatord.replicatord_tables")), form) {
 			f.Error("a hash is in an output or in the state")
 		}
 	}
+}
+
+// makeReadOnly lets only the pipeline's account and root write to a server.
+func (f fixture) makeReadOnly(s *servers.Server) {
+	privilege := "CONNECTION_ADMIN"
+	if s.Version.IsMariaDB() {
+		privilege = "READ_ONLY ADMIN"
+	} else if s.Version == servers.MySQL57 {
+		privilege = "SUPER"
+	}
+	f.Exec(s, "GRANT "+privilege+" ON *.* TO "+f.Database+"_user; SET GLOBAL read_only=ON")
+}
+
+func (f fixture) copyWithPrintedGrants(yaml string) {
+	f.Configure(yaml)
+	// What the source's account cannot see, it cannot ask the target's privileges for.
+	for range 2 {
+		for _, finding := range f.Check().Errors {
+			f.applyFix(finding.Message, finding.Fix.Server, finding.Fix.SQL)
+		}
+	}
+	if found := f.Check(); len(found.Errors) > 0 || harness.Find(found.Advice, "object_refused", "") != nil || harness.Find(found.Advice, "grant_missing", "") != nil {
+		f.Fatalf("check still finds %+v", found)
+	}
+	f.Verb(0, "plan")
+	f.CatchUp()
+	f.refuses(nil)
 }
 
 func (f fixture) applyFix(message, side, statement string) {
@@ -193,6 +212,7 @@ func (f fixture) handOverAndFollowBack() {
 	f.Exec(f.Source, "GRANT "+harness.TargetGrants+", INDEX, REFERENCES ON *.* TO "+user)
 	f.Exec(f.Target, "GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO "+user)
 	f.Source, f.Target = f.Target, f.Source
+	f.makeReadOnly(f.Target)
 	f.SourceURL, f.TargetURL = f.Source.URL(user, f.Database), f.Target.URL(user, "")
 	f.Configure(allKinds + "on_existing: sync\n")
 	store, err := target.Open(f.Context(), f.config().State())
@@ -221,6 +241,10 @@ func (f fixture) handOverAndFollowBack() {
 	if again := f.planSwitch(); len(again.Blockers) > 0 || len(again.Handover.CreateTriggers) != 2 {
 		f.Errorf("the way back is blocked by %v, and has %d triggers", again.Blockers, len(again.Handover.CreateTriggers))
 	}
+
+	f.write("CREATE USER admin ACCOUNT LOCK; GRANT ALL ON *.* TO admin WITH GRANT OPTION")
+	f.copyWithPrintedGrants(allKinds)
+	f.Expect(f.Target, "SELECT CONCAT(super_priv, grant_priv) FROM mysql.user WHERE user='admin'", "YY")
 }
 
 func TestSwitchWithoutObjects(t *testing.T) {
@@ -245,7 +269,8 @@ func TestNewerServer(t *testing.T) {
 	f := fixture{harness.NewFixture(t, harness.GTIDSource(t, servers.MariaDB), harness.LoadingTarget(t, servers.MySQL84))}
 	f.SourceURL, f.TargetURL = f.Source.URL(f.Account(f.Source, "ALL ON *.*"), f.Database), f.Target.URL(f.Account(f.Target, "ALL ON *.*"), "")
 	f.Exec(f.Target, "GRANT USAGE ON *.* TO "+f.Database+"_user WITH GRANT OPTION")
-	f.Configure(allKinds)
+	f.Configure(strings.Replace(allKinds, "*_user", "db*_user", 1))
+	f.write("CREATE USER admin_user ACCOUNT LOCK; GRANT ALL ON *.* TO admin_user WITH GRANT OPTION")
 	view := func(name, condition string) string {
 		return "CREATE DEFINER=root@localhost VIEW " + name + " AS SELECT n FROM t WHERE " + condition + ";"
 	}
@@ -260,5 +285,6 @@ func TestNewerServer(t *testing.T) {
 	f.Meddle("CREATE TABLE t (id INT PRIMARY KEY, n INT, ssn CHAR(9) CHARSET latin1);" + view("same", "n>0 AND (n+1)*2<9") + view("other", "n+1*2<9"))
 	f.CatchUp()
 	f.refuses(map[string]string{f.Database + "_app@%": "mysql_native_password=ON", "p": "SQL syntax", "orphan": "does not exist", "other": "differs"})
+	f.Expect(f.Target, "SELECT with_grant_option FROM mysql.global_grants WHERE user='admin_user' AND priv='BACKUP_ADMIN'", "Y")
 	f.Same("SELECT * FROM {db}.t", "SELECT * FROM {db}.t")
 }

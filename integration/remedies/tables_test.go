@@ -93,6 +93,18 @@ func tableTrials() []trial {
 		ways("unsupported", "an engine", after("", "", "CREATE TABLE part (n INT) ENGINE=MyISAM; CREATE TABLE whole (n INT) ENGINE=MERGE UNION=(part)"), follow{
 			"exclude it": configures("exclude: [whole]", "whole"),
 		}),
+		ways("object_refused", "a view that is not ours", func(o *operator) {
+			o.Configure("objects: [views]")
+			o.SourceURL, o.TargetURL = o.Source.URL(o.Account(o.Source, "ALL ON *.*"), o.Database), o.Target.URL(o.Account(o.Target, "ALL ON *.*"), "")
+			o.Write("CREATE VIEW v AS SELECT 1")
+			o.Meddle("CREATE VIEW v AS SELECT 2")
+			o.daemon = o.Start()
+			o.logs()
+		}, follow{"drop it there": func(o *operator) {
+			o.Meddle("DROP VIEW v")
+			o.Verify(0)
+			o.Expect(o.Target, "SELECT * FROM {db}.v", "1")
+		}}),
 		[]trial{
 			advice("cascades", cascade),
 			advice("source_triggers", trigger),
