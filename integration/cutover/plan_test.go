@@ -90,6 +90,36 @@ func TestDryRunChangesNothingAndListsRisks(t *testing.T) {
 	}
 }
 
+func TestAProcedureThatWritesThroughTheFenceIsNamed(t *testing.T) {
+	t.Parallel()
+	for _, version := range harness.SampleOfServers() {
+		t.Run(string(version), func(t *testing.T) {
+			t.Parallel()
+			s := harness.NewSwitchable(t, version, version)
+			for _, server := range []*servers.Server{s.Source, s.Target} {
+				s.Exec(server, "SET GLOBAL log_bin_trust_function_creators=ON; GRANT EXECUTE ON "+s.Database+".* TO app")
+			}
+			s.Write(`CREATE PROCEDURE as_root() INSERT INTO effects VALUES (1);
+				CREATE PROCEDURE as_caller() SQL SECURITY INVOKER INSERT INTO effects VALUES (2);
+				DELIMITER //
+				CREATE FUNCTION f() RETURNS INT BEGIN INSERT INTO effects VALUES (3); RETURN 1; END //`)
+			s.Configure("objects: [routines]")
+			s.GrantAsPrinted()
+			s.Start()
+			s.Wait()
+			risk := harness.Find(s.Cutover(0).Plan.Risks, "cutover_risk", "these procedures")
+			if risk == nil || !strings.HasSuffix(risk.Message, ": "+s.Database+".as_root") {
+				t.Fatalf("the risk is %+v", risk)
+			}
+			for _, call := range []string{"CALL as_caller()", "SELECT f()", "CALL as_root()"} {
+				_, _ = s.OpenAsApplication(s.Source).ExecContext(t.Context(), call) // The rows tell.
+			}
+			s.Expect(s.Source, "SELECT GROUP_CONCAT(serial) FROM {db}.effects", "1")
+			s.Blocked("fence_breached")
+		})
+	}
+}
+
 func TestBlockers(t *testing.T) {
 	t.Parallel()
 	s := onMariaDB(t, "CREATE TABLE a (id INT PRIMARY KEY, v INT DEFAULT 3, KEY by_v (v))", "")

@@ -39,6 +39,23 @@ func TestNewNamesAreReversed(t *testing.T) {
 	s.NoRecopies()
 }
 
+func TestTheTargetsOwnDatabasesStayThere(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSwitchable(t, servers.MariaDB, servers.MariaDB)
+	s.SourceURL = s.Source.URL("repl", "")
+	s.Exec(s.Target, "CREATE DATABASE own; CREATE TABLE own.old (id INT PRIMARY KEY); CREATE VIEW own.v AS SELECT 1 n")
+	s.Exec(s.Source, "GRANT ALL ON *.* TO repl")
+	s.Exec(s.Target, "GRANT SHOW VIEW ON *.* TO apply")
+	s.Configure("objects: [views]")
+	s.GrantAsPrinted()
+	s.Start()
+	s.Wait()
+	s.Cutover(0)
+	s.Exec(s.Target, "CREATE TABLE own.later (id INT PRIMARY KEY) SELECT 1 id; CREATE DATABASE fresh; CREATE TABLE fresh.a (id INT PRIMARY KEY) SELECT 1 id")
+	s.Wait()
+	s.Expect(s.Source, "SELECT GROUP_CONCAT(table_schema, '.', table_name) FROM information_schema.tables WHERE table_schema IN ('own', 'fresh')", "fresh.a")
+}
+
 func TestWithoutAWayBack(t *testing.T) {
 	t.Parallel()
 	s := onMariaDB(t, "CREATE TABLE a (id INT PRIMARY KEY, secret INT)", "tables: ['*', {from: a, exclude_columns: [secret]}]")

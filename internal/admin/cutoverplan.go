@@ -289,13 +289,18 @@ func (s *survey) lookAtFence(ctx context.Context) error {
 		s.findings.Advise(fault.New(fault.CutoverRisk, fmt.Sprintf("%s is read-only again after a restart if its my.cnf says so", s.new.Conn.Info),
 			"change that line once it is the primary").With(fault.Fix{Server: "target", Setting: "read_only=OFF"}))
 	}
-	switch accounts, err := s.old.Bypassers(ctx); {
+	through, err := s.old.Bypassers(ctx)
+	switch {
 	case fault.Is(err, fault.GrantMissing):
 		s.risk("the source account cannot list the accounts that can write through the fence, such as root", "see that the application uses none; SELECT on mysql.* lets it list them")
 	case err != nil:
 		return fault.At("source", err)
-	case len(accounts) > 0:
-		s.risk("these accounts can write through the fence: "+some(accounts, func(name string) string { return name }), "see that neither the application nor any job uses them")
+	case len(through.Accounts) > 0:
+		s.risk("these accounts can write through the fence: "+some(through.Accounts, func(name string) string { return name }), "see that neither the application nor any job uses them")
+	}
+	if len(through.Procedures) > 0 {
+		s.risk("these procedures run as a privileged account, and so write through the fence for whoever calls them: "+some(through.Procedures, schema.Name.String),
+			"give them another definer or SQL SECURITY INVOKER; or keep the application from the old primary with --fence command")
 	}
 	channels, err := server.Records(ctx, s.old.Conn.Conn, s.old.Conn.Info.ReplicaStatusSQL())
 	if slices.ContainsFunc(channels, func(r server.Record) bool { return cmp.Or(r["Replica_SQL_Running"], r["Slave_SQL_Running"]) == "Yes" }) {

@@ -76,16 +76,33 @@ func (s *survey) openWayBack(ctx context.Context) (_ *session.Session, err error
 	}
 	// The file's ledger of withheld data is where the file's direction has left it. The other direction begins a new one each time.
 	s.plan.wayBack.Withheld = &withheld.Ledger{}
-	paired := map[schema.Name]bool{}
-	for t := range s.session.Tables.Each {
-		paired[t.Target] = true
-	}
-	planned.Unpaired = slices.DeleteFunc(slices.Clone(back.Lister.Listed.Tables), func(name schema.Name) bool { return paired[name] || !back.Tables.Rules.Chooses(name) })
-	if len(planned.Unpaired) == 0 {
+	if planned.Unpaired = unpaired(s.session, back); len(planned.Unpaired) == 0 {
 		return back, nil
 	}
 	back.Close()
 	return s.openOpposite(ctx, planned.Unpaired)
+}
+
+// unpaired lists the target's databases and tables that the way back would choose, and that have not come from the source.
+func unpaired(forward, back *session.Session) (names []schema.Name) {
+	paired := map[schema.Name]bool{}
+	for database := range forward.Lister.Listed.Collations {
+		paired[schema.Name{Database: forward.Tables.Rules.TargetDatabaseOf(database)}] = true
+	}
+	for t := range forward.Tables.Each {
+		paired[t.Target], paired[schema.Name{Database: t.Target.Database}] = true, true
+	}
+	for _, database := range slices.Sorted(maps.Keys(back.Lister.Listed.Collations)) {
+		if whole := (schema.Name{Database: database}); !paired[whole] {
+			names = append(names, whole)
+		}
+	}
+	for _, name := range back.Lister.Listed.Tables {
+		if paired[schema.Name{Database: name.Database}] && !paired[name] && back.Tables.Rules.Chooses(name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // opposite returns the settings by which the target would be replicated to a host of the source, and from nowhere else.

@@ -59,6 +59,7 @@ type Switch struct {
 	Old     Server `json:"old"`
 	New     Server `json:"new"`
 	// Unpaired are the configured target's own tables, which the reverse direction must not copy although its patterns match them.
+	// A name without a table stands for a whole database.
 	Unpaired []schema.Name `json:"unpaired,omitempty"`
 	// Plan is dropped once the switch is done.
 	Plan Plan `json:"plan,omitzero"`

@@ -6,11 +6,38 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Bypassers lists the accounts, other than this one and the server's own, that can write through read_only, directly or by a role.
-// It fails with fault.GrantMissing if this account may not read the grant tables.
-func (s Server) Bypassers(ctx context.Context) ([]string, error) {
+// Bypassers can write through read_only.
+type Bypassers struct {
+	// Accounts leaves out this one, and those that cannot log in.
+	Accounts []string
+	// Procedures run as such an account, whoever calls them. A function or a trigger does not get through, since its caller commits.
+	Procedures []schema.Name
+}
+
+// Bypassers lists them. It fails with fault.GrantMissing if this account may not read the grant tables.
+func (s Server) Bypassers(ctx context.Context) (b Bypassers, err error) {
+	privileged, err := s.privileged(ctx)
+	if err == nil {
+		b.Accounts, err = s.ableToLogIn(ctx, privileged)
+	}
+	if err != nil {
+		return b, err
+	}
+	procedures, err := server.Records(ctx, s.Conn.Conn, "SELECT routine_schema d, routine_name n, definer account FROM information_schema.routines"+
+		" WHERE routine_type='PROCEDURE' AND security_type='DEFINER' ORDER BY 1, 2")
+	for _, r := range procedures {
+		if privileged[r["account"]] && !server.SystemDatabase(r["d"]) {
+			b.Procedures = append(b.Procedures, schema.Name{Database: r["d"], Table: r["n"]})
+		}
+	}
+	return b, err
+}
+
+// privileged returns the accounts and roles that have the privilege, directly or by a role.
+func (s Server) privileged(ctx context.Context) (map[string]bool, error) {
 	holders, members := mysqlGrants(s.Conn.Info)
 	if s.Conn.Info.MariaDB {
 		holders, members = mariaDBGrants(s.Conn.Info)
@@ -37,7 +64,7 @@ func (s Server) Bypassers(ctx context.Context) ([]string, error) {
 			}
 		}
 	}
-	return s.ableToLogIn(ctx, privileged)
+	return privileged, nil
 }
 
 // mysqlGrants returns the queries for the accounts and roles that have the privilege, and for the members of each role.

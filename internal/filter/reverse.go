@@ -9,8 +9,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Reversed returns the rules that bring the target's tables back to the source, but for some. They undo new names of databases, tables
-// and columns, and no other setting. So whoever uses them must check that each table comes back as it was.
+// Reversed returns the rules that bring the target's tables back to the source, but for some, or for a database if a name has no table.
+// They undo new names of databases, tables and columns, and no other setting. So whoever uses them must check that each table comes
+// back as it was.
 func (r Rules) Reversed(leftOut []schema.Name) Rules {
 	back := Rules{
 		SourceDatabase: cmp.Or(r.TargetDatabase, r.SourceDatabase), StateDatabase: r.StateDatabase, DefaultPolicy: r.DefaultPolicy,
@@ -39,7 +40,11 @@ func (r Rules) Reversed(leftOut []schema.Name) Rules {
 		}
 	}
 	for _, name := range leftOut {
-		back.Exclude = append(back.Exclude, optionalPattern(glob{name.Database}, glob{name.Table}))
+		table := glob{name.Table}
+		if name.Table == "" {
+			table = glob{"", ""}
+		}
+		back.Exclude = append(back.Exclude, optionalPattern(glob{name.Database}, table))
 	}
 	return back.Indexed()
 }
