@@ -128,10 +128,32 @@ func TestExclusionsOfObjectsComeAndGo(t *testing.T) {
 	f.targetHas("views", "table_name", "")
 	f.Configure(kinds)
 	f.Refused("withholds_less", "replicatord disclose")
-	f.Verb(0, "disclose", "--yes", "v", "p")
+	f.Verb(0, "disclose", "--yes", "v")
 	f.CatchUp()
 	f.targetHas("views", "table_name", "v")
 	f.targetHas("routines", "routine_name", "p")
+}
+
+func TestPastEventsAndPackages(t *testing.T) {
+	f := shared(t, allKinds)
+	f.write(table + `SET time_zone='-03:00';
+		CREATE EVENT lapsed ON SCHEDULE AT NOW() + INTERVAL 2 SECOND DO INSERT INTO t (id) VALUES (2);
+		CREATE EVENT kept ON SCHEDULE AT NOW() + INTERVAL 2 SECOND ON COMPLETION PRESERVE DO INSERT INTO t (id) VALUES (3);
+		SET sql_mode=ORACLE;
+		DELIMITER //
+		CREATE PACKAGE k AS FUNCTION f RETURN INT; END //
+		CREATE PACKAGE BODY k AS FUNCTION f RETURN INT AS BEGIN RETURN 4; END; END //`)
+	f.Eventually("their time has passed", func() bool {
+		return f.Value(f.Source, "SELECT MAX(execute_at)<UTC_TIMESTAMP() - INTERVAL 3 HOUR FROM information_schema.events WHERE event_schema='{db}'") == "1"
+	})
+	f.CatchUp()
+	f.refuses(nil)
+	f.targetHas("events", "CONCAT(event_name, ' ', status)", "kept DISABLED")
+	f.targetHas("routines", "routine_type", "PACKAGE,PACKAGE BODY")
+	f.write("SET sql_mode=ORACLE; DROP PACKAGE k")
+	f.CatchUp()
+	f.targetHas("routines", "routine_type", "")
+	f.Expect(f.Target, "SELECT COUNT(*) FROM {db}.t", "1")
 }
 
 func TestReload(t *testing.T) {

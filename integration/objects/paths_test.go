@@ -191,14 +191,19 @@ func runAll(ctx context.Context, on server.Endpoint, statements ...[]cutoverstat
 	return nil
 }
 
-func (f fixture) handOverAndFollowBack() {
+// unblockedSwitch applies the fixes of the blockers, and asks again.
+func (f fixture) unblockedSwitch() objects.Switch {
 	for _, blocker := range f.planSwitch().Blockers {
 		if blocker.Fix == nil {
 			f.Fatal(blocker)
 		}
 		f.applyFix(blocker.Message, blocker.Fix.Server, blocker.Fix.SQL)
 	}
-	planned, c := f.planSwitch(), f.config()
+	return f.planSwitch()
+}
+
+func (f fixture) handOverAndFollowBack() {
+	planned, c := f.unblockedSwitch(), f.config()
 	if len(planned.Blockers)+len(planned.Risks) > 0 {
 		f.Fatal(planned.Blockers, planned.Risks)
 	}
@@ -238,7 +243,7 @@ func (f fixture) handOverAndFollowBack() {
 	f.Expect(f.Target, "SELECT COUNT(*) FROM mysql.user WHERE user='monitor'", "0")
 	f.targetHas("triggers", "trigger_name", "")
 	f.targetHas("events", "status", "DISABLED,DISABLED")
-	if again := f.planSwitch(); len(again.Blockers) > 0 || len(again.Handover.CreateTriggers) != 2 {
+	if again := f.unblockedSwitch(); len(again.Blockers) > 0 || len(again.Handover.CreateTriggers) != 2 {
 		f.Errorf("the way back is blocked by %v, and has %d triggers", again.Blockers, len(again.Handover.CreateTriggers))
 	}
 
@@ -268,7 +273,7 @@ func TestNewerServer(t *testing.T) {
 	t.Parallel()
 	f := fixture{harness.NewFixture(t, harness.GTIDSource(t, servers.MariaDB), harness.LoadingTarget(t, servers.MySQL84))}
 	f.SourceURL, f.TargetURL = f.Source.URL(f.Account(f.Source, "ALL ON *.*"), f.Database), f.Target.URL(f.Account(f.Target, "ALL ON *.*"), "")
-	f.Exec(f.Target, "GRANT USAGE ON *.* TO "+f.Database+"_user WITH GRANT OPTION")
+	f.Exec(f.Target, "GRANT ALL ON *.* TO "+f.Database+"_user WITH GRANT OPTION")
 	f.Configure(strings.Replace(allKinds, "*_user", "db*_user", 1))
 	f.write("CREATE USER admin_user ACCOUNT LOCK; GRANT ALL ON *.* TO admin_user WITH GRANT OPTION")
 	view := func(name, condition string) string {

@@ -26,6 +26,8 @@ type Plan struct {
 	awaited []schema.Name
 	// lacking is what the target's account lacks for the steps that were left out.
 	lacking []need
+	// under keeps the answers of chosenUnder.
+	under map[level][]string
 	// prepared holds what an earlier Script has created, if no leader has taken that up yet.
 	prepared []objectstate.Entry
 }
@@ -65,6 +67,9 @@ type comparison struct {
 	*Scope
 	*Plan
 	known map[objectstate.ID]objectstate.Entry
+	// homes lists the target's databases that the chosen ones go to, and origins holds those for each.
+	homes   []string
+	origins map[string][]string
 	// judged holds the items by the source's keys, and taken by the target's.
 	judged, taken map[objectstate.ID]*item
 }
@@ -72,8 +77,12 @@ type comparison struct {
 // Compare judges each object of the chosen kinds, given the ledger's entries. It does no I/O.
 func Compare(scope *Scope, source, target *Catalog, entries []objectstate.Entry) *Plan {
 	c := &comparison{
-		Scope: scope, Plan: &Plan{source: source, target: target, scope: scope},
+		Scope: scope, Plan: &Plan{source: source, target: target, scope: scope, under: map[level][]string{}}, origins: map[string][]string{},
 		known: map[objectstate.ID]objectstate.Entry{}, judged: map[objectstate.ID]*item{}, taken: map[objectstate.ID]*item{},
+	}
+	for _, database := range source.databases {
+		home := scope.home(database)
+		c.homes, c.origins[home] = append(c.homes, home), append(c.origins[home], database)
 	}
 	for _, catalog := range []*Catalog{source, target} {
 		var unseen []need

@@ -43,13 +43,16 @@ func (c *comparison) reachesChosen(a *account, visited map[*account]bool) bool {
 
 // chosenUnder lists the chosen databases that a level of the source lies in or covers.
 func (p *Plan) chosenUnder(at level) []string {
-	return slices.DeleteFunc(slices.Clone(p.source.databases), func(database string) bool {
-		if at.name != "" {
-			return at.database != database
+	chosen, known := p.under[at]
+	if !known {
+		for _, database := range p.source.databases {
+			if at.name != "" && at.database == database || at.name == "" && p.source.matches(at.database, database) {
+				chosen = append(chosen, database)
+			}
 		}
-		covers, _ := p.source.matches(at.database, database)
-		return !covers
-	})
+		p.under[at] = chosen
+	}
+	return chosen
 }
 
 func (c *comparison) judgeAccount(a *account) *item {
@@ -115,18 +118,21 @@ func (c *comparison) decideAccount(it *item, found, wanted, present *account) {
 
 // replicatedGrants returns those of a target account's grants that the source's decide. It keeps all others.
 func (c *comparison) replicatedGrants(grants []grant) []grant {
+	coversHome := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(grants), func(g grant) bool {
-		if g.database == "" || server.SystemDatabase(unescape(g.database)) {
+		switch {
+		case g.database == "" || server.SystemDatabase(unescape(g.database)):
 			return lapsedSystemTable(g.level)
+		case g.name != "":
+			return !slices.ContainsFunc(c.origins[g.database], func(database string) bool {
+				g.database = database
+				return c.hasSubject(g)
+			})
 		}
-		return !slices.ContainsFunc(c.source.databases, func(database string) bool {
-			if covers, _ := c.target.matches(g.database, c.home(database)); g.name == "" {
-				return covers
-			}
-			onSource := g
-			onSource.database = database
-			return g.database == c.home(database) && c.hasSubject(onSource)
-		})
+		if _, known := coversHome[g.database]; !known {
+			coversHome[g.database] = slices.ContainsFunc(c.homes, func(home string) bool { return c.target.matches(g.database, home) })
+		}
+		return !coversHome[g.database]
 	})
 }
 

@@ -3,7 +3,6 @@ package objects
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -175,26 +174,45 @@ func splitAtCommas(tokens []ddl.Token) (parts [][]ddl.Token) {
 	return parts
 }
 
-var patternPart = regexp.MustCompile(`(?s)\\.|.`)
-
-// matches reports whether the database of a grant covers a database, and whether it does so without a wildcard.
-func (s *Server) matches(pattern, database string) (covers, exactly bool) {
-	if s.literalNames() || pattern == s.pattern(database) {
-		return pattern == s.pattern(database), true
+// matches reports whether the database of a grant covers a database.
+func (s *Server) matches(pattern, database string) bool {
+	if s.literalNames() {
+		return pattern == database
 	}
-	expression := patternPart.ReplaceAllStringFunc(pattern, func(part string) string {
-		return cmp.Or(map[string]string{"%": ".*", "_": "."}[part], regexp.QuoteMeta(strings.TrimPrefix(part, `\`)))
-	})
-	covers, _ = regexp.MatchString("(?s)^"+expression+"$", database) // All else in it is quoted.
-	return covers, false
+	return like(pattern, database)
 }
+
+// like compares bytes, as servers do for grants.
+func like(pattern, text string) bool {
+	for ; pattern != ""; pattern, text = pattern[1:], text[1:] {
+		switch {
+		case pattern[0] == '%':
+			return like(pattern[1:], text) || text != "" && like(pattern, text[1:])
+		case text == "":
+			return false
+		case pattern[0] == '_':
+			continue
+		case pattern[0] == '\\' && len(pattern) > 1:
+			pattern = pattern[1:]
+		}
+		if pattern[0] != text[0] {
+			return false
+		}
+	}
+	return text == ""
+}
+
+var (
+	escape   = strings.NewReplacer(`\`, `\\`, "_", `\_`, "%", `\%`).Replace
+	unescape = strings.NewReplacer(`\\`, `\`, `\_`, "_", `\%`, "%").Replace
+)
 
 // pattern returns the database of a grant that covers just this one.
 func (s *Server) pattern(database string) string {
 	if s.literalNames() {
 		return database
 	}
-	return strings.NewReplacer(`\`, `\\`, "_", `\_`, "%", `\%`).Replace(database)
+	return escape(database)
 }
 
 // grantStatements writes the GRANT or the REVOKE of some grants, which must be sorted.

@@ -105,9 +105,12 @@ type look struct {
 	*convergence
 }
 
+// reading is the result of work beside replay. Only that of the target has a plan, and the prepared objects that the plan has taken up.
 type reading struct {
-	catalog *Catalog
-	err     error
+	catalog  *Catalog
+	plan     *Plan
+	prepared []objectstate.Entry
+	err      error
 }
 
 // Status tells the schedule whether Step has something to do.
@@ -250,7 +253,7 @@ func (k *Keeper) Step(ctx context.Context) (err error) {
 	case resting:
 		err = k.begin(ctx)
 	case awaitingMark:
-		k.readTarget(ctx)
+		err = k.readTarget(ctx)
 	case applying:
 		err = k.apply(ctx)
 	default:
@@ -281,22 +284,36 @@ func (k *Keeper) begin(ctx context.Context) error {
 		return err
 	}
 	k.outdated, k.awaited, k.look = false, nil, &look{asOf: head, convergence: newConvergence(k.Tables.Names.Trial(), k.Hook, k.Log)}
-	k.read(readingSource, func() (*Catalog, error) { return k.Scope.ReadSource(ctx, k.Source, k.Scope.Kinds) })
+	k.read(readingSource, func() (r reading) {
+		r.catalog, r.err = k.Scope.ReadSource(ctx, k.Source, k.Scope.Kinds)
+		return r
+	})
 	return nil
 }
 
-func (k *Keeper) read(in phase, read func() (*Catalog, error)) {
+func (k *Keeper) read(in phase, read func() reading) {
 	result := make(chan reading, 1)
 	k.phase, k.look.reading = in, result
-	k.Go(func() {
-		catalog, err := read()
-		result <- reading{catalog: catalog, err: err}
-	})
+	k.Go(func() { result <- read() })
 }
 
-func (k *Keeper) readTarget(ctx context.Context) {
-	from, entries := k.look.source, slices.Clone(k.ledger.Entries)
-	k.read(readingTarget, func() (*Catalog, error) { return k.Scope.ReadTarget(ctx, k.Store, k.Scope.Kinds, from, entries) })
+// readTarget has the comparison made beside replay too, since that takes a second for a thousand long routines.
+func (k *Keeper) readTarget(ctx context.Context) error {
+	stored, err := k.Store.Objects(ctx)
+	if err != nil {
+		return err
+	}
+	scope, from, entries := k.Scope.withTables(k.Tables, false), k.look.source, withPrepared(k.ledger, stored)
+	k.read(readingTarget, func() (r reading) {
+		if r.catalog, r.err = scope.ReadTarget(ctx, k.Store, scope.Kinds, from, entries); r.err == nil {
+			r.plan = Compare(&scope, from, r.catalog, entries)
+		}
+		if stored != nil {
+			r.prepared = stored.Prepared
+		}
+		return r
+	})
+	return nil
 }
 
 func (k *Keeper) take(ctx context.Context, r reading) (err error) {
@@ -312,7 +329,8 @@ func (k *Keeper) take(ctx context.Context, r reading) (err error) {
 		k.finish(k.ledger.Entries, []*fault.Error{fault.From(r.err)})
 		return nil
 	case k.phase == readingTarget:
-		return k.plan(ctx, r.catalog)
+		k.adopt(r)
+		return nil
 	case r.catalog.Info.Identity != k.Scope.Servers.Source.Identity:
 		return server.ErrMoved()
 	}
@@ -321,35 +339,29 @@ func (k *Keeper) take(ctx context.Context, r reading) (err error) {
 	return err
 }
 
-// plan stores which objects are about to become ours, before any step has run.
-func (k *Keeper) plan(ctx context.Context, to *Catalog) error {
-	stored, err := k.Store.Objects(ctx)
-	if err != nil {
-		return err
+// adopt stores which objects are about to become ours, before any step has run.
+func (k *Keeper) adopt(r reading) {
+	if len(r.prepared) > 0 {
+		k.ledger.Prepared, k.unsaved = r.prepared, true
 	}
-	if stored != nil && len(stored.Prepared) > 0 {
-		k.ledger.Prepared, k.unsaved = stored.Prepared, true
-	}
-	plan := Compare(&k.Scope, k.look.source, to, withPrepared(k.ledger, stored))
-	if k.look.adopt(plan) {
+	if k.look.adopt(r.plan) {
 		k.phase = applying
-		k.storeProgress(plan)
-		return nil
+		k.storeProgress(r.plan)
+		return
 	}
-	k.awaited = plan.awaited
-	k.finish(plan.Entries(), plan.Problems)
-	return nil
+	k.awaited = r.plan.awaited
+	k.finish(r.plan.Entries(), r.plan.Problems)
 }
 
 func (k *Keeper) apply(ctx context.Context) error {
 	if err := k.Writer.DefineObjects(ctx, func(conn Conn) error { return k.look.round(ctx, conn) }); err != nil {
 		return err
 	}
-	if k.look.done() {
-		k.storeProgress(k.look.plan)
-		k.readTarget(ctx)
+	if !k.look.done() {
+		return nil
 	}
-	return nil
+	k.storeProgress(k.look.plan)
+	return k.readTarget(ctx)
 }
 
 // storeProgress keeps an object refused while it is tried again, so that an alert on it does not come and go.

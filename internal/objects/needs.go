@@ -43,9 +43,9 @@ func (s *Server) on(database string) (privileges []string) {
 	}
 	first := true
 	for pattern, granted := range byPattern {
-		switch covers, exactly := s.matches(pattern, database); {
-		case !covers:
-		case exactly:
+		switch {
+		case !s.matches(pattern, database):
+		case pattern == s.pattern(database):
 			return granted
 		case first:
 			privileges, first = granted, false
@@ -224,8 +224,4 @@ func (s *Server) needsToGrant(grants []grant, defaultRoles bool) (list []need) {
 		list = append(list, needs("set default roles", "mysql", "UPDATE")...)
 	}
 	return list
-}
-
-func unescape(pattern string) string {
-	return strings.NewReplacer(`\\`, `\`, `\_`, "_", `\%`, "%").Replace(pattern)
 }

@@ -46,7 +46,7 @@ func newWorld(from, to server.Info) *world {
 func newCatalog(info server.Info, side Side) *Catalog {
 	s := &Server{Info: info, Side: side, self: accountNamed("me@%"), plugins: []string{"mysql_native_password"}, privileges: append([]string{"SUPER", "CREATE USER"}, databasePrivileges...)}
 	s.privileges = append(s.privileges, map[server.Info][]string{mysql57: {"REPLICATION CLIENT"}, mysql84: {"REPLICATION CLIENT", "BACKUP_ADMIN"}, mariaDB: {"BINLOG MONITOR"}}[info]...)
-	s.held = append(s.parseGrants("GRANT ALL PRIVILEGES ON *.* TO me WITH GRANT OPTION").grants, grant{privilege: grantOption})
+	s.held = slices.Concat(s.parseGrants("GRANT ALL PRIVILEGES ON *.* TO me WITH GRANT OPTION").grants, []grant{{privilege: grantOption}})
 	return &Catalog{
 		Server: s, databases: []string{"shop"}, tables: map[schema.Name]bool{{Database: "shop", Table: "t"}: true}, names: map[objectstate.ID]bool{},
 		objects: map[objectstate.ID]*object{}, accounts: map[objectstate.ID]*account{accountNamed("root@%"): {id: accountNamed("root@%")}},

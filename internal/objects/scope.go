@@ -3,6 +3,7 @@ package objects
 import (
 	"cmp"
 	"context"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Scope says which objects belong to a pipeline, and what becomes of the tables that they use.
+// Scope says which objects belong to a pipeline, and what becomes of the tables that they use. Any goroutine may use it.
 type Scope struct {
 	objectstate.Choice
 	Rules   filter.Rules
@@ -27,7 +28,6 @@ type Scope struct {
 	// ForDBA is set if someone else runs the steps, so that the privileges of our account do not matter.
 	ForDBA bool
 	// Table describes a table of the source, and CreateDatabase writes the statement for a database that the target lacks.
-	// Unlike all else here, they are for the session's goroutine only.
 	Table          func(schema.Name) Table
 	CreateDatabase func(database, like string) string
 }
@@ -43,22 +43,38 @@ type Table struct {
 
 // NewScope returns the scope of a session whose target has been described. With asIfLive, a table counts as live once it has a definition.
 func NewScope(c *config.Config, tables *tableset.Set, asIfLive bool) Scope {
-	s := Scope{Choice: c.Objects, Rules: *tables.Rules, Servers: tables.Servers, CreateDatabase: tables.CreateDatabaseSQL}
+	s := Scope{Choice: c.Objects, Rules: *tables.Rules, Servers: tables.Servers}
 	for _, e := range slices.Concat(c.Sources, c.Relays, []server.Endpoint{c.Target}) {
 		s.Own = append(s.Own, e.User)
 	}
+	return s.withTables(tables, asIfLive)
+}
+
+// withTables returns the scope for the tables as they stand now. It keeps nothing that the session goes on to change.
+func (s Scope) withTables(tables *tableset.Set, asIfLive bool) Scope {
+	type record struct {
+		definition *schema.Table
+		mapping    transform.ResolvedMapping
+		live       bool
+	}
+	records := map[schema.Name]record{}
+	for t := range tables.Each {
+		if definition := cmp.Or(t.Definition, t.Copy.Seen); definition != nil && !t.Plan.Mapping.Secondary {
+			records[t.Source] = record{definition: definition, mapping: t.Plan.Mapping, live: t.Live() || asIfLive && !t.Stopped()}
+		}
+	}
+	s.CreateDatabase = (&tableset.Set{Servers: tables.Servers, Collations: maps.Clone(tables.Collations)}).CreateDatabaseSQL
 	s.Table = func(name schema.Name) (table Table) {
-		if d, mirrored := tables.Rules.Primary(name); mirrored {
+		if d, mirrored := s.Rules.Primary(name); mirrored {
 			table.Target = d.Target
 		}
-		t := tables.Primary(name)
-		if t == nil || cmp.Or(t.Definition, t.Copy.Seen) == nil {
+		r, known := records[name]
+		if !known {
 			return table
 		}
-		table.Live, table.Columns = t.Live() || asIfLive && !t.Stopped(), transform.ColumnNames(cmp.Or(t.Definition, t.Copy.Seen))
-		mapping := t.Plan.Mapping
+		table.Live, table.Columns = r.live, transform.ColumnNames(r.definition)
 		for _, column := range table.Columns {
-			if mapping.Withholds(column) || mapping.Rename[column] != "" || mapping.Rename[mapping.Aliases[column]] != "" {
+			if r.mapping.Withholds(column) || r.mapping.Rename[column] != "" || r.mapping.Rename[r.mapping.Aliases[column]] != "" {
 				table.Absent = append(table.Absent, column)
 			}
 		}

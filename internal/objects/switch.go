@@ -141,7 +141,7 @@ func (p *switchPlanner) moveTriggers(ctx context.Context) {
 		case p.chosen.Has(objectstate.Triggers):
 			p.add(ctx, &p.Handover.DropTriggers, o.drop())
 			// The way back tries the triggers on the old primary, and creates them there again.
-			p.onOld = slices.Concat(p.onOld, p.source.needsTrust(o), p.source.needsToDefine(p.source.Server, o.definer))
+			p.onOld = append(append(p.onOld, p.source.needsTrust(o)...), p.source.needsToDefine(p.source.Server, o.definer)...)
 		}
 	}
 }

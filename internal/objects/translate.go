@@ -175,7 +175,7 @@ func (c *comparison) translateBody(o *object, u uses) (_, why string) {
 		edits = append(edits, ddl.Span(tokens[i:i+1], server.Ident(c.home(database))))
 	}
 	for _, database := range c.source.databases {
-		if c.home(database) != database && slices.ContainsFunc(u.dynamic, func(text string) bool { return strings.Contains(text, database) }) {
+		if slices.ContainsFunc(u.dynamic, func(text string) bool { return strings.Contains(text, database) }) && c.home(database) != database {
 			return "", fmt.Sprintf("%s is %s on the target, and it may prepare a statement with that name", database, c.home(database))
 		}
 	}
