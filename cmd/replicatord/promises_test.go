@@ -185,7 +185,10 @@ func (s surface) metrics() {
 	m := metrics.New(free, free)
 	m.Rows(free, metrics.Changes{})
 	m.Show(report.Sample{
-		Report: report.Report{State: report.Following, Headroom: new(uint64), Verified: &report.Verified{}},
+		Report: report.Report{
+			State: report.Following, Headroom: new(uint64), Verified: &report.Verified{},
+			Direction: "forward", Cutover: &report.Cutover{Phase: report.PhaseDone, Time: new(time.Time), FenceRestored: new(time.Time)},
+		},
 		Behind: new(uint64), Retention: new(time.Duration),
 	})
 	relay := metrics.NewRelay(free, func() report.RelaySample {

@@ -55,8 +55,9 @@ func (v statusVerb) Run(p *process) error {
 		return configured.Current().State(), nil, nil
 	}}
 	frame := func(s report.Sample) {
-		if s.Error != nil && s.Error.Code == fault.CutOver {
-			if _, failure := configured.Routed(ctx); failure == nil {
+		// The way back may have been ended on the primary alone, while the server that is being read is down.
+		if f := s.Error; f != nil && (f.Code == fault.CutOver || f.Code == fault.ConnectionFailed && s.Cutover != nil) {
+			if routed, failure := configured.Routed(ctx); failure == nil && routed.Config.Target.Address() != w.State.Endpoint.Address() {
 				s = w.Sample(ctx)
 			}
 		}

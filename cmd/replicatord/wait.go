@@ -15,9 +15,9 @@ type waitVerb struct {
 }
 
 func (waitVerb) Help() string {
-	return `It also waits for every table to be live with its indexes built, and for a pipeline that has not begun. Run it after stopping the source's writers and before moving them to the target:
+	return `It also waits for every table to be live with its indexes built, and for a pipeline that has not begun. To move the application to the target, use 'cutover', which stops the source's writes and waits for the last of them.
 
-    replicatord wait --config replicatord.yaml --timeout 5m && ./cut-over`
+    replicatord wait --config replicatord.yaml --timeout 5m && ./nightly-report`
 }
 
 func (v waitVerb) Run(p *process) error {
@@ -34,6 +34,6 @@ func (v waitVerb) Run(p *process) error {
 		ctx, cancel = context.WithTimeout(ctx, v.Timeout)
 		defer cancel()
 	}
-	// An interrupted wait fails too: 0 would tell a script that it may cut over.
+	// An interrupted wait fails too: 0 would tell a script that the target has caught up.
 	return p.each(pipelines, nil, func(_ int, each *admin.Pipeline) error { return each.Wait(ctx) })
 }

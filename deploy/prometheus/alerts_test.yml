@@ -11,10 +11,21 @@ tests:
       - {series: 'replicatord_build_info{pipeline="held"}', values: 1x20}
       - {series: 'replicatord_role{pipeline="held", role="leader"}', values: 0x20}
       - {series: 'replicatord_state{pipeline="held", state="paused"}', values: 1x20}
+      - {series: 'replicatord_state{pipeline="gone", state="finished"}', values: 0 0 stale}
+      - {series: 'replicatord_build_info{pipeline="switching"}', values: 1x20}
+      - {series: 'replicatord_state{pipeline="switching", state="switching"}', values: 1x20}
+      - {series: 'replicatord_build_info{pipeline="finished"}', values: 1x20}
+      - {series: 'replicatord_state{pipeline="finished", instance="left early", state="finished"}', values: 0 stale}
+      - {series: 'replicatord_state{pipeline="finished", instance="running", state="finished"}', values: 0 1x19}
+      - {series: 'replicatord_build_info{pipeline="retired"}', values: 1 1 stale}
+      - {series: 'replicatord_state{pipeline="retired", state="finished"}', values: 0 1 stale}
+      - {series: 'replicatord_build_info{pipeline="reused"}', values: 1x20}
+      - {series: 'replicatord_state{pipeline="reused", instance="old", state="finished"}', values: 1 stale}
+      - {series: 'replicatord_state{pipeline="reused", instance="new", state="finished"}', values: _ _ 0x18}
     promql_expr_test:
       - expr: &noleader sum by (pipeline) (ALERTS{alertname="ReplicatordNoLeader", alertstate="firing"})
         eval_time: 3m
-      - {expr: *noleader, eval_time: 5m, exp_samples: [{labels: '{pipeline="gone"}', value: 1}]}
+      - {expr: *noleader, eval_time: 5m, exp_samples: [{labels: '{pipeline="gone"}', value: 1}, {labels: '{pipeline="reused"}', value: 1}]}
   - interval: 1m
     input_series:
       - {series: 'replicatord_standbys{pipeline="alone"}', values: 0x20}
@@ -38,6 +49,9 @@ tests:
       - {series: 'replicatord_state{pipeline="stuck", state="blocked"}', values: 0 0 1x18}
       - {series: 'replicatord_state{pipeline="sound", state="following"}', values: 1x20}
       - {series: 'replicatord_state{pipeline="sound", state="blocked"}', values: 0x20}
+      - {series: 'replicatord_state{pipeline="breached", state="blocked"}', values: 1x20}
+      - {series: 'replicatord_fence_breached{pipeline="breached"}', values: 1x20}
+      - {series: 'replicatord_fence_breached{pipeline="stuck"}', values: 0x20}
     promql_expr_test:
       - expr: &blocked sum by (pipeline) (ALERTS{alertname="ReplicatordBlocked", alertstate="firing"})
         eval_time: 2m
@@ -94,6 +108,55 @@ tests:
       - expr: &reloadrefused sum by (pipeline) (ALERTS{alertname="ReplicatordReloadRefused", alertstate="firing"})
         eval_time: 6m
       - {expr: *reloadrefused, eval_time: 8m, exp_samples: [{labels: '{pipeline="refused"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_cutover_phase{pipeline="stuck", phase="begun"}', values: 0 0 1 0x17}
+      - {series: 'replicatord_cutover_phase{pipeline="stuck", phase="undoing"}', values: 0 0 0 1x17}
+      - {series: 'replicatord_cutover_phase{pipeline="sound", phase="begun"}', values: 0 0 1 0x17}
+    promql_expr_test:
+      - expr: &switchstuck sum by (pipeline) (ALERTS{alertname="ReplicatordSwitchStuck", alertstate="firing"})
+        eval_time: 2m
+      - {expr: *switchstuck, eval_time: 3m, exp_samples: [{labels: '{pipeline="stuck"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_cutover_hook_failed{pipeline="unmoved"}', values: _ _ 1x70}
+      - {series: 'replicatord_cutover_timestamp_seconds{pipeline="unmoved"}', values: _ _ 120x70}
+      - {series: 'replicatord_cutover_hook_failed{pipeline="sound"}', values: _ _ 0x70}
+      - {series: 'replicatord_cutover_timestamp_seconds{pipeline="sound"}', values: _ _ 120x70}
+    promql_expr_test:
+      - expr: &hookfailed sum by (pipeline) (ALERTS{alertname="ReplicatordHookFailed", alertstate="firing"})
+        eval_time: 1m
+      - {expr: *hookfailed, eval_time: 3m, exp_samples: [{labels: '{pipeline="unmoved"}', value: 1}]}
+      - {expr: *hookfailed, eval_time: 65m}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_fence_restored_timestamp_seconds{pipeline="restarted"}', values: _ _ 120x70}
+      - {series: 'replicatord_fence_restores{pipeline="sound"}', values: 0x70}
+    promql_expr_test:
+      - expr: &fencelost sum by (pipeline) (ALERTS{alertname="ReplicatordFenceLost", alertstate="firing"})
+        eval_time: 1m
+      - {expr: *fencelost, eval_time: 3m, exp_samples: [{labels: '{pipeline="restarted"}', value: 1}]}
+      - {expr: *fencelost, eval_time: 65m}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_fence_breached{pipeline="way back"}', values: 0 0 1x18}
+      - {series: 'replicatord_state{pipeline="way back", state="blocked"}', values: 0 0 1x18}
+      - {series: 'replicatord_fence_breached{pipeline="finished"}', values: 0 0 1x18}
+      - {series: 'replicatord_state{pipeline="finished", state="finished"}', values: 1x20}
+      - {series: 'replicatord_fence_breached{pipeline="sound"}', values: 0x20}
+    promql_expr_test:
+      - expr: &fencebreached sum by (pipeline) (ALERTS{alertname="ReplicatordFenceBreached", alertstate="firing"})
+        eval_time: 1m
+      - {expr: *fencebreached, eval_time: 2m, exp_samples: [{labels: '{pipeline="way back"}', value: 1}, {labels: '{pipeline="finished"}', value: 1}]}
+  - interval: 1m
+    input_series:
+      - {series: 'replicatord_fence_watched{pipeline="cut off"}', values: 1 1 0x18}
+      - {series: 'replicatord_fence_watched{pipeline="sound", instance="a"}', values: 0x20}
+      - {series: 'replicatord_fence_watched{pipeline="sound", instance="b"}', values: 1x20}
+    promql_expr_test:
+      - expr: &fenceunwatched sum by (pipeline) (ALERTS{alertname="ReplicatordFenceUnwatched", alertstate="firing"})
+        eval_time: 6m
+      - {expr: *fenceunwatched, eval_time: 8m, exp_samples: [{labels: '{pipeline="cut off"}', value: 1}]}
   - interval: 1m
     input_series:
       - {series: 'replicatord_relay_build_info{instance="gone"}', values: 1 1 stale}

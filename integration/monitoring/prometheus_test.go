@@ -40,6 +40,35 @@ func startPrometheus(t *testing.T, sites ...harness.Site) (hasData func(query st
 	}
 }
 
+// shippedQueries returns those of the alerts, and those of the dashboard for a pipeline.
+func shippedQueries(t *testing.T, pipeline string) []string {
+	rules := harness.Read(t, harness.AlertRules)
+	queries := harness.Captures(`(?s)expr: >-\n(.*?)\n\s+(?:for|labels):`, rules)
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	harness.Must(t, json.Unmarshal([]byte(harness.Read(t, "../../deploy/grafana/dashboard.json")), &dashboard))
+	if alerts := harness.Captures(`alert: (\w+)`, rules); len(queries) != len(alerts) || len(dashboard.Panels) == 0 {
+		t.Fatalf("found %d queries of %d alerts, and %d panels", len(queries), len(alerts), len(dashboard.Panels))
+	}
+	for _, panel := range dashboard.Panels {
+		for _, target := range panel.Targets {
+			queries = append(queries, strings.NewReplacer("$pipeline", pipeline, "$relay", ".+", "$__rate_interval", "1m").Replace(target.Expr))
+		}
+	}
+	return queries
+}
+
+func documentedMetrics(t *testing.T) []string {
+	return harness.Captures("(?m)^\\| `(replicatord_\\w+)`", harness.Read(t, "../../docs/monitoring.md"))
+}
+
+// needsCutover reports whether a metric, or the first in a query, has series only after a cutover. TestMonitoringFollowsACutover has those.
+func needsCutover(query string) bool {
+	_, name, _ := strings.Cut(query, "replicatord_")
+	return strings.HasPrefix(name, "cutover_") || strings.HasPrefix(name, "fence_")
+}
+
 func TestPrometheusHasDataForEveryQuery(t *testing.T) {
 	t.Parallel()
 	harness.Promtool(t, "", "test", "rules", strings.TrimSuffix(harness.AlertRules, ".yml")+"_test.yml")
@@ -78,25 +107,11 @@ func TestPrometheusHasDataForEveryQuery(t *testing.T) {
 		s.Kill()
 	}
 
-	rules := harness.Read(t, harness.AlertRules)
-	queries := harness.Captures(`(?s)expr: >-\n(.*?)\n\s+(?:for|labels):`, rules)
-	var dashboard struct {
-		Panels []struct{ Targets []struct{ Expr string } }
-	}
-	harness.Must(t, json.Unmarshal([]byte(harness.Read(t, "../../deploy/grafana/dashboard.json")), &dashboard))
-	alerts := harness.Captures(`alert: (\w+)`, rules)
-	if len(queries) != len(alerts) || len(dashboard.Panels) == 0 {
-		t.Fatalf("found %d queries of %d alerts, and %d panels", len(queries), len(alerts), len(dashboard.Panels))
-	}
-	for _, panel := range dashboard.Panels {
-		for _, target := range panel.Targets {
-			queries = append(queries, strings.NewReplacer("$pipeline", busy.Database, "$relay", ".+", "$__rate_interval", "1m").Replace(target.Expr))
-		}
-	}
-	for _, query := range queries {
+	for _, query := range slices.DeleteFunc(shippedQueries(t, busy.Database), needsCutover) {
 		busy.Eventually("data for "+query, func() bool { return hasData(query) })
 	}
-	for _, alert := range alerts {
+	rules := harness.Read(t, harness.AlertRules)
+	for _, alert := range harness.Captures(`alert: (\w+)`, rules) {
 		harness.Contains(t, harness.Read(t, "../../docs/runbook.md"), "\n### "+alert+"\n")
 		harness.Contains(t, rules, "runbook.md#"+strings.ToLower(alert)+"\n")
 		harness.Contains(t, harness.Read(t, "../../deploy/prometheus/alerts_test.yml"), `alertname="`+alert+`"`)
@@ -115,7 +130,7 @@ func TestPrometheusHasDataForEveryQuery(t *testing.T) {
 		}
 		exposed += text
 	}
-	code, docs := harness.Captures(`# TYPE (replicatord_\w+)`, exposed), harness.Captures("(?m)^\\| `(replicatord_\\w+)`", harness.Read(t, "../../docs/monitoring.md"))
+	code, docs := harness.Captures(`# TYPE (replicatord_\w+)`, exposed), slices.DeleteFunc(documentedMetrics(t), needsCutover)
 	if !slices.Equal(code, docs) {
 		t.Errorf("the metrics are\n%v\nand the docs list\n%v", code, docs)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/replicatord/replicatord/internal/cutover"
 	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/support/clock"
@@ -52,7 +53,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 			if err = d.follow(ctx, route); !fault.Is(err, fault.CutOver) {
 				return err
 			}
-			if next, failed := cutover.Locate(ctx, backend.Recorders{Config: &file}); failed == nil && next.Record.LastID() != route.Record.LastID() {
+			if next, failed := cutover.Locate(ctx, backend.Recorders{Config: &file}); failed == nil && differ(next, route) {
 				continue
 			}
 		}
@@ -73,30 +74,63 @@ func (d *Daemon) Run(ctx context.Context) error {
 	}
 }
 
+// differ reports whether a switch, or the end of the way back, lies between two routes.
+func differ(a, b cutover.Route) bool {
+	return a.Record.LastID() != b.Record.LastID() || a.Record.Ended() != b.Record.Ended()
+}
+
 // follow runs an instance on a route, until a cutover changes that.
 func (d *Daemon) follow(ctx context.Context, route cutover.Route) error {
 	routed, instance, err := d.start(route)
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
 	var guarding sync.WaitGroup
 	defer guarding.Wait()
-	defer stop()
+	defer stop(nil)
 	if last := route.Record.Last; last != nil {
 		routed.Log.Info("following the last cutover", zap.String("direction", string(last.Direction)), zap.String("primary", last.New.Address), zap.Bool("replicating", last.WayBack))
 		guard := &cutover.Guard{Servers: routed.servers(), Last: *last, Silence: routed.Config.LeaseTimeout, Log: routed.Log}
-		guarding.Go(func() { guard.Run(ctx) })
+		guard.Looked = func(f *fault.Error) { routed.Meter.SetFenceWatch(metrics.FenceWatch{Watched: f == nil, Error: f}) }
+		guarding.Go(func() {
+			guard.Run(ctx)
+			routed.Meter.SetFenceWatch(metrics.FenceWatch{})
+		})
 	}
 	switch {
 	case !route.Record.Ended():
-		return routed.runDaemon(ctx, instance)
+		if route.Turned != "" {
+			guarding.Go(func() { stop(d.awaitEnd(ctx, route)) })
+		}
+		err := routed.runDaemon(ctx, instance)
+		if cause := context.Cause(ctx); fault.Is(cause, fault.CutOver) {
+			return cause
+		}
+		return err
 	case d.point != nil:
 		return cutoverstate.ErrEnded()
 	}
 	routed.Meter.StandBy()
 	<-ctx.Done()
 	return nil
+}
+
+// awaitEnd returns ErrEnded once the primary records a `cutover --finish`, or else ctx's error. An instance of the way back reads only the old
+// primary's record, so it would retry for ever if that server is gone.
+func (d *Daemon) awaitEnd(ctx context.Context, route cutover.Route) error {
+	for {
+		if err := clock.Sleep(ctx, routeRetry); err != nil {
+			return err
+		}
+		if d.pipeline.Meter.Instance().Ready {
+			continue
+		}
+		file := d.Config()
+		if record, err := (backend.Recorders{Config: &file}).OfTarget(ctx); err == nil && record.Ended() && record.LastID() == route.Record.LastID() {
+			return cutoverstate.ErrEnded()
+		}
+	}
 }
 
 func (d *Daemon) start(route cutover.Route) (*Pipeline, *pipeline.Pipeline, error) {

@@ -30,6 +30,8 @@ type Guard struct {
 	// Silence is how long a frozen instance keeps the search from the others.
 	Silence time.Duration
 	Log     *zap.Logger
+	// Looked, unless it is nil, is told of each look at the fence: nil, or why it has failed.
+	Looked func(*fault.Error)
 }
 
 // Run returns when ctx ends.
@@ -39,13 +41,20 @@ func (g *Guard) Run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if f := fault.From(err); f.Code != logged {
+		f := fault.From(err)
+		if g.tell(f); f.Code != logged {
 			g.Log.Warn("the old primary's fence cannot be watched", logfield.Fault(f)...)
 			logged = f.Code
 		}
 		if clock.Sleep(ctx, fencePoll) != nil {
 			return
 		}
+	}
+}
+
+func (g *Guard) tell(failure *fault.Error) {
+	if g.Looked != nil {
+		g.Looked(failure)
 	}
 }
 
@@ -81,6 +90,7 @@ func (g *Guard) watch(ctx context.Context) (err error) {
 			err, p.searchedAt = p.search(ctx), time.Now()
 		}
 		if err == nil {
+			g.tell(nil)
 			err = clock.Sleep(ctx, fencePoll)
 		}
 	}

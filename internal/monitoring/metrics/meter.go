@@ -42,6 +42,7 @@ type Meter struct {
 	labelled, absent map[string]bool
 	sample           *report.Sample
 	instance         Instance
+	fence            FenceWatch
 }
 
 // Instance is how this process is doing.

@@ -96,7 +96,15 @@ func Lines(log *zap.Logger, every time.Duration) func(report.Sample) {
 			return
 		}
 		last = now
-		fields := []zap.Field{zap.String("state", s.State), zap.Float64("lag_seconds", s.LagSeconds), zap.String("position", s.Position), zap.Int64("rows_changed", s.RowsChanged)}
+		fields := []zap.Field{zap.String("state", s.State)}
+		if s.State == report.Finished {
+			log.Info("progress", fields...)
+			return
+		}
+		if s.Cutover != nil { // The position and the count of rows are those of one direction.
+			fields = append(fields, zap.String("direction", string(s.Direction)))
+		}
+		fields = append(fields, zap.Float64("lag_seconds", s.LagSeconds), zap.String("position", s.Position), zap.Int64("rows_changed", s.RowsChanged))
 		for _, t := range all {
 			if t.active {
 				fields = append(fields, zap.String(t.name, t.String()))

@@ -24,3 +24,14 @@ func TestLinesTellRateAndTimeLeft(t *testing.T) {
 		}
 	})
 }
+
+func TestLinesFollowACutover(t *testing.T) {
+	core, logs := observer.New(zap.InfoLevel)
+	show := Lines(zap.New(core), 0)
+	for _, state := range []string{report.Following, report.Finished} {
+		show(report.Sample{Report: report.Report{State: state, Direction: "reverse", Cutover: &report.Cutover{}, LagSeconds: 7}})
+	}
+	if back, finished := logs.All()[0].ContextMap(), logs.All()[1].ContextMap(); back["direction"] != "reverse" || back["lag_seconds"] != 7.0 || len(finished) != 1 {
+		t.Errorf("the way back logs %v, and a finished pipeline %v", back, finished)
+	}
+}

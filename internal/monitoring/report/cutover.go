@@ -9,9 +9,12 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 )
 
+// PhaseDone is the phase of a switch that is no longer under way. The others are cutoverstate's.
+const PhaseDone = "done"
+
 // Cutover is the switch that is under way, or else the last one.
 type Cutover struct {
-	// Phase is "done" unless the switch is under way.
+	// Phase is PhaseDone unless the switch is under way.
 	Phase      string             `json:"phase"`
 	OldPrimary string             `json:"old_primary"`
 	NewPrimary string             `json:"new_primary"`
@@ -30,7 +33,7 @@ type Cutover struct {
 
 // newCutover returns nil for a pipeline that has had no switch.
 func newCutover(record cutoverstate.Record) *Cutover {
-	s, c := record.Last, &Cutover{Phase: "done"}
+	s, c := record.Last, &Cutover{Phase: PhaseDone}
 	switch {
 	case record.Underway():
 		s, c.Phase = record.Pending, string(record.Phase)
@@ -51,9 +54,17 @@ func unlessZero(t time.Time) *time.Time {
 	return new(t.UTC().Truncate(time.Millisecond))
 }
 
+// readsSource reports whether the position that is stored beside a record is still one that replay will go on from.
+func readsSource(record cutoverstate.Record) bool {
+	return !record.HasCommitted() && !record.Elsewhere() && !record.Ended()
+}
+
 // followCutover corrects a report by what the record of a cutover says.
 func (r *Report) followCutover(record cutoverstate.Record) {
 	r.Direction, r.Cutover = record.Direction(), newCutover(record)
+	if !readsSource(record) {
+		r.Headroom, r.Reading = nil, nil
+	}
 	switch breach := record.Watch.Breach; {
 	case record.Underway():
 		r.State = Switching
@@ -62,6 +73,7 @@ func (r *Report) followCutover(record cutoverstate.Record) {
 		r.Error = fault.New(fault.CutOver, "the pipeline's state is on "+record.Peer().Address+" since a cutover, and has not been read there", "see that this server answers")
 	case record.Ended():
 		r.State, r.Error = Finished, nil
+		r.Position, r.Objects = "", nil
 		if !breach.IsZero() {
 			r.Error = fault.New(fault.FenceBreached, breach.String(), "stop what writes there, and repeat on the primary the writes that you need, which mysqlbinlog shows")
 		}
@@ -71,12 +83,15 @@ func (r *Report) followCutover(record cutoverstate.Record) {
 }
 
 func (c *Cutover) print(w io.Writer) {
-	if c.Time == nil || c.Phase != "done" {
+	if c.Time == nil || c.Phase != PhaseDone {
 		fmt.Fprintf(w, "cutover\t%s, from %s to %s\n", c.Phase, Plain(c.OldPrimary), Plain(c.NewPrimary))
 		return
 	}
 	fmt.Fprintf(w, "primary\t%s since %s; writes were stopped for %.3f s\n", Plain(c.NewPrimary), c.Time.Format(time.RFC3339), c.WritesStoppedSeconds)
 	fmt.Fprintf(w, "fenced\t%s, by %s\n", Plain(c.OldPrimary), c.Fence)
+	if !c.WayBack {
+		fmt.Fprint(w, "way back\tnone: nothing is replicated any more\n")
+	}
 	if c.FenceRestored != nil {
 		fmt.Fprintf(w, "  restored\tlast at %s; times in all: %d\n", c.FenceRestored.Format(time.RFC3339), c.FenceRestores)
 	}

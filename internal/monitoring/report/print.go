@@ -32,8 +32,14 @@ func (r Report) Print(w io.Writer) {
 		fmt.Fprintf(w, "standby\t%s\n", s.Name)
 	}
 	if r.Cutover != nil {
-		fmt.Fprintf(w, "direction\t%s\n", r.Direction)
+		if r.State != Finished {
+			fmt.Fprintf(w, "direction\t%s\n", r.Direction)
+		}
 		r.Cutover.print(w)
+	}
+	if r.State == Finished {
+		PrintFault(w, "error", r.Error)
+		return
 	}
 	if reading := r.Reading; reading != nil {
 		fmt.Fprintf(w, "reading\tthe %s %s\n", reading.From, Plain(reading.Address))

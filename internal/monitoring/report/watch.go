@@ -87,30 +87,48 @@ func (w *Watcher) Sample(ctx context.Context) Sample {
 		w.last, w.taken = w.Initial(), time.Now()
 	}
 	w.followReload()
-	state, err := w.load(ctx)
+	state, record, err := w.load(ctx)
 	s := &w.last
 	switch elapsed := time.Since(w.taken).Seconds(); {
 	case err != nil:
 		w.closeStore()
-		s.Error = fault.From(err)
-		s.ReplayLagSeconds += elapsed
-		s.State, s.LagSeconds, s.Leader, s.Standbys = StateOf(s.Error), s.LagSeconds+elapsed, "", []target.Instance{}
-		s.Reading = nil
+		s.noteUnread(fault.From(err), elapsed)
 	case state == nil:
 		lag := s.LagSeconds + elapsed
 		s.Report = w.Initial().Report
 		s.LagSeconds, s.ReplayLagSeconds = lag, lag
+		s.followCutover(record)
 	default:
 		s.Report = New(w.State, state)
 	}
 	w.taken, s.Behind = time.Now(), nil
-	if state != nil && err == nil && w.Sources != nil && s.Position != "" {
+	switch {
+	case err != nil:
+	case !readsSource(record):
+		w.forgetSource()
+	case state != nil && w.Sources != nil && s.Position != "":
 		if w.measure(ctx, state.Position) != nil {
 			w.closeSource() // the leader tells of the source's faults
 		}
 		w.measureRelays(ctx, state.Position)
 	}
 	return w.last.counting(w.held)
+}
+
+// noteUnread ages a report whose target has not answered. A pipeline that is finished stays so.
+func (r *Report) noteUnread(cause *fault.Error, seconds float64) {
+	if r.State != Finished {
+		r.State = StateOf(cause)
+	}
+	r.LagSeconds += seconds
+	r.ReplayLagSeconds += seconds
+	r.Error, r.Leader, r.Standbys, r.Reading = cause, "", []target.Instance{}, nil
+}
+
+// forgetSource drops what was measured on a server that a cutover has fenced.
+func (w *Watcher) forgetSource() {
+	w.closeSource()
+	w.last.Retention, w.held, w.heldAt = nil, nil, time.Time{}
 }
 
 // followReload takes up new URLs. For a new password, the connection to the target is replaced every few seconds anyway.
@@ -125,29 +143,37 @@ func (w *Watcher) followReload() {
 	}
 	if w.State.Endpoint.Address() != address { // A cutover has turned the pipeline.
 		w.closeStore()
+		w.forgetSource()
+		w.last.Target = w.State.Endpoint.String()
 	}
 }
 
-// Initial is the sample before any server has answered.
+// Initial is the sample before any server has answered. It has no direction.
 func (w *Watcher) Initial() Sample {
-	s := Sample{Report: Report{Name: w.State.Pipeline, State: Starting, Direction: cutoverstate.Forward, Standbys: []target.Instance{}, Tables: []Table{}}, Target: w.State.Endpoint.String()}
+	s := Sample{Report: Report{Name: w.State.Pipeline, State: Starting, Standbys: []target.Instance{}, Tables: []Table{}}, Target: w.State.Endpoint.String()}
 	if w.Sources != nil {
 		s.Source = server.List(w.Sources, server.Endpoint.String)
 	}
 	return s
 }
 
-// load reads the state. An open connection stays with its server when the address
-// moves, so it is replaced now and then. It is kept if no new one can be had.
-func (w *Watcher) load(ctx context.Context) (*target.State, error) {
+// load reads the state, and the record of a cutover, which outlasts a reset of the state. An open connection stays with its server
+// when the address moves, so it is replaced now and then. It is kept if no new one can be had.
+func (w *Watcher) load(ctx context.Context) (state *target.State, record cutoverstate.Record, err error) {
 	if w.store == nil || time.Since(w.storeDialed) > w.State.Endpoint.Patience() {
 		if err := w.dialStore(ctx); w.store == nil {
-			return nil, err
+			return nil, record, err
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return w.store.Load(ctx, false)
+	switch state, err = w.store.Load(ctx, false); {
+	case state != nil:
+		record = state.Cutover
+	case err == nil:
+		record, err = w.store.Cutover(ctx)
+	}
+	return state, record, err
 }
 
 func (w *Watcher) dialStore(ctx context.Context) error {

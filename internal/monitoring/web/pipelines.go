@@ -36,6 +36,8 @@ type point struct {
 	// Changed and Copied are sums, of which the page shows the growth.
 	Changed int64 `json:"changed"`
 	Copied  int64 `json:"copied"`
+	// Anew is set if the sums are from another server than those of the point before, as after a cutover.
+	Anew bool `json:"anew,omitempty"`
 }
 
 // Listen serves until Close. The file, unless it is "", holds TLS and users in exporter-toolkit's form.
@@ -58,11 +60,14 @@ func (s *Site) Show(sample report.Sample) {
 	now := time.Now()
 	copied, _ := sample.Copy()
 	points := slices.DeleteFunc(slices.Clone(s.points[sample.Name]), func(p point) bool { return now.Sub(time.UnixMilli(p.Time)) > history })
-	if sample.State != report.Starting {
-		points = append(points, point{Time: now.UnixMilli(), Lag: sample.LagSeconds, Changed: sample.RowsChanged, Copied: copied})
+	if last := s.samples[sample.Name]; charted(sample) {
+		anew := sample.Target != last.Target || !charted(last)
+		points = append(points, point{Time: now.UnixMilli(), Lag: sample.LagSeconds, Changed: sample.RowsChanged, Copied: copied, Anew: anew})
 	}
 	s.samples[sample.Name], s.points[sample.Name] = sample, points
 }
+
+func charted(s report.Sample) bool { return s.State != report.Starting && s.State != report.Finished }
 
 // ready is content with one pipeline, since the process is of use then.
 func (s *Site) ready() (ready bool, why string) {
@@ -89,10 +94,11 @@ func (s *Site) status(w http.ResponseWriter, r *http.Request) {
 	}
 	status := struct {
 		report.Sample
-		Instance  string            `json:"instance"`
-		History   []point           `json:"history"`
-		Pipelines map[string]string `json:"pipelines"`
-	}{s.meters[name].Completed(s.samples[name]), target.InstanceName(), s.points[name], states}
+		Instance   string             `json:"instance"`
+		FenceWatch metrics.FenceWatch `json:"fence_watch"`
+		History    []point            `json:"history"`
+		Pipelines  map[string]string  `json:"pipelines"`
+	}{s.meters[name].Completed(s.samples[name]), target.InstanceName(), s.meters[name].FenceWatch(), s.points[name], states}
 	s.mu.Unlock()
 	_ = json.NewEncoder(w).Encode(status) // fails only when the client has gone
 }

@@ -2,11 +2,13 @@
 groups:
   - name: replicatord
     rules:
+      # A pipeline whose instances were all last seen finished has been stopped on purpose.
       - alert: ReplicatordNoLeader
         expr: >-
           group by (job, pipeline) (max_over_time(replicatord_build_info[1d]))
           unless on (job, pipeline) replicatord_role{role="leader"} == 1
-          unless on (job, pipeline) replicatord_state{state=~"paused|blocked"} == 1
+          unless on (job, pipeline) replicatord_state{state=~"paused|blocked|switching|finished"} == 1
+          unless on (job, pipeline) min by (job, pipeline) (last_over_time(replicatord_state{state="finished"}[1d])) == 1
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -32,6 +34,7 @@ groups:
       - alert: ReplicatordBlocked
         expr: >-
           max by (job, pipeline) (replicatord_state{state="blocked"}) == 1
+          unless on (job, pipeline) replicatord_fence_breached == 1
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -83,6 +86,46 @@ groups:
         annotations:
           summary: An instance of pipeline {{ $labels.pipeline }} has refused its new configuration, and runs with the previous one.
           runbook: docs/runbook.md#replicatordreloadrefused
+  - name: replicatord-cutover
+    rules:
+      - alert: ReplicatordSwitchStuck
+        expr: >-
+          max by (job, pipeline) (replicatord_cutover_phase) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A switch of pipeline {{ $labels.pipeline }} has been under way for a minute, and writes may be stopped.
+          runbook: docs/runbook.md#replicatordswitchstuck
+      - alert: ReplicatordHookFailed
+        expr: >-
+          max by (job, pipeline) (replicatord_cutover_hook_failed) == 1
+          and time() - max by (job, pipeline) (replicatord_cutover_timestamp_seconds) < 3600
+        labels: {severity: critical}
+        annotations:
+          summary: The hook of pipeline {{ $labels.pipeline }} has failed, so the traffic may not have moved to the new primary.
+          runbook: docs/runbook.md#replicatordhookfailed
+      - alert: ReplicatordFenceLost
+        expr: >-
+          time() - max by (job, pipeline) (replicatord_fence_restored_timestamp_seconds) < 3600
+        labels: {severity: warning}
+        annotations:
+          summary: The old primary of pipeline {{ $labels.pipeline }} had lost its fence, and is read-only again.
+          runbook: docs/runbook.md#replicatordfencelost
+      - alert: ReplicatordFenceBreached
+        expr: >-
+          max by (job, pipeline) (replicatord_fence_breached) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: The old primary of pipeline {{ $labels.pipeline }} has taken writes that the primary lacks.
+          runbook: docs/runbook.md#replicatordfencebreached
+      - alert: ReplicatordFenceUnwatched
+        expr: >-
+          max by (job, pipeline) (replicatord_fence_watched) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No instance of pipeline {{ $labels.pipeline }} can watch the old primary's fence.
+          runbook: docs/runbook.md#replicatordfenceunwatched
   # A relay is known by the labels job and instance, so its instance must stay the same across restarts.
   - name: replicatord-relay
     rules:

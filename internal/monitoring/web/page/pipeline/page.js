@@ -7,9 +7,9 @@ let page = 0;
 
 function showCharts(history) {
   chart("lag", history.map((p) => [p.time, p.lag]), 1, seconds);
-  chart("rate", history.slice(1).map((p, i) => {
+  chart("rate", history.slice(1).flatMap((p, i) => {
     const last = history[i];
-    return [p.time, (1000 * (Math.max(0, p.changed - last.changed) + Math.max(0, p.copied - last.copied))) / (p.time - last.time)];
+    return p.anew ? [] : [[p.time, (1000 * (Math.max(0, p.changed - last.changed) + Math.max(0, p.copied - last.copied))) / (p.time - last.time)]];
   }), 10, count);
 }
 
@@ -54,8 +54,39 @@ function reading({ reading: r }) {
   return `Reading the ${r.from} ${r.address}${r.without_source && ` alone, since ${r.without_source}`}`;
 }
 
+const phases = {
+  begun: "It has begun, and may still be undone. Writes may be stopped.",
+  undoing: "It is being undone. Writes may be stopped.",
+  committed: "It has committed. The new primary is being opened, and the traffic moved.",
+  opened: "The new primary takes the writes. Its events are being enabled.",
+  releasing: "The new primary takes the writes. The old one has yet to be told.",
+};
+
+function fence({ cutover: c, fence_watch: watch }) {
+  return [
+    `${c.old_primary} is fenced by ${c.fence}.`,
+    watch.watched ? "This instance watches the fence." : "This instance does not watch the fence.",
+    c.fence_restored && `The fence was lost and put up again, last at ${new Date(c.fence_restored).toLocaleString()}; times in all: ${c.fence_restores}.`,
+  ].filter(Boolean).join(" ");
+}
+
+function showCutover(s) {
+  const c = s.cutover;
+  $("cutover").hidden = !c;
+  for (const part of document.querySelectorAll(".replication")) part.hidden = s.state === "finished";
+  if (!c) return;
+  Object.assign($("direction"), { textContent: s.direction, className: `badge ${s.direction}`, hidden: s.state === "finished" });
+  showTexts(c.phase === "done" ? {
+    primary: `${c.new_primary} is the primary`,
+    switch: `Switched ${new Date(c.time).toLocaleString()}. Writes were stopped for ${seconds(c.writes_stopped_seconds)}.`,
+    fence: fence(s),
+    "way-back": c.way_back ? "" : "There is no way back, and nothing is replicated any more.",
+  } : { primary: `Switching from ${c.old_primary} to ${c.new_primary}`, switch: phases[c.phase], fence: "", "way-back": "" });
+}
+
 function show(s) {
   showState(s.name, s.state);
+  showCutover(s);
   const binlog = [[s.binlog_behind_bytes, "to apply"], [s.binlog_headroom_bytes, "of headroom"]].filter(([n]) => n !== null);
   showTexts({
     name: s.name, source: s.source, target: s.target, position: s.position && `At ${s.position}`, verified: verification(s), reading: reading(s),
@@ -65,8 +96,8 @@ function show(s) {
   $("instances").replaceChildren(
     instance(s.leader ? badge("leader") : badge("no leader", "unready"), s.leader),
     ...s.standbys.map((i) => instance(i.error ? badge("not ready", "unready") : badge("standby"), i.name)));
-  const faults = [["Pipeline", s.error], ...s.standbys.filter((i) => i.error?.code !== s.error?.code).map((i) => [i.name, i.error])].filter(([, f]) => f);
-  showFaults(faults);
+  const others = [["Fence not watched", s.fence_watch.error], ...s.standbys.map((i) => [i.name, i.error])].filter(([, f]) => f?.code !== s.error?.code);
+  showFaults([["Pipeline", s.error], ["Hook", s.cutover?.hook_error], ...others].filter(([, f]) => f));
   const pipelines = Object.entries(s.pipelines);
   $("pipelines").hidden = pipelines.length < 2;
   $("pipelines").replaceChildren(...pipelines.map(([name, state]) =>
