@@ -45,11 +45,12 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/translate$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/withheld$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/tablestate$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/objectstate$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/cutoverstate$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/schedule$, desc: *layers}
         sql:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule}/**"
             - "**/pkg/{fault,position,schema,change}/**"
             - "!$test"
           deny:
@@ -64,7 +65,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/fence$, desc: *layers}
         settings:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -72,7 +73,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/monitoring/, desc: *layers}
         replay:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -82,7 +83,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/replay$, desc: *layers}
         work:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -96,10 +97,11 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/verify$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/startpoint$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/until$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/objects$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/cutover$, desc: *layers}
         loop:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,cutover}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,objects,cutover}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -109,7 +111,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/pipeline$, desc: *layers}
         outer:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,cutover,session,relayed,startup,pipeline}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,objects,cutover,session,relayed,startup,pipeline}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -121,7 +123,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/relay/, desc: *layers}
         connections:
           files:
-            - "**/internal/{filter,transform,translate,withheld,tablestate,cutoverstate,schedule,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,cutover,session,relayed,startup,pipeline}/**"
+            - "**/internal/{filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,objects,cutover,session,relayed,startup,pipeline}/**"
           deny:
             - {pkg: database/sql, desc: &simulated "the simulator runs this package, so it reaches servers only through an interface"}
             - {pkg: net$, desc: *simulated}

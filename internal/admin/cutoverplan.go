@@ -330,7 +330,9 @@ func some[T any](items []T, text func(T) string) string {
 
 // lookAtTransactions comes last, so that its answer is fresh. It needs the grants of a cutover.
 func (s *survey) lookAtTransactions(ctx context.Context) error {
-	if slices.ContainsFunc(s.findings.Errors, func(f *fault.Error) bool { return f.Code == fault.GrantMissing && f.Fix != nil && f.Fix.Server == "source" }) {
+	if slices.ContainsFunc(s.findings.Errors, func(f *fault.Error) bool {
+		return f.Code == fault.GrantMissing && f.Fix != nil && f.Fix.Server == "source"
+	}) {
 		return nil
 	}
 	timeout := s.plan.planned.Plan.Timeout
