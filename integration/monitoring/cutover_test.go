@@ -68,7 +68,7 @@ func TestMonitoringFollowsACutover(t *testing.T) {
 	page.sees(`text('#fence').includes('times in all: 1')`)
 	s.Write("INSERT INTO effects VALUES (1)")
 	shows("blocked", "reverse", `"fence_breached":true`)
-	page.sees(`text('#errors').includes('Pipeline: fence_breached')`)
+	page.sees(`text('#errors').includes('Pipeline: fence_breached') && text('#counts') == '1 awaiting_refresh, 1 live'`)
 	answered("cutover_", "fence_restore", "fence_breached")
 	_, exposed := site.Get("/metrics")
 	harness.Promtool(t, exposed, "check", "metrics")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/tablestate"
 )
 
 // PhaseDone is the phase of a switch that is no longer under way. The others are cutoverstate's.
@@ -42,7 +43,10 @@ func newCutover(record cutoverstate.Record) *Cutover {
 	default:
 		c.FenceRestores, c.FenceRestored, c.FenceBreached = record.Watch.Restores, unlessZero(record.Watch.RestoredAt), !record.Watch.Breach.IsZero()
 	}
-	c.OldPrimary, c.NewPrimary, c.Fence, c.WayBack, c.HookError = s.Old.Address, s.New.Address, s.Fence, s.WayBack, s.HookFailure
+	c.OldPrimary, c.NewPrimary, c.Fence, c.WayBack = s.Old.Address, s.New.Address, s.Fence, s.WayBack
+	if f := s.HookFailure; f != nil {
+		c.HookError = fault.New(f.Code, f.Message, "see that the application uses "+s.New.Address+"; the log of the instance that ran the hook has its last output")
+	}
 	c.Time, c.WritesStoppedSeconds = unlessZero(s.FencedAt), s.Stopped.Round(time.Millisecond).Seconds()
 	return c
 }
@@ -79,6 +83,20 @@ func (r *Report) followCutover(record cutoverstate.Record) {
 		}
 	case !breach.IsZero():
 		r.State, r.Error = Blocked, fault.From(breach.Err())
+		r.markBreached(breach)
+	}
+}
+
+// markBreached keeps a table from passing for live while it holds writes that the primary lacks.
+func (r *Report) markBreached(breach cutoverstate.Breach) {
+	written := map[string]bool{}
+	for _, name := range breach.Tables {
+		written[name.String()] = true
+	}
+	for i, t := range r.Tables {
+		if t.State == string(tablestate.PhaseLive) && (written[t.Target] || breach.Unsearched) {
+			r.Tables[i].State = string(tablestate.PhaseAwaitingRefresh)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 func reportOf(record cutoverstate.Record) Report {
@@ -67,5 +68,19 @@ func TestAFinishedPipelineStaysSoAndPrintsNoLag(t *testing.T) {
 	var text strings.Builder
 	if r.Print(&text); r.State != Finished || strings.Contains(text.String(), "lag") || !strings.Contains(text.String(), "the primary is down") {
 		t.Errorf("it prints:\n%s", &text)
+	}
+}
+
+func TestABreachedTableIsNotLive(t *testing.T) {
+	for want, breach := range map[string]cutoverstate.Breach{
+		"live live":                         {},
+		"live awaiting_refresh":             {Tables: []schema.Name{{Database: "old", Table: "b"}}},
+		"awaiting_refresh awaiting_refresh": {Unsearched: true},
+	} {
+		r := Report{Tables: []Table{{Source: "old.b", Target: "old.a", State: "live"}, {Source: "old.a", Target: "old.b", State: "live"}}}
+		r.followCutover(cutoverstate.Record{Role: cutoverstate.Replica, Last: &cutoverstate.Switch{WayBack: true}, Watch: cutoverstate.Watch{Breach: breach}})
+		if got := r.Tables[0].State + " " + r.Tables[1].State; got != want {
+			t.Errorf("%+v: the tables are %s, want %s", breach, got, want)
+		}
 	}
 }

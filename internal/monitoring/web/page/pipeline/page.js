@@ -64,7 +64,7 @@ const phases = {
 
 function fence({ cutover: c, fence_watch: watch }) {
   return [
-    `${c.old_primary} is fenced by ${c.fence}.`,
+    `${c.old_primary} was fenced by ${c.fence}.`,
     watch.watched ? "This instance watches the fence." : "This instance does not watch the fence.",
     c.fence_restored && `The fence was lost and put up again, last at ${new Date(c.fence_restored).toLocaleString()}; times in all: ${c.fence_restores}.`,
   ].filter(Boolean).join(" ");
@@ -75,7 +75,7 @@ function showCutover(s) {
   $("cutover").hidden = !c;
   for (const part of document.querySelectorAll(".replication")) part.hidden = s.state === "finished";
   if (!c) return;
-  Object.assign($("direction"), { textContent: s.direction, className: `badge ${s.direction}`, hidden: s.state === "finished" });
+  Object.assign($("direction"), { textContent: s.direction, className: `badge ${s.direction}`, hidden: c.phase !== "done" || !c.way_back });
   showTexts(c.phase === "done" ? {
     primary: `${c.new_primary} is the primary`,
     switch: `Switched ${new Date(c.time).toLocaleString()}. Writes were stopped for ${seconds(c.writes_stopped_seconds)}.`,
