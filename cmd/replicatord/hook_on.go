@@ -20,17 +20,30 @@ var testVariables = []string{"REPLICATORD_HOOK", "REPLICATORD_CPU_PROFILE"}
 
 // testHook reads REPLICATORD_HOOK="point n action". The nth time that the point
 // is passed, the process says so and then dies (kill), freezes (stop), or holds
-// that goroutine until a line arrives on stdin (hold). Only tests build it in.
+// that goroutine until a line arrives on stdin (hold). Commas separate several
+// hooks. Only tests build it in.
 func testHook(p *process) func(string) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGUSR1)
 	go census(signals)
 	text, _ := p.env("REPLICATORD_HOOK")
-	var point, action string
-	var nth int64
-	if _, err := fmt.Fscan(strings.NewReader(text), &point, &nth, &action); err != nil {
-		return nil
+	var hooks []func(string)
+	for one := range strings.SplitSeq(text, ",") {
+		var point, action string
+		var nth int64
+		if _, err := fmt.Fscan(strings.NewReader(one), &point, &nth, &action); err != nil {
+			return nil
+		}
+		hooks = append(hooks, hookAt(p, point, nth, action))
 	}
+	return func(at string) {
+		for _, hook := range hooks {
+			hook(at)
+		}
+	}
+}
+
+func hookAt(p *process, point string, nth int64, action string) func(string) {
 	var passes atomic.Int64
 	return func(at string) {
 		if at != point || passes.Add(1) != nth {

@@ -24,10 +24,16 @@ type Switchable struct{ *Fixture }
 // NewSwitchable starts the servers, and makes the application's tables.
 func NewSwitchable(t *testing.T, from, to servers.Version) Switchable {
 	t.Helper()
+	return NewSwitchableOf(t, CrashSafe(from), CrashSafe(to))
+}
+
+// NewSwitchableOf is NewSwitchable for servers with other flags.
+func NewSwitchableOf(t *testing.T, from, to servers.Spec) Switchable {
+	t.Helper()
 	var source, target *servers.Server
 	var starting sync.WaitGroup
-	starting.Go(func() { source = Private(t, CrashSafe(from)) })
-	target = Private(t, CrashSafe(to))
+	starting.Go(func() { source = Private(t, from) })
+	target = Private(t, to)
 	if starting.Wait(); t.Failed() {
 		t.FailNow()
 	}
@@ -46,7 +52,7 @@ func NewSwitchable(t *testing.T, from, to servers.Version) Switchable {
 		s.Exec(server, fmt.Sprintf("CREATE USER app IDENTIFIED BY '%s'; GRANT SELECT, INSERT, UPDATE, DELETE ON %s.* TO app", servers.Password, s.Database))
 	}
 	s.Exec(target, "SET GLOBAL read_only=ON")
-	s.Exec(target, "GRANT "+WritesThroughReadOnly(to)+" ON *.* TO apply")
+	s.Exec(target, "GRANT "+WritesThroughReadOnly(to.Version)+" ON *.* TO apply")
 	return s
 }
 
@@ -156,6 +162,11 @@ type Application struct {
 
 // StartApplication starts a few writers.
 func (s Switchable) StartApplication() *Application {
+	return s.StartApplicationAt(10 * time.Millisecond)
+}
+
+// StartApplicationAt starts a few writers, each of which writes once in every interval.
+func (s Switchable) StartApplicationAt(interval time.Duration) *Application {
 	a := &Application{Switchable: s, acknowledged: map[int64]*servers.Server{}}
 	ctx, cancel := context.WithCancel(s.Context())
 	var running sync.WaitGroup
@@ -163,7 +174,7 @@ func (s Switchable) StartApplication() *Application {
 	pools := []*sql.DB{s.OpenAsApplication(s.Source), s.OpenAsApplication(s.Target)}
 	for range 3 {
 		running.Go(func() {
-			for at, tick := 0, time.Tick(10*time.Millisecond); ctx.Err() == nil; <-tick {
+			for at, tick := 0, time.Tick(interval); ctx.Err() == nil; <-tick {
 				if !a.write(pools[at], both[at]) {
 					at = 1 - at
 				}
