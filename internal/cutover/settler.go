@@ -262,6 +262,10 @@ func (s *Settler) release(ctx context.Context, both *sessions, done cutoverstate
 }
 
 func (s *Settler) beginWayBack(ctx context.Context, both *sessions, done cutoverstate.Switch) (err error) {
+	// A scheduler that was slow to start a run may have stored its event as enabled again since the last time.
+	if err := both.old.Run(ctx, done.Plan.Handover.StopEvents, settleLockWait); err != nil {
+		return err
+	}
 	start := done.Start
 	if done.WayBack {
 		if start, err = both.new.Probe(ctx, start); err != nil {

@@ -64,6 +64,7 @@ func Steps(s cutoverstate.Switch, commands config.Cutover, stateSQL []string) []
 		run(s.New, "Move the traffic", commands.Hook)
 	}
 	move(s.New, "Enable the events", handover.StartEvents)
+	move(s.Old, "Disable the events once more, in case the scheduler has stored one as enabled", handover.StopEvents)
 	move(s.Old, "Drop the triggers, which must not fire on the way back", handover.DropTriggers)
 	if s.WayBack {
 		add(s.Old, "Replicate from the new primary, with no copy")

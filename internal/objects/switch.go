@@ -160,6 +160,9 @@ func (p *switchPlanner) moveEvents(ctx context.Context) {
 			p.risk(fmt.Sprintf("the %s is excluded, so it will be disabled on the old primary, and not enabled on the new one", o.id), "take it out of exclude, or enable it there yourself")
 		}
 	}
+	// As a scheduler starts a run, it stores the status that the event had a moment before. That can take an ALTER EVENT back, and the
+	// event would run again after a restart. The first round has taken it out of the scheduler's queue, so the second holds.
+	p.Handover.StopEvents = slices.Repeat(p.Handover.StopEvents, 2)
 	for _, it := range p.items {
 		if it.State == objectstate.InStep && it.found != nil && it.found.enabled && p.chosen.Has(objectstate.Events) {
 			p.add(ctx, &p.Handover.StartEvents, it.present.setStatus("ENABLE"))
