@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/support/clock"
-	"github.com/replicatord/replicatord/internal/support/logfield"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
 )
@@ -126,49 +124,7 @@ func (p *Pipeline) awaitWayBack(ctx context.Context) (bool, error) {
 // FinishCutover ends the way back. It needs only the new primary, since the old one may be gone.
 func (p *Pipeline) FinishCutover(ctx context.Context, confirm Confirm) error {
 	file := &Pipeline{Config: p.file(), Log: p.Log}
-	servers := file.servers()
-	primary, err := servers.DialTarget(ctx)
-	if err != nil {
-		return fault.At("target", err)
-	}
-	defer primary.Close()
-	record, err := primary.Cutover(ctx)
-	last := record.Last
-	switch {
-	case err != nil:
-		return fault.At("target", err)
-	case record.Phase == cutoverstate.Releasing:
-		last = record.Pending
-	case record.Role != cutoverstate.Primary:
-		return fault.New(fault.CutoverBlocked, "the target is not the primary, so there is no way back to end", "run `replicatord cutover` first; to end this pipeline, just stop it")
-	}
-	if !record.Ended() {
-		if err := confirm(fmt.Sprintf("Pipeline %q will end for good. %s stays fenced and gets no more changes, so there is no way back to it.", p.Config.Name, last.Old.Address)); err != nil {
-			return err
-		}
-	}
-	var watch *cutoverstate.Watch
-	old, failure := servers.DialSource(ctx, last.Old.Address)
-	if failure == nil {
-		defer old.Close()
-		var fenced cutoverstate.Record
-		if fenced, failure = old.Cutover(ctx); fenced.LastID() == last.ID && !record.Ended() {
-			watch = &fenced.Watch
-		}
-	}
-	err = primary.AmendEnding(ctx, func(r *cutoverstate.Record) error {
-		if r.LastID() != record.LastID() {
-			return cutoverstate.ErrTurned()
-		}
-		err := r.EndWayBack()
-		r.Watch = *cmp.Or(watch, &r.Watch)
-		return err
+	return cutover.Finish(ctx, file.servers(), p.Log, func(old cutoverstate.Server) error {
+		return confirm(fmt.Sprintf("Pipeline %q will end for good. %s stays fenced and gets no more changes, so there is no way back to it.", p.Config.Name, old.Address))
 	})
-	if err == nil && watch != nil {
-		failure = old.AmendEnding(ctx, (*cutoverstate.Record).EndWayBack)
-	}
-	if err == nil && failure != nil {
-		p.Log.Warn("the old primary has not been told; a running daemon tells it when it answers again", logfield.Fault(fault.From(failure))...)
-	}
-	return fault.At("target", err)
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/replicatord/replicatord/internal/support/logfield"
 )
 
-// routeRetry is the pause before the records are read again, if they lead to no direction.
-const routeRetry = time.Second
+// endPoll is the pause between two looks for a `cutover --finish`.
+const endPoll = time.Second
 
 // Daemon is what `run` starts: an instance of the pipeline in whichever direction that has, and after a cutover a guard of the
 // fence. While it runs, one other goroutine may reload its settings.
@@ -44,39 +44,33 @@ func (p *Pipeline) NewDaemon(point *source.Point, patient bool) *Daemon {
 }
 
 // Run replicates until the point is reached or ctx ends.
-func (d *Daemon) Run(ctx context.Context) error {
-	p := d.pipeline
-	for logged := ""; ; {
-		file := d.Config()
-		route, err := cutover.Locate(ctx, backend.Recorders{Config: &file})
-		if err == nil || route.Record.Last == nil { // The instance meets and reports what has kept the target's record from being read.
-			if err = d.follow(ctx, route); !fault.Is(err, fault.CutOver) {
-				return err
-			}
-			if next, failed := cutover.Locate(ctx, backend.Recorders{Config: &file}); failed == nil && differ(next, route) {
-				continue
-			}
-		}
-		if ctx.Err() != nil {
-			return nil
-		}
-		f := fault.From(err)
-		if d.point != nil && !f.Code.Transient() {
-			return err
-		}
-		if p.Meter.Fail(f, false); f.Message != logged {
-			p.Log.Error("the pipeline's direction is not known", logfield.Fault(f)...)
-			logged = f.Message
-		}
-		if clock.Sleep(ctx, routeRetry) != nil {
-			return nil
-		}
-	}
+func (d *Daemon) Run(ctx context.Context) error { return cutover.Follow(ctx, &follower{daemon: d}) }
+
+// follower is a Daemon as package cutover sees it.
+type follower struct {
+	daemon *Daemon
+	// logged is the last reason why the direction was not known.
+	logged string
 }
 
-// differ reports whether a switch, or the end of the way back, lies between two routes.
-func differ(a, b cutover.Route) bool {
-	return a.Record.LastID() != b.Record.LastID() || a.Record.Ended() != b.Record.Ended()
+func (f *follower) Recorders() cutover.Recorders {
+	return backend.Recorders{Config: new(f.daemon.Config())}
+}
+
+func (f *follower) Run(ctx context.Context, route cutover.Route) error {
+	return f.daemon.follow(ctx, route)
+}
+
+func (f *follower) Lost(cause *fault.Error) bool {
+	if f.daemon.point != nil && !cause.Code.Transient() {
+		return false
+	}
+	p := f.daemon.pipeline
+	if p.Meter.Fail(cause, false); cause.Message != f.logged {
+		p.Log.Error("the pipeline's direction is not known", logfield.Fault(cause)...)
+		f.logged = cause.Message
+	}
+	return true
 }
 
 // follow runs an instance on a route, until a cutover changes that.
@@ -120,7 +114,7 @@ func (d *Daemon) follow(ctx context.Context, route cutover.Route) error {
 // primary's record, so it would retry for ever if that server is gone.
 func (d *Daemon) awaitEnd(ctx context.Context, route cutover.Route) error {
 	for {
-		if err := clock.Sleep(ctx, routeRetry); err != nil {
+		if err := clock.Sleep(ctx, endPoll); err != nil {
 			return err
 		}
 		if d.pipeline.Meter.Instance().Ready {

@@ -30,15 +30,7 @@ func (a *Attempt) settleCutover(ctx context.Context, state *target.State) error 
 		return record.CheckReceives(a.Config.LastSwitch)
 	}
 	a.Meter.StandBy()
-	for got := false; !got; {
-		if got, err = a.Acquire(1); err == nil {
-			record, err = a.Store.Cutover(ctx)
-		}
-		if err != nil || !record.Underway() {
-			return cmp.Or(err, replay.ErrReload)
-		}
-	}
-	return cmp.Or(a.Settler().Settle(ctx, cutover.ErrLeaderLost()), replay.ErrReload)
+	return cmp.Or(a.Settler().TakeOver(ctx, cutover.Standby{Acquire: a.Acquire, Record: a.Store.Cutover}), replay.ErrReload)
 }
 
 // serveCutover carries out a switch that has been requested. It ends the session then, and whenever the target no longer receives rows.

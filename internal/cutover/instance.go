@@ -1,0 +1,75 @@
+package cutover
+
+import (
+	"context"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/cutoverstate"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/support/clock"
+)
+
+// routeRetry is the pause before the records are read again, if they lead to no direction.
+const routeRetry = time.Second
+
+// Daemon is a process that runs a pipeline in whichever direction that has.
+type Daemon interface {
+	Recorders() Recorders
+	// Run runs an instance on a route, with a [Guard] if that has had a switch. It fails with fault.CutOver once the route is over.
+	Run(ctx context.Context, route Route) error
+	// Lost reports why the direction is not known, and returns whether to look again.
+	Lost(cause *fault.Error) bool
+}
+
+// Follow runs a daemon on one route after another, until it ends for another reason than a switch.
+func Follow(ctx context.Context, d Daemon) error {
+	for {
+		route, err := Locate(ctx, d.Recorders())
+		if err == nil || route.Record.Last == nil { // The instance meets and reports what has kept the target's record from being read.
+			if err = d.Run(ctx, route); !fault.Is(err, fault.CutOver) {
+				return err
+			}
+			if next, failed := Locate(ctx, d.Recorders()); failed == nil && differ(next, route) {
+				continue
+			}
+		}
+		if ctx.Err() != nil {
+			return nil
+		}
+		if !d.Lost(fault.From(err)) {
+			return err
+		}
+		if clock.Sleep(ctx, routeRetry) != nil {
+			return nil
+		}
+	}
+}
+
+// differ reports whether a switch, or the end of the way back, lies between two routes.
+func differ(a, b Route) bool {
+	return a.Record.LastID() != b.Record.LastID() || a.Record.Ended() != b.Record.Ended()
+}
+
+// Standby is an instance that finds a switch under way.
+type Standby struct {
+	// Acquire waits some seconds for the lease, and reports whether it is held.
+	Acquire func(seconds int) (bool, error)
+	// Record reads the target's.
+	Record func(context.Context) (cutoverstate.Record, error)
+}
+
+// TakeOver waits for the lease, and then settles the switch. It returns early if someone else has settled it.
+func (s *Settler) TakeOver(ctx context.Context, standby Standby) error {
+	for {
+		got, err := standby.Acquire(1)
+		if err != nil {
+			return err
+		}
+		switch record, err := standby.Record(ctx); {
+		case err != nil || !record.Underway():
+			return err
+		case got:
+			return s.Settle(ctx, ErrLeaderLost())
+		}
+	}
+}
