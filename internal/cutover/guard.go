@@ -2,6 +2,7 @@ package cutover
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -36,6 +37,9 @@ type Guard struct {
 
 // Run returns when ctx ends.
 func (g *Guard) Run(ctx context.Context) {
+	var reconciling sync.WaitGroup
+	defer reconciling.Wait()
+	reconciling.Go(func() { g.keepReconciling(ctx) })
 	for logged := fault.Code(""); ; {
 		err := g.watch(ctx)
 		if ctx.Err() != nil {
@@ -71,21 +75,16 @@ type post struct {
 // watch returns the first error.
 func (g *Guard) watch(ctx context.Context) (err error) {
 	p := &post{Guard: g}
-	if g.Last.WayBack {
-		p.fenced, err = g.Servers.DialTarget(ctx)
-		p.keeper = p.fenced
-	} else {
-		p.fenced, err = dialSource(ctx, g.Servers, g.Last.Old)
-	}
-	if err != nil {
+	if p.fenced, err = g.dialFenced(ctx); err != nil {
 		return err
+	}
+	if g.Last.WayBack {
+		p.keeper = p.fenced
 	}
 	defer p.close()
 	err = p.fenced.LimitIdleTime(ctx, g.Silence)
-	for first := true; err == nil; first = false {
-		if err = p.keepFenced(ctx); err == nil && first && g.Last.WayBack {
-			err = p.learnOfEnd(ctx)
-		}
+	for err == nil {
+		err = p.keepFenced(ctx)
 		if err == nil && time.Since(p.searchedAt) >= searchInterval {
 			err, p.searchedAt = p.search(ctx), time.Now()
 		}
@@ -95,6 +94,13 @@ func (g *Guard) watch(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+func (g *Guard) dialFenced(ctx context.Context) (Session, error) {
+	if g.Last.WayBack {
+		return g.Servers.DialTarget(ctx)
+	}
+	return dialSource(ctx, g.Servers, g.Last.Old)
 }
 
 func (p *post) close() {
@@ -168,23 +174,6 @@ func (p *post) amend(ctx context.Context, amend func(*cutoverstate.Record) error
 		}
 		return amend(r)
 	})
-}
-
-// learnOfEnd passes on a `cutover --finish` that has not reached the fenced server. A primary that does not answer is the pipeline's to report.
-func (p *post) learnOfEnd(ctx context.Context) error {
-	var record cutoverstate.Record
-	_ = bounded(ctx, refenceTime, func(ctx context.Context) error {
-		primary, err := dialSource(ctx, p.Servers, p.Last.New)
-		if err == nil {
-			defer primary.Close()
-			record, err = primary.Cutover(ctx)
-		}
-		return err
-	})
-	if record.LastID() != p.Last.ID || !record.Ended() {
-		return nil
-	}
-	return p.fenced.AmendEnding(ctx, (*cutoverstate.Record).EndWayBack)
 }
 
 // search goes on through the fenced server's binlog, if no other instance does.
