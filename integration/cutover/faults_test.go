@@ -519,6 +519,8 @@ func (r *run) writePastALostFence() {
 	_, err := r.OpenAsApplication(r.old).ExecContext(r.Context(), "INSERT INTO notes VALUES ()")
 	harness.Must(r.T, err)
 	r.release()
+	r.awaitNonePending()
+	r.Eventually("one server is fenced", func() bool { return !r.Writable(r.old) || !r.Writable(r.new) })
 	if r.settled(r.unlessDecided()); r.outcome == r.new {
 		r.commandNamesNewPrimary()
 		if r.command.Wait() != 0 { // It may end before the write is found.
@@ -526,9 +528,7 @@ func (r *run) writePastALostFence() {
 		}
 		r.command = nil
 		harness.Contains(r.T, r.Blocked("fence_breached").Message, "writes to "+r.Database+".notes have got past the fence")
-		if restores := r.Status().Cutover.FenceRestores; restores != 1 {
-			r.Fatalf("the fence has been restored %d times", restores)
-		}
+		r.Eventually("status counts one lost fence", func() bool { return r.Status().Cutover.FenceRestores == 1 })
 		harness.Contains(r.T, fmt.Sprint(r.Cutover(1, fmt.Sprint("--back=", r.goesBack())).Plan.Blockers), "fence_breached")
 		r.Verb(0, "refresh", "--in-place", "notes")
 	}

@@ -286,8 +286,8 @@ func (s *survey) lookAtFence(ctx context.Context) error {
 	case !planned.New.WasReadOnly:
 		s.risk("the target takes anyone's writes already, and will refuse them in all its databases for the length of the switch", "make it read_only first")
 	case !planned.New.Persists:
-		s.findings.Advise(fault.New(fault.CutoverRisk, fmt.Sprintf("%s is read-only again after a restart if its my.cnf says so", s.new.Conn.Info),
-			"change that line once it is the primary").With(fault.Fix{Server: "target", Setting: "read_only=OFF"}))
+		s.findings.Advise(fault.New(fault.CutoverRisk, fmt.Sprintf("%s is read-only after a restart only if its my.cnf says so", s.new.Conn.Info),
+			"keep read_only=ON there until the switch, and change that line once it is the primary").With(fault.Fix{Server: "target", Setting: "read_only=OFF"}))
 	}
 	through, err := s.old.Bypassers(ctx)
 	switch {

@@ -58,6 +58,10 @@ func (r *Requester) Request(ctx context.Context, planned cutoverstate.Switch, st
 	case !free:
 		return nil, blocked("another `replicatord cutover` is at work", "let it end")
 	}
+	// A command that freezes, or whose host is lost, must not keep the next one out for good.
+	if err := s.LimitIdleTime(ctx, planned.Plan.Timeout+outcomePatience); err != nil {
+		return nil, fault.At(NewPrimary.String(), err)
+	}
 	if err := stage(ctx); err != nil {
 		return nil, err
 	}
@@ -99,11 +103,14 @@ func (q *request) await(signal context.Context) (*cutoverstate.Switch, error) {
 		case record.LastID() == q.planned.ID:
 			return record.Last, nil
 		case !record.In(q.planned.ID, record.Phase):
+			if breached := record.Watch.Breach.Err(); breached != nil {
+				q.Log.Error("replication is blocked", logfield.Fault(fault.From(breached))...)
+			}
 			return nil, q.undone(ctx, record.Undone)
 		default:
 			q.attend(ctx, record, interrupted)
 		}
-		if q.phase == cutoverstate.Releasing && interrupted {
+		if q.phase == cutoverstate.Releasing && interrupted && q.failure != nil { // The application does not wait for what is left.
 			break
 		}
 		_ = clock.Sleep(ctx, outcomePoll) // ctx never ends

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -11,6 +12,7 @@ import (
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/support/clock"
 	"github.com/replicatord/replicatord/internal/support/logfield"
 	"github.com/replicatord/replicatord/internal/support/testhook"
@@ -136,7 +138,7 @@ func (s *Settler) reopenOld(ctx context.Context, both *sessions, planned cutover
 	}
 	if err == nil {
 		s.Hook.At("cutover-reopened")
-		err = old.Run(ctx, planned.Plan.Handover.RestartEvents, settleLockWait)
+		err = alterEvents(ctx, old, planned.Plan.Handover.RestartEvents)
 	}
 	if err == nil {
 		err = old.Unstage(ctx, planned.ID)
@@ -150,7 +152,12 @@ func (s *Settler) resetNew(ctx context.Context, both *sessions, record cutoverst
 	switch {
 	case planned.Fence != cutoverstate.ReadOnly:
 	case planned.New.WasReadOnly: // It may have restarted.
-		err = both.new.Fence(ctx, planned.New.Persists)
+		if record.Last == nil { // After an earlier switch, the Guard searches its binlog.
+			err = noteIfOpen(ctx, both.new)
+		}
+		if err == nil {
+			err = both.new.Fence(ctx, planned.New.Persists)
+		}
 	default:
 		err = both.new.Restore(ctx, planned.New.Persists)
 	}
@@ -158,6 +165,27 @@ func (s *Settler) resetNew(ctx context.Context, both *sessions, record cutoverst
 		err = both.new.Run(ctx, planned.Plan.Handover.DropCreatedTriggers, settleLockWait)
 	}
 	return fault.At(NewPrimary.String(), err)
+}
+
+// noteIfOpen records a breach if the new primary has lost its read_only. An application that the old primary refused may have written there.
+func noteIfOpen(ctx context.Context, s Session) error {
+	if readOnly, err := s.ReadOnly(ctx); readOnly || err != nil {
+		return err
+	}
+	return s.AmendCutover(ctx, func(r *cutoverstate.Record) error {
+		r.Watch.Breach.Unsearched = true
+		return nil
+	})
+}
+
+// alterEvents passes over an event that is gone. Someone may have dropped it since the plan, and the server drops one after its last run.
+func alterEvents(ctx context.Context, s Session, statements []cutoverstate.Statement) error {
+	for one := range slices.Chunk(statements, 1) {
+		if err := s.Run(ctx, one, settleLockWait); err != nil && !server.NoSuchEvent(err) {
+			return err
+		}
+	}
+	return nil
 }
 
 // finish takes the steps after the commit point, from a phase on.
@@ -219,7 +247,7 @@ func (s *Settler) moveTraffic(ctx context.Context, both *sessions, done cutovers
 }
 
 func (s *Settler) startEvents(ctx context.Context, both *sessions, done cutoverstate.Switch) error {
-	if err := both.new.Run(ctx, done.Plan.Handover.StartEvents, settleLockWait); err != nil {
+	if err := alterEvents(ctx, both.new, done.Plan.Handover.StartEvents); err != nil {
 		return fault.At(NewPrimary.String(), err)
 	}
 	s.Hook.At("cutover-events-started")
@@ -256,14 +284,16 @@ func (s *Settler) release(ctx context.Context, both *sessions, done cutoverstate
 	s.Hook.At("cutover-released")
 	return both.new.AmendEnding(ctx, func(r *cutoverstate.Record) error {
 		err := r.BecomePrimary(done)
-		r.Watch.Restores, r.Watch.RestoredAt = record.Watch.Restores, record.Watch.RestoredAt
+		if !done.WayBack { // Otherwise the old primary keeps the watch, and this record's would pass for that of the next switch.
+			r.Watch.Restores, r.Watch.RestoredAt = record.Watch.Restores, record.Watch.RestoredAt
+		}
 		return err
 	})
 }
 
 func (s *Settler) beginWayBack(ctx context.Context, both *sessions, done cutoverstate.Switch) (err error) {
 	// A scheduler that was slow to start a run may have stored its event as enabled again since the last time.
-	if err := both.old.Run(ctx, done.Plan.Handover.StopEvents, settleLockWait); err != nil {
+	if err := alterEvents(ctx, both.old, done.Plan.Handover.StopEvents); err != nil {
 		return err
 	}
 	start := done.Start

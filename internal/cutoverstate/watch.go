@@ -30,7 +30,7 @@ type Breach struct {
 	Tables []schema.Name `json:"tables,omitempty"`
 	// First is the file and offset of the first such transaction.
 	First string `json:"first,omitempty"`
-	// Unsearched is set if a part of the binlog could not be read, so that any table may have been written.
+	// Unsearched is set if a part of the binlog has not been searched, so that any table may have been written.
 	Unsearched bool `json:"unsearched,omitempty"`
 }
 
@@ -59,7 +59,7 @@ func (b Breach) Without(refreshed []schema.Name) Breach {
 func (b Breach) String() string {
 	const listed = 10
 	if len(b.Tables) == 0 {
-		return "the fenced server's binlog no longer shows whether anything was written past its fence"
+		return "the fenced server may have taken writes: a part of its binlog is gone, or it has lost its read_only in the middle of a first switch"
 	}
 	tables := server.List(b.Tables[:min(listed, len(b.Tables))], schema.Name.String)
 	if len(b.Tables) > listed {

@@ -122,6 +122,9 @@ func (p *Pipeline) CheckMayLead(state *target.State) error {
 	if p.Role == Daemon || state == nil {
 		return nil
 	}
+	if state.Settings == nil && state.Cutover.Last != nil { // No instance has led the way back yet.
+		return nil
+	}
 	if point := state.Settings[stoppedAtKey]; point != "" && p.Role == Verifying {
 		return until.Refused(fmt.Sprintf("the target was stopped at %s, and a verification would replay up to the present", point),
 			"if it may move on, run `replicatord run --until caught-up` first")

@@ -40,6 +40,7 @@ const (
 	errPacketTooLarge  = 1153
 	errLockWaitTimeout = 1205
 	errUnknownLogin    = 1251
+	errNoSuchEvent     = 1539
 )
 
 // Number returns the server's error number in err, or 0.
@@ -60,6 +61,9 @@ func Absent(err error) bool { return Number(err) == errNoSuchTable || Number(err
 
 // NoSuchSession reports whether a KILL has come too late.
 func NoSuchSession(err error) bool { return Number(err) == errNoSuchSession }
+
+// NoSuchEvent reports whether an error says that there is no such scheduled event.
+func NoSuchEvent(err error) bool { return Number(err) == errNoSuchEvent }
 
 // Contended reports whether a statement failed only because of another session's locks.
 func Contended(err error) bool {

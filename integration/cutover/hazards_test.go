@@ -1,0 +1,102 @@
+package cutover
+
+import (
+	"fmt"
+	"syscall"
+	"testing"
+
+	"github.com/replicatord/replicatord/integration/harness"
+	"github.com/replicatord/replicatord/integration/servers"
+)
+
+// The scheduler stores the status that it has read as it starts a run, and that may come after the ALTER EVENT. The UPDATE stands for it.
+func TestTheSchedulerCannotEnableAnEventAgain(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, harness.CrashSafe(servers.MariaDB))
+	p.Write("ALTER EVENT tick ON SCHEDULE EVERY 1 DAY STARTS NOW() + INTERVAL 1 DAY")
+	daemon := p.Launch([]string{"REPLICATORD_HOOK=cutover-events-stopped 1 hold"}, "run")
+	p.Wait()
+	command := p.Launch(nil, "cutover", "--yes", "--no-reverse", "--timeout", "1m")
+	p.Await(daemon, "hook cutover-events-stopped")
+	p.Unlogged("UPDATE mysql.event SET status='ENABLED'")
+	fmt.Fprintln(daemon.Stdin)
+	p.Exits(command, 0)
+	p.Expect(p.Source, "SELECT status FROM information_schema.events", "DISABLED")
+}
+
+func TestTheCommandLeadsThereAndBack(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, harness.CrashSafe(servers.MariaDB))
+	p.CatchUp()
+	app := p.startApplication()
+	for range 2 {
+		p.switchOver()
+		app.WritesTo(p.primary)
+	}
+	p.Start()
+	p.audit(app)
+}
+
+func TestAFrozenCommandDoesNotKeepTheNextOut(t *testing.T) {
+	t.Parallel()
+	for _, version := range harness.Always[servers.Version]().AndInMatrix(servers.MariaDB) { // It idles for a minute.
+		p := newPair(t, harness.CrashSafe(version))
+		p.Start()
+		p.Wait()
+		frozen := p.Launch([]string{"REPLICATORD_HOOK=cutover-staged 1 stop"}, "cutover", "--yes", "--timeout", "10s")
+		p.Await(frozen, "hook cutover-staged")
+		harness.Contains(t, p.Verb(1, "cutover", "--yes").Stderr.String(), "another `replicatord cutover` is at work")
+		sessions := "SELECT COUNT(*) FROM information_schema.processlist WHERE user='apply' AND command='Sleep' AND time>30"
+		p.Eventually("its session has long been idle", func() bool { return p.Value(p.Target, sessions) != "0" })
+		p.Eventually("its session has ended", func() bool { return p.Value(p.Target, sessions) == "0" })
+		p.switchOver()
+		frozen.Signal(syscall.SIGCONT)
+		p.Exits(frozen, 1)
+		p.ExpectPrimary(p.Target)
+	}
+}
+
+// An application that the fence sends to the other server finds that open, if it has restarted and forgotten its read_only.
+func TestAWriteToARestartedTargetIsReported(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, harness.CrashSafe(servers.MariaDB))
+	daemon := p.Hooked("cutover-drained", 1, "hold")
+	p.Wait()
+	command := p.Launch(nil, "cutover", "--yes", "--timeout", "1m")
+	p.Await(daemon, "hook cutover-drained")
+	command.Signal(syscall.SIGSTOP) // It would put the fence up again.
+	harness.Must(t, p.Target.Crash(t.Context()))
+	harness.Must(t, p.Target.Revive(t.Context()))
+	_, err := p.OpenAsApplication(p.Target).ExecContext(t.Context(), "INSERT INTO notes VALUES ()")
+	harness.Must(t, err)
+	fmt.Fprintln(daemon.Stdin)
+	command.Signal(syscall.SIGCONT)
+	harness.Contains(t, p.Exits(command, 1).Stderr.String(), "cutover_undone", "fence_breached")
+	p.ExpectPrimary(p.Source)
+	harness.Contains(t, p.Blocked("fence_breached").Message, "has lost its read_only")
+	p.Verb(0, "refresh", "--all", "--in-place")
+	p.Wait()
+	p.Expect(p.Target, "SELECT COUNT(*) FROM {db}.notes", "0")
+	p.switchOver()
+}
+
+func TestAnEventThatIsDroppedInMidSwitchHoldsNothingUp(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, harness.CrashSafe(servers.MariaDB))
+	daemon := p.Launch([]string{"REPLICATORD_HOOK=cutover-closed 1 hold,cutover-opened 1 hold"}, "run")
+	p.Write("CREATE EVENT other ON SCHEDULE EVERY 1 DAY DO DO 1")
+	p.Wait()
+	command := p.Launch(nil, "cutover", "--yes", "--timeout", "1m")
+	p.Await(daemon, "hook cutover-closed")
+	p.Write("DROP EVENT other")
+	fmt.Fprintln(daemon.Stdin)
+	harness.Contains(t, p.Exits(command, 1).Stderr.String(), "cutover_undone")
+	p.audit(p.startApplication())
+
+	command = p.Launch(nil, "cutover", "--yes", "--timeout", "1m")
+	p.Await(daemon, "hook cutover-opened")
+	p.Meddle("DROP EVENT tick")
+	fmt.Fprintln(daemon.Stdin)
+	p.Exits(command, 0)
+	p.ExpectPrimary(p.Target)
+}
