@@ -3,7 +3,8 @@
 //	begin ─▶ fence ─▶ drain ─▶ counters ─▶ triggers ─▶ prove ─▶ COMMIT POINT ─▶ open ─▶ hook ─▶ events ─▶ way back
 //
 // [Leader] takes the steps up to the commit point. A [Settler] takes those after it, or else undoes the others, and any instance
-// or the command may be that. A [Guard] watches the fence afterwards. Package cutoverstate has the records.
+// or the command may be that. A [Guard] watches the fence afterwards. Package cutoverstate has the records, and
+// package simulator/switchover runs all this under faults.
 //
 // # Why a frozen instance does no harm
 //
@@ -15,7 +16,8 @@
 // asking the new one, which may be what has failed. Anyone else must first change the new primary's record to undoing.
 //
 // The user's commands run outside any server. Each is run under the lock, but an instance can freeze between its look at the lock and
-// the start of the command. So a command may run twice, or late.
+// the start of the command. So a command may run twice, or late. The instance looks at the lock again afterwards. If that is lost, it
+// reads the records anew, and runs the command that they call for. A command ends with its instance.
 //
 // # Why no write is lost
 //

@@ -36,8 +36,8 @@ type request struct {
 	// phase is the last that was seen, since when. AttendedAt is when someone last held the new primary's lock.
 	phase             cutoverstate.Phase
 	since, attendedAt time.Time
-	// overruled is the phase in which the command has taken the lock from its holder.
-	overruled cutoverstate.Phase
+	// overruledAt is when the command has last tried to take the lock from its holder.
+	overruledAt time.Time
 	// committed is nil until the switch has been seen past its commit point. Failure is the last error in settling it or looking at it.
 	committed *cutoverstate.Switch
 	failure   error
@@ -102,6 +102,8 @@ func (q *request) await(signal context.Context) (*cutoverstate.Switch, error) {
 			q.failure = err
 		case record.LastID() == q.planned.ID:
 			return record.Last, nil
+		case q.outdated(record):
+			return q.committed, fault.New(fault.CutoverUnfinished, "a later cutover has been made while this command was away", "see `replicatord status` for the primary")
 		case !record.In(q.planned.ID, record.Phase):
 			if breached := record.Watch.Breach.Err(); breached != nil {
 				q.Log.Error("replication is blocked", logfield.Fault(fault.From(breached))...)
@@ -116,6 +118,11 @@ func (q *request) await(signal context.Context) (*cutoverstate.Switch, error) {
 		_ = clock.Sleep(ctx, outcomePoll) // ctx never ends
 	}
 	return q.committed, q.unsettled()
+}
+
+// outdated reports whether a later switch has committed, whose record no longer tells what became of this one.
+func (q *request) outdated(record cutoverstate.Record) bool {
+	return record.LastID() != q.LastSwitch || record.HasCommitted() && record.Pending.ID != q.planned.ID
 }
 
 func (q *request) look(ctx context.Context) (record cutoverstate.Record, err error) {
@@ -148,7 +155,7 @@ func (q *request) attend(ctx context.Context, record cutoverstate.Record, interr
 	timeout := q.planned.Plan.Timeout
 	overdue := time.Since(q.since) > timeout+grace
 	if q.phase == cutoverstate.Committed && (q.planned.Plan.HasHook || q.planned.Plan.Unfences) {
-		// A user's command may take long, and must not be started beside itself. A frozen leader loses its lease meanwhile.
+		// A user's command may take long, and must not be started beside itself. A frozen leader loses the lock meanwhile.
 		overdue = time.Since(q.since) > timeout+outcomePatience/2
 	}
 	cause := fault.New(fault.Timeout, fmt.Sprintf("the leader has not made the switch within the timeout of %s", timeout), "see `replicatord status`, and the leader's log")
@@ -163,9 +170,9 @@ func (q *request) attend(ctx context.Context, record cutoverstate.Record, interr
 	case time.Since(q.attendedAt) > grace:
 		err = q.Settle(ctx, ErrLeaderLost())
 		q.attendedAt = time.Now()
-	case overdue && q.overruled != q.phase:
-		q.overruled = q.phase
+	case overdue && time.Since(q.overruledAt) > grace:
 		err = q.Settle(ctx, cause)
+		q.overruledAt = time.Now()
 	default:
 		return
 	}

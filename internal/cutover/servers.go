@@ -115,6 +115,8 @@ func locked(ctx context.Context, s Session, dialing error) (Session, error) {
 type sessions struct {
 	servers  Servers
 	old, new Session
+	// late holds the commands that may have taken effect without the lock.
+	late []commandRun
 }
 
 func (s *sessions) lockNew(ctx context.Context) (err error) {

@@ -48,12 +48,16 @@ func (s *Settler) Settle(ctx context.Context, cause *fault.Error) error {
 		if err = both.lockNew(ctx); err == nil {
 			record, err = both.new.Cutover(ctx)
 		}
+		if err == nil && record.Phase == cutoverstate.Committed {
+			err = both.limitSilence(ctx, *record.Pending)
+		}
 		return err
 	})
 	if err != nil || !record.Underway() {
 		return err
 	}
 	pending := *record.Pending
+	defer s.correctLate(ctx, both, pending)
 	if !record.HasCommitted() {
 		return s.undo(ctx, both, pending, cause)
 	}
@@ -129,7 +133,7 @@ func (s *Settler) reopenOld(ctx context.Context, both *sessions, planned cutover
 	case err != nil || !record.AwaitsUndo(planned):
 		return fault.At(OldPrimary.String(), err)
 	case planned.Fence == cutoverstate.ByCommand:
-		err = s.Servers.RunCommand(ctx, UnfenceCommand, OldPrimary, planned.Old.Address)
+		err = both.runCommand(ctx, commandRun{UnfenceCommand, OldPrimary}, planned)
 	case planned.Old.WasReadOnly:
 	case record.Role == cutoverstate.Primary: // An earlier switch has opened it, against what its configuration file may say.
 		err = old.Open(ctx, planned.Old.Persists)
@@ -210,7 +214,7 @@ func (s *Settler) openNew(ctx context.Context, both *sessions, done cutoverstate
 		err = both.new.Open(ctx, done.New.Persists)
 	}
 	if err == nil && done.Plan.Unfences {
-		err = s.runLocked(ctx, both, UnfenceCommand, done)
+		err = both.runCommand(ctx, commandRun{UnfenceCommand, NewPrimary}, done)
 	}
 	if err == nil {
 		s.Hook.At("cutover-opened")
@@ -218,18 +222,10 @@ func (s *Settler) openNew(ctx context.Context, both *sessions, done cutoverstate
 	return fault.At(NewPrimary.String(), err)
 }
 
-// runLocked runs a command for the new primary, unless someone else has taken its lock.
-func (s *Settler) runLocked(ctx context.Context, both *sessions, command Command, done cutoverstate.Switch) error {
-	if _, err := both.new.Cutover(ctx); err != nil {
-		return err
-	}
-	return s.Servers.RunCommand(ctx, command, NewPrimary, done.New.Address)
-}
-
 // moveTraffic runs the hook. Its failure is recorded and holds nothing up, since a person can move the traffic too.
 func (s *Settler) moveTraffic(ctx context.Context, both *sessions, done cutoverstate.Switch) (cutoverstate.Switch, error) {
 	for try := 1; done.Plan.HasHook && try <= hookTries; try++ {
-		err := bounded(ctx, settleTime, func(ctx context.Context) error { return s.runLocked(ctx, both, Hook, done) })
+		err := bounded(ctx, settleTime, func(ctx context.Context) error { return both.runCommand(ctx, commandRun{Hook, NewPrimary}, done) })
 		if done.HookFailure = nil; err == nil {
 			break
 		}
@@ -243,7 +239,9 @@ func (s *Settler) moveTraffic(ctx context.Context, both *sessions, done cutovers
 	done.Stopped = both.new.Now().Sub(done.FencedAt)
 	s.Log.Info("the new primary takes the writes", zap.String("primary", done.New.Address), zap.Duration("writes_stopped", done.Stopped))
 	s.Hook.At("cutover-moved")
-	return done, bounded(ctx, settleTime, func(ctx context.Context) error { return both.new.AmendCutover(ctx, advance(done, cutoverstate.Opened)) })
+	return done, bounded(ctx, settleTime, func(ctx context.Context) error {
+		return cmp.Or(both.new.AmendCutover(ctx, advance(done, cutoverstate.Opened)), both.new.LimitIdleTime(ctx, noIdleLimit))
+	})
 }
 
 func (s *Settler) startEvents(ctx context.Context, both *sessions, done cutoverstate.Switch) error {
@@ -275,7 +273,11 @@ func (s *Settler) release(ctx context.Context, both *sessions, done cutoverstate
 		return err
 	}
 	record, err := both.old.Cutover(ctx)
-	if err == nil && record.LastID() != done.ID {
+	switch {
+	case err != nil, record.LastID() == done.ID:
+	case record.LastID() != done.Plan.OldLast: // A later switch may have made it the primary again.
+		err = cutoverstate.ErrOvertaken()
+	default:
 		err = s.beginWayBack(ctx, both, done)
 	}
 	if err != nil {

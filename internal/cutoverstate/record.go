@@ -184,6 +184,14 @@ func (r Record) AwaitsUndo(s Switch) bool {
 	return r.Undone.ID != s.ID && !later
 }
 
+// ShutOut reports whether the user's fence belongs on this server.
+func (r Record) ShutOut() bool {
+	if r.Phase == Fencing {
+		return r.Pending.Fence == ByCommand
+	}
+	return !r.HasCommitted() && r.Role == Replica && r.Last.Fence == ByCommand
+}
+
 // BecomeReplica ends the old primary's part in a switch that has committed.
 func (r *Record) BecomeReplica(s Switch) error {
 	if !r.In(s.ID, Staged, Fencing) {
