@@ -43,6 +43,7 @@ test-long:
 SEED ?= 1
 simulate:
 	go test -count=1 -timeout 1h -v ./internal/simulator -run TestSeeds -faults 1000000 -seed $(SEED)
+	go test -count=1 -timeout 1h -v ./internal/simulator/switchover -run 'TestEachFault|TestSeeds' -stride 1 -seeds 20000 -seed $(SEED)
 
 # The simulator must catch each bug of internal/simulator/testdata/planted.txt.
 test-planted:

@@ -66,6 +66,10 @@ func simulateWith(t *testing.T, file, code string) (output string) {
 	if err = cmp.Or(err, os.WriteFile(replacement, []byte(code), 0o600), os.WriteFile(overlay, text, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	printed, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "^Test(Seeds|KeptScenarios)$", "-failfast", ".", "-seeds", "20000").CombinedOutput()
+	simulator := "."
+	if strings.HasPrefix(filepath.Base(filepath.Dir(file)), "cutover") {
+		simulator = "./switchover"
+	}
+	printed, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, "-run", "^Test(Seeds|KeptScenarios)$", "-failfast", simulator, "-seeds", "20000").CombinedOutput()
 	return string(printed)
 }
