@@ -2,9 +2,7 @@ package backend
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/check"
@@ -54,21 +52,29 @@ func (s *Servers) dialSwitching(ctx context.Context, host server.Endpoint, rules
 	}
 	state := s.State()
 	state.Endpoint = host
-	return &switching{Store: &target.Store{Config: state, Conn: conn}, Server: fence.Server{Conn: conn, Endpoint: host}, source: src, rules: rules}, nil
+	return &switching{
+		Store: &target.Store{Config: state, Conn: conn}, Server: fence.Server{Conn: conn, Endpoint: host},
+		source: src, counters: source.CounterReader{Dictionary: &src.Dictionary}, rules: rules,
+	}, nil
 }
 
 // switching is one connection as the three packages see it that a cutover needs.
 type switching struct {
 	*target.Store
 	fence.Server
-	source *source.Source
+	source   *source.Source
+	counters source.CounterReader
 	// rules gives those of the pipeline that has this server as its source.
 	rules func(cutoverstate.Record) (filter.Rules, error)
 }
 
 func (s *switching) Identity() string { return s.source.Info.Identity }
 func (s *switching) Now() time.Time   { return s.source.Now() }
-func (s *switching) Close()           { s.source.Close() }
+
+func (s *switching) Close() {
+	s.counters.Close()
+	s.source.Close()
+}
 
 func (s *switching) Head(ctx context.Context) (position.Position, error) { return s.source.Head(ctx) }
 
@@ -115,19 +121,7 @@ func (s *switching) Run(ctx context.Context, statements []cutoverstate.Statement
 }
 
 func (s *switching) Counters(ctx context.Context, databases []string) (map[schema.Name]uint64, error) {
-	counters := map[schema.Name]uint64{}
-	for _, database := range databases {
-		err := server.Rows(ctx, s.source.Conn.Conn, "SELECT table_name, auto_increment FROM information_schema.tables WHERE table_schema="+server.String(database), 2,
-			func(cells []sql.RawBytes) {
-				if next, err := strconv.ParseUint(string(cells[1]), 10, 64); err == nil {
-					counters[schema.Name{Database: database, Table: string(cells[0])}] = next
-				}
-			})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return counters, nil
+	return s.counters.Read(ctx, databases)
 }
 
 // Recorders reads the cutover records of the servers that a file names.

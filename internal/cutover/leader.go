@@ -150,8 +150,8 @@ func (a *attempt) prepare(ctx context.Context) error {
 		step{"cutover-locked", "connecting to both servers", a.lock},
 		step{"cutover-searched", "searching the new primary's binlog", a.searchNew},
 		step{"cutover-caught-up", "catching up", a.drain},
-		step{"cutover-counted", "carrying the counters over", a.carryCounters},
-		step{"cutover-prepared", "catching up", a.drain},
+		step{"cutover-counted", "carrying the counters over", a.carryCountersAhead},
+		step{"cutover-prepared", "catching up", a.closeUp},
 	)
 }
 
@@ -220,22 +220,6 @@ func (a *attempt) drain(ctx context.Context) (err error) {
 	}
 	a.drainedAt = time.Now()
 	return a.Pipeline.CheckAsPlanned(a.planned)
-}
-
-// carryCounters is needed although replay keeps the counters up, since the binlog lacks the values that were rolled back.
-func (a *attempt) carryCounters(ctx context.Context) error {
-	oldDatabases, newDatabases := a.Pipeline.Databases()
-	var onOld, onNew map[schema.Name]uint64
-	var both errgroup.Group
-	both.Go(func() (err error) {
-		onOld, err = a.old.Counters(ctx, oldDatabases)
-		return err
-	})
-	onNew, err := a.new.Counters(ctx, newDatabases)
-	if err = cmp.Or(both.Wait(), err); err != nil {
-		return err
-	}
-	return a.Pipeline.RaiseCounters(ctx, onOld, onNew)
 }
 
 func (a *attempt) begin(ctx context.Context) error {
