@@ -45,7 +45,7 @@ func parts() []part {
 		{"catch-up", (*bench).catchUp}, {"copy", (*bench).copy}, {"repair", (*bench).repair}, {"repair-scale", (*bench).repairScale},
 		{"lag", (*bench).lag}, {"scale", (*bench).scale}, {"many-tables", (*bench).manyTables},
 		{"keyless", (*bench).keyless}, {"memory", (*bench).memory}, {"takeover", (*bench).takeover}, {"rolling", (*bench).rolling},
-		{"5gb", (*bench).fiveGigabytes}, {"release", (*bench).besideRelease},
+		{"cutover-100", (*bench).cutover}, {"cutover-5000", (*bench).cutoverMany}, {"5gb", (*bench).fiveGigabytes}, {"release", (*bench).besideRelease},
 		{"relay-intake", (*bench).relayBacklog}, {"relay-lag", (*bench).relayLag}, {"relay-files", (*bench).relayFiles}, {"relay-memory", (*bench).relayMemory},
 	}
 }
@@ -55,6 +55,8 @@ func (p part) names() []string {
 	switch p.name {
 	case "catch-up":
 		return append(backlogNames(), p.name)
+	case "cutover-100", "cutover-5000":
+		return []string{p.name, "cutover"}
 	case "relay-intake":
 		return []string{p.name, "relay-catch-up"}
 	}
@@ -69,9 +71,9 @@ func main() {
 	flag.StringVar((*string)(&b.release), "release", "", "an earlier replicatord, which -only release measures beside this one")
 	flag.BoolVar(&b.profile, "profile", false, "write replicatord's CPU profile and the target's statement times for each section")
 	flag.Float64Var(&b.relayScale, "relay-scale", 1, "the fraction of their size at which the relay's workloads run; a small one shows only that they work")
-	only := flag.String("only", "catch-up,copy,repair,repair-scale,lag,scale,many-tables,keyless,memory,takeover,rolling,relay",
+	only := flag.String("only", "catch-up,copy,repair,repair-scale,lag,scale,many-tables,keyless,memory,takeover,rolling,cutover,relay",
 		"the parts to run; 5gb is another, and takes 40 GB of disk. Single backlogs of catch-up: "+strings.Join(backlogNames(), ", ")+
-			". Single parts of relay: "+strings.Join(relayParts(), ", "))
+			". Single parts of cutover: cutover-100, cutover-5000. Single parts of relay: "+strings.Join(relayParts(), ", "))
 	flag.Parse()
 	b.only = strings.Split(*only, ",")
 	if at := slices.Index(b.only, "relay"); at >= 0 {
