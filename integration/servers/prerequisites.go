@@ -10,7 +10,10 @@ import (
 )
 
 // testTools are the programs besides the servers that `make test` runs, each with its Debian package.
-var testTools = [][2]string{{"prometheus", "prometheus"}, {"chromium", "chromium"}, {"pt-online-schema-change", "percona-toolkit"}}
+var testTools = [][2]string{
+	{"prometheus", "prometheus"}, {"chromium", "chromium"}, {"pt-online-schema-change", "percona-toolkit"},
+	{"haproxy", "haproxy"}, {"socat", "socat"}, {"openssl", "openssl"},
+}
 
 // canStartMySQL reports whether these versions are installed, or can be.
 func canStartMySQL(versions ...Version) bool {
