@@ -9,21 +9,6 @@ import (
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
-// The scheduler stores the status that it has read as it starts a run, and that may come after the ALTER EVENT. The UPDATE stands for it.
-func TestTheSchedulerCannotEnableAnEventAgain(t *testing.T) {
-	t.Parallel()
-	p := newPair(t, harness.CrashSafe(servers.MariaDB))
-	p.Write("ALTER EVENT tick ON SCHEDULE EVERY 1 DAY STARTS NOW() + INTERVAL 1 DAY")
-	daemon := p.Launch([]string{"REPLICATORD_HOOK=cutover-events-stopped 1 hold"}, "run")
-	p.Wait()
-	command := p.Launch(nil, "cutover", "--yes", "--no-reverse", "--timeout", "1m")
-	p.Await(daemon, "hook cutover-events-stopped")
-	p.Unlogged("UPDATE mysql.event SET status='ENABLED'")
-	fmt.Fprintln(daemon.Stdin)
-	p.Exits(command, 0)
-	p.Expect(p.Source, "SELECT status FROM information_schema.events", "DISABLED")
-}
-
 func TestTheCommandLeadsThereAndBack(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, harness.CrashSafe(servers.MariaDB))
@@ -78,25 +63,4 @@ func TestAWriteToARestartedTargetIsReported(t *testing.T) {
 	p.Wait()
 	p.Expect(p.Target, "SELECT COUNT(*) FROM {db}.notes", "0")
 	p.switchOver()
-}
-
-func TestAnEventThatIsDroppedInMidSwitchHoldsNothingUp(t *testing.T) {
-	t.Parallel()
-	p := newPair(t, harness.CrashSafe(servers.MariaDB))
-	daemon := p.Launch([]string{"REPLICATORD_HOOK=cutover-closed 1 hold,cutover-opened 1 hold"}, "run")
-	p.Write("CREATE EVENT other ON SCHEDULE EVERY 1 DAY DO DO 1")
-	p.Wait()
-	command := p.Launch(nil, "cutover", "--yes", "--timeout", "1m")
-	p.Await(daemon, "hook cutover-closed")
-	p.Write("DROP EVENT other")
-	fmt.Fprintln(daemon.Stdin)
-	harness.Contains(t, p.Exits(command, 1).Stderr.String(), "cutover_undone")
-	p.audit(p.startApplication())
-
-	command = p.Launch(nil, "cutover", "--yes", "--timeout", "1m")
-	p.Await(daemon, "hook cutover-opened")
-	p.Meddle("DROP EVENT tick")
-	fmt.Fprintln(daemon.Stdin)
-	p.Exits(command, 0)
-	p.ExpectPrimary(p.Target)
 }

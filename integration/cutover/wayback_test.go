@@ -56,6 +56,26 @@ func TestTheTargetsOwnDatabasesStayThere(t *testing.T) {
 	s.Expect(s.Source, "SELECT GROUP_CONCAT(table_schema, '.', table_name) FROM information_schema.tables WHERE table_schema IN ('own', 'fresh')", "fresh.a")
 }
 
+// The old server could take neither the account, for its plugin, nor the view, for its table. That must not keep anyone from going back.
+func TestTheTargetsOwnAccountsAndObjectsStayThere(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSwitchable(t, servers.MariaDB, servers.MySQL84)
+	s.Exec(s.Source, "DROP USER app; GRANT SET USER ON *.* TO repl")
+	s.Exec(s.Target, "DROP USER app; CREATE USER monitor IDENTIFIED BY 'watching'; GRANT PROCESS ON *.* TO monitor")
+	s.Exec(s.Target, "GRANT SET_ANY_DEFINER, SYSTEM_USER ON *.* TO apply")
+	s.Configure("objects: [views, accounts]")
+	s.GrantAsPrinted()
+	s.Start()
+	s.Wait()
+	s.Meddle("CREATE TABLE own (id INT PRIMARY KEY); CREATE VIEW report AS SELECT id FROM own")
+	s.Cutover(0)
+	s.Meddle("CREATE SQL SECURITY INVOKER VIEW later AS SELECT serial FROM writes")
+	s.Wait()
+	harness.Contains(t, fmt.Sprint(s.Cutover(0, "--back").Plan.Risks), "the target lacks them: account monitor@%, view "+s.Database+".report")
+	s.Expect(s.Source, "SELECT GROUP_CONCAT(table_name) FROM information_schema.views WHERE table_schema='{db}'", "later")
+	s.Expect(s.Source, "SELECT COUNT(*) FROM mysql.user WHERE user='monitor'", "0")
+}
+
 func TestWithoutAWayBack(t *testing.T) {
 	t.Parallel()
 	s := onMariaDB(t, "CREATE TABLE a (id INT PRIMARY KEY, secret INT)", "tables: ['*', {from: a, exclude_columns: [secret]}]")

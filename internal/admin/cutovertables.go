@@ -10,6 +10,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/cutover"
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
@@ -59,7 +60,10 @@ func (s *survey) lookAtObjects(ctx context.Context, reverse *config.Config) erro
 	if err != nil {
 		return s.fails(err)
 	}
-	s.plan.planned.Plan.Handover, s.plan.wayBack.Objects = found.Handover, found.Reverse.Objects
+	s.plan.planned.Plan.Handover, s.plan.wayBack.Objects = found.Handover, found.Reverse
+	if s.Config.File == nil {
+		s.plan.planned.Unpaired.Objects = found.Unpaired
+	}
 	s.findings.Errors, s.findings.Advice = append(s.findings.Errors, found.Blockers...), append(s.findings.Advice, found.Risks...)
 	return nil
 }
@@ -76,11 +80,11 @@ func (s *survey) openWayBack(ctx context.Context) (_ *session.Session, err error
 	}
 	// The file's ledger of withheld data is where the file's direction has left it. The other direction begins a new one each time.
 	s.plan.wayBack.Withheld = &withheld.Ledger{}
-	if planned.Unpaired = unpaired(s.session, back); len(planned.Unpaired) == 0 {
+	if planned.Unpaired.Tables = unpaired(s.session, back); len(planned.Unpaired.Tables) == 0 {
 		return back, nil
 	}
 	back.Close()
-	return s.openOpposite(ctx, planned.Unpaired)
+	return s.openOpposite(ctx, planned.Unpaired.Tables)
 }
 
 // unpaired lists the target's databases and tables that the way back would choose, and that have not come from the source.
@@ -107,7 +111,7 @@ func unpaired(forward, back *session.Session) (names []schema.Name) {
 
 // opposite returns the settings by which the target would be replicated to a host of the source, and from nowhere else.
 func (p *Pipeline) opposite(to server.Endpoint, unpaired []schema.Name) (config.Config, error) {
-	c, err := p.Config.Opposite(to.Address(), unpaired)
+	c, err := p.Config.Opposite(to.Address(), cutoverstate.Unpaired{Tables: unpaired})
 	c.Sources, c.Relays = []server.Endpoint{p.Config.Target}, nil
 	return c, err
 }

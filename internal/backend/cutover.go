@@ -103,6 +103,13 @@ func (s *switching) Run(ctx context.Context, statements []cutoverstate.Statement
 		return err
 	}
 	for _, statement := range statements {
+		if statement.Unless != "" {
+			if rows, err := server.Records(ctx, conn.Conn, statement.Unless); err != nil {
+				return err
+			} else if len(rows) > 0 {
+				continue
+			}
+		}
 		err := conn.Exec(ctx, statement.Setup...)
 		if err == nil {
 			err = conn.Exec(ctx, lineage.Tag+string(statement.SQL))

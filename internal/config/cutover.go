@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
-	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // Cutover holds the user's commands for a switch. Each is a line for the shell, or "".
@@ -50,9 +50,8 @@ func (c Config) SourceAt(address string) (server.Endpoint, error) {
 	return server.Endpoint{}, fault.New(fault.ConfigInvalid, fmt.Sprintf("the source URL no longer has the host %s, from which the cutover was made", address), "put it back")
 }
 
-// Opposite returns the settings of the pipeline that replicates the other way, to the source's host with an address. Unpaired names
-// the configured target's own tables.
-func (c Config) Opposite(address string, unpaired []schema.Name) (Config, error) {
+// Opposite returns the settings of the pipeline that replicates the other way, to the source's host with an address.
+func (c Config) Opposite(address string, unpaired cutoverstate.Unpaired) (Config, error) {
 	if c.File != nil {
 		return *c.File, nil
 	}
@@ -62,7 +61,8 @@ func (c Config) Opposite(address string, unpaired []schema.Name) (Config, error)
 	}
 	file := c
 	file.LastSwitch = ""
-	c.File, c.Sources, c.Target, c.Rules = &file, []server.Endpoint{c.Target}, old, c.Rules.Reversed(unpaired)
+	c.File, c.Sources, c.Target, c.Rules = &file, []server.Endpoint{c.Target}, old, c.Rules.Reversed(unpaired.Tables)
+	c.Objects.Unpaired = unpaired.Objects
 	if c.Sources[0].Database == "" { // Arguments that name a table go by it.
 		c.Sources[0].Database, c.Target.Database = old.Database, ""
 	}

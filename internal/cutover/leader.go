@@ -243,7 +243,16 @@ func (a *attempt) fenceNew(ctx context.Context) error {
 
 // stopEvents comes before the fence, since the definer of an event may be able to write through that.
 func (a *attempt) stopEvents(ctx context.Context) error {
-	return a.old.Run(ctx, a.planned.Plan.Handover.StopEvents, a.planned.Plan.Timeout)
+	handover := a.planned.Plan.Handover
+	if err := a.old.Run(ctx, handover.StopEvents, a.planned.Plan.Timeout); err != nil {
+		return err
+	}
+	a.planned.EventsStoppedAt = a.old.Now()
+	// A server's clock is known only to within a round trip.
+	if due := handover.FirstDue; !due.IsZero() && a.planned.EventsStoppedAt.Add(time.Second).After(due) {
+		return blocked("a one-time event has come due since the switch was planned, and must not run on both servers", "run the command again")
+	}
+	return nil
 }
 
 func (a *attempt) fenceOld(ctx context.Context) error {

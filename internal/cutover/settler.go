@@ -25,6 +25,8 @@ const (
 	refenceTime = time.Second
 	// settleLockWait is short, because a server's readers queue behind a statement that waits.
 	settleLockWait = time.Second
+	// clockAllowance is how long the events wait for a new primary whose clock is behind the old one's.
+	clockAllowance = 3 * time.Second
 
 	hookTries = 3
 	hookPause = 200 * time.Millisecond
@@ -244,7 +246,16 @@ func (s *Settler) moveTraffic(ctx context.Context, both *sessions, done cutovers
 	})
 }
 
+// startEvents first lets the second pass in which the old primary's were stopped. An event that is enabled in the second of a run
+// makes that run, and the old primary may have made it too.
 func (s *Settler) startEvents(ctx context.Context, both *sessions, done cutoverstate.Switch) error {
+	if len(done.Plan.Handover.StartEvents) > 0 {
+		const clockError = 50 * time.Millisecond
+		later := done.EventsStoppedAt.Add(clockError).Truncate(time.Second).Add(time.Second + clockError)
+		if err := clock.Sleep(ctx, min(later.Sub(both.new.Now()), clockAllowance)); err != nil {
+			return err
+		}
+	}
 	if err := alterEvents(ctx, both.new, done.Plan.Handover.StartEvents); err != nil {
 		return fault.At(NewPrimary.String(), err)
 	}

@@ -1,5 +1,7 @@
 package cutoverstate
 
+import "time"
+
 // Handover holds the statements that move triggers and events from the old primary to the new one. They are written before the
 // switch and stored with it, so that any instance can undo or finish it. None holds a password or a hash.
 //
@@ -15,6 +17,8 @@ type Handover struct {
 	StartEvents []Statement `json:"start_events,omitempty"`
 	// DropTriggers run on the old primary after the commit point, before the way back writes to it.
 	DropTriggers []Statement `json:"drop_triggers,omitempty"`
+	// FirstDue is when the first of the one-time events is to run, or zero. After that, StartEvents would run it a second time.
+	FirstDue time.Time `json:"first_due,omitzero"`
 }
 
 // Statement is one statement, and the session that it needs.
@@ -23,6 +27,8 @@ type Statement struct {
 	Setup []string `json:"setup,omitempty"`
 	// SQL is in the character set that Setup gives the session, or else in UTF-8.
 	SQL []byte `json:"sql"`
+	// Unless is a query, or "". If it gives a row, the statement is left out.
+	Unless string `json:"unless,omitempty"`
 	// Shown is the statement in UTF-8 for the plan, where that differs from SQL.
 	Shown string `json:"-"`
 }

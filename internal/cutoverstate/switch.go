@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -58,20 +59,28 @@ type Switch struct {
 	WayBack bool   `json:"way_back"`
 	Old     Server `json:"old"`
 	New     Server `json:"new"`
-	// Unpaired are the configured target's own tables, which the reverse direction must not copy although its patterns match them.
-	// A name without a table stands for a whole database.
-	Unpaired []schema.Name `json:"unpaired,omitempty"`
+	// Unpaired stays as it is while the pipeline goes back.
+	Unpaired Unpaired `json:"unpaired,omitzero"`
 	// Plan is dropped once the switch is done.
 	Plan Plan `json:"plan,omitzero"`
 
 	// Drained is the old primary's position after the last write that it has taken. Start is the new one's before its first.
 	Drained position.Position `json:"drained,omitzero"`
 	Start   position.Position `json:"start,omitzero"`
+	// EventsStoppedAt is by the old primary's clock.
+	EventsStoppedAt time.Time `json:"events_stopped_at,omitzero"`
 	// FencedAt is by the new primary's clock. Stopped is the time from then until that server was open and the hook had ended.
 	FencedAt time.Time     `json:"fenced_at,omitzero"`
 	Stopped  time.Duration `json:"stopped,omitempty"`
 	// HookFailure is set if the traffic may not have moved.
 	HookFailure *fault.Error `json:"hook_failure,omitempty"`
+}
+
+// Unpaired is what the configured target has of its own. The reverse direction must not copy that, although its settings choose it.
+type Unpaired struct {
+	// A name without a table stands for a whole database.
+	Tables  []schema.Name    `json:"tables,omitempty"`
+	Objects []objectstate.ID `json:"objects,omitempty"`
 }
 
 // Plan is what the command has prepared for the leader, and what that preparation rests on.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/objectstate"
@@ -110,7 +111,8 @@ func (r *reader) readDatabase(ctx context.Context, database string) error {
 		objectstate.Routines: "SELECT routine_type type, routine_name n, definer d, collation_name returned FROM information_schema.routines" + in("routine_schema"),
 		objectstate.Triggers: "SELECT 'trigger' type, trigger_name n, definer d, event_object_table t, CONCAT(action_timing, ' ', event_manipulation) timing, action_order o " +
 			"FROM information_schema.triggers" + in("event_object_schema"),
-		objectstate.Events: "SELECT 'event' type, event_name n, definer d, " + lapsed + " lapsed FROM information_schema.events" + in("event_schema"),
+		objectstate.Events: "SELECT 'event' type, event_name n, definer d, " + lapsed + " lapsed, CONVERT_TZ(execute_at, time_zone, '+00:00') due " +
+			"FROM information_schema.events" + in("event_schema"),
 	}
 	for _, kind := range objectstate.Kinds() {
 		wanted := slices.Contains(r.kinds, kind)
@@ -141,6 +143,7 @@ func vanished(err error) bool {
 func (r *reader) readObject(ctx context.Context, id objectstate.ID, listed server.Record) error {
 	o := &object{id: id, definer: accountNamed(listed["d"]), definerIsRole: r.Info.MariaDB && strings.HasSuffix(listed["d"], "@"), table: listed["t"], timing: listed["timing"]}
 	o.order, _ = strconv.Atoi(listed["o"])
+	o.due, _ = time.Parse(time.DateTime, listed["due"]) // Most have none.
 	switch err := o.show(ctx, r.conn); {
 	case vanished(err):
 		return nil

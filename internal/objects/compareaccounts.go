@@ -28,16 +28,16 @@ func (c *comparison) judgeAccounts() {
 }
 
 // reachesChosen reports whether an account, or one of its roles, has a privilege on the server or in a chosen database.
-func (c *comparison) reachesChosen(a *account, visited map[*account]bool) bool {
+func (p *Plan) reachesChosen(a *account, visited map[*account]bool) bool {
 	if a == nil || visited[a] {
 		return false
 	}
 	visited[a] = true
 	return slices.ContainsFunc(a.grants, func(g grant) bool {
 		if g.isRole() {
-			return c.reachesChosen(c.source.accounts[g.role], visited)
+			return p.reachesChosen(p.source.accounts[g.role], visited)
 		}
-		return g.database == "" || len(c.chosenUnder(g.level)) > 0
+		return g.database == "" || len(p.chosenUnder(g.level)) > 0
 	})
 }
 

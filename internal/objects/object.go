@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/objectstate"
@@ -29,6 +30,8 @@ type object struct {
 	table, timing string
 	order         int
 	enabled       bool
+	// due is the time of a one-time event.
+	due time.Time
 	// These are the settings of the session that created it.
 	charset, collation, mode, zone string
 	// unreadable says why the definition cannot be carried over exactly.

@@ -103,8 +103,11 @@ func (s *Scope) onTarget(id objectstate.ID) objectstate.ID {
 	return id
 }
 
-// leavesAlone reports whether an object is excluded, or is an account of a server's or of ours.
+// leavesAlone reports whether an object is excluded, is the new primary's own on the way back, or is an account of a server's or of ours.
 func (s *Scope) leavesAlone(id objectstate.ID) bool {
+	if slices.Contains(s.Unpaired, id) {
+		return true
+	}
 	if id.Type != objectstate.Account {
 		return !s.choosesDatabase(id.Database) || s.Rules.Excludes(schema.Name{Database: id.Database, Table: id.Name})
 	}

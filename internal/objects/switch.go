@@ -20,6 +20,8 @@ type Switch struct {
 	Blockers, Risks []*fault.Error
 	// Reverse is the ledger that the opposite direction starts with. It is nil without a way back, or if no kind is chosen.
 	Reverse *objectstate.Ledger
+	// Unpaired lists what the target has of its own, which the opposite direction would otherwise copy.
+	Unpaired []objectstate.ID
 }
 
 // WayBack describes the two servers to the accounts that the opposite direction logs in with. Each has the Side that it has now.
@@ -56,9 +58,12 @@ func PlanSwitch(ctx context.Context, scope Scope, source, target Opener, ledger 
 	}
 	p.moveTriggers(ctx)
 	p.moveEvents(ctx)
+	p.checkSchedulers()
+	p.tellUnpaired()
 	p.Blockers = append(p.Blockers, p.source.explain(p.onOld)...)
 	if back != nil && len(p.chosen.Kinds) > 0 {
 		p.planWayBack()
+		p.listUnpaired()
 	}
 	return p.Switch, fault.At(string(Source), p.err)
 }
@@ -126,6 +131,14 @@ func (p *switchPlanner) add(ctx context.Context, to *[]cutoverstate.Statement, s
 	*to, p.err = append(*to, stored), cmp.Or(p.err, err)
 }
 
+// addEnabling spares a one-time event that has run. A server runs that again each time it is enabled.
+func (p *switchPlanner) addEnabling(ctx context.Context, to *[]cutoverstate.Statement, event *object) {
+	if p.add(ctx, to, event.setStatus("ENABLE")); !event.due.IsZero() {
+		(*to)[len(*to)-1].Unless = "SELECT 1 FROM information_schema.events WHERE last_executed>=execute_at AND event_schema=" +
+			server.String(event.id.Database) + " AND event_name=" + server.String(event.id.Name)
+	}
+}
+
 func (p *switchPlanner) moveTriggers(ctx context.Context) {
 	for _, it := range p.items { // They are in the order in which they fire, which creating them in turn keeps.
 		if it.State == objectstate.Ready && p.chosen.Has(objectstate.Triggers) {
@@ -154,7 +167,7 @@ func (p *switchPlanner) moveEvents(ctx context.Context) {
 			continue
 		}
 		p.add(ctx, &p.Handover.StopEvents, o.setStatus("DISABLE"))
-		p.add(ctx, &p.Handover.RestartEvents, o.setStatus("ENABLE"))
+		p.addEnabling(ctx, &p.Handover.RestartEvents, o)
 		p.onOld = append(p.onOld, p.source.needsToDefine(p.source.Server, o.definer)...)
 		if excluded {
 			p.risk(fmt.Sprintf("the %s is excluded, so it will be disabled on the old primary, and not enabled on the new one", o.id), "take it out of exclude, or enable it there yourself")
@@ -165,14 +178,62 @@ func (p *switchPlanner) moveEvents(ctx context.Context) {
 	p.Handover.StopEvents = slices.Repeat(p.Handover.StopEvents, 2)
 	for _, it := range p.items {
 		if it.State == objectstate.InStep && it.found != nil && it.found.enabled && p.chosen.Has(objectstate.Events) {
-			p.add(ctx, &p.Handover.StartEvents, it.present.setStatus("ENABLE"))
+			p.addEnabling(ctx, &p.Handover.StartEvents, it.present)
 			onNew = append(onNew, p.target.needsToDefine(p.target.Server, it.present.definer)...)
+			if due, first := it.found.due, p.Handover.FirstDue; p.source.runsEvents() && !due.IsZero() && (first.IsZero() || due.Before(first)) {
+				p.Handover.FirstDue = due
+			}
 		}
 	}
 	p.Blockers = append(p.Blockers, p.target.explain(onNew)...)
-	if state := p.target.variables["event_scheduler"]; len(p.Handover.StartEvents) > 0 && state != "ON" {
+}
+
+func (s *Server) runsEvents() bool { return s.variables["event_scheduler"] == "ON" }
+
+// checkSchedulers sees that the events run after the switch if they have run before it, and only then.
+func (p *switchPlanner) checkSchedulers() {
+	switch state := p.target.variables["event_scheduler"]; {
+	case len(p.Handover.StartEvents) == 0 || p.source.runsEvents() == p.target.runsEvents():
+	case p.target.runsEvents():
+		p.block("the source's enabled events do not run, since its event scheduler is off, but they would run on the target",
+			"disable those events on the source, or give event_scheduler the same value on both servers")
+	default:
 		p.Blockers = append(p.Blockers, p.target.Info.Service.Wanting(fault.ObjectRefused, "the source has enabled events, and the target's event scheduler is off",
 			server.Setting{Server: string(Target), Variable: "event_scheduler", Value: "ON", Restart: state == "DISABLED"}))
+	}
+}
+
+// listUnpaired finds the target's objects and accounts that are no counterpart of the source's. An account without a grant is not
+// copied until it gets one, and is then no longer the target's own.
+func (p *switchPlanner) listUnpaired() {
+	paired := map[objectstate.ID]bool{}
+	for _, it := range p.items {
+		paired[p.target.key(it.Target)] = true
+	}
+	for key, o := range p.target.objects {
+		if !paired[key] && o.id.Type != objectstate.Trigger { // A trigger goes with its table.
+			p.Unpaired = append(p.Unpaired, o.id)
+		}
+	}
+	for id, a := range p.target.accounts {
+		if !paired[id] && len(a.grants) > 0 && !p.scope.leavesAlone(id) {
+			p.Unpaired = append(p.Unpaired, id)
+		}
+	}
+	slices.SortFunc(p.Unpaired, objectstate.ID.Compare)
+}
+
+// tellUnpaired names, before going back, what the application may have come to rely on, and the other server has never got.
+func (p *switchPlanner) tellUnpaired() {
+	left := slices.DeleteFunc(slices.Clone(p.scope.Unpaired), func(id objectstate.ID) bool {
+		if id.Type == objectstate.Account {
+			return p.target.accounts[id] != nil || !p.reachesChosen(p.source.accounts[id], map[*account]bool{})
+		}
+		return p.source.objects[p.source.key(id)] == nil || p.target.objects[p.target.key(p.scope.onTarget(id))] != nil
+	})
+	if len(left) > 0 {
+		p.risk("the source had these of its own before it became the primary, and the target lacks them: "+server.List(left, objectstate.ID.String),
+			"create on the target those that the application needs")
 	}
 }
 

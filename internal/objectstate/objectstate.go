@@ -72,6 +72,8 @@ type Choice struct {
 	Kinds []Kind
 	// ExcludedAccounts holds patterns of the form user or user@host, in which a star stands for any text.
 	ExcludedAccounts []string
+	// Unpaired is set for the way back of a cutover. It lists what the new primary had of its own before the switch.
+	Unpaired []ID
 }
 
 // Has reports whether a kind is chosen.
