@@ -121,7 +121,7 @@ func (p *post) keepFenced(ctx context.Context) error {
 	if readOnly || err != nil || p.Last.Fence != cutoverstate.ReadOnly {
 		return err
 	}
-	if free, err := p.fenced.TakeDuty(ctx, target.Switching); !free || err != nil {
+	if free, err := p.fenced.TryLock(ctx, target.SwitchLock); !free || err != nil {
 		return err
 	}
 	record, err := p.fenced.Cutover(ctx)
@@ -130,7 +130,7 @@ func (p *post) keepFenced(ctx context.Context) error {
 		restored, err = restoreFence(ctx, p.fenced, p.Last.Old, p.Log)
 	}
 	if err == nil {
-		err = p.fenced.LeaveDuty(ctx, target.Switching)
+		err = p.fenced.ReleaseLock(ctx, target.SwitchLock)
 	}
 	if err != nil || !restored {
 		return err
@@ -178,7 +178,7 @@ func (p *post) amend(ctx context.Context, amend func(*cutoverstate.Record) error
 
 // search goes on through the fenced server's binlog, if no other instance does.
 func (p *post) search(ctx context.Context) error {
-	if mine, err := p.fenced.TakeDuty(ctx, target.Watching); !mine || err != nil {
+	if mine, err := p.fenced.TryLock(ctx, target.SearchLock); !mine || err != nil {
 		return err
 	}
 	if err := p.dialKeeper(ctx); err != nil {

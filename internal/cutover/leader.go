@@ -114,7 +114,7 @@ func (a *attempt) watchCommand(ctx context.Context, lapse context.CancelCauseFun
 	}
 	defer s.Close()
 	for {
-		if asked, err := s.DutyTaken(ctx, target.Asking); err != nil {
+		if asked, err := s.LockHeld(ctx, target.RequestLock); err != nil {
 			return err
 		} else if !asked {
 			lapse(errLapsed())
@@ -198,7 +198,7 @@ func (a *attempt) lock(ctx context.Context) error {
 }
 
 func (a *attempt) checkAsked(ctx context.Context) error {
-	if asked, err := a.new.DutyTaken(ctx, target.Asking); asked || err != nil {
+	if asked, err := a.new.LockHeld(ctx, target.RequestLock); asked || err != nil {
 		return err
 	}
 	return errLapsed()

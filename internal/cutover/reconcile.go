@@ -63,11 +63,11 @@ func (g *Guard) passOnEnd(ctx context.Context) error {
 // completeRelease takes the last step of the switch, unless a Settler is about to. A Guard with a way back
 // runs only once the old primary is the replica.
 func (g *Guard) completeRelease(ctx context.Context, primary Session) error {
-	if free, err := primary.TakeDuty(ctx, target.Switching); !free || err != nil {
+	if free, err := primary.TryLock(ctx, target.SwitchLock); !free || err != nil {
 		return err
 	}
 	if err := primary.AmendCutover(ctx, func(r *cutoverstate.Record) error { return r.BecomePrimary(g.Last) }); err != nil {
 		return err
 	}
-	return primary.LeaveDuty(ctx, target.Switching)
+	return primary.ReleaseLock(ctx, target.SwitchLock)
 }

@@ -31,7 +31,7 @@ type Requester struct {
 type request struct {
 	*Requester
 	planned cutoverstate.Switch
-	// session is on the new primary. The first holds the duty Asking, so the request lapses with it. It is nil after an error.
+	// session is on the new primary. The first one holds target.RequestLock, so the request lapses when that ends. It is nil after an error.
 	session Session
 	// phase is the last that was seen, since when. AttendedAt is when someone last held the new primary's lock.
 	phase             cutoverstate.Phase
@@ -52,7 +52,7 @@ func (r *Requester) Request(ctx context.Context, planned cutoverstate.Switch, st
 	}
 	q := &request{Requester: r, planned: planned, session: s}
 	defer q.hangUp()
-	switch free, err := s.TakeDuty(ctx, target.Asking); {
+	switch free, err := s.TryLock(ctx, target.RequestLock); {
 	case err != nil:
 		return nil, fault.At(NewPrimary.String(), err)
 	case !free:
@@ -135,7 +135,7 @@ func (q *request) look(ctx context.Context) (record cutoverstate.Record, err err
 		if record, err = q.session.Cutover(ctx); err != nil {
 			return err
 		}
-		attended, err := q.session.DutyTaken(ctx, target.Switching)
+		attended, err := q.session.LockHeld(ctx, target.SwitchLock)
 		if attended {
 			q.attendedAt = time.Now()
 		}

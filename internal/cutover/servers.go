@@ -71,9 +71,9 @@ type Records interface {
 	Unstage(ctx context.Context, id string) error
 	BecomeReplica(ctx context.Context, done cutoverstate.Switch, start position.Position) error
 	LockSwitch(ctx context.Context) error
-	TakeDuty(ctx context.Context, duty target.Duty) (bool, error)
-	LeaveDuty(ctx context.Context, duty target.Duty) error
-	DutyTaken(ctx context.Context, duty target.Duty) (bool, error)
+	TryLock(ctx context.Context, name target.NamedLock) (bool, error)
+	ReleaseLock(ctx context.Context, name target.NamedLock) error
+	LockHeld(ctx context.Context, name target.NamedLock) (bool, error)
 	LimitIdleTime(ctx context.Context, idle time.Duration) error
 }
 

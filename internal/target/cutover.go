@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -172,56 +171,4 @@ func (s *Store) AmendEnding(ctx context.Context, amend func(*cutoverstate.Record
 		}
 		return s.Exec(ctx, "UPDATE "+s.table(leasesTable)+" SET token='', paused=FALSE"+s.mine(), s.forgetTablesSQL())
 	})
-}
-
-// LockSwitch takes the lock without which no step of a switch may change this server. It kills the session that holds it, and
-// waits until that session's statement has ended.
-func (s *Store) LockSwitch(ctx context.Context) error {
-	for seconds := 0; ; seconds = 1 {
-		got, err := server.Value[bool](ctx, s.Conn.Conn, fmt.Sprintf("SELECT GET_LOCK(%s, %d)", s.lock("switch"), seconds))
-		if got || err != nil {
-			return err
-		}
-		holder, err := server.Value[int64](ctx, s.Conn.Conn, "SELECT IS_USED_LOCK("+s.lock("switch")+")")
-		if holder != 0 {
-			err = s.Exec(ctx, fmt.Sprintf("KILL %d", holder))
-		}
-		if err != nil && !server.NoSuchSession(err) {
-			return err
-		}
-	}
-}
-
-// Duty is a part in a cutover that one session has at a time.
-type Duty string
-
-// The duties.
-const (
-	// Switching is the lock of LockSwitch.
-	Switching Duty = "switch"
-	// Asking is the command's. Its request lapses when its session ends.
-	Asking Duty = "switch request"
-	// Watching is that of the instance which searches the fenced server's binlog.
-	Watching Duty = "fence watch"
-)
-
-// TakeDuty reports whether the duty was free, or this session's.
-func (s *Store) TakeDuty(ctx context.Context, duty Duty) (bool, error) {
-	lock := s.lock(string(duty))
-	return server.Value[bool](ctx, s.Conn.Conn, "SELECT IF(IS_USED_LOCK("+lock+")=CONNECTION_ID(), TRUE, GET_LOCK("+lock+", 0))")
-}
-
-// LeaveDuty gives a duty up.
-func (s *Store) LeaveDuty(ctx context.Context, duty Duty) error {
-	return s.Exec(ctx, "DO RELEASE_LOCK("+s.lock(string(duty))+")")
-}
-
-// DutyTaken reports whether any session has a duty.
-func (s *Store) DutyTaken(ctx context.Context, duty Duty) (bool, error) {
-	return server.Value[bool](ctx, s.Conn.Conn, "SELECT NOT IS_FREE_LOCK("+s.lock(string(duty))+")")
-}
-
-// LimitIdleTime makes the server drop this session, and with it its duties, if we freeze.
-func (s *Store) LimitIdleTime(ctx context.Context, idle time.Duration) error {
-	return s.Exec(ctx, fmt.Sprintf("SET wait_timeout=%d", idle/time.Second))
 }

@@ -116,7 +116,7 @@ func (i *instance) acquire(seconds int) (bool, error) {
 	case <-freed:
 	case <-time.After(time.Duration(seconds) * time.Second):
 	}
-	return i.member.TakeDuty(i.membering, leading)
+	return i.member.TryLock(i.membering, leading)
 }
 
 func (i *instance) attempt(ctx context.Context) (err error) {

@@ -8,8 +8,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/position"
 )
 
-// leading is the lease, which is a named lock as the duties are.
-const leading target.Duty = "lease"
+// leading is the lease, which is a named lock like those of a switch.
+const leading target.NamedLock = "lease"
 
 // row is a write, or the trigger's effect of that write.
 type row struct {
@@ -48,7 +48,7 @@ type server struct {
 	token, applied int
 
 	sessions []*connection
-	locks    map[target.Duty]*connection
+	locks    map[target.NamedLock]*connection
 	// freed is closed and replaced whenever a lock is.
 	freed chan struct{}
 
@@ -61,7 +61,7 @@ type server struct {
 }
 
 func newServer(name string) *server {
-	return &server{name: name, locks: map[target.Duty]*connection{}, freed: make(chan struct{}), rows: map[row]int{}, counter: 1}
+	return &server{name: name, locks: map[target.NamedLock]*connection{}, freed: make(chan struct{}), rows: map[row]int{}, counter: 1}
 }
 
 // admits reports whether the application's writes are let in while the server is up.
@@ -87,16 +87,16 @@ func (s *server) setReadOnly(on, persist bool) {
 }
 
 // take reports whether a lock was free, or the session's.
-func (s *server) take(duty target.Duty, c *connection) bool {
-	if s.locks[duty] == nil {
-		s.locks[duty] = c
+func (s *server) take(name target.NamedLock, c *connection) bool {
+	if s.locks[name] == nil {
+		s.locks[name] = c
 	}
-	return s.locks[duty] == c
+	return s.locks[name] == c
 }
 
-func (s *server) release(duty target.Duty, c *connection) {
-	if s.locks[duty] == c {
-		delete(s.locks, duty)
+func (s *server) release(name target.NamedLock, c *connection) {
+	if s.locks[name] == c {
+		delete(s.locks, name)
 		close(s.freed)
 		s.freed = make(chan struct{})
 	}
@@ -107,8 +107,8 @@ func (s *server) end(c *connection) {
 	c.complete()
 	c.ended = true
 	s.sessions = slices.DeleteFunc(s.sessions, func(each *connection) bool { return each == c })
-	for duty := range s.locks {
-		s.release(duty, c)
+	for name := range s.locks {
+		s.release(name, c)
 	}
 }
 

@@ -112,7 +112,7 @@ func (s servers) RunCommand(ctx context.Context, command cutover.Command, side c
 // runCommand is the effect of one.
 func (w *world) runCommand(command cutover.Command, s *server, by *process) {
 	w.tracef("%s: %s of %s takes effect", s.name, command, by.name)
-	if holder := s.locks[target.Switching]; holder == nil || holder.process != by {
+	if holder := s.locks[target.SwitchLock]; holder == nil || holder.process != by {
 		w.disturb(0)
 		w.late = append(w.late, by)
 		if command == cutover.UnfenceCommand && (s != w.primary || s.record.Phase == cutoverstate.Fencing) {

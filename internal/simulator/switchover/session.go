@@ -148,23 +148,23 @@ func (s *session) BecomeReplica(ctx context.Context, done cutoverstate.Switch, s
 
 func (s *session) LockSwitch(ctx context.Context) error {
 	return s.do(ctx, "take the lock", func() {
-		if !s.server.take(target.Switching, s.connection) {
-			s.server.end(s.server.locks[target.Switching])
-			s.server.take(target.Switching, s.connection)
+		if !s.server.take(target.SwitchLock, s.connection) {
+			s.server.end(s.server.locks[target.SwitchLock])
+			s.server.take(target.SwitchLock, s.connection)
 		}
 	})
 }
 
-func (s *session) TakeDuty(ctx context.Context, duty target.Duty) (bool, error) {
-	return ask(ctx, s.connection, "take "+string(duty), func() bool { return s.server.take(duty, s.connection) })
+func (s *session) TryLock(ctx context.Context, name target.NamedLock) (bool, error) {
+	return ask(ctx, s.connection, "take "+string(name), func() bool { return s.server.take(name, s.connection) })
 }
 
-func (s *session) LeaveDuty(ctx context.Context, duty target.Duty) error {
-	return s.do(ctx, "leave "+string(duty), func() { s.server.release(duty, s.connection) })
+func (s *session) ReleaseLock(ctx context.Context, name target.NamedLock) error {
+	return s.do(ctx, "leave "+string(name), func() { s.server.release(name, s.connection) })
 }
 
-func (s *session) DutyTaken(ctx context.Context, duty target.Duty) (bool, error) {
-	return ask(ctx, s.connection, "look at "+string(duty), func() bool { return s.server.locks[duty] != nil })
+func (s *session) LockHeld(ctx context.Context, name target.NamedLock) (bool, error) {
+	return ask(ctx, s.connection, "look at "+string(name), func() bool { return s.server.locks[name] != nil })
 }
 
 func (s *session) LimitIdleTime(ctx context.Context, idle time.Duration) error {
