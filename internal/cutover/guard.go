@@ -143,11 +143,11 @@ func restoreFence(ctx context.Context, s Session, fenced cutoverstate.Server, lo
 	if readOnly, err := s.ReadOnly(ctx); readOnly || err != nil {
 		return false, err
 	}
-	if err := s.FenceEndingWriters(ctx, fenced.Persists); err != nil {
+	if err := s.FenceKillingWriters(ctx, fenced.Persists); err != nil {
 		return false, err
 	}
 	log.Error("the old primary had lost its fence, and is read-only again", zap.String("server", fenced.Address))
-	return true, endWriters(ctx, s)
+	return true, killOpenWriters(ctx, s)
 }
 
 func noteRestored(at time.Time) func(*cutoverstate.Record) error {

@@ -263,18 +263,18 @@ func (a *attempt) fenceOld(ctx context.Context) error {
 		}
 		return a.awaitWriters(ctx)
 	}
-	if err := a.old.FenceEndingWriters(ctx, a.planned.Old.Persists); err != nil {
+	if err := a.old.FenceKillingWriters(ctx, a.planned.Old.Persists); err != nil {
 		return err
 	}
-	return endWriters(ctx, a.old)
+	return killOpenWriters(ctx, a.old)
 }
 
-func endWriters(ctx context.Context, s Session) error {
+func killOpenWriters(ctx context.Context, s Session) error {
 	writers, err := s.Writers(ctx)
 	if err != nil {
 		return err
 	}
-	return s.End(ctx, writers)
+	return s.KillWriters(ctx, writers)
 }
 
 // awaitWriters returns once the transactions have ended that were open when the user's fence went up. They may be those of other

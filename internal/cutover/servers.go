@@ -81,11 +81,11 @@ type Records interface {
 type Fencer interface {
 	ReadOnly(ctx context.Context) (bool, error)
 	Fence(ctx context.Context, persists bool) error
-	FenceEndingWriters(ctx context.Context, persists bool) error
+	FenceKillingWriters(ctx context.Context, persists bool) error
 	Open(ctx context.Context, persists bool) error
-	Restore(ctx context.Context, persists bool) error
+	UndoFence(ctx context.Context, persists bool) error
 	Writers(ctx context.Context) ([]fence.Writer, error)
-	End(ctx context.Context, writers []fence.Writer) error
+	KillWriters(ctx context.Context, writers []fence.Writer) error
 }
 
 // dialSource connects to a server of a switch. The hook may have moved that address along with the application's.

@@ -140,7 +140,7 @@ func (s *Settler) reopenOld(ctx context.Context, both *sessions, planned cutover
 	case record.Role == cutoverstate.Primary: // An earlier switch has opened it, against what its configuration file may say.
 		err = old.Open(ctx, planned.Old.Persists)
 	default:
-		err = old.Restore(ctx, planned.Old.Persists)
+		err = old.UndoFence(ctx, planned.Old.Persists)
 	}
 	if err == nil {
 		s.Hook.At("cutover-reopened")
@@ -165,7 +165,7 @@ func (s *Settler) resetNew(ctx context.Context, both *sessions, record cutoverst
 			err = both.new.Fence(ctx, planned.New.Persists)
 		}
 	default:
-		err = both.new.Restore(ctx, planned.New.Persists)
+		err = both.new.UndoFence(ctx, planned.New.Persists)
 	}
 	if err == nil {
 		err = both.new.Run(ctx, planned.Plan.Handover.DropCreatedTriggers, settleLockWait)
@@ -315,7 +315,7 @@ func (s *Settler) beginWayBack(ctx context.Context, both *sessions, done cutover
 			return err
 		}
 		if done.Fence == cutoverstate.ReadOnly { // A writer that was missed cannot commit, but its locks would hold the way back up.
-			if err := endWriters(ctx, both.old); err != nil {
+			if err := killOpenWriters(ctx, both.old); err != nil {
 				return err
 			}
 		}

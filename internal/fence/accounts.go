@@ -9,9 +9,9 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Bypassers can write through read_only.
+// Bypassers are the accounts and procedures that can write through read_only.
 type Bypassers struct {
-	// Accounts leaves out this one, and those that cannot log in.
+	// Accounts leaves out this session's own account, and those that cannot log in.
 	Accounts []string
 	// Procedures run as such an account, whoever calls them. A function or a trigger does not get through, since its caller commits.
 	Procedures []schema.Name
@@ -36,7 +36,7 @@ func (s Server) Bypassers(ctx context.Context) (b Bypassers, err error) {
 	return b, err
 }
 
-// privileged returns the accounts and roles that have the privilege, directly or by a role.
+// privileged returns the accounts and roles that have the privilege to write through read_only, directly or by a role.
 func (s Server) privileged(ctx context.Context) (map[string]bool, error) {
 	holders, members := mysqlGrants(s.Conn.Info)
 	if s.Conn.Info.MariaDB {
@@ -77,6 +77,7 @@ func mysqlGrants(info server.Info) (holders, members string) {
 		"SELECT CONCAT(from_user, '@', from_host) role, CONCAT(to_user, '@', to_host) account FROM mysql.role_edges"
 }
 
+// mariaDBGrants is mysqlGrants for MariaDB, where SUPER no longer writes through read_only from 10.11 on.
 func mariaDBGrants(info server.Info) (holders, members string) {
 	const super, readOnlyAdmin = "32768", "8589934592" // bits of an account's `access`
 	bits := readOnlyAdmin

@@ -179,8 +179,8 @@ func (s *session) Fence(ctx context.Context, persists bool) error {
 	return s.do(ctx, "set read_only=ON", func() { s.server.setReadOnly(true, persists) })
 }
 
-// FenceEndingWriters ends none, since no statement of the model takes long enough to hold the fence up.
-func (s *session) FenceEndingWriters(ctx context.Context, persists bool) error {
+// FenceKillingWriters ends none, since no statement of the model takes long enough to hold the fence up.
+func (s *session) FenceKillingWriters(ctx context.Context, persists bool) error {
 	return s.Fence(ctx, persists)
 }
 
@@ -188,7 +188,7 @@ func (s *session) Open(ctx context.Context, persists bool) error {
 	return s.do(ctx, "set read_only=OFF", func() { s.server.setReadOnly(false, persists) })
 }
 
-func (s *session) Restore(ctx context.Context, persists bool) error {
+func (s *session) UndoFence(ctx context.Context, persists bool) error {
 	if persists {
 		if err := s.do(ctx, "reset persist", func() { s.server.persisted = nil }); err != nil {
 			return err
@@ -206,7 +206,7 @@ func (s *session) Writers(ctx context.Context) ([]fence.Writer, error) {
 	})
 }
 
-func (s *session) End(ctx context.Context, writers []fence.Writer) error {
+func (s *session) KillWriters(ctx context.Context, writers []fence.Writer) error {
 	for _, writer := range writers {
 		err := s.do(ctx, "kill a writer", func() {
 			s.server.writers = slices.DeleteFunc(s.server.writers, func(t *transaction) bool { return int64(t.write) == writer.Session })

@@ -35,7 +35,7 @@ func Search(ctx context.Context, src *source.Source, rules filter.Rules, from po
 	case err != nil:
 		return breach, from, err
 	}
-	err = s.dropSequences(ctx)
+	err = s.ignoreSequences(ctx)
 	return s.breach, s.end, err
 }
 
@@ -102,8 +102,8 @@ func (s *search) changedBy(logged *change.Statement) (tables []schema.Name) {
 	return tables
 }
 
-// dropSequences takes MariaDB's sequences out of the breach. The way back moves them outside its transactions.
-func (s *search) dropSequences(ctx context.Context) error {
+// ignoreSequences takes MariaDB's sequences out of the breach. The way back moves them outside its transactions.
+func (s *search) ignoreSequences(ctx context.Context) error {
 	if !s.source.Info.MariaDB || len(s.breach.Tables) == 0 {
 		return nil
 	}
