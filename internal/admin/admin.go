@@ -96,7 +96,7 @@ func (p *Pipeline) withState(ctx context.Context, use func(*target.Store, *targe
 		return p.errNoState()
 	}
 	if record := state.Cutover; record.Elsewhere() && !record.Underway() || record.LastID() != p.Config.LastSwitch {
-		return cutoverstate.ErrTurned()
+		return cutoverstate.ErrDirectionChanged()
 	}
 	return use(store, state)
 }

@@ -53,15 +53,15 @@ type follower struct {
 	logged string
 }
 
-func (f *follower) Recorders() cutover.Recorders {
-	return backend.Recorders{Config: new(f.daemon.Config())}
+func (f *follower) RecordReader() cutover.RecordReader {
+	return backend.RecordReader{Config: new(f.daemon.Config())}
 }
 
 func (f *follower) Run(ctx context.Context, route cutover.Route) error {
 	return f.daemon.follow(ctx, route)
 }
 
-func (f *follower) Lost(cause *fault.Error) bool {
+func (f *follower) DirectionUnknown(cause *fault.Error) bool {
 	if f.daemon.point != nil && !cause.Code.Transient() {
 		return false
 	}
@@ -85,8 +85,8 @@ func (d *Daemon) follow(ctx context.Context, route cutover.Route) error {
 	defer stop(nil)
 	if last := route.Record.Last; last != nil {
 		routed.Log.Info("following the last cutover", zap.String("direction", string(last.Direction)), zap.String("primary", last.New.Address), zap.Bool("replicating", last.WayBack))
-		guard := &cutover.Guard{Servers: routed.servers(), Last: *last, Silence: routed.Config.LeaseTimeout, Log: routed.Log}
-		guard.Looked = func(f *fault.Error) { routed.Meter.SetFenceWatch(metrics.FenceWatch{Watched: f == nil, Error: f}) }
+		guard := &cutover.Guard{Servers: routed.servers(), Last: *last, IdleLimit: routed.Config.LeaseTimeout, Log: routed.Log}
+		guard.OnCheck = func(f *fault.Error) { routed.Meter.SetFenceWatch(metrics.FenceWatch{Watched: f == nil, Error: f}) }
 		guarding.Go(func() {
 			guard.Run(ctx)
 			routed.Meter.SetFenceWatch(metrics.FenceWatch{})
@@ -94,7 +94,7 @@ func (d *Daemon) follow(ctx context.Context, route cutover.Route) error {
 	}
 	switch {
 	case !route.Record.Ended():
-		if route.Turned != "" {
+		if route.ReversedTo != "" {
 			guarding.Go(func() { stop(d.awaitEnd(ctx, route)) })
 		}
 		err := routed.runDaemon(ctx, instance)
@@ -121,7 +121,7 @@ func (d *Daemon) awaitEnd(ctx context.Context, route cutover.Route) error {
 			continue
 		}
 		file := d.Config()
-		if record, err := (backend.Recorders{Config: &file}).OfTarget(ctx); err == nil && record.Ended() && record.LastID() == route.Record.LastID() {
+		if record, err := (backend.RecordReader{Config: &file}).OfTarget(ctx); err == nil && record.Ended() && record.LastID() == route.Record.LastID() {
 			return cutoverstate.ErrEnded()
 		}
 	}

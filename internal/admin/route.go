@@ -12,7 +12,7 @@ import (
 // record can be read, that is the direction of the configuration, and the command meets the cause by itself.
 func (p *Pipeline) Routed(ctx context.Context) (*Pipeline, error) {
 	file := p.file()
-	route, err := cutover.Locate(ctx, backend.Recorders{Config: &file})
+	route, err := cutover.Locate(ctx, backend.RecordReader{Config: &file})
 	if err != nil && route.Record.Last != nil {
 		return nil, err
 	}
@@ -35,12 +35,12 @@ func (p *Pipeline) file() config.Config {
 }
 
 func onRoute(file config.Config, route cutover.Route) (c config.Config, err error) {
-	if c = file; route.Turned != "" {
+	if c = file; route.ReversedTo != "" {
 		last := route.Record.Last
 		if route.Record.HasCommitted() {
 			last = route.Record.Pending
 		}
-		c, err = file.Opposite(route.Turned, last.Unpaired)
+		c, err = file.Opposite(route.ReversedTo, last.Unpaired)
 	}
 	c.LastSwitch = route.Record.LastID()
 	return c, err

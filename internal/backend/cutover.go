@@ -20,18 +20,18 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// DialSource connects for a cutover.
+// DialSource connects to one of the source's hosts for a cutover.
 func (s *Servers) DialSource(ctx context.Context, address string) (cutover.Session, error) {
 	host, err := s.Config.SourceAt(address)
 	if err != nil {
 		return nil, err
 	}
-	return s.dialSwitching(ctx, host, func(cutoverstate.Record) (filter.Rules, error) { return s.Config.Rules, nil })
+	return s.dialForCutover(ctx, host, func(cutoverstate.Record) (filter.Rules, error) { return s.Config.Rules, nil })
 }
 
-// DialTarget connects for a cutover.
+// DialTarget connects to the target for a cutover. Its binlog is searched only after a switch, by the rules of the opposite direction.
 func (s *Servers) DialTarget(ctx context.Context) (cutover.Session, error) {
-	return s.dialSwitching(ctx, s.Config.Target, func(r cutoverstate.Record) (filter.Rules, error) {
+	return s.dialForCutover(ctx, s.Config.Target, func(r cutoverstate.Record) (filter.Rules, error) {
 		if r.Last == nil {
 			return filter.Rules{}, cutoverstate.ErrOvertaken()
 		}
@@ -40,7 +40,7 @@ func (s *Servers) DialTarget(ctx context.Context) (cutover.Session, error) {
 	})
 }
 
-func (s *Servers) dialSwitching(ctx context.Context, host server.Endpoint, rules func(cutoverstate.Record) (filter.Rules, error)) (cutover.Session, error) {
+func (s *Servers) dialForCutover(ctx context.Context, host server.Endpoint, rules func(cutoverstate.Record) (filter.Rules, error)) (cutover.Session, error) {
 	conn, err := server.Connect(ctx, host)
 	if err != nil {
 		return nil, err
@@ -52,14 +52,15 @@ func (s *Servers) dialSwitching(ctx context.Context, host server.Endpoint, rules
 	}
 	state := s.State()
 	state.Endpoint = host
-	return &switching{
+	return &cutoverSession{
 		Store: &target.Store{Config: state, Conn: conn}, Server: fence.Server{Conn: conn, Endpoint: host},
 		source: src, counters: source.CounterReader{Dictionary: &src.Dictionary}, rules: rules,
 	}, nil
 }
 
-// switching is one connection as the three packages see it that a cutover needs.
-type switching struct {
+// cutoverSession is a cutover.Session. Its Store, its fence and its source share one connection, so that every step runs on the
+// session that holds the lock.
+type cutoverSession struct {
 	*target.Store
 	fence.Server
 	source   *source.Source
@@ -68,21 +69,23 @@ type switching struct {
 	rules func(cutoverstate.Record) (filter.Rules, error)
 }
 
-func (s *switching) Identity() string { return s.source.Info.Identity }
-func (s *switching) Now() time.Time   { return s.source.Now() }
+func (s *cutoverSession) Identity() string { return s.source.Info.Identity }
+func (s *cutoverSession) Now() time.Time   { return s.source.Now() }
 
-func (s *switching) Close() {
+func (s *cutoverSession) Close() {
 	s.counters.Close()
 	s.source.Close()
 }
 
-func (s *switching) Head(ctx context.Context) (position.Position, error) { return s.source.Head(ctx) }
+func (s *cutoverSession) Head(ctx context.Context) (position.Position, error) {
+	return s.source.Head(ctx)
+}
 
-func (s *switching) Probe(ctx context.Context, at position.Position) (position.Position, error) {
+func (s *cutoverSession) Probe(ctx context.Context, at position.Position) (position.Position, error) {
 	return check.Probe(ctx, s.source, at)
 }
 
-func (s *switching) Search(ctx context.Context, from position.Position) (cutoverstate.Breach, position.Position, error) {
+func (s *cutoverSession) Search(ctx context.Context, from position.Position) (cutoverstate.Breach, position.Position, error) {
 	record, err := s.Cutover(ctx)
 	if err != nil {
 		return cutoverstate.Breach{}, from, err
@@ -94,7 +97,7 @@ func (s *switching) Search(ctx context.Context, from position.Position) (cutover
 	return fence.Search(ctx, s.source, rules, from)
 }
 
-func (s *switching) Run(ctx context.Context, statements []cutoverstate.Statement, lockWait time.Duration) error {
+func (s *cutoverSession) Run(ctx context.Context, statements []cutoverstate.Statement, lockWait time.Duration) error {
 	if len(statements) == 0 {
 		return nil
 	}
@@ -115,9 +118,9 @@ func (s *switching) Run(ctx context.Context, statements []cutoverstate.Statement
 			err = conn.Exec(ctx, lineage.Tag+string(statement.SQL))
 		}
 		if len(statement.Setup) > 0 { // Also after an error, since the session goes on to quote values.
-			if unsettled := conn.Exec(ctx, conn.Info.SessionSQL()); unsettled != nil {
+			if resetErr := conn.Exec(ctx, conn.Info.SessionSQL()); resetErr != nil {
 				s.Close()
-				return unsettled
+				return resetErr
 			}
 		}
 		if err != nil {
@@ -127,20 +130,20 @@ func (s *switching) Run(ctx context.Context, statements []cutoverstate.Statement
 	return nil
 }
 
-func (s *switching) Counters(ctx context.Context, databases []string) (map[schema.Name]uint64, error) {
+func (s *cutoverSession) Counters(ctx context.Context, databases []string) (map[schema.Name]uint64, error) {
 	return s.counters.Read(ctx, databases)
 }
 
-// Recorders reads the cutover records of the servers that a file names.
-type Recorders struct{ Config *config.Config }
+// RecordReader reads the cutover records of the servers that a file names.
+type RecordReader struct{ Config *config.Config }
 
 // OfTarget reads the target's.
-func (r Recorders) OfTarget(ctx context.Context) (cutoverstate.Record, error) {
+func (r RecordReader) OfTarget(ctx context.Context) (cutoverstate.Record, error) {
 	return r.of(ctx, r.Config.Target)
 }
 
 // OfSource reads that of one of the source's hosts.
-func (r Recorders) OfSource(ctx context.Context, address string) (cutoverstate.Record, error) {
+func (r RecordReader) OfSource(ctx context.Context, address string) (cutoverstate.Record, error) {
 	host, err := r.Config.SourceAt(address)
 	if err != nil {
 		return cutoverstate.Record{}, err
@@ -148,7 +151,7 @@ func (r Recorders) OfSource(ctx context.Context, address string) (cutoverstate.R
 	return r.of(ctx, host)
 }
 
-func (r Recorders) of(ctx context.Context, host server.Endpoint) (cutoverstate.Record, error) {
+func (r RecordReader) of(ctx context.Context, host server.Endpoint) (cutoverstate.Record, error) {
 	state := r.Config.State()
 	state.Endpoint = host
 	store, err := target.Open(ctx, state)
@@ -161,7 +164,7 @@ func (r Recorders) of(ctx context.Context, host server.Endpoint) (cutoverstate.R
 }
 
 // Addresses returns those of the target, and of the source's hosts.
-func (r Recorders) Addresses() (target string, sources []string) {
+func (r RecordReader) Addresses() (target string, sources []string) {
 	for _, host := range r.Config.Sources {
 		sources = append(sources, host.Address())
 	}

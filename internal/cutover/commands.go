@@ -133,7 +133,7 @@ func (s *Settler) correct(ctx context.Context, both *sessions, late commandRun, 
 
 // fenceFor returns the command that leaves a server as its record says. A switch whose own fence is in doubt never commits.
 func fenceFor(record cutoverstate.Record, side Side, of cutoverstate.Switch) commandRun {
-	if record.ShutOut() && !record.In(of.ID, cutoverstate.Fencing) {
+	if record.NeedsFenceCommand() && !record.In(of.ID, cutoverstate.Fencing) {
 		return commandRun{FenceCommand, side}
 	}
 	return commandRun{UnfenceCommand, side}

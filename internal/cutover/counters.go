@@ -34,7 +34,7 @@ func (a *attempt) readCounters(ctx context.Context) (onOld, onNew map[schema.Nam
 // carryCountersAhead leaves few counters for the time of the fence. It drains after it has read the old primary's, since otherwise
 // every table with a row on its way would seem to be behind, and replay raises those for far less.
 func (a *attempt) carryCountersAhead(ctx context.Context) error {
-	return whileItShrinks(ctx, func(ctx context.Context) error {
+	return repeatWhileShrinking(ctx, func(ctx context.Context) error {
 		onOld, _, err := a.readCounters(ctx) // A first reading is slow, and so is made on both at once.
 		if err == nil {
 			err = a.drain(ctx)
@@ -51,12 +51,14 @@ func (a *attempt) carryCountersAhead(ctx context.Context) error {
 	})
 }
 
-// closeUp leaves little to drain in the time of the fence.
-func (a *attempt) closeUp(ctx context.Context) error { return whileItShrinks(ctx, a.drain) }
+// drainUntilShort leaves little to drain in the time of the fence.
+func (a *attempt) drainUntilShort(ctx context.Context) error {
+	return repeatWhileShrinking(ctx, a.drain)
+}
 
-// whileItShrinks repeats work of which each round leaves what the application has done meanwhile. It ends once a round is short, or
+// repeatWhileShrinking repeats work of which each round leaves what the application has done meanwhile. It ends once a round is short, or
 // no longer much shorter than the one before, or if more would endanger the deadline.
-func whileItShrinks(ctx context.Context, round func(context.Context) error) error {
+func repeatWhileShrinking(ctx context.Context, round func(context.Context) error) error {
 	const shortEnough = 50 * time.Millisecond
 	deadline, _ := ctx.Deadline()
 	for before := time.Duration(0); ; {

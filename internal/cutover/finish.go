@@ -48,7 +48,7 @@ func Finish(ctx context.Context, servers Servers, log *zap.Logger, confirm func(
 	}
 	err = primary.AmendEnding(ctx, func(r *cutoverstate.Record) error {
 		if r.LastID() != record.LastID() {
-			return cutoverstate.ErrTurned()
+			return cutoverstate.ErrDirectionChanged()
 		}
 		ended := r.Ended() // Since then, the primary has kept the watch itself.
 		err := r.EndWayBack()

@@ -28,11 +28,11 @@ type Guard struct {
 	Servers Servers
 	// Last is the switch whose fence it watches. With a way back the fenced server is the target, and otherwise the source.
 	Last cutoverstate.Switch
-	// Silence is how long a frozen instance keeps the search from the others.
-	Silence time.Duration
-	Log     *zap.Logger
-	// Looked, unless it is nil, is told of each look at the fence: nil, or why it has failed.
-	Looked func(*fault.Error)
+	// IdleLimit is the wait_timeout of its session. A frozen instance loses its locks after that, and another takes the search over.
+	IdleLimit time.Duration
+	Log       *zap.Logger
+	// OnCheck, unless it is nil, is called after each check of the fence, with nil or with the reason why the check has failed.
+	OnCheck func(*fault.Error)
 }
 
 // Run returns when ctx ends.
@@ -46,7 +46,8 @@ func (g *Guard) Run(ctx context.Context) {
 			return
 		}
 		f := fault.From(err)
-		if g.tell(f); f.Code != logged {
+		g.reportCheck(f)
+		if f.Code != logged {
 			g.Log.Warn("the old primary's fence cannot be watched", logfield.Fault(f)...)
 			logged = f.Code
 		}
@@ -56,40 +57,41 @@ func (g *Guard) Run(ctx context.Context) {
 	}
 }
 
-func (g *Guard) tell(failure *fault.Error) {
-	if g.Looked != nil {
-		g.Looked(failure)
+func (g *Guard) reportCheck(failure *fault.Error) {
+	if g.OnCheck != nil {
+		g.OnCheck(failure)
 	}
 }
 
-// post is a Guard's connections.
-type post struct {
+// watcher holds a Guard's connections and how far it has searched. After an error the Guard starts over with a new one.
+type watcher struct {
 	*Guard
-	// fenced is the old primary. Keeper has the record of the watch, and is nil until it is needed.
-	fenced, keeper Session
+	// fenced is the old primary. RecordHolder is the server that stores the Watch: the old primary while there is a way back,
+	// and otherwise the new one. It is nil until it is needed.
+	fenced, recordHolder Session
 	// searched is how far this instance has searched. It is nil until it has read how far the record says.
 	searched             *position.Position
 	searchedAt, storedAt time.Time
 }
 
-// watch returns the first error.
+// watch checks the fence and searches the binlog in turn, until the first error.
 func (g *Guard) watch(ctx context.Context) (err error) {
-	p := &post{Guard: g}
-	if p.fenced, err = g.dialFenced(ctx); err != nil {
+	w := &watcher{Guard: g}
+	if w.fenced, err = g.dialFenced(ctx); err != nil {
 		return err
 	}
 	if g.Last.WayBack {
-		p.keeper = p.fenced
+		w.recordHolder = w.fenced
 	}
-	defer p.close()
-	err = p.fenced.LimitIdleTime(ctx, g.Silence)
+	defer w.close()
+	err = w.fenced.LimitIdleTime(ctx, g.IdleLimit)
 	for err == nil {
-		err = p.keepFenced(ctx)
-		if err == nil && time.Since(p.searchedAt) >= searchInterval {
-			err, p.searchedAt = p.search(ctx), time.Now()
+		err = w.keepFenced(ctx)
+		if err == nil && time.Since(w.searchedAt) >= searchInterval {
+			err, w.searchedAt = w.search(ctx), time.Now()
 		}
 		if err == nil {
-			g.tell(nil)
+			g.reportCheck(nil)
 			err = clock.Sleep(ctx, fencePoll)
 		}
 	}
@@ -103,39 +105,42 @@ func (g *Guard) dialFenced(ctx context.Context) (Session, error) {
 	return dialSource(ctx, g.Servers, g.Last.Old)
 }
 
-func (p *post) close() {
-	if p.fenced.Close(); p.keeper != nil && p.keeper != p.fenced {
-		p.keeper.Close()
+func (w *watcher) close() {
+	w.fenced.Close()
+	if w.recordHolder != nil && w.recordHolder != w.fenced {
+		w.recordHolder.Close()
 	}
 }
 
-// guards reports whether a server's record is still that of this Guard's switch, and no other is opening it.
-func (g *Guard) guards(r cutoverstate.Record) bool {
+// isResponsibleFor reports whether a server's record is still that of this Guard's switch, and no other is opening it.
+func (g *Guard) isResponsibleFor(r cutoverstate.Record) bool {
 	// A `cutover --finish` may have given up on this server while it was down in the middle of the switch.
 	unreleased := r.In(g.Last.ID, cutoverstate.Fencing)
 	return unreleased || r.LastID() == g.Last.ID && !r.Underway() && r.Phase != cutoverstate.Fencing
 }
 
-func (p *post) keepFenced(ctx context.Context) error {
-	readOnly, err := p.fenced.ReadOnly(ctx)
-	if readOnly || err != nil || p.Last.Fence != cutoverstate.ReadOnly {
+// keepFenced puts a lost read_only up again. It does not take the lock from its holder, since that may be a switch which has just
+// opened this server on purpose.
+func (w *watcher) keepFenced(ctx context.Context) error {
+	readOnly, err := w.fenced.ReadOnly(ctx)
+	if readOnly || err != nil || w.Last.Fence != cutoverstate.ReadOnly {
 		return err
 	}
-	if free, err := p.fenced.TryLock(ctx, target.SwitchLock); !free || err != nil {
+	if held, err := w.fenced.TryLock(ctx, target.SwitchLock); !held || err != nil {
 		return err
 	}
-	record, err := p.fenced.Cutover(ctx)
+	record, err := w.fenced.Cutover(ctx)
 	restored := false
-	if err == nil && p.guards(record) {
-		restored, err = restoreFence(ctx, p.fenced, p.Last.Old, p.Log)
+	if err == nil && w.isResponsibleFor(record) {
+		restored, err = restoreFence(ctx, w.fenced, w.Last.Old, w.Log)
 	}
 	if err == nil {
-		err = p.fenced.ReleaseLock(ctx, target.SwitchLock)
+		err = w.fenced.ReleaseLock(ctx, target.SwitchLock)
 	}
 	if err != nil || !restored {
 		return err
 	}
-	return p.amend(ctx, noteRestored(p.fenced.Now()))
+	return w.amend(ctx, noteRestored(w.fenced.Now()))
 }
 
 // restoreFence reports whether the fence was down. The session must hold the server's lock.
@@ -157,19 +162,19 @@ func noteRestored(at time.Time) func(*cutoverstate.Record) error {
 	}
 }
 
-func (p *post) dialKeeper(ctx context.Context) (err error) {
-	if p.keeper == nil {
-		p.keeper, err = p.Servers.DialTarget(ctx)
+func (w *watcher) dialRecordHolder(ctx context.Context) (err error) {
+	if w.recordHolder == nil {
+		w.recordHolder, err = w.Servers.DialTarget(ctx)
 	}
 	return err
 }
 
-func (p *post) amend(ctx context.Context, amend func(*cutoverstate.Record) error) error {
-	if err := p.dialKeeper(ctx); err != nil {
+func (w *watcher) amend(ctx context.Context, amend func(*cutoverstate.Record) error) error {
+	if err := w.dialRecordHolder(ctx); err != nil {
 		return err
 	}
-	return p.keeper.AmendCutover(ctx, func(r *cutoverstate.Record) error {
-		if r.LastID() != p.Last.ID {
+	return w.recordHolder.AmendCutover(ctx, func(r *cutoverstate.Record) error {
+		if r.LastID() != w.Last.ID {
 			return cutoverstate.ErrOvertaken()
 		}
 		return amend(r)
@@ -177,33 +182,33 @@ func (p *post) amend(ctx context.Context, amend func(*cutoverstate.Record) error
 }
 
 // search goes on through the fenced server's binlog, if no other instance does.
-func (p *post) search(ctx context.Context) error {
-	if mine, err := p.fenced.TryLock(ctx, target.SearchLock); !mine || err != nil {
+func (w *watcher) search(ctx context.Context) error {
+	if held, err := w.fenced.TryLock(ctx, target.SearchLock); !held || err != nil {
 		return err
 	}
-	if err := p.dialKeeper(ctx); err != nil {
+	if err := w.dialRecordHolder(ctx); err != nil {
 		return err
 	}
-	fenced, err := p.fenced.Cutover(ctx)
-	if err != nil || !p.guards(fenced) {
+	fenced, err := w.fenced.Cutover(ctx)
+	if err != nil || !w.isResponsibleFor(fenced) {
 		return err
 	}
-	if p.searched == nil {
-		record, err := p.keeper.Cutover(ctx)
+	if w.searched == nil {
+		record, err := w.recordHolder.Cutover(ctx)
 		if err != nil {
 			return err
 		}
-		p.searched = &record.Watch.Position
+		w.searched = &record.Watch.Position
 	}
-	breach, end, err := p.fenced.Search(ctx, *p.searched)
+	breach, end, err := w.fenced.Search(ctx, *w.searched)
 	if err != nil {
 		return err
 	}
-	if breach.IsZero() && (end == *p.searched || time.Since(p.storedAt) < storeInterval) {
-		p.searched = &end
+	if breach.IsZero() && (end == *w.searched || time.Since(w.storedAt) < storeInterval) {
+		w.searched = &end
 		return nil
 	}
-	err = p.amend(ctx, func(r *cutoverstate.Record) error {
+	err = w.amend(ctx, func(r *cutoverstate.Record) error {
 		if r.HasCommitted() { // The writes that it has found are the application's, on the primary.
 			return cutoverstate.ErrOvertaken()
 		}
@@ -211,8 +216,8 @@ func (p *post) search(ctx context.Context) error {
 		return nil
 	})
 	if err == nil && !breach.IsZero() {
-		p.Log.Error("the old primary's fence has not held", logfield.Fault(fault.From(breach.Err()))...)
+		w.Log.Error("the old primary's fence has not held", logfield.Fault(fault.From(breach.Err()))...)
 	}
-	p.searched, p.storedAt = &end, time.Now()
+	w.searched, w.storedAt = &end, time.Now()
 	return err
 }

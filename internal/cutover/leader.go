@@ -131,7 +131,7 @@ type step struct {
 	run          func(context.Context) error
 }
 
-func (a *attempt) take(ctx context.Context, steps ...step) error {
+func (a *attempt) runSteps(ctx context.Context, steps ...step) error {
 	for _, s := range steps {
 		a.step = s.doing
 		start := time.Now()
@@ -146,18 +146,18 @@ func (a *attempt) take(ctx context.Context, steps ...step) error {
 
 // prepare does all that can be done while the application writes. It changes nothing that an undo would have to.
 func (a *attempt) prepare(ctx context.Context) error {
-	return a.take(ctx,
+	return a.runSteps(ctx,
 		step{"cutover-locked", "connecting to both servers", a.lock},
 		step{"cutover-searched", "searching the new primary's binlog", a.searchNew},
 		step{"cutover-caught-up", "catching up", a.drain},
 		step{"cutover-counted", "carrying the counters over", a.carryCountersAhead},
-		step{"cutover-prepared", "catching up", a.closeUp},
+		step{"cutover-prepared", "catching up", a.drainUntilShort},
 	)
 }
 
 // handOver takes the steps during which no server takes the application's writes.
 func (a *attempt) handOver(ctx context.Context) error {
-	return a.take(ctx,
+	return a.runSteps(ctx,
 		step{"cutover-begun", "recording the switch", a.begin},
 		step{"cutover-closed", "making the new primary read-only", a.fenceNew},
 		step{"cutover-events-stopped", "disabling the old primary's events", a.stopEvents},
@@ -165,11 +165,12 @@ func (a *attempt) handOver(ctx context.Context) error {
 		step{"cutover-drained", "draining", a.drain},
 		step{"cutover-counters", "carrying the counters over", a.carryCounters},
 		step{"cutover-triggers", "creating the new primary's triggers", a.createTriggers},
-		step{"cutover-started", "taking the position of the way back", a.takeStart},
+		step{"cutover-started", "taking the position of the way back", a.readWayBackStart},
 		step{"cutover-proven", "proving that the fence holds", a.prove},
 	)
 }
 
+// lock takes both servers' locks, checks that the request still stands, and notes each read_only for an undo.
 func (a *attempt) lock(ctx context.Context) error {
 	if err := a.lockNew(ctx); err != nil {
 		return err
@@ -193,10 +194,12 @@ func (a *attempt) lock(ctx context.Context) error {
 		return err
 	}
 	a.planned.New.WasReadOnly, err = a.new.ReadOnly(ctx)
+	// A server that the last switch has fenced must be left fenced by an undo, also if it has lost its read_only just now.
 	a.planned.New.WasReadOnly = a.planned.New.WasReadOnly || record.Last != nil && record.Last.Fence == cutoverstate.ReadOnly
 	return err
 }
 
+// checkAsked fails if the command that has requested the switch has ended.
 func (a *attempt) checkAsked(ctx context.Context) error {
 	if asked, err := a.new.LockHeld(ctx, target.RequestLock); asked || err != nil {
 		return err
@@ -222,6 +225,7 @@ func (a *attempt) drain(ctx context.Context) (err error) {
 	return a.Pipeline.CheckAsPlanned(a.planned)
 }
 
+// begin writes the new primary's record first, since that is the one by which any instance knows that it must settle the switch.
 func (a *attempt) begin(ctx context.Context) error {
 	if err := a.new.AmendCutover(ctx, advance(a.planned, cutoverstate.Begun)); err != nil {
 		return err
@@ -280,27 +284,29 @@ func killOpenWriters(ctx context.Context, s Session) error {
 // awaitWriters returns once the transactions have ended that were open when the user's fence went up. They may be those of other
 // applications, which are not ours to end.
 func (a *attempt) awaitWriters(ctx context.Context) error {
-	for open, first := []fence.Writer(nil), true; first || len(open) > 0; first = false {
+	listWriters := func() ([]fence.Writer, error) {
 		if err := clock.Sleep(ctx, fence.WriterPoll); err != nil {
-			return err
+			return nil, err
 		}
-		now, err := a.old.Writers(ctx)
-		if err != nil {
-			return err
-		}
-		open = slices.DeleteFunc(now, func(w fence.Writer) bool {
-			return !first && !slices.ContainsFunc(open, func(o fence.Writer) bool { return o.Session == w.Session && o.Transaction == w.Transaction })
+		return a.old.Writers(ctx)
+	}
+	awaited, err := listWriters()
+	for err == nil && len(awaited) > 0 {
+		var open []fence.Writer
+		open, err = listWriters()
+		awaited = slices.DeleteFunc(awaited, func(w fence.Writer) bool {
+			return !slices.ContainsFunc(open, func(o fence.Writer) bool { return o.Session == w.Session && o.Transaction == w.Transaction })
 		})
 	}
-	return nil
+	return err
 }
 
 func (a *attempt) createTriggers(ctx context.Context) error {
 	return a.new.Run(ctx, a.planned.Plan.Handover.CreateTriggers, a.planned.Plan.Timeout)
 }
 
-// takeStart comes before the last search, so that each write to the new primary is either found or replicated.
-func (a *attempt) takeStart(ctx context.Context) (err error) {
+// readWayBackStart comes before the last search, so that each write to the new primary is either found or replicated.
+func (a *attempt) readWayBackStart(ctx context.Context) (err error) {
 	if a.planned.WayBack {
 		if a.planned.Start, err = a.new.Head(ctx); err != nil {
 			return err

@@ -35,7 +35,7 @@ type Replay struct {
 	objectsChanged *position.Position
 }
 
-// NoteBatch is a replay.Guard.
+// NoteBatch is a replay.Guard. It notes each statement that may have changed an object, since a plan from before it is out of date.
 func (r *Replay) NoteBatch(_ context.Context, b *change.Batch) error {
 	if r.objectsChanged == nil {
 		r.objectsChanged = new(r.Replayer.Transaction.Checkpoint.Position)
@@ -47,7 +47,7 @@ func (r *Replay) NoteBatch(_ context.Context, b *change.Batch) error {
 	return nil
 }
 
-// Drain is that of [Pipeline].
+// Drain implements [Pipeline].
 func (r *Replay) Drain(ctx context.Context) (position.Position, error) {
 	tx := r.Replayer.Transaction
 	head, err := r.Head(ctx)
@@ -67,7 +67,7 @@ func (r *Replay) Drain(ctx context.Context) (position.Position, error) {
 
 func blocked(why, remedy string) error { return fault.New(fault.CutoverBlocked, why, remedy) }
 
-// CheckAsPlanned is that of [Pipeline].
+// CheckAsPlanned implements [Pipeline].
 func (r *Replay) CheckAsPlanned(planned cutoverstate.Switch) error {
 	const again = "run the command again"
 	tables := r.Tables
@@ -117,7 +117,7 @@ func Digest(tables []*tablestate.Table) string {
 	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
 }
 
-// Databases is that of [Pipeline].
+// Databases implements [Pipeline].
 func (r *Replay) Databases() (onSource, onTarget []string) {
 	for t := range r.Tables.Each {
 		onSource, onTarget = append(onSource, t.Source.Database), append(onTarget, t.Target.Database)
@@ -126,7 +126,7 @@ func (r *Replay) Databases() (onSource, onTarget []string) {
 	return slices.Compact(onSource), slices.Compact(onTarget)
 }
 
-// RaiseCounters is that of [Pipeline].
+// RaiseCounters implements [Pipeline].
 func (r *Replay) RaiseCounters(ctx context.Context, onSource, onTarget map[schema.Name]uint64) error {
 	return r.Counters.Raise(ctx, slices.DeleteFunc(r.Tables.List(), func(t *tableset.Table) bool { return onTarget[t.Target] >= onSource[t.Source] }))
 }

@@ -33,11 +33,12 @@ type request struct {
 	planned cutoverstate.Switch
 	// session is on the new primary. The first one holds target.RequestLock, so the request lapses when that ends. It is nil after an error.
 	session Session
-	// phase is the last that was seen, since when. AttendedAt is when someone last held the new primary's lock.
+	// phase is the last one that was seen, and since is when it was first seen. LockHeldAt is when someone was last seen to hold the
+	// new primary's lock.
 	phase             cutoverstate.Phase
-	since, attendedAt time.Time
-	// overruledAt is when the command has last tried to take the lock from its holder.
-	overruledAt time.Time
+	since, lockHeldAt time.Time
+	// tookLockAt is when the command has last tried to take the lock from its holder.
+	tookLockAt time.Time
 	// committed is nil until the switch has been seen past its commit point. Failure is the last error in settling it or looking at it.
 	committed *cutoverstate.Switch
 	failure   error
@@ -51,11 +52,11 @@ func (r *Requester) Request(ctx context.Context, planned cutoverstate.Switch, st
 		return nil, fault.At(NewPrimary.String(), err)
 	}
 	q := &request{Requester: r, planned: planned, session: s}
-	defer q.hangUp()
-	switch free, err := s.TryLock(ctx, target.RequestLock); {
+	defer q.disconnect()
+	switch held, err := s.TryLock(ctx, target.RequestLock); {
 	case err != nil:
 		return nil, fault.At(NewPrimary.String(), err)
-	case !free:
+	case !held:
 		return nil, blocked("another `replicatord cutover` is at work", "let it end")
 	}
 	// A command that freezes, or whose host is lost, must not keep the next one out for good.
@@ -73,36 +74,37 @@ func (r *Requester) Request(ctx context.Context, planned cutoverstate.Switch, st
 		return nil, err
 	}
 	if err != nil { // It may have been stored all the same.
-		q.hangUp()
+		q.disconnect()
 	}
 	r.Hook.At("cutover-requested")
 	return q.await(ctx)
 }
 
-func (q *request) hangUp() {
+func (q *request) disconnect() {
 	if q.session != nil {
 		q.session.Close()
 		q.session = nil
 	}
 }
 
+// await polls the new primary's record until the switch is done or undone. It gives up once one phase has lasted too long.
 func (q *request) await(signal context.Context) (*cutoverstate.Switch, error) {
 	ctx := context.WithoutCancel(signal)
-	q.phase, q.since, q.attendedAt = cutoverstate.Requested, time.Now(), time.Now()
+	q.phase, q.since, q.lockHeldAt = cutoverstate.Requested, time.Now(), time.Now()
 	for interrupted := false; time.Since(q.since) < q.planned.Plan.Timeout+outcomePatience; {
 		if signal.Err() != nil && !interrupted {
 			interrupted = true
 			q.Log.Warn("interrupted: the switch is undone unless it has committed")
-			q.hangUp()
+			q.disconnect()
 		}
-		record, err := q.look(ctx)
+		record, err := q.readRecord(ctx)
 		switch {
 		case err != nil:
-			q.hangUp()
+			q.disconnect()
 			q.failure = err
 		case record.LastID() == q.planned.ID:
 			return record.Last, nil
-		case q.outdated(record):
+		case q.isSuperseded(record):
 			return q.committed, fault.New(fault.CutoverUnfinished, "a later cutover has been made while this command was away", "see `replicatord status` for the primary")
 		case !record.In(q.planned.ID, record.Phase):
 			if breached := record.Watch.Breach.Err(); breached != nil {
@@ -110,22 +112,22 @@ func (q *request) await(signal context.Context) (*cutoverstate.Switch, error) {
 			}
 			return nil, q.undone(ctx, record.Undone)
 		default:
-			q.attend(ctx, record, interrupted)
+			q.stepInIfNeeded(ctx, record, interrupted)
 		}
 		if q.phase == cutoverstate.Releasing && interrupted && q.failure != nil { // The application does not wait for what is left.
 			break
 		}
 		_ = clock.Sleep(ctx, outcomePoll) // ctx never ends
 	}
-	return q.committed, q.unsettled()
+	return q.committed, q.errUnsettled()
 }
 
-// outdated reports whether a later switch has committed, whose record no longer tells what became of this one.
-func (q *request) outdated(record cutoverstate.Record) bool {
+// isSuperseded reports whether a later switch has committed, whose record no longer tells what became of this one.
+func (q *request) isSuperseded(record cutoverstate.Record) bool {
 	return record.LastID() != q.LastSwitch || record.HasCommitted() && record.Pending.ID != q.planned.ID
 }
 
-func (q *request) look(ctx context.Context) (record cutoverstate.Record, err error) {
+func (q *request) readRecord(ctx context.Context) (record cutoverstate.Record, err error) {
 	err = bounded(ctx, q.planned.Plan.Timeout+grace, func(ctx context.Context) (err error) {
 		if q.session == nil {
 			if q.session, err = q.Servers.DialTarget(ctx); err != nil {
@@ -135,19 +137,19 @@ func (q *request) look(ctx context.Context) (record cutoverstate.Record, err err
 		if record, err = q.session.Cutover(ctx); err != nil {
 			return err
 		}
-		attended, err := q.session.LockHeld(ctx, target.SwitchLock)
-		if attended {
-			q.attendedAt = time.Now()
+		held, err := q.session.LockHeld(ctx, target.SwitchLock)
+		if held {
+			q.lockHeldAt = time.Now()
 		}
 		return err
 	})
 	return record, fault.At(NewPrimary.String(), err)
 }
 
-// attend steps in where the leader is frozen or gone.
-func (q *request) attend(ctx context.Context, record cutoverstate.Record, interrupted bool) {
+// stepInIfNeeded withdraws or settles the switch if the leader is frozen or gone.
+func (q *request) stepInIfNeeded(ctx context.Context, record cutoverstate.Record, interrupted bool) {
 	if record.Phase != q.phase {
-		q.phase, q.since, q.attendedAt = record.Phase, time.Now(), time.Now()
+		q.phase, q.since, q.lockHeldAt = record.Phase, time.Now(), time.Now()
 	}
 	if record.HasCommitted() {
 		q.committed = record.Pending
@@ -167,12 +169,12 @@ func (q *request) attend(ctx context.Context, record cutoverstate.Record, interr
 		err = q.withdraw(ctx, cause)
 	case q.phase == cutoverstate.Requested:
 		return
-	case time.Since(q.attendedAt) > grace:
+	case time.Since(q.lockHeldAt) > grace:
 		err = q.Settle(ctx, ErrLeaderLost())
-		q.attendedAt = time.Now()
-	case overdue && time.Since(q.overruledAt) > grace:
+		q.lockHeldAt = time.Now()
+	case overdue && time.Since(q.tookLockAt) > grace:
 		err = q.Settle(ctx, cause)
-		q.overruledAt = time.Now()
+		q.tookLockAt = time.Now()
 	default:
 		return
 	}
@@ -219,7 +221,7 @@ func (q *request) undone(ctx context.Context, undone cutoverstate.Undone) error 
 	return fault.New(fault.CutoverUndone, fmt.Sprintf("%s is still the primary: %s: %s", q.planned.Old.Address, cause.Code, cause.Message), cause.Remedy)
 }
 
-func (q *request) unsettled() error {
+func (q *request) errUnsettled() error {
 	state := map[cutoverstate.Phase]string{
 		cutoverstate.Requested: "the switch may have begun", cutoverstate.Begun: "the switch has begun, and its outcome is not known",
 		cutoverstate.Undoing: "the switch is not yet undone", cutoverstate.Committed: "the switch has committed, and the new primary may not be open yet",

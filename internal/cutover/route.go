@@ -10,14 +10,15 @@ import (
 
 // Route says which way a configuration's pipeline runs. The zero Route is that of a pipeline which has had no switch.
 type Route struct {
-	// Record is that of the server which tells how the pipeline is doing.
+	// Record is that of the server which holds the pipeline's present state.
 	Record cutoverstate.Record
-	// Turned is the address of that server if it is the configured source, and "" if it is the configured target.
-	Turned string
+	// ReversedTo is the address of that server if it is the configured source, so that source and target change places.
+	// It is "" if that server is the configured target.
+	ReversedTo string
 }
 
-// Recorders reads the records of a configuration's servers, as the file names them.
-type Recorders interface {
+// RecordReader reads the records of a configuration's servers, as the file names them.
+type RecordReader interface {
 	OfTarget(ctx context.Context) (cutoverstate.Record, error)
 	OfSource(ctx context.Context, address string) (cutoverstate.Record, error)
 	// Addresses are those of the target, and of the source's hosts.
@@ -26,8 +27,8 @@ type Recorders interface {
 
 // Locate finds the route. It asks the source only if the target says so, or does not answer. With an error, the route holds
 // the target's record if that has been read.
-func Locate(ctx context.Context, servers Recorders) (Route, error) {
-	for again := true; ; again = false {
+func Locate(ctx context.Context, servers RecordReader) (Route, error) {
+	for firstTry := true; ; firstTry = false {
 		here, err := servers.OfTarget(ctx)
 		if fault.Is(err, fault.ConnectionFailed) {
 			return locateWithoutTarget(ctx, servers, err)
@@ -41,9 +42,9 @@ func Locate(ctx context.Context, servers Recorders) (Route, error) {
 			return Route{Record: here}, fault.At("since the cutover, the pipeline's state is on "+peer, err)
 		}
 		if there.LastID() == here.Last.ID || there.In(here.Last.ID, cutoverstate.Releasing) {
-			return Route{Record: there, Turned: peer}, nil
+			return Route{Record: there, ReversedTo: peer}, nil
 		}
-		if !again { // Otherwise a switch may have ended between the two looks.
+		if !firstTry { // The first time, a switch may have ended between the two readings.
 			return Route{Record: here}, fault.New(fault.StateUnreadable, fmt.Sprintf("the target records a cutover, and %s records another or none", peer),
 				"restore that server's state database; or end the pipeline with `replicatord cutover --finish`")
 		}
@@ -51,12 +52,12 @@ func Locate(ctx context.Context, servers Recorders) (Route, error) {
 }
 
 // locateWithoutTarget finds a way back whose primary is down. The fence must be watched all the more then.
-func locateWithoutTarget(ctx context.Context, servers Recorders, unreachable error) (Route, error) {
+func locateWithoutTarget(ctx context.Context, servers RecordReader, unreachable error) (Route, error) {
 	target, sources := servers.Addresses()
 	for _, address := range sources {
 		r, err := servers.OfSource(ctx, address)
 		if err == nil && r.Role == cutoverstate.Replica && !r.Ended() && r.Peer().Address == target {
-			return Route{Record: r, Turned: address}, nil
+			return Route{Record: r, ReversedTo: address}, nil
 		}
 	}
 	return Route{}, unreachable

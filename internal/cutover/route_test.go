@@ -33,24 +33,24 @@ func TestLocate(t *testing.T) {
 	primary := func(s *cutoverstate.Switch) *record { return &record{Role: cutoverstate.Primary, Last: s} }
 	replica := func(s *cutoverstate.Switch) *record { return &record{Role: cutoverstate.Replica, Last: s} }
 	for name, c := range map[string]struct {
-		servers twoRecords
-		turned  string
-		failure fault.Code
+		servers    twoRecords
+		reversedTo string
+		failure    fault.Code
 	}{
 		"no switch":                           {servers: twoRecords{&record{}, nil}},
-		"the way back":                        {servers: twoRecords{primary(there), replica(there)}, turned: "a"},
+		"the way back":                        {servers: twoRecords{primary(there), replica(there)}, reversedTo: "a"},
 		"back again":                          {servers: twoRecords{replica(back), nil}},
 		"ended, and the old server gone":      {servers: twoRecords{primary(ended), nil}},
-		"ended on the source":                 {servers: twoRecords{replica(endedBack), primary(endedBack)}, turned: "a"},
-		"the primary is down":                 {servers: twoRecords{nil, replica(there)}, turned: "a"},
+		"ended on the source":                 {servers: twoRecords{replica(endedBack), primary(endedBack)}, reversedTo: "a"},
+		"the primary is down":                 {servers: twoRecords{nil, replica(there)}, reversedTo: "a"},
 		"the target of another pipeline down": {servers: twoRecords{nil, replica(elsewhere)}, failure: fault.ConnectionFailed},
 		"the old primary is down":             {servers: twoRecords{primary(there), nil}, failure: fault.ConnectionFailed},
 		"the old primary is wiped":            {servers: twoRecords{primary(there), &record{}}, failure: fault.StateUnreadable},
 		"a backup says primary too":           {servers: twoRecords{primary(there), primary(back)}, failure: fault.StateUnreadable},
 	} {
 		route, err := Locate(t.Context(), c.servers)
-		if route.Turned != c.turned || (err == nil) != (c.failure == "") || err != nil && !fault.Is(err, c.failure) {
-			t.Errorf("%s: turned to %q, with %v", name, route.Turned, err)
+		if route.ReversedTo != c.reversedTo || (err == nil) != (c.failure == "") || err != nil && !fault.Is(err, c.failure) {
+			t.Errorf("%s: reversed to %q, with %v", name, route.ReversedTo, err)
 		}
 	}
 }

@@ -37,10 +37,11 @@ type Settler struct {
 	Servers  Servers
 	Commands config.Cutover
 	Log      *zap.Logger
-	Hook     testhook.Hook
+	// Hook is for tests. The user's hook is among the Commands.
+	Hook testhook.Hook
 }
 
-// Settle does that for the switch that is under way, if one is. Cause is recorded as the reason of an undo.
+// Settle undoes or finishes the switch that is under way, if one is. Cause is recorded as the reason of an undo.
 func (s *Settler) Settle(ctx context.Context, cause *fault.Error) error {
 	ctx = context.WithoutCancel(ctx)
 	both := &sessions{servers: s.Servers}
@@ -228,10 +229,11 @@ func (s *Settler) openNew(ctx context.Context, both *sessions, done cutoverstate
 func (s *Settler) moveTraffic(ctx context.Context, both *sessions, done cutoverstate.Switch) (cutoverstate.Switch, error) {
 	for try := 1; done.Plan.HasHook && try <= hookTries; try++ {
 		err := bounded(ctx, settleTime, func(ctx context.Context) error { return both.runCommand(ctx, commandRun{Hook, NewPrimary}, done) })
-		if done.HookFailure = nil; err == nil {
+		if err == nil {
+			done.HookFailure = nil
 			break
 		}
-		if fault.IsTransient(err) {
+		if fault.IsTransient(err) { // The lock is lost, so whoever settles the switch next runs the hook.
 			return done, err
 		}
 		done.HookFailure = fault.From(err)

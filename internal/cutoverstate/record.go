@@ -98,8 +98,8 @@ func (r Record) Direction() Direction {
 	return Forward
 }
 
-// Elsewhere reports whether the other server tells how the pipeline is doing. That is the replica while there is replication, and
-// afterwards the primary, since the replica may be gone.
+// Elsewhere reports whether the pipeline's present state is on the other server. The state is on the replica while there is
+// replication, and afterwards on the primary, since the replica may be gone.
 func (r Record) Elsewhere() bool { return r.Last != nil && (r.Role == Primary) != r.Ended() }
 
 // Peer returns the other server of the last switch.
@@ -116,13 +116,13 @@ func (r Record) CheckReceives(lastID string) error {
 	case r.Ended():
 		return ErrEnded()
 	case r.Role == Primary, r.LastID() != lastID, r.Underway(), r.Phase == Staged, r.Phase == Fencing:
-		return ErrTurned()
+		return ErrDirectionChanged()
 	}
 	return r.Watch.Breach.Err()
 }
 
-// ErrTurned is the error for work in a direction that the pipeline no longer has.
-func ErrTurned() error {
+// ErrDirectionChanged is the error for work in a direction that the pipeline no longer has.
+func ErrDirectionChanged() error {
 	return fault.New(fault.CutOver, "a cutover has changed the pipeline's direction, or is doing so", "run the command again")
 }
 
@@ -131,7 +131,7 @@ func ErrEnded() error {
 	return fault.New(fault.CutOver, "the pipeline has been cut over for good, and replicates no more", "for a new pipeline between these servers, use another --name")
 }
 
-// ErrOvertaken says that a record is not as a step of a switch needs it.
+// ErrOvertaken is the error of a step that finds the record in another phase than it needs, because someone else has gone on with the switch.
 func ErrOvertaken() error {
 	return fault.New(fault.LeaseLost, "another instance has taken the switch over", "it is undone or finished by itself")
 }
@@ -184,8 +184,8 @@ func (r Record) AwaitsUndo(s Switch) bool {
 	return r.Undone.ID != s.ID && !later
 }
 
-// ShutOut reports whether the user's fence belongs on this server.
-func (r Record) ShutOut() bool {
+// NeedsFenceCommand reports whether the user's fence_command must be in force on this server.
+func (r Record) NeedsFenceCommand() bool {
 	if r.Phase == Fencing {
 		return r.Pending.Fence == ByCommand
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Watch is what has been seen of the old primary's fence. It is kept by the server that tells how the pipeline is doing.
+// Watch is what has been seen of the old primary's fence. It is kept by the server that holds the pipeline's present state.
 type Watch struct {
 	// Position is how far the old primary's binlog has been searched for writes that got past the fence.
 	Position position.Position `json:"position,omitzero"`

@@ -27,8 +27,8 @@ func (w *world) startDaemon(name string) {
 	p.respawn = func() { w.startDaemon(name) }
 }
 
-func (d daemon) Recorders() cutover.Recorders { return d.process.on(cutover.Route{}, "route") }
-func (d daemon) Lost(*fault.Error) bool       { return true }
+func (d daemon) RecordReader() cutover.RecordReader { return d.process.on(cutover.Route{}, "route") }
+func (d daemon) DirectionUnknown(*fault.Error) bool { return true }
 
 func (d daemon) Run(ctx context.Context, route cutover.Route) error {
 	ctx, stop := context.WithCancel(ctx)
@@ -36,7 +36,7 @@ func (d daemon) Run(ctx context.Context, route cutover.Route) error {
 	defer guarding.Wait()
 	defer stop()
 	if last := route.Record.Last; last != nil {
-		guard := &cutover.Guard{Servers: d.process.on(route, "guard"), Last: *last, Silence: lease, Log: d.process.log}
+		guard := &cutover.Guard{Servers: d.process.on(route, "guard"), Last: *last, IdleLimit: lease, Log: d.process.log}
 		guarding.Go(func() { guard.Run(ctx) })
 	}
 	if route.Record.Ended() {

@@ -17,7 +17,7 @@ const commandTime = 30 * time.Millisecond
 
 var commands = config.Cutover{Quiet: 100 * time.Millisecond}
 
-// servers is cutover.Servers and cutover.Recorders for a part of a process, in one direction.
+// servers is cutover.Servers and cutover.RecordReader for a part of a process, in one direction.
 type servers struct {
 	process *process
 	caller  string
@@ -26,7 +26,7 @@ type servers struct {
 
 // on returns the servers in the direction of a route. The zero Route gives those of the configuration.
 func (p *process) on(route cutover.Route, caller string) servers {
-	if route.Turned != "" {
+	if route.ReversedTo != "" {
 		return servers{p, caller, p.world.servers[0]}
 	}
 	return servers{p, caller, p.world.servers[1]}
