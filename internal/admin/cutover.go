@@ -124,7 +124,7 @@ func (p *Pipeline) awaitWayBack(ctx context.Context) (bool, error) {
 // FinishCutover ends the way back. It needs only the new primary, since the old one may be gone.
 func (p *Pipeline) FinishCutover(ctx context.Context, confirm Confirm) error {
 	file := &Pipeline{Config: p.file(), Log: p.Log}
-	return cutover.Finish(ctx, file.servers(), p.Log, func(old cutoverstate.Server) error {
+	return cutover.EndWayBack(ctx, file.servers(), p.Log, func(old cutoverstate.Server) error {
 		return confirm(fmt.Sprintf("Pipeline %q will end for good. %s stays fenced and gets no more changes, so there is no way back to it.", p.Config.Name, old.Address))
 	})
 }

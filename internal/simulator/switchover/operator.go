@@ -60,7 +60,7 @@ func (w *world) repeat(done func() bool, command func(ctx context.Context, p *pr
 }
 
 func (w *world) finish(ctx context.Context, p *process, _ int) {
-	err := cutover.Finish(ctx, p.on(cutover.Route{}, "command"), p.log, func(cutoverstate.Server) error { return nil })
+	err := cutover.EndWayBack(ctx, p.on(cutover.Route{}, "command"), p.log, func(cutoverstate.Server) error { return nil })
 	w.locked(func() {
 		w.require(err != nil || w.servers[1].record.Ended(), "the command's exit tells the outcome", "--finish has ended nothing")
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/support/clock"
 )
@@ -48,28 +47,4 @@ func Follow(ctx context.Context, d Daemon) error {
 // routesDiffer reports whether a switch, or the end of the way back, lies between two routes.
 func routesDiffer(a, b Route) bool {
 	return a.Record.LastID() != b.Record.LastID() || a.Record.Ended() != b.Record.Ended()
-}
-
-// Standby is an instance that finds a switch under way.
-type Standby struct {
-	// Acquire waits some seconds for the lease, and reports whether it is held.
-	Acquire func(seconds int) (bool, error)
-	// Record reads the target's.
-	Record func(context.Context) (cutoverstate.Record, error)
-}
-
-// TakeOver waits for the lease, and then settles the switch. It returns early if someone else has settled it.
-func (s *Settler) TakeOver(ctx context.Context, standby Standby) error {
-	for {
-		got, err := standby.Acquire(1)
-		if err != nil {
-			return err
-		}
-		switch record, err := standby.Record(ctx); {
-		case err != nil || !record.Underway():
-			return err
-		case got:
-			return s.Settle(ctx, ErrLeaderLost())
-		}
-	}
 }
