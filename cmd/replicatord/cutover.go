@@ -145,7 +145,8 @@ func (o cutoverOutput) Print(w io.Writer) {
 	if s.WritesStoppedSeconds > 0 {
 		fmt.Fprintf(w, " Writes were stopped for %.3f s.", s.WritesStoppedSeconds)
 	}
-	switch fmt.Fprintln(w); {
+	fmt.Fprintln(w)
+	switch {
 	case s.Replicating:
 		fmt.Fprintln(w, "It is being replicated to the old primary.")
 	case o.Plan.WayBack:
@@ -156,8 +157,11 @@ func (o cutoverOutput) Print(w io.Writer) {
 type cutoverPlan struct{ *admin.CutoverPlan }
 
 func (c cutoverPlan) Print(w io.Writer) {
-	fmt.Fprintf(w, "old primary\t%s\nnew primary\t%s\ntables\t%d\nfence\t%s\nway back\t%s\n\n", report.Plain(c.From), report.Plain(c.To), c.Tables, c.Fence,
-		map[bool]string{true: "yes", false: "no"}[c.WayBack])
+	wayBack := "no"
+	if c.WayBack {
+		wayBack = "yes"
+	}
+	fmt.Fprintf(w, "old primary\t%s\nnew primary\t%s\ntables\t%d\nfence\t%s\nway back\t%s\n\n", report.Plain(c.From), report.Plain(c.To), c.Tables, c.Fence, wayBack)
 	for i, step := range c.Steps {
 		fmt.Fprintf(w, "%2d. On %s: %s\n", i+1, report.Plain(step.Server), step.What)
 		for _, statement := range step.SQL {

@@ -22,20 +22,20 @@ func (p *Pipeline) AddCutoverGrants(ctx context.Context, r *check.Report) {
 	if r.Source == "" || r.Target == "" {
 		return
 	}
-	var told []fault.Fix
+	var reported []fault.Fix
 	for _, f := range slices.Concat(r.Errors, r.Advice) {
 		if f.Fix != nil {
-			told = append(told, *f.Fix)
+			reported = append(reported, *f.Fix)
 		}
 	}
-	for _, f := range p.lackedForCutover(ctx) {
-		if f.Code == fault.GrantMissing && f.Fix != nil && !slices.Contains(told, *f.Fix) {
-			r.CutoverGrants, told = append(r.CutoverGrants, *f.Fix), append(told, *f.Fix)
+	for _, f := range p.missingCutoverGrants(ctx) {
+		if f.Code == fault.GrantMissing && f.Fix != nil && !slices.Contains(reported, *f.Fix) {
+			r.CutoverGrants, reported = append(r.CutoverGrants, *f.Fix), append(reported, *f.Fix)
 		}
 	}
 }
 
-func (p *Pipeline) lackedForCutover(ctx context.Context) []*fault.Error {
+func (p *Pipeline) missingCutoverGrants(ctx context.Context) []*fault.Error {
 	s := p.newSession()
 	defer s.Close()
 	s.Servers = p.servers() // It reads no relay.
@@ -57,13 +57,13 @@ func (p *Pipeline) lackedForCutover(ctx context.Context) []*fault.Error {
 			s.Tables.Track(t)
 		}
 	}
-	lacked := fault.All(cutoverGrants(ctx, s, backend.RawSource(s.Source).Conn, store.Raw.Conn, usual))
+	missing := fault.All(cutoverGrants(ctx, s, backend.RawSource(s.Source).Conn, store.Raw.Conn, usual))
 	reverse, err := p.opposite(s.Profile.Endpoint, nil)
 	if err != nil {
-		return lacked
+		return missing
 	}
-	found, _ := p.surveyObjects(ctx, s, cmp.Or(state, &target.State{}), &reverse)
-	return append(lacked, found.Blockers...)
+	found, _ := p.planObjectHandover(ctx, s, cmp.Or(state, &target.State{}), &reverse)
+	return append(missing, found.Blockers...)
 }
 
 // cutoverGrants fails for each grant that a switch lacks. With a way back, those include what going back needs.

@@ -53,8 +53,8 @@ type CutoverPlan struct {
 	wayBack target.Update
 }
 
-// survey makes a plan. It only reads.
-type survey struct {
+// cutoverPlanner makes a CutoverPlan. It only reads.
+type cutoverPlanner struct {
 	*Pipeline
 	session *session.Session
 	state   *target.State
@@ -66,16 +66,17 @@ type survey struct {
 	plan      CutoverPlan
 }
 
-func (s *survey) block(why, remedy string) {
+func (s *cutoverPlanner) block(why, remedy string) {
 	s.findings.Fail(fault.New(fault.CutoverBlocked, why, remedy))
 }
-func (s *survey) risk(what, remedy string) {
+
+func (s *cutoverPlanner) risk(what, remedy string) {
 	s.findings.Advise(fault.New(fault.CutoverRisk, what, remedy))
 }
 
-// PlanCutover changes nothing.
+// PlanCutover lists the steps of a switch, what blocks it, and what the operator must accept. It changes nothing.
 func (p *Pipeline) PlanCutover(ctx context.Context, request CutoverRequest) (*CutoverPlan, error) {
-	s := &survey{Pipeline: p, session: p.newSession(), differing: map[string][]schema.Name{}}
+	s := &cutoverPlanner{Pipeline: p, session: p.newSession(), differing: map[string][]schema.Name{}}
 	defer s.session.Close()
 	if err := s.connect(ctx, request); err != nil {
 		return nil, err
@@ -84,8 +85,8 @@ func (p *Pipeline) PlanCutover(ctx context.Context, request CutoverRequest) (*Cu
 	if err != nil {
 		return nil, err
 	}
-	for _, look := range []func(context.Context) error{s.lookAtPipeline, s.lookAtGrants, s.lookAtFence, s.lookAtTables, s.lookAtTransactions} {
-		if err := look(ctx); err != nil {
+	for _, inspect := range []func(context.Context) error{s.inspectPipeline, s.inspectGrants, s.inspectFence, s.inspectTables, s.inspectTransactions} {
+		if err := inspect(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -95,7 +96,7 @@ func (p *Pipeline) PlanCutover(ctx context.Context, request CutoverRequest) (*Cu
 	return &s.plan, nil
 }
 
-func (s *survey) connect(ctx context.Context, request CutoverRequest) error {
+func (s *cutoverPlanner) connect(ctx context.Context, request CutoverRequest) error {
 	store, err := s.openTarget(ctx, s.session)
 	if err != nil {
 		return err
@@ -145,7 +146,7 @@ func (p *Pipeline) checkSwitchable(state *target.State, request CutoverRequest) 
 }
 
 // describe fills in the switch, and returns the statements that would create the old primary's state tables.
-func (s *survey) describe(ctx context.Context, request CutoverRequest) (stateSQL []string, err error) {
+func (s *cutoverPlanner) describe(ctx context.Context, request CutoverRequest) (stateSQL []string, err error) {
 	last, commands := cmp.Or(s.state.Cutover.Last, &cutoverstate.Switch{Fence: cutoverstate.ReadOnly}), s.Config.Cutover
 	planned := cutoverstate.Switch{
 		ID: rand.Text(), Number: last.Number + 1, Direction: request.Direction, Fence: cmp.Or(request.Fence, last.Fence), WayBack: request.WayBack, Unpaired: last.Unpaired,
@@ -167,7 +168,7 @@ func (s *survey) describe(ctx context.Context, request CutoverRequest) (stateSQL
 		From: planned.Old.Address + ", " + s.old.Conn.Info.String(), To: planned.New.Address + ", " + s.new.Conn.Info.String(),
 		Fence: planned.Fence, WayBack: planned.WayBack, Tables: len(s.session.Tables.List()), planned: planned,
 	}
-	return s.lookAtOldState(ctx)
+	return s.inspectOldState(ctx)
 }
 
 func describeServer(ctx context.Context, s fence.Server) (described cutoverstate.Server, err error) {
@@ -185,8 +186,8 @@ func (p *Pipeline) oldState(old server.Endpoint) target.Config {
 	return c
 }
 
-// lookAtOldState makes sure that the switch overwrites no other pipeline's state. The account may lack the grant to see that yet.
-func (s *survey) lookAtOldState(ctx context.Context) (stateSQL []string, err error) {
+// inspectOldState makes sure that the switch overwrites no other pipeline's state. The account may lack the grant to see that yet.
+func (s *cutoverPlanner) inspectOldState(ctx context.Context) (stateSQL []string, err error) {
 	store, err := target.Open(ctx, s.oldState(s.old.Endpoint))
 	if err != nil {
 		return nil, err
@@ -221,7 +222,7 @@ func (s *survey) lookAtOldState(ctx context.Context) (stateSQL []string, err err
 	return nil, unlessDenied(err)
 }
 
-// unlessDenied drops the error of a look that a missing grant prevents. That grant is a blocker of its own.
+// unlessDenied drops the error of a query that a missing grant prevents. That grant is a blocker of its own.
 func unlessDenied(err error) error {
 	if fault.Is(err, fault.GrantMissing) {
 		return nil
@@ -229,7 +230,7 @@ func unlessDenied(err error) error {
 	return err
 }
 
-func (s *survey) lookAtPipeline(ctx context.Context) error {
+func (s *cutoverPlanner) inspectPipeline(ctx context.Context) error {
 	state, timeout := s.state, s.plan.planned.Plan.Timeout
 	head, err := s.session.Source.Head(ctx)
 	if err != nil {
@@ -258,12 +259,12 @@ func (s *survey) lookAtPipeline(ctx context.Context) error {
 	return nil
 }
 
-func (s *survey) lookAtGrants(ctx context.Context) error {
-	return s.fails(cutoverGrants(ctx, s.session, s.old.Conn, s.new.Conn, s.plan.planned))
+func (s *cutoverPlanner) inspectGrants(ctx context.Context) error {
+	return s.addBlockers(cutoverGrants(ctx, s.session, s.old.Conn, s.new.Conn, s.plan.planned))
 }
 
-// fails makes a blocker of each of an error's faults that needs a person, and returns any other.
-func (s *survey) fails(err error) error {
+// addBlockers makes a blocker of each of an error's faults that needs a person, and returns any other.
+func (s *cutoverPlanner) addBlockers(err error) error {
 	for _, f := range fault.All(err) {
 		if f.Code.Transient() {
 			return f
@@ -273,7 +274,7 @@ func (s *survey) fails(err error) error {
 	return nil
 }
 
-func (s *survey) lookAtFence(ctx context.Context) error {
+func (s *cutoverPlanner) inspectFence(ctx context.Context) error {
 	planned := s.plan.planned
 	if planned.Fence != cutoverstate.ReadOnly {
 		return nil
@@ -296,31 +297,31 @@ func (s *survey) lookAtFence(ctx context.Context) error {
 	case err != nil:
 		return fault.At("source", err)
 	case len(through.Accounts) > 0:
-		s.risk("these accounts can write through the fence: "+some(through.Accounts, func(name string) string { return name }), "see that neither the application nor any job uses them")
+		s.risk("these accounts can write through the fence: "+listFirstFew(through.Accounts, func(name string) string { return name }), "see that neither the application nor any job uses them")
 	}
 	if len(through.Procedures) > 0 {
-		s.risk("these procedures run as a privileged account, and so write through the fence for whoever calls them: "+some(through.Procedures, schema.Name.String),
+		s.risk("these procedures run as a privileged account, and so write through the fence for whoever calls them: "+listFirstFew(through.Procedures, schema.Name.String),
 			"give them another definer or SQL SECURITY INVOKER; or keep the application from the old primary with --fence command")
 	}
 	channels, err := server.Records(ctx, s.old.Conn.Conn, s.old.Conn.Info.ReplicaStatusSQL())
 	if slices.ContainsFunc(channels, func(r server.Record) bool { return cmp.Or(r["Replica_SQL_Running"], r["Slave_SQL_Running"]) == "Yes" }) {
 		s.block("the source replicates from another server, which read_only does not stop", "make the primary the pipeline's source, or fence that with --fence command")
 	}
-	return cmp.Or(unlessDenied(fault.At("source", err)), s.lookAtUnchosen(ctx))
+	return cmp.Or(unlessDenied(fault.At("source", err)), s.inspectUnchosenTables(ctx))
 }
 
-func (s *survey) lookAtUnchosen(ctx context.Context) error {
+func (s *cutoverPlanner) inspectUnchosenTables(ctx context.Context) error {
 	listed, err := s.session.Source.Catalog(ctx, func(database string) bool {
 		return !server.SystemDatabase(database) && database != s.Config.StateDatabase
 	})
 	if unchosen := slices.DeleteFunc(listed.Tables, s.session.Tables.Rules.Chooses); len(unchosen) > 0 {
-		s.risk("these tables are not chosen, and would be fenced too: "+some(unchosen, schema.Name.String), "choose them; or, to move only a part of the server, use --fence command")
+		s.risk("these tables are not chosen, and would be fenced too: "+listFirstFew(unchosen, schema.Name.String), "choose them; or, to move only a part of the server, use --fence command")
 	}
 	return err
 }
 
-// some lists the first items, and counts the rest.
-func some[T any](items []T, text func(T) string) string {
+// listFirstFew lists the first items, and counts the rest.
+func listFirstFew[T any](items []T, text func(T) string) string {
 	const listed = 10
 	if len(items) > listed {
 		return fmt.Sprintf("%s and %d more", server.List(items[:listed], text), len(items)-listed)
@@ -328,8 +329,8 @@ func some[T any](items []T, text func(T) string) string {
 	return server.List(items, text)
 }
 
-// lookAtTransactions comes last, so that its answer is fresh. It needs the grants of a cutover.
-func (s *survey) lookAtTransactions(ctx context.Context) error {
+// inspectTransactions comes last, so that its answer is fresh. It needs the grants of a cutover.
+func (s *cutoverPlanner) inspectTransactions(ctx context.Context) error {
 	if slices.ContainsFunc(s.findings.Errors, func(f *fault.Error) bool {
 		return f.Code == fault.GrantMissing && f.Fix != nil && f.Fix.Server == "source"
 	}) {

@@ -24,8 +24,8 @@ import (
 
 const withoutWayBack = "; or give up the way back with --no-reverse"
 
-// lookAtTables does all of a switch's work for each table, so that none is left for when writes are stopped.
-func (s *survey) lookAtTables(ctx context.Context) error {
+// inspectTables does all of a switch's work for each table, so that none is left for when writes are stopped.
+func (s *cutoverPlanner) inspectTables(ctx context.Context) error {
 	tables := s.session.Tables
 	chosen, err := s.session.Lister.Chosen(ctx)
 	if err != nil {
@@ -45,20 +45,20 @@ func (s *survey) lookAtTables(ctx context.Context) error {
 		reverse = back.Config
 	}
 	for t := range tables.Each {
-		if err := s.lookAtTable(ctx, t, back); err != nil {
+		if err := s.inspectTable(ctx, t, back); err != nil {
 			return err
 		}
 	}
 	for _, difference := range slices.Sorted(maps.Keys(s.differing)) {
-		s.risk(fmt.Sprintf("the target %s, in %s", difference, some(s.differing[difference], schema.Name.String)), "alter that on the target if the application relies on it")
+		s.risk(fmt.Sprintf("the target %s, in %s", difference, listFirstFew(s.differing[difference], schema.Name.String)), "alter that on the target if the application relies on it")
 	}
-	return cmp.Or(s.lookAtSequences(ctx), s.lookAtObjects(ctx, reverse))
+	return cmp.Or(s.inspectSequences(ctx), s.inspectHandover(ctx, reverse))
 }
 
-func (s *survey) lookAtObjects(ctx context.Context, reverse *config.Config) error {
-	found, err := s.surveyObjects(ctx, s.session, s.state, reverse)
+func (s *cutoverPlanner) inspectHandover(ctx context.Context, reverse *config.Config) error {
+	found, err := s.planObjectHandover(ctx, s.session, s.state, reverse)
 	if err != nil {
-		return s.fails(err)
+		return s.addBlockers(err)
 	}
 	s.plan.planned.Plan.Handover, s.plan.wayBack.Objects = found.Handover, found.Reverse
 	if s.Config.File == nil {
@@ -69,21 +69,22 @@ func (s *survey) lookAtObjects(ctx context.Context, reverse *config.Config) erro
 }
 
 // openWayBack returns a session of the pipeline as it will run after the switch. It is nil if there is no way back, or none can begin.
-func (s *survey) openWayBack(ctx context.Context) (_ *session.Session, err error) {
+func (s *cutoverPlanner) openWayBack(ctx context.Context) (_ *session.Session, err error) {
 	planned := &s.plan.planned
 	if !planned.WayBack {
 		return nil, nil
 	}
 	back, err := s.openOpposite(ctx, nil)
-	if back == nil || s.Config.File != nil {
+	if back == nil || s.Config.File != nil { // File is set while the pipeline runs in reverse, so this switch goes back.
 		return back, err
 	}
 	// The file's ledger of withheld data is where the file's direction has left it. The other direction begins a new one each time.
 	s.plan.wayBack.Withheld = &withheld.Ledger{}
-	if planned.Unpaired.Tables = unpaired(s.session, back); len(planned.Unpaired.Tables) == 0 {
+	planned.Unpaired.Tables = unpaired(s.session, back)
+	if len(planned.Unpaired.Tables) == 0 {
 		return back, nil
 	}
-	back.Close()
+	back.Close() // Its rules would choose the unpaired tables.
 	return s.openOpposite(ctx, planned.Unpaired.Tables)
 }
 
@@ -116,7 +117,7 @@ func (p *Pipeline) opposite(to server.Endpoint, unpaired []schema.Name) (config.
 	return c, err
 }
 
-func (s *survey) openOpposite(ctx context.Context, unpaired []schema.Name) (*session.Session, error) {
+func (s *cutoverPlanner) openOpposite(ctx context.Context, unpaired []schema.Name) (*session.Session, error) {
 	c, err := s.opposite(s.old.Endpoint, unpaired)
 	if err != nil {
 		return nil, err
@@ -131,7 +132,7 @@ func (s *survey) openOpposite(ctx context.Context, unpaired []schema.Name) (*ses
 	}
 	if err == nil {
 		s.plan.planned.Plan.Collations = maps.Clone(back.Lister.Listed.Collations)
-		err = s.failsWayBack(cmp.Or(back.Source.CheckBinlog(ctx), back.Source.CheckLogged(ctx, slices.Collect(maps.Keys(back.Lister.Listed.Collations)))))
+		err = s.addWayBackBlockers(cmp.Or(back.Source.CheckBinlog(ctx), back.Source.CheckLogged(ctx, slices.Collect(maps.Keys(back.Lister.Listed.Collations)))))
 	}
 	if err != nil {
 		back.Close()
@@ -140,38 +141,38 @@ func (s *survey) openOpposite(ctx context.Context, unpaired []schema.Name) (*ses
 	return back, nil
 }
 
-// failsWayBack is fails for what the checks of the opposite direction have found, which call the new primary the source.
-func (s *survey) failsWayBack(err error) error {
+// addWayBackBlockers is fails for what the checks of the opposite direction have found, which call the new primary the source.
+func (s *cutoverPlanner) addWayBackBlockers(err error) error {
 	for _, found := range fault.All(err) {
 		f := *found
-		if f.Code == fault.GrantMissing { // lookAtGrants names those.
+		if f.Code == fault.GrantMissing { // inspectGrants names those.
 			continue
 		}
 		if f.Fix != nil {
 			f.Fix = &fault.Fix{Server: map[string]string{"source": "target", "target": "source"}[f.Fix.Server], SQL: f.Fix.SQL, Setting: f.Fix.Setting}
 		}
 		f.Message, f.Remedy = "on the way back, whose source is the new primary: "+f.Message, f.Remedy+withoutWayBack
-		if err := s.fails(&f); err != nil {
+		if err := s.addBlockers(&f); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *survey) lookAtTable(ctx context.Context, t *tableset.Table, back *session.Session) error {
+func (s *cutoverPlanner) inspectTable(ctx context.Context, t *tableset.Table, back *session.Session) error {
 	if s.findings.Fail(cutover.CheckLive(&t.Table)) {
 		return nil
 	}
 	projection, err := t.Project(t.Definition)
 	if err != nil {
-		return s.fails(err)
+		return s.addBlockers(err)
 	}
 	copied, err := schema.Read(ctx, s.new.Conn.Conn, t.Target)
 	if err != nil {
-		return s.fails(fault.At("target", err))
+		return s.addBlockers(fault.At("target", err))
 	}
 	if !t.Plan.Mapping.Secondary {
-		if err := s.lookAtCopy(ctx, t, projection.Final(), copied.WithoutAddedKey()); err != nil {
+		if err := s.inspectCopy(ctx, t, projection.Final(), copied.WithoutAddedKey()); err != nil {
 			return err
 		}
 	}
@@ -188,13 +189,13 @@ func (s *survey) lookAtTable(ctx context.Context, t *tableset.Table, back *sessi
 	return nil
 }
 
-// lookAtCopy finds what a table lacks to take the application's writes.
-func (s *survey) lookAtCopy(ctx context.Context, t *tableset.Table, original, copied *schema.Table) error {
+// inspectCopy finds what a table lacks to take the application's writes.
+func (s *cutoverPlanner) inspectCopy(ctx context.Context, t *tableset.Table, original, copied *schema.Table) error {
 	tables := s.session.Tables
 	if !t.Irreplaceable() {
 		s.findings.Fail(tables.Servers.CheckMirror(original, copied, t.Plan.Inactive))
 	}
-	short := translate.AsPrimary(original, copied)
+	gaps := translate.AsPrimary(original, copied)
 	for _, k := range copied.ForeignKeys {
 		if slices.ContainsFunc(original.ForeignKeys, func(own schema.ForeignKey) bool {
 			return tables.Has(own.Parent) && tables.Rules.TargetName(own.Parent) == k.Parent
@@ -206,14 +207,14 @@ func (s *survey) lookAtCopy(ctx context.Context, t *tableset.Table, original, co
 			return err
 		}
 		if parent == nil {
-			short.Missing = append(short.Missing, fmt.Sprintf("has the foreign key %s to %s, which is not there", k.Name, k.Parent))
+			gaps.Missing = append(gaps.Missing, fmt.Sprintf("has the foreign key %s to %s, which is not there", k.Name, k.Parent))
 		}
 	}
-	if len(short.Missing) > 0 {
-		s.findings.Fail(fault.About(t.Source, fault.New(fault.CutoverBlocked, fmt.Sprintf("%s on the target %s", t.Target, strings.Join(short.Missing, ", and ")),
+	if len(gaps.Missing) > 0 {
+		s.findings.Fail(fault.About(t.Source, fault.New(fault.CutoverBlocked, fmt.Sprintf("%s on the target %s", t.Target, strings.Join(gaps.Missing, ", and ")),
 			"add that on the target, or remove it on the source; a stored generated column must be virtual or plain to pass between MySQL and MariaDB")))
 	}
-	for _, difference := range short.Otherwise {
+	for _, difference := range gaps.Otherwise {
 		s.differing[difference] = append(s.differing[difference], t.Target)
 	}
 	return nil
@@ -274,7 +275,7 @@ func whyIrreversible(t *tableset.Table, tables *tableset.Set) string {
 	return ""
 }
 
-func (s *survey) lookAtSequences(ctx context.Context) error {
+func (s *cutoverPlanner) inspectSequences(ctx context.Context) error {
 	rules := s.session.Tables.Rules
 	for _, name := range s.session.Lister.Listed.Sequences {
 		if !rules.Chooses(name) {

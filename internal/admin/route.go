@@ -34,8 +34,10 @@ func (p *Pipeline) file() config.Config {
 	return c
 }
 
+// onRoute returns the settings of a file for the direction of a route.
 func onRoute(file config.Config, route cutover.Route) (c config.Config, err error) {
-	if c = file; route.ReversedTo != "" {
+	c = file
+	if route.ReversedTo != "" {
 		last := route.Record.Last
 		if route.Record.HasCommitted() {
 			last = route.Record.Pending

@@ -13,9 +13,10 @@ import (
 	"github.com/replicatord/replicatord/internal/target"
 )
 
-// surveyObjects changes neither server, nor the session. That has its store and its source, and the state has its definitions.
+// planObjectHandover works out how a switch moves the objects. It changes neither server, nor the session. The session must have
+// its store and its source open, and the state must have been loaded with its definitions.
 // Reverse is the configuration of the opposite direction, or nil without a way back.
-func (p *Pipeline) surveyObjects(ctx context.Context, s *session.Session, state *target.State, reverse *config.Config) (_ objects.Switch, err error) {
+func (p *Pipeline) planObjectHandover(ctx context.Context, s *session.Session, state *target.State, reverse *config.Config) (_ objects.Switch, err error) {
 	var back *objects.WayBack
 	if reverse != nil {
 		back = &objects.WayBack{}
