@@ -34,7 +34,8 @@ type login struct {
 	hash   hash
 }
 
-// hash is the hexadecimal text of a password's hash. It prints as nothing.
+// hash is the hexadecimal text of a password's hash. By itself it prints as a placeholder. As an unexported field it does not, since
+// fmt calls no method of such a field, so never print a whole login or account.
 type hash string
 
 func (hash) String() string   { return "(withheld)" }
@@ -108,7 +109,7 @@ func (r *reader) readAccounts(ctx context.Context) error {
 	r.accounts = map[objectstate.ID]*account{}
 	for _, row := range rows {
 		a := r.newAccount(row)
-		if wanted && !serversOwn(a.id) {
+		if wanted && !isBuiltInAccount(a.id) {
 			if err := r.readGrants(ctx, a, accountSQL(objectstate.ID{Name: row["u"], Host: row["h"]}, a.role && r.Info.MariaDB)); vanished(err) {
 				continue
 			} else if err != nil {
@@ -139,11 +140,13 @@ func (s *Server) newAccount(row server.Record) *account {
 	yes := func(column string) bool { return slices.Contains([]string{"Y", "1", "true"}, row[column]) }
 	a := &account{id: accountNamed(row["u"] + "@" + row["h"]), system: yes("is_system"), options: s.optionsOf(row)}
 	a.locked, a.expired = yes("account_locked"), yes("password_expired") || row["password_last_changed"] == "0"
-	if a.hash = hash(row["hash"]); a.hash != "" || !slices.Contains(passwordPlugins, row["plugin"]) {
+	a.hash = hash(row["hash"])
+	if a.hash != "" || !slices.Contains(passwordPlugins, row["plugin"]) {
 		a.plugin = cmp.Or(row["plugin"], "mysql_native_password")
 	}
 	// On MySQL a role is an account as CREATE ROLE leaves it.
-	if a.role = yes("is_role") || s.Info.MySQL(80000) && a.locked && a.expired && a.login == (login{}); a.role {
+	a.role = yes("is_role") || s.Info.MySQL(80000) && a.locked && a.expired && a.login == (login{})
+	if a.role {
 		a.login, a.options = login{}, options{}
 	}
 	if row["default_role"] != "" {
@@ -208,8 +211,8 @@ func (r *reader) readGrants(ctx context.Context, a *account, name string) error 
 	return err
 }
 
-// serversOwn reports whether an account is one that a server, its package or a managed service makes for itself.
-func serversOwn(id objectstate.ID) bool {
+// isBuiltInAccount reports whether an account is one that a server, its package or a managed service makes for itself.
+func isBuiltInAccount(id objectstate.ID) bool {
 	return slices.Contains([]string{"", "root", "mysql", "PUBLIC", "debian-sys-maint", "healthcheck", "rdsadmin", "rdsrepladmin", "rdsproxyadmin"}, id.Name) ||
 		slices.ContainsFunc([]string{"mysql.", "mariadb.", "mysql_innodb_", "rds_", "AWS_", "cloudsql", "azure_"}, func(prefix string) bool { return strings.HasPrefix(id.Name, prefix) })
 }
@@ -227,7 +230,12 @@ func (a *account) define(verb string, on *Server, withLogin bool) []statement {
 	if on.Info.MariaDB {
 		sql += " MAX_STATEMENT_TIME " + cmp.Or(a.statementTime, "0")
 	}
-	sql += map[bool]string{false: " ACCOUNT UNLOCK", true: " ACCOUNT LOCK"}[a.locked] + a.lifetime
+	if a.locked {
+		sql += " ACCOUNT LOCK"
+	} else {
+		sql += " ACCOUNT UNLOCK"
+	}
+	sql += a.lifetime
 	if on.Info.MySQL(80019) {
 		sql += cmp.Or(a.policy, defaultPolicy)
 	}

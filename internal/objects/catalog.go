@@ -89,8 +89,9 @@ func (r *reader) readAll(ctx context.Context, kinds []objectstate.Kind, choose f
 	return r.readAccounts(ctx)
 }
 
-// A one-time event whose time has passed is dropped as it is created, unless it is to be preserved.
-const lapsed = "on_completion='NOT PRESERVE' AND COALESCE(execute_at, ends)<=CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', time_zone)"
+// lapsedEventSQL is true of an event that cannot be copied. A one-time event whose time has passed is dropped as it is created,
+// unless it is to be preserved.
+const lapsedEventSQL = "on_completion='NOT PRESERVE' AND COALESCE(execute_at, ends)<=CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', time_zone)"
 
 func (r *reader) readDatabase(ctx context.Context, database string) error {
 	// Some servers compare these names without regard to letter case.
@@ -111,7 +112,7 @@ func (r *reader) readDatabase(ctx context.Context, database string) error {
 		objectstate.Routines: "SELECT routine_type type, routine_name n, definer d, collation_name returned FROM information_schema.routines" + in("routine_schema"),
 		objectstate.Triggers: "SELECT 'trigger' type, trigger_name n, definer d, event_object_table t, CONCAT(action_timing, ' ', event_manipulation) timing, action_order o " +
 			"FROM information_schema.triggers" + in("event_object_schema"),
-		objectstate.Events: "SELECT 'event' type, event_name n, definer d, " + lapsed + " lapsed, CONVERT_TZ(execute_at, time_zone, '+00:00') due " +
+		objectstate.Events: "SELECT 'event' type, event_name n, definer d, " + lapsedEventSQL + " lapsed, CONVERT_TZ(execute_at, time_zone, '+00:00') due " +
 			"FROM information_schema.events" + in("event_schema"),
 	}
 	for _, kind := range objectstate.Kinds() {
@@ -181,7 +182,7 @@ func (o *object) show(ctx context.Context, conn Conn) (err error) {
 			}
 		}
 	}
-	if !o.takeApart(shown) {
+	if !o.parseShowCreate(shown) {
 		o.unreadable = "its definition has a form that replicatord does not know"
 	}
 	if !needsConversion(o.body, o.charset) {

@@ -35,7 +35,8 @@ type Plan struct {
 // item is one object of a Plan.
 type item struct {
 	objectstate.Entry
-	// found is the source's object, wanted is that as the target must have it, and present is the target's. Each may be nil, and is for an account.
+	// found is the source's object, wanted is that as the target must have it, and present is the target's. Each may be nil.
+	// For an account, all are.
 	found, wanted, present *object
 	// exists is set if the target has something of that name, and gone if the source no longer has.
 	exists, gone bool
@@ -54,7 +55,7 @@ type step struct {
 type action uint8
 
 const (
-	// runStatements does just that.
+	// runStatements runs the step's statements on the target.
 	runStatements action = iota
 	// tryTrigger creates the trigger on an empty copy of its table.
 	tryTrigger
@@ -67,22 +68,22 @@ type comparison struct {
 	*Scope
 	*Plan
 	known map[objectstate.ID]objectstate.Entry
-	// homes lists the target's databases that the chosen ones go to, and origins holds those for each.
-	homes   []string
-	origins map[string][]string
-	// judged holds the items by the source's keys, and taken by the target's.
-	judged, taken map[objectstate.ID]*item
+	// targetDatabases lists the target's databases that the chosen ones go to, and sourceDatabases holds the chosen ones for each.
+	targetDatabases []string
+	sourceDatabases map[string][]string
+	// bySourceKey holds the items by the source's keys, and byTargetKey by the target's.
+	bySourceKey, byTargetKey map[objectstate.ID]*item
 }
 
-// Compare judges each object of the chosen kinds, given the ledger's entries. It does no I/O.
+// Compare decides what becomes of each object of the chosen kinds, given the ledger's entries. It does no I/O.
 func Compare(scope *Scope, source, target *Catalog, entries []objectstate.Entry) *Plan {
 	c := &comparison{
-		Scope: scope, Plan: &Plan{source: source, target: target, scope: scope, under: map[level][]string{}}, origins: map[string][]string{},
-		known: map[objectstate.ID]objectstate.Entry{}, judged: map[objectstate.ID]*item{}, taken: map[objectstate.ID]*item{},
+		Scope: scope, Plan: &Plan{source: source, target: target, scope: scope, under: map[level][]string{}}, sourceDatabases: map[string][]string{},
+		known: map[objectstate.ID]objectstate.Entry{}, bySourceKey: map[objectstate.ID]*item{}, byTargetKey: map[objectstate.ID]*item{},
 	}
 	for _, database := range source.databases {
-		home := scope.home(database)
-		c.homes, c.origins[home] = append(c.homes, home), append(c.origins[home], database)
+		targetDatabase := scope.targetDatabase(database)
+		c.targetDatabases, c.sourceDatabases[targetDatabase] = append(c.targetDatabases, targetDatabase), append(c.sourceDatabases[targetDatabase], database)
 	}
 	for _, catalog := range []*Catalog{source, target} {
 		var unseen []need
@@ -97,13 +98,13 @@ func Compare(scope *Scope, source, target *Catalog, entries []objectstate.Entry)
 		}
 	}
 	for _, key := range slices.SortedFunc(maps.Keys(c.known), objectstate.ID.Compare) {
-		c.judgeEntry(key, c.known[key])
+		c.compareLeftoverEntry(key, c.known[key])
 	}
 	if c.compares(objectstate.Accounts) {
-		c.judgeAccounts()
+		c.compareAccounts()
 	}
 	for _, o := range source.sorted() {
-		c.judge(o)
+		c.compareObject(o)
 	}
 	return c.Plan
 }
@@ -122,8 +123,8 @@ func (c *comparison) compares(kind objectstate.Kind) bool {
 	return c.Has(kind) && c.source.unseen[kind] == nil && c.target.unseen[kind] == nil
 }
 
-// judgeEntry deals with an entry for which the source shows no object.
-func (c *comparison) judgeEntry(key objectstate.ID, e objectstate.Entry) {
+// compareLeftoverEntry deals with an entry for which the source shows no object.
+func (c *comparison) compareLeftoverEntry(key objectstate.ID, e objectstate.Entry) {
 	it := &item{Entry: e, present: c.target.objects[c.target.key(e.Target)]}
 	it.Why, it.Error = "", nil
 	switch kind, account := e.ID.Type.Kind(), c.target.accounts[e.Target]; {
@@ -148,7 +149,7 @@ func (c *comparison) judgeEntry(key objectstate.ID, e objectstate.Entry) {
 func (c *comparison) newItem(id objectstate.ID) *item {
 	key := c.source.key(id)
 	it := &item{Entry: objectstate.Entry{ID: id, Target: c.onTarget(id), State: objectstate.InStep, Ours: c.known[key].Ours, Pair: c.known[key].Pair}}
-	c.judged[key] = it
+	c.bySourceKey[key] = it
 	return it
 }
 
@@ -156,8 +157,8 @@ func (it *item) refuse(cause *fault.Error) {
 	it.State, it.Error, it.Why, it.first, it.step = objectstate.Refused, cause, "", nil, nil
 }
 
-// follow refuses an object because another is refused. If that one only lacks a grant, so does this.
-func (it *item) follow(other *item, relation string) {
+// refuseBecauseOf refuses an object because another is refused. If that one only lacks a grant, so does this.
+func (it *item) refuseBecauseOf(other *item, relation string) {
 	if other.Error.Code == fault.GrantMissing {
 		it.refuse(fault.From(fault.At(it.ID.String(), other.Error)))
 	} else {
@@ -181,27 +182,27 @@ func (c *comparison) schedule(it *item, why string, needed []need, s *step) {
 func (c *comparison) needsFor(o *object, creates bool) []need {
 	list := slices.Concat(c.target.needsToWrite(o.id.Type.Kind(), o.id.Database, c.Rules.StateDatabase), c.target.needsToDefine(c.target.Server, o.definer))
 	if creates {
-		list = append(list, c.target.needsTrust(o)...)
+		list = append(list, c.target.needsForBinlog(o)...)
 	}
 	return list
 }
 
-// judge gives an object its item, after the views that it uses. It returns nil for one that is not compared.
-func (c *comparison) judge(o *object) *item {
+// compareObject gives an object its item, after the views that it uses. It returns nil for one that is not compared.
+func (c *comparison) compareObject(o *object) *item {
 	if o == nil || !c.compares(o.id.Type.Kind()) || !c.chooses(o) {
 		return nil
 	}
-	if it := c.judged[c.source.key(o.id)]; it != nil {
+	if it := c.bySourceKey[c.source.key(o.id)]; it != nil {
 		return it
 	}
 	it := c.newItem(o.id)
 	key := c.target.key(it.Target)
 	it.found, it.present = o, c.target.objects[key]
 	it.exists = it.present != nil
-	if other := c.taken[key]; other != nil {
+	if other := c.byTargetKey[key]; other != nil {
 		it.refuse(refusal(o.id, fmt.Sprintf("it would have the name that the %s has there", other.ID), ""))
 	} else {
-		c.taken[key] = it
+		c.byTargetKey[key] = it
 		c.decide(it)
 	}
 	it.Ours = it.Ours && it.exists
@@ -214,7 +215,8 @@ func (c *comparison) decide(it *item) {
 	u := c.usesOf(o)
 	awaited, cause := c.checkTables(o, u)
 	if cause == nil && o.id.Type != objectstate.Trigger && present != nil && it.Pair.Source == o.digest() && !present.enabled {
-		if it.Pair.Target = cmp.Or(it.Pair.Target, present.digest()); it.Pair.Target == present.digest() {
+		it.Pair.Target = cmp.Or(it.Pair.Target, present.digest())
+		if it.Pair.Target == present.digest() {
 			it.wanted = present
 			return
 		}
@@ -297,11 +299,11 @@ func (c *comparison) decideTrigger(it *item) {
 func (c *comparison) hasDefiner(it *item) bool {
 	definer := it.wanted.definer
 	// If the accounts cannot be listed, the privilege for that is among those that the step needs.
-	switch planned := c.judged[definer]; {
+	switch planned := c.bySourceKey[definer]; {
 	case c.target.accounts == nil || c.target.accounts[definer] != nil || planned != nil && planned.first != nil:
 		return true
 	case planned != nil && planned.Error != nil:
-		it.follow(planned, "its definer is")
+		it.refuseBecauseOf(planned, "its definer is")
 		return false
 	}
 	remedy := "create that account there"
@@ -318,13 +320,13 @@ func (c *comparison) hasDependencies(it *item, u uses) bool {
 		return true
 	}
 	for _, id := range u.objects {
-		switch used := c.judge(c.source.objects[id]); {
+		switch used := c.compareObject(c.source.objects[id]); {
 		case used == nil && c.target.names[c.target.key(c.onTarget(id))]:
 		case used == nil:
 			it.refuse(refusal(it.ID, fmt.Sprintf("it uses the %s, which the target lacks", id), "have that copied, or create it there"))
 			return false
 		case used.State == objectstate.Refused:
-			it.follow(used, "it uses")
+			it.refuseBecauseOf(used, "it uses")
 			return false
 		case used.State == objectstate.Pending && used.step == nil:
 			it.wait(fmt.Sprintf("the %s is pending", id))

@@ -13,8 +13,8 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// judgeAccounts gives each account that belongs to the chosen databases its item, after its roles.
-func (c *comparison) judgeAccounts() {
+// compareAccounts gives each account that belongs to the chosen databases its item, after its roles.
+func (c *comparison) compareAccounts() {
 	definers := map[objectstate.ID]bool{}
 	for _, o := range c.source.objects {
 		definers[o.definer] = definers[o.definer] || c.chooses(o)
@@ -22,7 +22,7 @@ func (c *comparison) judgeAccounts() {
 	for _, id := range slices.SortedFunc(maps.Keys(c.source.accounts), objectstate.ID.Compare) {
 		// One of ours is followed when it has lost its last grant, so that it loses that on the target too.
 		if a := c.source.accounts[id]; definers[id] || c.known[id].Ours || c.reachesChosen(a, map[*account]bool{}) {
-			c.judgeAccount(a)
+			c.compareAccount(a)
 		}
 	}
 }
@@ -55,19 +55,19 @@ func (p *Plan) chosenUnder(at level) []string {
 	return chosen
 }
 
-func (c *comparison) judgeAccount(a *account) *item {
+func (c *comparison) compareAccount(a *account) *item {
 	if a == nil || c.leavesAlone(a.id) {
 		return nil
 	}
-	if it := c.judged[a.id]; it != nil {
+	if it := c.bySourceKey[a.id]; it != nil {
 		return it
 	}
 	it, present := c.newItem(a.id), c.target.accounts[a.id]
 	it.exists = present != nil
 	it.Ours = it.Ours && it.exists
 	for _, g := range a.grants {
-		if role := c.judgeAccount(c.source.accounts[g.role]); role != nil && role.Error != nil && !role.exists && it.Error == nil {
-			it.follow(role, "one of its roles is")
+		if role := c.compareAccount(c.source.accounts[g.role]); role != nil && role.Error != nil && !role.exists && it.Error == nil {
+			it.refuseBecauseOf(role, "one of its roles is")
 		}
 	}
 	wanted, cause := c.translateAccount(a)
@@ -110,7 +110,8 @@ func (c *comparison) decideAccount(it *item, found, wanted, present *account) {
 		it.refuse(errNotOurs(it.ID))
 	default:
 		needed := slices.Concat(on.needsToWrite(objectstate.Accounts, "", ""), on.needsToGrant(slices.Concat(revoked, granted), otherRoles))
-		if c.schedule(it, "it has yet to be brought in step", needed, &step{statements: statements}); it.step != nil && first != nil {
+		c.schedule(it, "it has yet to be brought in step", needed, &step{statements: statements})
+		if it.step != nil && first != nil {
 			it.first = &step{statements: first}
 		}
 	}
@@ -118,38 +119,38 @@ func (c *comparison) decideAccount(it *item, found, wanted, present *account) {
 
 // replicatedGrants returns those of a target account's grants that the source's decide. It keeps all others.
 func (c *comparison) replicatedGrants(grants []grant) []grant {
-	coversHome := map[string]bool{}
+	coversChosen := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(grants), func(g grant) bool {
 		switch {
 		case g.database == "" || server.SystemDatabase(unescape(g.database)):
-			return lapsedSystemTable(g.level)
+			return removedSystemTable(g.level)
 		case g.name != "":
-			return !slices.ContainsFunc(c.origins[g.database], func(database string) bool {
+			return !slices.ContainsFunc(c.sourceDatabases[g.database], func(database string) bool {
 				g.database = database
-				return c.hasSubject(g)
+				return c.grantedObjectIsCopied(g)
 			})
 		}
-		if _, known := coversHome[g.database]; !known {
-			coversHome[g.database] = slices.ContainsFunc(c.homes, func(home string) bool { return c.target.matches(g.database, home) })
+		if _, known := coversChosen[g.database]; !known {
+			coversChosen[g.database] = slices.ContainsFunc(c.targetDatabases, func(targetDatabase string) bool { return c.target.matches(g.database, targetDatabase) })
 		}
-		return !coversHome[g.database]
+		return !coversChosen[g.database]
 	})
 }
 
-// lapsedSystemTable reports whether a grant is on a table that MySQL 8.0 no longer has.
-func lapsedSystemTable(at level) bool {
+// removedSystemTable reports whether a grant is on a table that MySQL 8.0 no longer has.
+func removedSystemTable(at level) bool {
 	return at.database == "mysql" && (at.name == "proc" || at.name == "event")
 }
 
-// hasSubject reports whether the table, view, routine or column of a grant on the source is replicated, and on the target by now.
-func (c *comparison) hasSubject(g grant) bool {
+// grantedObjectIsCopied reports whether the table, view, routine or column of a grant on the source is replicated, and on the target by now.
+func (c *comparison) grantedObjectIsCopied(g grant) bool {
 	name := schema.Name{Database: g.database, Table: g.name}
 	if g.routine != "" || !c.source.tables[name] {
 		id := objectstate.ID{Type: cmp.Or(g.routine, objectstate.View), Database: g.database, Name: g.name}
 		return !c.leavesAlone(id) && c.target.names[c.target.key(c.onTarget(id))]
 	}
 	t := c.Table(name)
-	mirrored := t.Target.Database == c.home(g.database) && strings.EqualFold(t.Target.Table, g.name)
+	mirrored := t.Target.Database == c.targetDatabase(g.database) && strings.EqualFold(t.Target.Table, g.name)
 	if mirrored && !t.Live {
 		c.awaited = append(c.awaited, name)
 	}
@@ -169,7 +170,8 @@ func (c *comparison) translateAccount(a *account) (*account, *fault.Error) {
 		return nil, refusal(a.id, "it has several default roles, and MariaDB allows one", "give it one role that has the others")
 	}
 	if t.plugin != "" && !slices.Contains(to.plugins, t.plugin) {
-		if t.plugin = map[string]string{"auth_socket": "unix_socket", "unix_socket": "auth_socket"}[a.plugin]; !slices.Contains(to.plugins, t.plugin) {
+		t.plugin = map[string]string{"auth_socket": "unix_socket", "unix_socket": "auth_socket"}[a.plugin] // MySQL's name, and MariaDB's
+		if !slices.Contains(to.plugins, t.plugin) {
 			return nil, errPlugin(a, to.Info)
 		}
 	}
@@ -212,7 +214,7 @@ var synonyms = [][]string{
 // translateGrant returns what the target must grant for one of an account's grants. That is nothing for one outside the chosen databases.
 func (c *comparison) translateGrant(a *account, g grant) (translated []grant, why string) {
 	if g.isRole() {
-		if role := c.judged[g.role]; c.target.accounts[g.role] == nil && (role == nil || role.first == nil) {
+		if role := c.bySourceKey[g.role]; c.target.accounts[g.role] == nil && (role == nil || role.first == nil) {
 			return nil, fmt.Sprintf("it has the role %s, which the target lacks", g.role.FullName())
 		}
 		return []grant{g}, ""
@@ -221,14 +223,14 @@ func (c *comparison) translateGrant(a *account, g grant) (translated []grant, wh
 	if len(levels) == 0 {
 		return nil, why
 	}
-	hasAll := !slices.ContainsFunc(c.source.all(g.level), func(p string) bool {
+	hasAll := !slices.ContainsFunc(c.source.allPrivileges(g.level), func(p string) bool {
 		return !slices.ContainsFunc(a.grants, func(other grant) bool { return other.level == g.level && other.privilege == p && other.column == "" })
 	})
 	privileges := []string{g.privilege}
 	switch {
 	case g.privilege == grantOption || g.column != "":
 	case hasAll && !c.Servers.SameSeries():
-		privileges, g.grantable = c.target.all(g.level), slices.Contains(a.grants, grant{level: g.level, privilege: grantOption})
+		privileges, g.grantable = c.target.allPrivileges(g.level), slices.Contains(a.grants, grant{level: g.level, privilege: grantOption})
 	case slices.Contains(c.target.privileges, g.privilege):
 	case g.privilege == "DELETE HISTORY" || g.privilege == "SHOW CREATE ROUTINE": // The target has nothing that they would guard.
 		return nil, ""
@@ -254,7 +256,7 @@ func (c *comparison) translateGrant(a *account, g grant) (translated []grant, wh
 func (c *comparison) translateLevel(g grant) (levels []level, why string) {
 	system, chosen := server.SystemDatabase(unescape(g.database)), c.chosenUnder(g.level)
 	switch {
-	case lapsedSystemTable(g.level), g.database != "" && !system && len(chosen) == 0, g.name != "" && !system && !c.hasSubject(g):
+	case removedSystemTable(g.level), g.database != "" && !system && len(chosen) == 0, g.name != "" && !system && !c.grantedObjectIsCopied(g):
 		return nil, ""
 	case g.database == "" || system && g.name != "":
 		return []level{g.level}, ""
@@ -262,11 +264,11 @@ func (c *comparison) translateLevel(g grant) (levels []level, why string) {
 		if c.target.Info.FoldsNames {
 			g.name = strings.ToLower(g.name)
 		}
-		return []level{{routine: g.routine, database: c.home(g.database), name: g.name}}, ""
+		return []level{{routine: g.routine, database: c.targetDatabase(g.database), name: g.name}}, ""
 	case system:
 		chosen = []string{unescape(g.database)}
 	}
-	moved := !system && slices.ContainsFunc(chosen, func(database string) bool { return c.home(database) != database })
+	moved := !system && slices.ContainsFunc(chosen, func(database string) bool { return c.targetDatabase(database) != database })
 	if !moved && c.source.literalNames() == c.target.literalNames() {
 		return []level{g.level}, ""
 	}
@@ -275,7 +277,7 @@ func (c *comparison) translateLevel(g grant) (levels []level, why string) {
 	}
 	for _, database := range chosen {
 		if !system {
-			database = c.home(database)
+			database = c.targetDatabase(database)
 		}
 		levels = append(levels, level{database: c.target.pattern(database)})
 	}

@@ -18,11 +18,11 @@ import (
 const (
 	// roundLength is how long steps may hold up replay, but for the one that runs when it ends.
 	roundLength = 100 * time.Millisecond
-	// mostPasses ends a look in which the target keeps showing an object otherwise than it was told to.
-	mostPasses = 6
+	// maxPasses ends a cycle in which the target keeps showing an object otherwise than it was told to.
+	maxPasses = 6
 )
 
-// convergence runs the steps of one look. Each pass over them is followed by a new plan, since a step can make others possible or
+// convergence runs the steps of one cycle. Each pass over them is followed by a new plan, since a step can make others possible or
 // needed: a grant can follow its view, and dropping a routine takes the grants on it away.
 type convergence struct {
 	// trial is the name of the scratch table, of its trigger and of the scratch view.
@@ -59,9 +59,9 @@ func (c *convergence) adopt(plan *Plan) bool {
 		case err != nil && fault.From(err).Code.Transient():
 			c.contended = true
 			it.wait(fault.From(err).Message)
-		case err != nil && (!c.progressed || c.passes >= mostPasses):
+		case err != nil && (!c.progressed || c.passes >= maxPasses):
 			it.refuse(explainFailure(it.ID, err))
-		case c.passes >= mostPasses:
+		case c.passes >= maxPasses:
 			it.refuse(refusal(it.ID, "the target shows it otherwise than it was told to", ""))
 		default:
 			it.Ours = it.Ours || it.step.action == runStatements
@@ -110,7 +110,11 @@ func (c *convergence) round(ctx context.Context, conn Conn) error {
 			}
 		case t.run == t.step:
 			t.Pair, c.progressed = t.step.pair, true
-			c.log.Info(map[bool]string{false: "brought an object in step", true: "dropped an object"}[t.gone], zap.Stringer("object", t.ID))
+			message := "brought an object in step"
+			if t.gone {
+				message = "dropped an object"
+			}
+			c.log.Info(message, zap.Stringer("object", t.ID))
 			c.hook.At("object-changed")
 		}
 	}

@@ -60,8 +60,8 @@ var (
 	databasePrivileges = slices.Concat(routinePrivileges, tablePrivileges, []string{"CREATE ROUTINE", "CREATE TEMPORARY TABLES", "EVENT", "LOCK TABLES"})
 )
 
-// all lists what ALL PRIVILEGES stands for at a level of this server.
-func (s *Server) all(at level) []string {
+// allPrivileges lists what ALL PRIVILEGES stands for at a level of this server.
+func (s *Server) allPrivileges(at level) []string {
 	list := s.privileges
 	switch {
 	case at.routine != "":
@@ -143,7 +143,7 @@ func (s *Server) parsePrivilege(line string, item []ddl.Token, at level) (grants
 	case "USAGE":
 		return nil
 	case "ALL PRIVILEGES":
-		names = s.all(at)
+		names = s.allPrivileges(at)
 	}
 	for _, name := range names {
 		grants = append(grants, grant{level: at, privilege: name})

@@ -45,15 +45,15 @@ type Writer interface {
 }
 
 const (
-	// lookInterval is how often both servers are read although no statement calls for it. That finds what someone has done on the target.
-	lookInterval = time.Minute
-	// firstRetry is the pause after a look that has left something undone. It doubles up to lookInterval.
+	// cycleInterval is how often both servers are read although no statement calls for it. That finds what someone has done on the target.
+	cycleInterval = time.Minute
+	// firstRetry is the pause after a cycle that has left something undone. It doubles up to cycleInterval.
 	firstRetry = 2 * time.Second
-	// rest is the least time between two looks, so that a run of DDL costs few of them.
-	rest = 100 * time.Millisecond
+	// minPause is the least time between two cycles, so that a run of DDL costs few of them.
+	minPause = 100 * time.Millisecond
 )
 
-// phase is how far a look is.
+// phase is how far a cycle is.
 type phase uint8
 
 const (
@@ -83,21 +83,21 @@ type Keeper struct {
 	// ledger is nil until it is loaded, and unsaved is set while it waits for a commit.
 	ledger  *objectstate.Ledger
 	unsaved bool
-	// outdated is set if a statement has been passed since the last look began.
+	// outdated is set if a statement has been passed since the last cycle began.
 	outdated    bool
 	lastRequest int64
 	phase       phase
-	look        *look
-	// nextLook is when to look again in any case, and restedAt the earliest time to.
-	nextLook, restedAt time.Time
-	retry              time.Duration
-	// awaited holds the tables that the last look has left objects waiting for, and contended is set if it has met a lock.
+	cycle       *cycle
+	// nextCycle is when one begins in any case, and none begins before earliestCycle.
+	nextCycle, earliestCycle time.Time
+	retry                    time.Duration
+	// awaited holds the tables that the last cycle has left objects waiting for, and contended is set if it has met a lock.
 	awaited   []schema.Name
 	contended bool
 }
 
-// look is one pass from reading the source to the last step.
-type look struct {
+// cycle is all the work from reading the source to the last step.
+type cycle struct {
 	// asOf is the end of the binlog before the source was read, and mark the end after that.
 	asOf, mark position.Position
 	source     *Catalog
@@ -118,15 +118,15 @@ func (k *Keeper) Status(now time.Time) schedule.Objects {
 	switch {
 	case k.Selection == "":
 		return schedule.ObjectsRest
-	case k.ledger == nil, k.phase == applying, k.phase == awaitingMark && k.Transaction.Checkpoint.HasPassed(k.look.mark):
+	case k.ledger == nil, k.phase == applying, k.phase == awaitingMark && k.Transaction.Checkpoint.HasPassed(k.cycle.mark):
 		return schedule.ObjectsDue
 	case k.phase == awaitingMark:
 		return schedule.ObjectsRest
 	case k.phase != resting:
 		return schedule.ObjectsDue
-	case !k.outdated && now.Before(k.nextLook) && !k.awaitedIsLive():
+	case !k.outdated && now.Before(k.nextCycle) && !k.awaitedIsLive():
 		return schedule.ObjectsRest
-	case now.Before(k.restedAt):
+	case now.Before(k.earliestCycle):
 		return schedule.ObjectsSoon
 	}
 	return schedule.ObjectsDue
@@ -142,12 +142,12 @@ func (k *Keeper) Busy(goal *position.Position) bool {
 	case k.Selection == "" || k.Tables.OnRelayAlone():
 		return false
 	case k.phase == awaitingMark && k.Reader.Ended(): // The source's objects are those of a later moment.
-		return k.Transaction.Checkpoint.HasPassed(k.look.mark)
+		return k.Transaction.Checkpoint.HasPassed(k.cycle.mark)
 	}
 	return !k.ledger.Current(k.Selection, goal) || k.phase >= readingTarget || k.contended || k.awaitedIsLive()
 }
 
-// Problem returns what has kept the last look from reading some kind of object.
+// Problem returns what has kept the last cycle from reading some kind of object.
 func (k *Keeper) Problem() error {
 	if k.ledger == nil || len(k.ledger.Problems) == 0 {
 		return nil
@@ -165,8 +165,8 @@ func (k *Keeper) TakeChanged() *objectstate.Ledger {
 	return &stored
 }
 
-// outdate calls for a new look, and has the next commit say so.
-func (k *Keeper) outdate(ctx context.Context) error {
+// markStale calls for a new cycle, and has the next commit say so.
+func (k *Keeper) markStale(ctx context.Context) error {
 	if k.Selection == "" {
 		return nil
 	}
@@ -182,17 +182,18 @@ func (k *Keeper) outdate(ctx context.Context) error {
 	return nil
 }
 
-// TakeRequests calls for a new look for each request that it sees for the first time. An audit asks for one, and a refresh may
+// TakeRequests calls for a new cycle for each request that it sees for the first time. An audit asks for one, and a refresh may
 // move the position past statements.
 func (k *Keeper) TakeRequests(ctx context.Context, requests []target.Request) error {
 	for _, r := range requests {
 		if r.ID <= k.lastRequest {
 			continue
 		}
-		if k.lastRequest = r.ID; k.phase == awaitingMark && r.RefreshAll {
-			k.phase, k.look = resting, nil
+		k.lastRequest = r.ID
+		if k.phase == awaitingMark && r.RefreshAll {
+			k.phase, k.cycle = resting, nil
 		}
-		if err := k.outdate(ctx); err != nil {
+		if err := k.markStale(ctx); err != nil {
 			return err
 		}
 	}
@@ -217,14 +218,14 @@ func (k *Keeper) Guard(ctx context.Context, b *change.Batch) error {
 	if len(names) == 0 && !d.ConcernsObject() && d.Kind != ddl.DropDatabase && d.Kind != ddl.CreateDatabase {
 		return nil
 	}
-	if err := k.outdate(ctx); err != nil {
+	if err := k.markStale(ctx); err != nil {
 		return err
 	}
-	return k.makeRoom(ctx, names)
+	return k.dropViewsNamed(ctx, names)
 }
 
-// makeRoom drops the views of ours that have the name of a table which replay is about to create or rename.
-func (k *Keeper) makeRoom(ctx context.Context, tables []schema.Name) error {
+// dropViewsNamed drops the views of ours that have the name of a table which replay is about to create or rename.
+func (k *Keeper) dropViewsNamed(ctx context.Context, tables []schema.Name) error {
 	var drops []statement
 	for _, e := range k.ledger.Entries {
 		if e.Ours && e.ID.Type == objectstate.View && slices.Contains(tables, schema.Name{Database: e.ID.Database, Table: e.ID.Name}) {
@@ -235,7 +236,7 @@ func (k *Keeper) makeRoom(ctx context.Context, tables []schema.Name) error {
 		return nil
 	}
 	if k.phase != resting { // What it has read would bring them back.
-		k.phase, k.look = resting, nil
+		k.phase, k.cycle = resting, nil
 	}
 	return k.Writer.DefineObjects(ctx, func(conn Conn) error {
 		for _, drop := range drops {
@@ -247,7 +248,7 @@ func (k *Keeper) makeRoom(ctx context.Context, tables []schema.Name) error {
 	})
 }
 
-// Step takes the present look one phase further, or begins one.
+// Step takes the present cycle one phase further, or begins one.
 func (k *Keeper) Step(ctx context.Context) (err error) {
 	switch k.phase {
 	case resting:
@@ -258,8 +259,8 @@ func (k *Keeper) Step(ctx context.Context) (err error) {
 		err = k.apply(ctx)
 	default:
 		select {
-		case r := <-k.look.reading:
-			err = k.take(ctx, r)
+		case r := <-k.cycle.reading:
+			err = k.takeReading(ctx, r)
 		default:
 		}
 	}
@@ -271,7 +272,7 @@ func (k *Keeper) Step(ctx context.Context) (err error) {
 
 func (k *Keeper) begin(ctx context.Context) error {
 	if k.ledger == nil || k.awaitedIsLive() {
-		if err := k.outdate(ctx); err != nil {
+		if err := k.markStale(ctx); err != nil {
 			return err
 		}
 	}
@@ -283,7 +284,7 @@ func (k *Keeper) begin(ctx context.Context) error {
 	if seen, err := k.Source.Visible(ctx, k.Transaction.Checkpoint.Position); seen == source.NotYet || err != nil {
 		return err
 	}
-	k.outdated, k.awaited, k.look = false, nil, &look{asOf: head, convergence: newConvergence(k.Tables.Names.Trial(), k.Hook, k.Log)}
+	k.outdated, k.awaited, k.cycle = false, nil, &cycle{asOf: head, convergence: newConvergence(k.Tables.Names.Trial(), k.Hook, k.Log)}
 	k.read(readingSource, func() (r reading) {
 		r.catalog, r.err = k.Scope.ReadSource(ctx, k.Source, k.Scope.Kinds)
 		return r
@@ -293,7 +294,7 @@ func (k *Keeper) begin(ctx context.Context) error {
 
 func (k *Keeper) read(in phase, read func() reading) {
 	result := make(chan reading, 1)
-	k.phase, k.look.reading = in, result
+	k.phase, k.cycle.reading = in, result
 	k.Go(func() { result <- read() })
 }
 
@@ -303,7 +304,7 @@ func (k *Keeper) readTarget(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	scope, from, entries := k.Scope.withTables(k.Tables, false), k.look.source, withPrepared(k.ledger, stored)
+	scope, from, entries := k.Scope.withTables(k.Tables, false), k.cycle.source, withPrepared(k.ledger, stored)
 	k.read(readingTarget, func() (r reading) {
 		if r.catalog, r.err = scope.ReadTarget(ctx, k.Store, scope.Kinds, from, entries); r.err == nil {
 			r.plan = Compare(&scope, from, r.catalog, entries)
@@ -316,7 +317,7 @@ func (k *Keeper) readTarget(ctx context.Context) error {
 	return nil
 }
 
-func (k *Keeper) take(ctx context.Context, r reading) (err error) {
+func (k *Keeper) takeReading(ctx context.Context, r reading) (err error) {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -334,8 +335,8 @@ func (k *Keeper) take(ctx context.Context, r reading) (err error) {
 	case r.catalog.Info.Identity != k.Scope.Servers.Source.Identity:
 		return server.ErrMoved()
 	}
-	k.phase, k.look.source = awaitingMark, r.catalog
-	k.look.mark, err = k.Source.Head(ctx)
+	k.phase, k.cycle.source = awaitingMark, r.catalog
+	k.cycle.mark, err = k.Source.Head(ctx)
 	return err
 }
 
@@ -344,7 +345,7 @@ func (k *Keeper) adopt(r reading) {
 	if len(r.prepared) > 0 {
 		k.ledger.Prepared, k.unsaved = r.prepared, true
 	}
-	if k.look.adopt(r.plan) {
+	if k.cycle.adopt(r.plan) {
 		k.phase = applying
 		k.storeProgress(r.plan)
 		return
@@ -354,13 +355,13 @@ func (k *Keeper) adopt(r reading) {
 }
 
 func (k *Keeper) apply(ctx context.Context) error {
-	if err := k.Writer.DefineObjects(ctx, func(conn Conn) error { return k.look.round(ctx, conn) }); err != nil {
+	if err := k.Writer.DefineObjects(ctx, func(conn Conn) error { return k.cycle.round(ctx, conn) }); err != nil {
 		return err
 	}
-	if !k.look.done() {
+	if !k.cycle.done() {
 		return nil
 	}
-	k.storeProgress(k.look.plan)
+	k.storeProgress(k.cycle.plan)
 	return k.readTarget(ctx)
 }
 
@@ -385,22 +386,23 @@ func (k *Keeper) store(entries []objectstate.Entry, problems []*fault.Error) {
 }
 
 func (k *Keeper) finish(entries []objectstate.Entry, problems []*fault.Error) {
-	told := map[string]bool{}
+	logged := map[string]bool{}
 	for _, f := range faultsOf(k.ledger.Entries, k.ledger.Problems) {
-		told[f.Message] = k.retry > 0
+		logged[f.Message] = k.retry > 0
 	}
 	faults := faultsOf(entries, problems)
 	for _, f := range faults {
-		if !told[f.Message] {
+		if !logged[f.Message] {
 			k.Log.Warn("an object is not on the target", logfield.Fault(f)...)
 		}
 	}
 	k.store(entries, problems)
 	k.unsaved = k.unsaved || k.ledger.Stale
-	if k.ledger.Stale, k.ledger.AsOf = k.outdated, nil; k.outdated {
-		k.ledger.AsOf = &k.look.asOf
+	k.ledger.Stale, k.ledger.AsOf = k.outdated, nil
+	if k.outdated {
+		k.ledger.AsOf = &k.cycle.asOf
 	}
-	k.contended = k.look.contended
+	k.contended = k.cycle.contended
 	k.rest(len(faults) > 0 || k.contended)
 }
 
@@ -415,10 +417,10 @@ func faultsOf(entries []objectstate.Entry, problems []*fault.Error) []*fault.Err
 }
 
 func (k *Keeper) rest(undone bool) {
-	pause := lookInterval
+	pause := cycleInterval
 	if undone {
-		k.retry = min(max(2*k.retry, firstRetry), lookInterval)
+		k.retry = min(max(2*k.retry, firstRetry), cycleInterval)
 		pause = k.retry
 	}
-	k.phase, k.look, k.restedAt, k.nextLook = resting, nil, time.Now().Add(rest), time.Now().Add(pause)
+	k.phase, k.cycle, k.earliestCycle, k.nextCycle = resting, nil, time.Now().Add(minPause), time.Now().Add(pause)
 }

@@ -32,9 +32,9 @@ func needs(purpose, database string, privileges ...string) (list []need) {
 	return list
 }
 
-// on returns our account's privileges from its grants on a database. Of several patterns that match, a server takes only the closest.
+// privilegesOn returns our account's privileges from its grants on a database. Of several patterns that match, a server takes only the closest.
 // Short of an exact one, this counts only what they all give.
-func (s *Server) on(database string) (privileges []string) {
+func (s *Server) privilegesOn(database string) (privileges []string) {
 	byPattern := map[string][]string{}
 	for _, g := range s.held {
 		if g.database != "" && g.name == "" {
@@ -61,7 +61,7 @@ func (s *Server) has(privilege, database string) bool {
 	if database == "" {
 		return global
 	}
-	return global && !slices.Contains(s.revoked, grant{level: level{database: database}, privilege: privilege}) || slices.Contains(s.on(database), privilege)
+	return global && !slices.Contains(s.revoked, grant{level: level{database: database}, privilege: privilege}) || slices.Contains(s.privilegesOn(database), privilege)
 }
 
 // coveredBySuper lists the privileges that SUPER stands in for on MySQL.
@@ -99,7 +99,8 @@ func (s *Server) explain(list []need) (faults []*fault.Error) {
 		if privileges[at] == nil {
 			places, privileges[at] = append(places, at), map[string]bool{}
 		}
-		if privileges[at][n.privilege] = true; !slices.Contains(purposes[at], n.purpose) {
+		privileges[at][n.privilege] = true
+		if !slices.Contains(purposes[at], n.purpose) {
 			purposes[at] = append(purposes[at], n.purpose)
 		}
 	}
@@ -118,7 +119,7 @@ func (s *Server) explain(list []need) (faults []*fault.Error) {
 func (s *Server) errLacks(missing []string, database string, grantable bool, purpose string) *fault.Error {
 	granted, on, shown, option, remedy := missing, level{}, "*", "", "grant it, directly or through a default role"
 	if database != "" { // The new grant becomes the closest, so it must repeat what a wider one gives.
-		granted, on, shown = slices.Compact(slices.Sorted(slices.Values(slices.Concat(missing, s.on(database))))), level{database: s.pattern(database)}, database
+		granted, on, shown = slices.Compact(slices.Sorted(slices.Values(slices.Concat(missing, s.privilegesOn(database))))), level{database: s.pattern(database)}, database
 	}
 	if grantable {
 		option, remedy = " WITH GRANT OPTION", remedy+"; or add the accounts that have it to exclude_accounts"
@@ -183,8 +184,8 @@ func (c *Catalog) needsToDefine(s *Server, definer objectstate.ID) []need {
 	return needs(purpose, "", privileges...)
 }
 
-// needsTrust lists what a server with a binlog asks of one who creates a function or a trigger.
-func (s *Server) needsTrust(o *object) []need {
+// needsForBinlog lists what a server with a binlog asks of one who creates a function or a trigger.
+func (s *Server) needsForBinlog(o *object) []need {
 	if o.id.Type != objectstate.Function && o.id.Type != objectstate.Trigger {
 		return nil
 	}

@@ -56,8 +56,8 @@ func (o *object) tokens(text string) []ddl.Token {
 	return ddl.Tokens(text, ddl.Dialect{MariaDB: true, ANSIQuotes: slices.Contains(modes, "ANSI_QUOTES"), NoBackslashEscapes: slices.Contains(modes, "NO_BACKSLASH_ESCAPES")})
 }
 
-// takeApart reads the result of SHOW CREATE. The ID and the mode must be set. It reports whether the statement had the expected form.
-func (o *object) takeApart(shown string) bool {
+// parseShowCreate reads the result of SHOW CREATE. The ID and the mode must be set. It reports whether the statement had the expected form.
+func (o *object) parseShowCreate(shown string) bool {
 	tokens, keywords := o.tokens(shown), strings.Fields(string(o.id.Type))
 	if o.id.Type == objectstate.Trigger { // Its header is as the client wrote it.
 		at := ddl.Find(tokens, "FOR", "EACH", "ROW") + 3
@@ -208,7 +208,7 @@ func run(ctx context.Context, conn Conn, statements ...statement) error {
 // sameHeader reports whether two objects of one name differ in nothing but their bodies, and in the character sets that they were written in.
 func (o *object) sameHeader(other *object) bool {
 	modes := func(of *object) []string {
-		return slices.Sorted(slices.Values(slices.DeleteFunc(of.modes(), func(mode string) bool { return slices.Contains(idleModes, mode) })))
+		return slices.Sorted(slices.Values(slices.DeleteFunc(of.modes(), func(mode string) bool { return slices.Contains(harmlessModes, mode) })))
 	}
 	return o.definer == other.definer && o.algorithm == other.algorithm && o.modifiers == other.modifiers && o.schedule == other.schedule &&
 		o.zone == other.zone && slices.Equal(modes(o), modes(other))

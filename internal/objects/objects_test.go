@@ -238,7 +238,7 @@ func TestFailedCreationKeepsNoHashAndNoClaim(t *testing.T) {
 	}
 }
 
-func TestTakeApart(t *testing.T) {
+func TestParseShowCreate(t *testing.T) {
 	for shown, want := range map[string]object{
 		"CREATE ALGORITHM=MERGE DEFINER=`view`@`%` SQL SECURITY INVOKER VIEW `d`.`v` (`a`) AS select 1": {
 			id: objectstate.ID{Type: objectstate.View}, algorithm: "ALGORITHM=MERGE", modifiers: "SQL SECURITY INVOKER", body: " (`a`) AS select 1",
@@ -249,7 +249,7 @@ func TestTakeApart(t *testing.T) {
 			id: objectstate.ID{Type: objectstate.Event}, schedule: " ON SCHEDULE AT 'x' ON COMPLETION PRESERVE", body: " COMMENT 'ENABLE' DO DO 1",
 		},
 	} {
-		if got := (object{id: want.id}); !got.takeApart(shown) || got != want {
+		if got := (object{id: want.id}); !got.parseShowCreate(shown) || got != want {
 			t.Errorf("%s gives %+v", shown, got)
 		}
 	}

@@ -59,12 +59,12 @@ func (p *Plan) allNeeds() (list []need) {
 	to := p.target
 	for _, kind := range p.scope.Kinds {
 		for _, database := range p.source.databases {
-			list = append(list, to.needsToWrite(kind, p.scope.home(database), p.scope.Rules.StateDatabase)...)
+			list = append(list, to.needsToWrite(kind, p.scope.targetDatabase(database), p.scope.Rules.StateDatabase)...)
 		}
 	}
 	for _, o := range p.source.sorted() {
 		if p.scope.chooses(o) {
-			list = append(append(list, to.needsToDefine(to.Server, o.definer)...), to.needsTrust(o)...)
+			list = append(append(list, to.needsToDefine(to.Server, o.definer)...), to.needsForBinlog(o)...)
 		}
 	}
 	for _, it := range p.items {
@@ -74,7 +74,7 @@ func (p *Plan) allNeeds() (list []need) {
 			})
 			for i, g := range grants {
 				if g.name != "" {
-					grants[i].database = p.scope.home(g.database)
+					grants[i].database = p.scope.targetDatabase(g.database)
 				}
 			}
 			list = append(list, to.needsToGrant(grants, len(a.defaultRoles) > 0)...)

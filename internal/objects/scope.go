@@ -90,15 +90,15 @@ func (s *Scope) choosesDatabase(database string) bool {
 	return s.Rules.CoversDatabase(database) && !server.SystemDatabase(database) && !s.Rules.Excludes(schema.Name{Database: database, Table: everyTable})
 }
 
-// home is the database of the target that a source database's objects go to.
-func (s *Scope) home(database string) string {
+// targetDatabase is the database of the target that a source database's objects go to.
+func (s *Scope) targetDatabase(database string) string {
 	return s.Rules.TargetName(schema.Name{Database: database, Table: everyTable}).Database
 }
 
 // onTarget returns the target's name for an object.
 func (s *Scope) onTarget(id objectstate.ID) objectstate.ID {
 	if id.Type != objectstate.Account {
-		id.Database = s.home(id.Database)
+		id.Database = s.targetDatabase(id.Database)
 	}
 	return id
 }
@@ -111,7 +111,7 @@ func (s *Scope) leavesAlone(id objectstate.ID) bool {
 	if id.Type != objectstate.Account {
 		return !s.choosesDatabase(id.Database) || s.Rules.Excludes(schema.Name{Database: id.Database, Table: id.Name})
 	}
-	return serversOwn(id) || slices.Contains(s.Own, id.Name) || slices.ContainsFunc(s.ExcludedAccounts, func(pattern string) bool {
+	return isBuiltInAccount(id) || slices.Contains(s.Own, id.Name) || slices.ContainsFunc(s.ExcludedAccounts, func(pattern string) bool {
 		user, host := pattern, "*"
 		if at := strings.LastIndex(pattern, "@"); at >= 0 {
 			user, host = pattern[:at], strings.ToLower(pattern[at+1:])
@@ -141,7 +141,7 @@ func (s *Scope) ReadSource(ctx context.Context, source Opener, kinds []objectsta
 func (s *Scope) ReadTarget(ctx context.Context, target Opener, kinds []objectstate.Kind, source *Catalog, entries []objectstate.Entry) (*Catalog, error) {
 	var databases []string
 	for _, database := range source.databases {
-		databases = append(databases, s.home(database))
+		databases = append(databases, s.targetDatabase(database))
 	}
 	for _, e := range entries {
 		if e.Ours && e.Target.Database != "" {

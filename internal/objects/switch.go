@@ -52,14 +52,14 @@ func PlanSwitch(ctx context.Context, scope Scope, source, target Opener, ledger 
 		return Switch{}, fault.At(string(Source), err)
 	}
 	defer p.conn.Close()
-	p.checkSight()
+	p.checkVisibility()
 	for _, it := range p.items {
-		p.judge(it)
+		p.checkItem(it)
 	}
 	p.moveTriggers(ctx)
 	p.moveEvents(ctx)
 	p.checkSchedulers()
-	p.tellUnpaired()
+	p.warnOfUnpaired()
 	p.Blockers = append(p.Blockers, p.source.explain(p.onOld)...)
 	if back != nil && len(p.chosen.Kinds) > 0 {
 		p.planWayBack()
@@ -68,7 +68,8 @@ func PlanSwitch(ctx context.Context, scope Scope, source, target Opener, ledger 
 	return p.Switch, fault.At(string(Source), p.err)
 }
 
-func (p *switchPlanner) checkSight() {
+// checkVisibility reports the grants that an account lacks to see a kind of object, since what it cannot see may be missing on the target.
+func (p *switchPlanner) checkVisibility() {
 	for _, c := range []*Catalog{p.source, p.target} {
 		var blocking, risky []need
 		for _, kind := range objectstate.Kinds() {
@@ -97,10 +98,14 @@ func (p *switchPlanner) risk(message, remedy string) {
 	p.Risks = append(p.Risks, fault.New(fault.ObjectRefused, message, remedy))
 }
 
-func (p *switchPlanner) judge(it *item) {
+// checkItem adds the blocker or the risk of one object, if it has one.
+func (p *switchPlanner) checkItem(it *item) {
 	kind := it.ID.Type.Kind()
 	add := fmt.Sprintf("add %s to objects", kind)
-	differs := map[bool]string{false: "lacks", true: "has another definition of"}[it.exists]
+	differs := "lacks"
+	if it.exists {
+		differs = "has another definition of"
+	}
 	switch settled := it.State == objectstate.InStep || it.State == objectstate.Ready; {
 	case it.State == objectstate.Unchosen:
 	case p.chosen.Has(kind) && it.Error != nil:
@@ -133,7 +138,8 @@ func (p *switchPlanner) add(ctx context.Context, to *[]cutoverstate.Statement, s
 
 // addEnabling spares a one-time event that has run. A server runs that again each time it is enabled.
 func (p *switchPlanner) addEnabling(ctx context.Context, to *[]cutoverstate.Statement, event *object) {
-	if p.add(ctx, to, event.setStatus("ENABLE")); !event.due.IsZero() {
+	p.add(ctx, to, event.setStatus("ENABLE"))
+	if !event.due.IsZero() {
 		(*to)[len(*to)-1].Unless = "SELECT 1 FROM information_schema.events WHERE last_executed>=execute_at AND event_schema=" +
 			server.String(event.id.Database) + " AND event_name=" + server.String(event.id.Name)
 	}
@@ -154,7 +160,7 @@ func (p *switchPlanner) moveTriggers(ctx context.Context) {
 		case p.chosen.Has(objectstate.Triggers):
 			p.add(ctx, &p.Handover.DropTriggers, o.drop())
 			// The way back tries the triggers on the old primary, and creates them there again.
-			p.onOld = append(append(p.onOld, p.source.needsTrust(o)...), p.source.needsToDefine(p.source.Server, o.definer)...)
+			p.onOld = append(append(p.onOld, p.source.needsForBinlog(o)...), p.source.needsToDefine(p.source.Server, o.definer)...)
 		}
 	}
 }
@@ -223,8 +229,8 @@ func (p *switchPlanner) listUnpaired() {
 	slices.SortFunc(p.Unpaired, objectstate.ID.Compare)
 }
 
-// tellUnpaired names, before going back, what the application may have come to rely on, and the other server has never got.
-func (p *switchPlanner) tellUnpaired() {
+// warnOfUnpaired names, before going back, what the application may have come to rely on, and the other server has never got.
+func (p *switchPlanner) warnOfUnpaired() {
 	left := slices.DeleteFunc(slices.Clone(p.scope.Unpaired), func(id objectstate.ID) bool {
 		if id.Type == objectstate.Account {
 			return p.target.accounts[id] != nil || !p.reachesChosen(p.source.accounts[id], map[*account]bool{})
@@ -256,14 +262,16 @@ func (p *switchPlanner) planWayBack() {
 			p.Reverse.Entries = append(p.Reverse.Entries, it.Reversed())
 		}
 		if it.found != nil {
-			onOld = append(append(onOld, p.source.needsToDefine(old, it.found.definer)...), old.needsTrust(it.found)...)
+			onOld = append(append(onOld, p.source.needsToDefine(old, it.found.definer)...), old.needsForBinlog(it.found)...)
 		}
 		if a := p.source.accounts[it.ID]; a != nil {
 			onOld = append(onOld, old.needsToGrant(p.grantsInScope(a), len(a.defaultRoles) > 0)...)
 		}
 	}
 	for _, f := range slices.Concat(old.explain(onOld), p.back.NewPrimary.explain(onNew)) {
-		if !slices.ContainsFunc(p.Blockers, func(told *fault.Error) bool { return told.Fix != nil && f.Fix != nil && *told.Fix == *f.Fix }) {
+		if !slices.ContainsFunc(p.Blockers, func(reported *fault.Error) bool {
+			return reported.Fix != nil && f.Fix != nil && *reported.Fix == *f.Fix
+		}) {
 			p.Blockers = append(p.Blockers, fault.From(fault.At("for the way back", f)))
 		}
 	}

@@ -19,7 +19,8 @@ func refusal(id objectstate.ID, why, remedy string) *fault.Error {
 	if id.Type == objectstate.Account {
 		exclude += "_accounts"
 	}
-	if exclude += ", and create it on the target yourself if it is needed there"; remedy != "" {
+	exclude += ", and create it on the target yourself if it is needed there"
+	if remedy != "" {
 		exclude = remedy + "; or " + exclude
 	}
 	return fault.New(fault.ObjectRefused, fmt.Sprintf("the target cannot take the %s: %s", id, why), exclude)
@@ -87,7 +88,7 @@ func (c *comparison) checkTables(o *object, u uses) (awaited []schema.Name, _ *f
 		switch t := c.Table(name); {
 		case t.Target == schema.Name{}:
 			return nil, refusal(o.id, fmt.Sprintf("it names %s, of which the target has no mirror", name), "replicate that table")
-		case t.Target.Database != c.home(name.Database) || !strings.EqualFold(t.Target.Table, name.Table):
+		case t.Target.Database != c.targetDatabase(name.Database) || !strings.EqualFold(t.Target.Table, name.Table):
 			return nil, refusal(o.id, fmt.Sprintf("it names %s, which is %s on the target", name, t.Target), "let that table keep its name")
 		case !t.Live:
 			awaited = append(awaited, name)
@@ -118,8 +119,8 @@ func (c *comparison) translate(o *object, u uses) (_ *object, why string) {
 }
 
 var (
-	// idleModes are those that some servers lack, and whose loss changes no result. A server lists the parts of a combination too.
-	idleModes = []string{"NO_AUTO_CREATE_USER", "NO_FIELD_OPTIONS", "NO_KEY_OPTIONS", "NO_TABLE_OPTIONS", "IGNORE_BAD_TABLE_OPTIONS",
+	// harmlessModes are those that some servers lack, and whose loss changes no result. A server lists the parts of a combination too.
+	harmlessModes = []string{"NO_AUTO_CREATE_USER", "NO_FIELD_OPTIONS", "NO_KEY_OPTIONS", "NO_TABLE_OPTIONS", "IGNORE_BAD_TABLE_OPTIONS",
 		"DB2", "MSSQL", "MYSQL323", "MYSQL40", "POSTGRESQL"}
 	mariaDBModes = []string{"ORACLE", "EMPTY_STRING_IS_NULL", "SIMULTANEOUS_ASSIGNMENT"}
 )
@@ -130,7 +131,7 @@ func (c *comparison) translateMode(o *object) (_, why string) {
 	for _, mode := range o.modes() {
 		switch {
 		case from.MariaDB == to.MariaDB && from.MySQL(80000) == to.MySQL(80000):
-		case slices.Contains(idleModes, mode), mode == "ORACLE" && !from.MariaDB,
+		case slices.Contains(harmlessModes, mode), mode == "ORACLE" && !from.MariaDB,
 			mode == "TIME_ROUND_FRACTIONAL" && !to.MariaDB, mode == "TIME_TRUNCATE_FRACTIONAL" && to.MariaDB: // The target does so anyway.
 			continue
 		case slices.Contains(mariaDBModes, mode), mode == "TIME_TRUNCATE_FRACTIONAL", mode == "MAXDB" && to.MySQL(80000):
@@ -166,17 +167,17 @@ func (c *comparison) translateBody(o *object, u uses) (_, why string) {
 			continue
 		}
 		database := c.Rules.SourceName(t.Text, "").Database
-		if !slices.Contains(c.source.databases, database) || c.home(database) == database {
+		if !slices.Contains(c.source.databases, database) || c.targetDatabase(database) == database {
 			continue
 		}
 		if !c.namesDatabase(tokens, i) {
-			return "", fmt.Sprintf("%s is %s on the target, and in its text that word may also be a table's", database, c.home(database))
+			return "", fmt.Sprintf("%s is %s on the target, and in its text that word may also be a table's", database, c.targetDatabase(database))
 		}
-		edits = append(edits, ddl.Span(tokens[i:i+1], server.Ident(c.home(database))))
+		edits = append(edits, ddl.Span(tokens[i:i+1], server.Ident(c.targetDatabase(database))))
 	}
 	for _, database := range c.source.databases {
-		if slices.ContainsFunc(u.dynamic, func(text string) bool { return strings.Contains(text, database) }) && c.home(database) != database {
-			return "", fmt.Sprintf("%s is %s on the target, and it may prepare a statement with that name", database, c.home(database))
+		if slices.ContainsFunc(u.dynamic, func(text string) bool { return strings.Contains(text, database) }) && c.targetDatabase(database) != database {
+			return "", fmt.Sprintf("%s is %s on the target, and it may prepare a statement with that name", database, c.targetDatabase(database))
 		}
 	}
 	return ddl.Rewrite(o.body, edits), ""
