@@ -12,7 +12,7 @@ func TestWaitAndStatus(t *testing.T) {
 	f := harness.Usual(t)
 	f.Write(harness.TwoTables)
 	harness.Contains(t, f.Exits(f.Launch(nil, "status"), 1).Stderr.String(), "no_state")
-	harness.Contains(t, f.Exits(f.Launch(nil, "wait", "--timeout", "300ms"), 1).Stderr.String(), "timeout", "has not begun")
+	harness.Contains(t, f.Exits(f.Launch(nil, "wait", "--timeout", "3s"), 1).Stderr.String(), "timeout", "has not begun")
 	early := f.Launch(nil, "wait")
 	p := f.Start()
 	f.Exits(early, 0)

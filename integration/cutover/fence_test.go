@@ -219,3 +219,30 @@ func TestAWritableTargetIsClosedForTheSwitch(t *testing.T) {
 		t.Error("the undo has left a server read-only")
 	}
 }
+
+// The way back would unlock a copied account on the old primary, where it is locked as the fence.
+func TestAFenceOnACopiedAccountIsNotUndone(t *testing.T) {
+	t.Parallel()
+	s := harness.NewSwitchable(t, servers.MariaDB, servers.MariaDB)
+	client, err := servers.Client.Path(t.Context(), servers.MariaDB)
+	harness.Must(t, err)
+	prelude := filepath.Join(t.TempDir(), "prelude")
+	harness.Must(t, os.WriteFile(prelude, nil, 0o600))
+	asRoot := func(statement string) string {
+		return fmt.Sprintf(`%s --no-defaults -uroot -h$CUTOVER_HOST -P$CUTOVER_PORT -e "$(cat %s) %s"`, client, prelude, statement)
+	}
+	s.Configure(fmt.Sprintf("objects: [accounts]\ncutover:\n  fence_command: '%s'\n  unfence_command: '%s'\n  quiet: 100ms",
+		asRoot("ALTER USER clerk ACCOUNT LOCK"), asRoot("ALTER USER clerk ACCOUNT UNLOCK")))
+	s.Write("CREATE USER clerk; GRANT INSERT ON " + s.Database + ".* TO clerk")
+	s.GrantAsPrinted()
+	s.Start()
+	s.Wait()
+	harness.Contains(t, s.Verb(1, "cutover", "--yes", "--fence", "command").Stderr.String(), "cutover_undone", "add that account to exclude_accounts")
+
+	harness.Must(t, os.WriteFile(prelude, []byte("SET sql_log_bin=0;"), 0o600))
+	s.Wait()
+	s.Cutover(0, "--fence", "command")
+	s.Wait()
+	harness.Contains(t, s.Verb(0, "status").Stdout.String(), "someone has locked the account clerk@%")
+	s.Expect(s.Source, "SELECT JSON_EXTRACT(priv, '$.account_locked') FROM mysql.global_priv WHERE user='clerk'", "true")
+}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/replicatord/replicatord/integration/harness"
 	"github.com/replicatord/replicatord/integration/servers"
+	"github.com/replicatord/replicatord/internal/encoding/lineage"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 func TestTheCommandLeadsThereAndBack(t *testing.T) {
@@ -63,4 +65,35 @@ func TestAWriteToARestartedTargetIsReported(t *testing.T) {
 	p.Wait()
 	p.Expect(p.Target, "SELECT COUNT(*) FROM {db}.notes", "0")
 	p.switchOver()
+}
+
+func TestAReaderOfTheTargetStopsNoWrite(t *testing.T) {
+	t.Parallel()
+	s := running(t, servers.MariaDB, servers.MariaDB, "CREATE TABLE a (id INT PRIMARY KEY); CREATE TRIGGER doubled BEFORE INSERT ON a FOR EACH ROW SET NEW.id=2*NEW.id", "objects: [triggers]")
+	reader, err := s.Open(s.Target).BeginTx(t.Context(), nil)
+	harness.Must(t, err)
+	_, err = reader.ExecContext(t.Context(), "SELECT * FROM "+s.Database+".a")
+	harness.Must(t, err)
+	harness.Contains(t, s.Verb(1, "cutover", "--yes", "--timeout", "1m").Stderr.String(), "cutover_undone", "an open transaction on the new primary")
+	harness.Must(t, reader.Rollback())
+	s.Cutover(0)
+}
+
+func TestAnotherPipelinesWritesAreABreach(t *testing.T) {
+	t.Parallel()
+	s := running(t, servers.MariaDB, servers.MariaDB, "CREATE TABLE a (id INT PRIMARY KEY)", "")
+	s.Cutover(0)
+	marker := lineage.Marker{Written: lineage.Set{lineage.Table(schema.Name{Database: s.Database, Table: "a"}): true, lineage.Writer("_replicatord", "upstream"): true}}
+	s.Write("BEGIN; INSERT INTO a VALUES (1); SAVEPOINT " + marker.String() + "; COMMIT")
+	s.Blocked("fence_breached")
+}
+
+func TestASequenceThatTheLeaderDoesNotFollowIsCarried(t *testing.T) {
+	t.Parallel()
+	s := running(t, servers.MariaDB, servers.MariaDB, "", "")
+	s.Write("CREATE SEQUENCE late NOCACHE; DO NEXTVAL(late), NEXTVAL(late)")
+	s.Meddle("CREATE OR REPLACE SEQUENCE late NOCACHE")
+	s.Wait()
+	s.Cutover(0)
+	s.Expect(s.Target, "SELECT NEXTVAL({db}.late)>2", "1")
 }

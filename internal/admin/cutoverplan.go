@@ -215,7 +215,7 @@ func (s *cutoverPlanner) inspectOldState(ctx context.Context) (stateSQL []string
 	}
 	claims, err := store.Claims(ctx)
 	for t := range s.session.Tables.Each {
-		if claim, claimed := claims[t.Source]; claimed && s.plan.WayBack {
+		if claim, claimed := claims[t.Source]; claimed {
 			s.block(fmt.Sprintf("pipeline %q writes %s on the source", claim.Pipeline, t.Source), "end that one with `replicatord cutover --finish`, or exclude the table from it")
 		}
 	}
@@ -281,7 +281,7 @@ func (s *cutoverPlanner) inspectFence(ctx context.Context) error {
 	}
 	if !planned.Old.Persists {
 		s.findings.Advise(fault.New(fault.CutoverRisk, fmt.Sprintf("%s cannot keep the fence over a restart; the daemon puts it up again within moments, and reports any write in between", s.old.Conn.Info),
-			"put this line into its my.cnf now, and take it out before going back").With(fault.Fix{Server: "source", Setting: fence.Setting}))
+			"put this line into its my.cnf now, and take it out once this server is the primary again").With(fault.Fix{Server: "source", Setting: fence.Setting}))
 	}
 	switch {
 	case !planned.New.WasReadOnly:

@@ -211,8 +211,12 @@ func (s *cutoverPlanner) inspectCopy(ctx context.Context, t *tableset.Table, ori
 		}
 	}
 	if len(gaps.Missing) > 0 {
+		remedy := "add that on the target; if the target's version cannot have it, remove it on the source"
+		if servers := s.session.Tables.Servers; servers.Source.MariaDB != servers.Target.MariaDB {
+			remedy += "; a stored generated column must be virtual or plain to pass between MySQL and MariaDB"
+		}
 		s.findings.Fail(fault.About(t.Source, fault.New(fault.CutoverBlocked, fmt.Sprintf("%s on the target %s", t.Target, strings.Join(gaps.Missing, ", and ")),
-			"add that on the target, or remove it on the source; a stored generated column must be virtual or plain to pass between MySQL and MariaDB")))
+			remedy)))
 	}
 	for _, difference := range gaps.Otherwise {
 		s.differing[difference] = append(s.differing[difference], t.Target)
@@ -281,6 +285,7 @@ func (s *cutoverPlanner) inspectSequences(ctx context.Context) error {
 		if !rules.Chooses(name) {
 			continue
 		}
+		s.plan.planned.Plan.Sequences = append(s.plan.planned.Plan.Sequences, name)
 		to := rules.TargetName(name)
 		found, err := s.session.Store.Values(ctx, "SELECT 1 FROM information_schema.tables WHERE table_type='SEQUENCE' AND table_schema="+
 			server.String(to.Database)+" AND table_name="+server.String(to.Table))
@@ -288,7 +293,7 @@ func (s *cutoverPlanner) inspectSequences(ctx context.Context) error {
 			return err
 		}
 		if len(found) == 0 {
-			s.block(fmt.Sprintf("the target lacks the sequence %s", to), "create it there, and restart the daemon; or exclude "+filter.Only(name).String())
+			s.block(fmt.Sprintf("the target lacks the sequence %s", to), "create it there, or exclude "+filter.Only(name).String())
 		}
 	}
 	return nil

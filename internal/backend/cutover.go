@@ -85,7 +85,7 @@ func (s *cutoverSession) Probe(ctx context.Context, at position.Position) (posit
 	return check.Probe(ctx, s.source, at)
 }
 
-func (s *cutoverSession) Search(ctx context.Context, from position.Position) (cutoverstate.Breach, position.Position, error) {
+func (s *cutoverSession) Search(ctx context.Context, from position.Position, meanwhile func(context.Context) error) (cutoverstate.Breach, position.Position, error) {
 	record, err := s.Cutover(ctx)
 	if err != nil {
 		return cutoverstate.Breach{}, from, err
@@ -94,7 +94,7 @@ func (s *cutoverSession) Search(ctx context.Context, from position.Position) (cu
 	if err != nil {
 		return cutoverstate.Breach{}, from, err
 	}
-	return fence.Search(ctx, s.source, rules, from)
+	return fence.Search(ctx, s.source, fence.Pipeline{Rules: rules, Name: s.Pipeline}, from, meanwhile)
 }
 
 func (s *cutoverSession) Run(ctx context.Context, statements []cutoverstate.Statement, lockWait time.Duration) error {

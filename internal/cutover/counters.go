@@ -13,10 +13,13 @@ import (
 // carryCounters is needed although replay keeps the counters up, since the binlog lacks the values that were rolled back.
 func (a *attempt) carryCounters(ctx context.Context) error {
 	onOld, onNew, err := a.readCounters(ctx)
+	if err == nil {
+		err = a.Pipeline.RaiseCounters(ctx, onOld, onNew)
+	}
 	if err != nil {
 		return err
 	}
-	return a.Pipeline.RaiseCounters(ctx, onOld, onNew)
+	return a.Pipeline.AdvanceSequences(ctx, a.planned.Plan.Sequences)
 }
 
 func (a *attempt) readCounters(ctx context.Context) (onOld, onNew map[schema.Name]uint64, err error) {

@@ -116,7 +116,8 @@ func (w *watcher) close() {
 func (g *Guard) isResponsibleFor(r cutoverstate.Record) bool {
 	// A `cutover --finish` may have given up on this server while it was down in the middle of the switch.
 	unreleased := r.In(g.Last.ID, cutoverstate.Fencing)
-	return unreleased || r.LastID() == g.Last.ID && !r.Underway() && r.Phase != cutoverstate.Fencing
+	// The primary has a record of the same switch, and the old primary's address may have been moved to it.
+	return unreleased || r.LastID() == g.Last.ID && r.Role == cutoverstate.Replica && !r.Underway() && r.Phase != cutoverstate.Fencing
 }
 
 // keepFenced puts a lost read_only up again. It does not take the lock from its holder, since that may be a switch which has just
@@ -200,7 +201,7 @@ func (w *watcher) search(ctx context.Context) error {
 		}
 		w.searched = &record.Watch.Position
 	}
-	breach, end, err := w.fenced.Search(ctx, *w.searched)
+	breach, end, err := w.fenced.Search(ctx, *w.searched, w.keepFenced)
 	if err != nil {
 		return err
 	}

@@ -27,11 +27,18 @@ type Pipeline interface {
 	Drain(ctx context.Context) (position.Position, error)
 	// CheckAsPlanned fails unless every table is live, and all is as it was when the switch was planned.
 	CheckAsPlanned(planned cutoverstate.Switch) error
+	// StaysLocked reports whether other sessions keep DDL from some of the target's tables for all of a limit.
+	StaysLocked(ctx context.Context, tables []schema.Name, limit time.Duration) bool
 	// Databases lists those of the tables on each server.
 	Databases() (onSource, onTarget []string)
-	// RaiseCounters brings the target's counters and sequences up to the source's.
+	// RaiseCounters brings the target's AUTO_INCREMENT counters up to the source's.
 	RaiseCounters(ctx context.Context, onSource, onTarget map[schema.Name]uint64) error
+	// AdvanceSequences does the same for these sequences of the source, and fails unless it has moved them all.
+	AdvanceSequences(ctx context.Context, names []schema.Name) error
 }
+
+// readerPatience is how long a switch waits for the new primary's readers before it begins.
+const readerPatience = 2 * time.Second
 
 // Leader carries a requested switch out, on the goroutine of replay.
 type Leader struct {
@@ -56,6 +63,7 @@ type attempt struct {
 func (l *Leader) Switch(ctx context.Context, requested cutoverstate.Switch) {
 	a := &attempt{Leader: l, sessions: &sessions{servers: l.Servers}, planned: requested}
 	defer a.close()
+	defer func() { l.correctLate(ctx, a.sessions, a.planned) }()
 	cause := a.within(ctx, a.prepare)
 	if cause == nil {
 		l.Log.Info("switching the primary", zap.String("from", requested.Old.Address), zap.String("to", requested.New.Address))
@@ -91,7 +99,7 @@ func (a *attempt) within(parent context.Context, steps func(context.Context) err
 	case err == nil:
 		return nil
 	case errors.Is(ended, errTimeout):
-		return fault.New(fault.Timeout, fmt.Sprintf("the timeout of %s has passed while %s", a.planned.Plan.Timeout, a.step), "look for what holds that up, or give a longer --timeout")
+		return fault.New(fault.Timeout, fmt.Sprintf("the timeout of %s has passed while %s", a.planned.Plan.Timeout, a.step), "look in both servers' process lists for LOCK TABLES or a long transaction, or give a longer --timeout")
 	case errors.Is(ended, context.Canceled):
 		return fault.New(fault.LeaseLost, "the leader was stopped while "+a.step, "run the command again")
 	}
@@ -151,6 +159,7 @@ func (a *attempt) prepare(ctx context.Context) error {
 		step{"cutover-searched", "searching the new primary's binlog", a.searchNew},
 		step{"cutover-caught-up", "catching up", a.drain},
 		step{"cutover-counted", "carrying the counters over", a.carryCountersAhead},
+		step{"cutover-unlocked", "waiting for the new primary's readers", a.awaitReaders},
 		step{"cutover-prepared", "catching up", a.drainUntilShort},
 	)
 }
@@ -212,7 +221,7 @@ func (a *attempt) searchNew(ctx context.Context) error {
 	if a.watched == nil {
 		return nil
 	}
-	breach, end, err := a.new.Search(ctx, *a.watched)
+	breach, end, err := a.new.Search(ctx, *a.watched, nil)
 	a.watched = &end
 	return cmp.Or(err, breach.Err())
 }
@@ -223,6 +232,16 @@ func (a *attempt) drain(ctx context.Context) (err error) {
 	}
 	a.drainedAt = time.Now()
 	return a.Pipeline.CheckAsPlanned(a.planned)
+}
+
+// awaitReaders keeps a long transaction on the new primary from holding the triggers up while the application is fenced.
+func (a *attempt) awaitReaders(ctx context.Context) error {
+	tables, limit := a.planned.Plan.Handover.TriggerTables, min(readerPatience, a.planned.Plan.Timeout/2)
+	if len(tables) == 0 || !a.Pipeline.StaysLocked(ctx, tables, limit) {
+		return nil
+	}
+	return blocked("an open transaction on the new primary uses a table that is to get triggers",
+		"end the transactions that information_schema.innodb_trx lists there, and run the command again")
 }
 
 // begin writes the new primary's record first, since that is the one by which any instance knows that it must settle the switch.
@@ -262,7 +281,7 @@ func (a *attempt) stopEvents(ctx context.Context) error {
 func (a *attempt) fenceOld(ctx context.Context) error {
 	a.planned.FencedAt = a.new.Now()
 	if a.planned.Fence == cutoverstate.ByCommand {
-		if err := a.Servers.RunCommand(ctx, FenceCommand, OldPrimary, a.planned.Old.Address); err != nil {
+		if err := a.runCommand(ctx, commandRun{FenceCommand, OldPrimary}, a.planned); err != nil {
 			return err
 		}
 		return a.awaitWriters(ctx)
@@ -330,7 +349,7 @@ func (a *attempt) prove(ctx context.Context) error {
 			return err
 		}
 	}
-	breach, _, err := a.old.Search(ctx, a.planned.Drained)
+	breach, _, err := a.old.Search(ctx, a.planned.Drained, nil)
 	if !breach.IsZero() {
 		return fault.New(fault.FenceBreached, breach.String(), "stop what writes there, or have the fence shut it out too")
 	}
@@ -341,6 +360,9 @@ func (a *attempt) prove(ctx context.Context) error {
 func (a *attempt) commit(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
+	if err := a.limitSilence(ctx, a.planned); err != nil {
+		return err
+	}
 	if err := a.new.AmendCutover(ctx, advance(a.planned, cutoverstate.Committed)); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/schedule"
+	"github.com/replicatord/replicatord/internal/schemachange"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
@@ -24,15 +25,23 @@ import (
 
 // Replay is a leader's session as a [Pipeline].
 type Replay struct {
+	// LockProber is the target's.
+	schemachange.LockProber
 	Head     func(ctx context.Context) (position.Position, error)
 	Replayer *replay.Replayer
 	Tables   *tableset.Set
 	Counters *copier.Counters
 	Auditor  *verify.Auditor
 
-	// objectsChanged follows the last statement about a view, a stored program or an account. Until replay has met one in this
+	// IsCopiedAccount reports whether the target gets an account with this user name. It is nil if no account is copied.
+	IsCopiedAccount func(user string) bool
+
+	// objectsChanged follows the last statement about a view, a stored program or a sequence. Until replay has met one in this
 	// session, it is where the session began. It is nil before the first batch.
 	objectsChanged *position.Position
+	// accountsChanged follows the last statement about any account, and copiedAccountChanged the last that names one which is
+	// copied. They are nil until replay has met one, and stay so if no account is copied.
+	accountsChanged, copiedAccountChanged *position.Position
 }
 
 // NoteBatch is a replay.Guard. It notes each statement that may have changed an object, since a plan from before it is out of date.
@@ -40,8 +49,18 @@ func (r *Replay) NoteBatch(_ context.Context, b *change.Batch) error {
 	if r.objectsChanged == nil {
 		r.objectsChanged = new(r.Replayer.Transaction.Checkpoint.Position)
 	}
-	if logged, source := b.Statement, r.Tables.Servers.Source; logged != nil && !lineage.IsTagged(logged.SQL) &&
-		ddl.Parse(logged.SQL, ddl.DialectOf(source.MariaDB, source.Version, logged.Session.SQLMode)).Kind == ddl.Passive {
+	logged, source := b.Statement, r.Tables.Servers.Source
+	if logged == nil || lineage.IsTagged(logged.SQL) {
+		return nil
+	}
+	switch parsed := ddl.Parse(logged.SQL, ddl.DialectOf(source.MariaDB, source.Version, logged.Session.SQLMode)); {
+	case parsed.ConcernsAccount() && r.IsCopiedAccount == nil:
+	case parsed.ConcernsAccount():
+		r.accountsChanged = new(b.End)
+		if slices.ContainsFunc(parsed.Tokens, func(t ddl.Token) bool { return r.IsCopiedAccount(t.Text) }) {
+			r.copiedAccountChanged = r.accountsChanged
+		}
+	case parsed.ConcernsObject(), parsed.Kind == ddl.Passive && parsed.Has("SEQUENCE"):
 		r.objectsChanged = new(b.End)
 	}
 	return nil
@@ -76,6 +95,9 @@ func (r *Replay) CheckAsPlanned(planned cutoverstate.Switch) error {
 			return err
 		}
 	}
+	sincePlan := func(change *position.Position) bool { return change != nil && !planned.Plan.Position.Covers(*change) }
+	// A user's fence usually locks an account or revokes its grants.
+	fencedByCommand := planned.Fence == cutoverstate.ByCommand && !planned.FencedAt.IsZero()
 	switch {
 	case tables.Servers.Source.Identity != planned.Old.Identity:
 		return blocked("the leader reads another source than the command has found", "give both the same --source, and "+again)
@@ -85,7 +107,10 @@ func (r *Replay) CheckAsPlanned(planned cutoverstate.Switch) error {
 		return blocked("an XA transaction is prepared on the old primary", "commit it or roll it back, and "+again)
 	case Digest(tableset.Records(tables.List())) != planned.Plan.Tables:
 		return blocked("a table has changed since the switch was planned", again)
-	case r.objectsChanged == nil || !planned.Plan.Position.Covers(*r.objectsChanged):
+	case fencedByCommand && sincePlan(r.copiedAccountChanged):
+		return blocked("cutover.fence_command changes an account that is copied, so replication would undo the fence",
+			"add that account to exclude_accounts, shut it out of the target, and "+again)
+	case r.objectsChanged == nil, sincePlan(r.objectsChanged), !fencedByCommand && sincePlan(r.accountsChanged):
 		return blocked("a view, a stored program or an account may have changed since the switch was planned", again)
 	}
 	return nil
@@ -129,4 +154,9 @@ func (r *Replay) Databases() (onSource, onTarget []string) {
 // RaiseCounters implements [Pipeline].
 func (r *Replay) RaiseCounters(ctx context.Context, onSource, onTarget map[schema.Name]uint64) error {
 	return r.Counters.Raise(ctx, slices.DeleteFunc(r.Tables.List(), func(t *tableset.Table) bool { return onTarget[t.Target] >= onSource[t.Source] }))
+}
+
+// AdvanceSequences implements [Pipeline].
+func (r *Replay) AdvanceSequences(ctx context.Context, names []schema.Name) error {
+	return r.Counters.Sequences.Advance(ctx, names)
 }

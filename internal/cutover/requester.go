@@ -91,7 +91,7 @@ func (q *request) disconnect() {
 func (q *request) await(signal context.Context) (*cutoverstate.Switch, error) {
 	ctx := context.WithoutCancel(signal)
 	q.phase, q.since, q.lockHeldAt = cutoverstate.Requested, time.Now(), time.Now()
-	for interrupted := false; time.Since(q.since) < q.planned.Plan.Timeout+outcomePatience; {
+	for interrupted := false; time.Since(q.since) < q.phaseLimit()+outcomePatience; {
 		if signal.Err() != nil && !interrupted {
 			interrupted = true
 			q.Log.Warn("interrupted: the switch is undone unless it has committed")
@@ -146,6 +146,16 @@ func (q *request) readRecord(ctx context.Context) (record cutoverstate.Record, e
 	return record, fault.At(NewPrimary.String(), err)
 }
 
+// phaseLimit is how long a leader that is at work may take for the present phase.
+func (q *request) phaseLimit() time.Duration {
+	plan := q.planned.Plan
+	if q.phase == cutoverstate.Committed && (plan.HasHook || plan.Unfences) {
+		// A user's command may take long, and must not be started beside itself. A frozen leader loses the lock meanwhile.
+		return plan.Timeout + settleTime + hookTries*(settleTime+hookPause)
+	}
+	return plan.Timeout
+}
+
 // stepInIfNeeded withdraws or settles the switch if the leader is frozen or gone.
 func (q *request) stepInIfNeeded(ctx context.Context, record cutoverstate.Record, interrupted bool) {
 	if record.Phase != q.phase {
@@ -155,11 +165,7 @@ func (q *request) stepInIfNeeded(ctx context.Context, record cutoverstate.Record
 		q.committed = record.Pending
 	}
 	timeout := q.planned.Plan.Timeout
-	overdue := time.Since(q.since) > timeout+grace
-	if q.phase == cutoverstate.Committed && (q.planned.Plan.HasHook || q.planned.Plan.Unfences) {
-		// A user's command may take long, and must not be started beside itself. A frozen leader loses the lock meanwhile.
-		overdue = time.Since(q.since) > timeout+outcomePatience/2
-	}
+	overdue := time.Since(q.since) > q.phaseLimit()+grace
 	cause := fault.New(fault.Timeout, fmt.Sprintf("the leader has not made the switch within the timeout of %s", timeout), "see `replicatord status`, and the leader's log")
 	var err error
 	switch {

@@ -39,7 +39,10 @@ func Locate(ctx context.Context, servers RecordReader) (Route, error) {
 		peer := here.Peer().Address
 		there, err := servers.OfSource(ctx, peer)
 		if err != nil {
-			return Route{Record: here}, fault.At("since the cutover, the pipeline's state is on "+peer, err)
+			return Route{Record: here}, errPeerUnreadable(here, err)
+		}
+		if there.LastID() == here.Last.ID && there.Role == here.Role {
+			return Route{Record: here}, errAddressMoved(peer)
 		}
 		if there.LastID() == here.Last.ID || there.In(here.Last.ID, cutoverstate.Releasing) {
 			return Route{Record: there, ReversedTo: peer}, nil
@@ -49,6 +52,14 @@ func Locate(ctx context.Context, servers RecordReader) (Route, error) {
 				"restore that server's state database; or end the pipeline with `replicatord cutover --finish`")
 		}
 	}
+}
+
+func errPeerUnreadable(here cutoverstate.Record, cause error) error {
+	f := *fault.From(fault.At("since the cutover, the pipeline's state is on "+here.Peer().Address, cause))
+	if f.Code == fault.ConnectionFailed && here.Role == cutoverstate.Primary {
+		f.Remedy = here.Last.New.Address + " is the primary; bring the old one back, or end the way back with `replicatord cutover --finish`"
+	}
+	return &f
 }
 
 // locateWithoutTarget finds a way back whose primary is down. The fence must be watched all the more then.

@@ -46,6 +46,7 @@ func TestLocate(t *testing.T) {
 		"the target of another pipeline down": {servers: twoRecords{nil, replica(elsewhere)}, failure: fault.ConnectionFailed},
 		"the old primary is down":             {servers: twoRecords{primary(there), nil}, failure: fault.ConnectionFailed},
 		"the old primary is wiped":            {servers: twoRecords{primary(there), &record{}}, failure: fault.StateUnreadable},
+		"the source's address has moved":      {servers: twoRecords{primary(there), primary(there)}, failure: fault.ConfigInvalid},
 		"a backup says primary too":           {servers: twoRecords{primary(there), primary(back)}, failure: fault.StateUnreadable},
 	} {
 		route, err := Locate(t.Context(), c.servers)

@@ -57,7 +57,7 @@ type Session interface {
 	// Probe returns a position with its file's fingerprint.
 	Probe(ctx context.Context, at position.Position) (position.Position, error)
 	// Search is fence.Search, for the tables that the pipeline reads from this server or writes to it.
-	Search(ctx context.Context, from position.Position) (cutoverstate.Breach, position.Position, error)
+	Search(ctx context.Context, from position.Position, meanwhile func(context.Context) error) (cutoverstate.Breach, position.Position, error)
 	Close()
 }
 

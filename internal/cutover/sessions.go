@@ -13,10 +13,14 @@ func dialSource(ctx context.Context, servers Servers, wanted cutoverstate.Server
 	s, err := servers.DialSource(ctx, wanted.Address)
 	if err == nil && s.Identity() != wanted.Identity {
 		s.Close()
-		return nil, fault.New(fault.ConfigInvalid, fmt.Sprintf("%s no longer leads to the server that the cutover was made from", wanted.Address),
-			"give the source and the target addresses of their own, which do not move with the application's")
+		return nil, errAddressMoved(wanted.Address)
 	}
 	return s, err
+}
+
+func errAddressMoved(address string) error {
+	return fault.New(fault.ConfigInvalid, fmt.Sprintf("%s no longer leads to the server that the cutover was made from", address),
+		"give the source and the target addresses of their own, which do not move with the application's")
 }
 
 // locked takes the lock of a session that has just been dialled.

@@ -1,6 +1,10 @@
 package cutoverstate
 
-import "time"
+import (
+	"time"
+
+	"github.com/replicatord/replicatord/pkg/schema"
+)
 
 // Handover holds the statements that move triggers and events from the old primary to the new one. They are written before the
 // switch and stored with it, so that any instance can undo or finish it. None holds a password or a hash.
@@ -13,6 +17,8 @@ type Handover struct {
 	// CreateTriggers run on the new primary after the drain, and DropCreatedTriggers undo them. CreateTriggers run only once.
 	CreateTriggers      []Statement `json:"create_triggers,omitempty"`
 	DropCreatedTriggers []Statement `json:"drop_created_triggers,omitempty"`
+	// TriggerTables are the new primary's tables that CreateTriggers must lock.
+	TriggerTables []schema.Name `json:"trigger_tables,omitempty"`
 	// StartEvents run on the new primary after the commit point.
 	StartEvents []Statement `json:"start_events,omitempty"`
 	// DropTriggers run on the old primary after the commit point, before the way back writes to it.

@@ -97,6 +97,8 @@ type Plan struct {
 	// OldLast is the ID of the last switch in the old primary's record. Another ID there shows that a later switch has committed.
 	OldLast  string   `json:"old_last,omitempty"`
 	Handover Handover `json:"handover,omitzero"`
+	// Sequences are the chosen ones, by their names on the old primary.
+	Sequences []schema.Name `json:"sequences,omitempty"`
 	// Collations holds the default of each of the new primary's databases, for the way back.
 	Collations map[string]string `json:"collations,omitempty"`
 }

@@ -5,6 +5,11 @@ import "strings"
 // ConcernsObject reports whether the statement is about a view, a routine, a trigger, an event, an account, a role or a grant.
 // Its text may then hold a password's hash.
 func (s *Statement) ConcernsObject() bool {
+	return s.ConcernsAccount() || s.Kind == Passive && s.definedObject() != ""
+}
+
+// ConcernsAccount reports whether the statement is about an account, a role or a grant.
+func (s *Statement) ConcernsAccount() bool {
 	switch {
 	case s.Kind != Passive:
 		return false
@@ -13,7 +18,8 @@ func (s *Statement) ConcernsObject() bool {
 	case s.Verb == "FLUSH": // It puts in force what was written to the grant tables.
 		return s.Has("PRIVILEGES")
 	}
-	return s.definedObject() != ""
+	object := s.definedObject()
+	return object == "USER" || object == "ROLE"
 }
 
 // DefinesViewOrTrigger returns "VIEW" or "TRIGGER" for a statement that creates, alters or drops such an object, and otherwise "".

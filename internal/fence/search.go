@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/ddl"
@@ -17,15 +18,26 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Search looks in a server's binlog, from a position to the present end, for changes to the chosen tables that replicatord did not
-// make. It returns that end. Rules are those of the pipeline that has, or would have, this server as its source.
-func Search(ctx context.Context, src *source.Source, rules filter.Rules, from position.Position) (breach cutoverstate.Breach, end position.Position, err error) {
+// Pipeline is the one whose own writes are no breach.
+type Pipeline struct {
+	Name string
+	// Rules are those of the direction that has, or would have, the searched server as its source.
+	Rules filter.Rules
+}
+
+// meanwhileInterval is how often a long search is interrupted.
+const meanwhileInterval = 100 * time.Millisecond
+
+// Search looks in a server's binlog, from a position to the present end, for changes to the chosen tables that the pipeline did not
+// make. It returns that end. During a long search it keeps calling meanwhile, unless that is nil.
+func Search(ctx context.Context, src *source.Source, own Pipeline, from position.Position, meanwhile func(context.Context) error) (breach cutoverstate.Breach, end position.Position, err error) {
 	head, err := src.Head(ctx)
 	if err != nil || from.Passed(head) && head.Passed(from) {
 		return breach, from, err
 	}
+	rules := own.Rules
 	rules.SourceFoldsNames = src.Info.FoldsNames
-	s := search{source: src, rules: rules, end: position.Position{Mode: position.File, Server: from.Server, File: from.File, Offset: from.Offset, Fingerprint: from.Fingerprint}}
+	s := search{source: src, rules: rules, pipeline: own.Name, meanwhile: meanwhile, end: position.Position{Mode: position.File, Server: from.Server, File: from.File, Offset: from.Offset, Fingerprint: from.Fingerprint}}
 	if from.Server != head.Server || from.Passed(head) {
 		return cutoverstate.Breach{Unsearched: true}, head, nil
 	}
@@ -40,10 +52,12 @@ func Search(ctx context.Context, src *source.Source, rules filter.Rules, from po
 }
 
 type search struct {
-	source *source.Source
-	rules  filter.Rules
-	breach cutoverstate.Breach
-	end    position.Position
+	source    *source.Source
+	rules     filter.Rules
+	pipeline  string
+	meanwhile func(context.Context) error
+	breach    cutoverstate.Breach
+	end       position.Position
 }
 
 func (s *search) read(ctx context.Context, until position.Position) error {
@@ -51,19 +65,28 @@ func (s *search) read(ctx context.Context, until position.Position) error {
 	reader, err := binlog.Resume(ctx, s.source, binlog.Config{
 		From: s.end, Until: &until, PassWrites: true, BatchBytes: batchBytes,
 		Table:    func(schema.Name) (*schema.Table, error) { return nil, nil },
-		Unmarked: &binlog.UnmarkedWatch{Chooses: s.chooses, StateDatabase: s.rules.StateDatabase},
+		Unmarked: &binlog.UnmarkedWatch{Chooses: s.chooses, StateDatabase: s.rules.StateDatabase, Pipeline: s.pipeline},
 	})
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	for {
-		b, err := reader.Next()
+	for called := time.Now(); ; {
+		if s.meanwhile != nil && time.Since(called) >= meanwhileInterval {
+			if err := s.meanwhile(ctx); err != nil {
+				return err
+			}
+			called = time.Now()
+		}
+		b, err := reader.NextWithin(meanwhileInterval)
 		if errors.Is(err, binlog.ErrUntil) {
 			return nil
 		}
 		if err != nil {
 			return err
+		}
+		if b == nil {
+			continue
 		}
 		if hints := reader.Hints(); len(hints.Unmarked) > 0 {
 			s.breach = s.breach.With(cutoverstate.Breach{Tables: hints.Unmarked, First: hints.FirstUnmarked})

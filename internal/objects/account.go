@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/hex"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -161,7 +163,24 @@ func (s *Server) newAccount(row server.Record) *account {
 // defaultPolicy is that of an account of MySQL 8.0 for which nothing was said.
 const defaultPolicy = " PASSWORD HISTORY DEFAULT PASSWORD REUSE INTERVAL DEFAULT PASSWORD REQUIRE CURRENT DEFAULT FAILED_LOGIN_ATTEMPTS 0 PASSWORD_LOCK_TIME 0"
 
+var numeral = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d+)?$`)
+
+// withNumbersOnly leaves out each option that should be a number and is not. Some are stored as JSON, which can hold any text,
+// and a server ignores that too.
+func withNumbersOnly(row server.Record) server.Record {
+	row = maps.Clone(row)
+	for _, column := range []string{
+		"max_questions", "max_updates", "max_connections", "max_user_connections", "max_statement_time", "password_lifetime", "history", "reuse", "attempts", "lock_days",
+	} {
+		if !numeral.MatchString(row[column]) {
+			delete(row, column)
+		}
+	}
+	return row
+}
+
 func (s *Server) optionsOf(row server.Record) (o options) {
+	row = withNumbersOnly(row)
 	number := func(column string) string { return cmp.Or(row[column], "0") }
 	days := func(count string) string {
 		if count == "" {

@@ -108,6 +108,9 @@ func (c *comparison) decideAccount(it *item, found, wanted, present *account) {
 		it.Pair = objectstate.Pair{Source: found.digest(), Target: present.digest()}
 	case it.exists && !it.Ours:
 		it.refuse(errNotOurs(it.ID))
+	case first == nil && wasShutOut(it.Pair, wanted, present, granted):
+		it.refuse(fault.New(fault.ObjectRefused, fmt.Sprintf("someone has locked the %s on the target, or revoked its privileges there, which may be a fence", it.ID),
+			"if it is, add the account to exclude_accounts; otherwise undo that, or drop the account on the target"))
 	default:
 		needed := slices.Concat(on.needsToWrite(objectstate.Accounts, "", ""), on.needsToGrant(slices.Concat(revoked, granted), otherRoles))
 		c.schedule(it, "it has yet to be brought in step", needed, &step{statements: statements})
@@ -115,6 +118,15 @@ func (c *comparison) decideAccount(it *item, found, wanted, present *account) {
 			it.first = &step{statements: first}
 		}
 	}
+}
+
+// wasShutOut reports whether someone has taken access from an account on the target since it was last in step. Giving that back
+// could let the application write to both servers. A lost grant on a routine is no such sign, since dropping a routine removes those.
+func wasShutOut(inStep objectstate.Pair, wanted, present *account, lacking []grant) bool {
+	if inStep.Target == "" || inStep.Target == present.digest() {
+		return false
+	}
+	return present.locked && !wanted.locked || len(lacking) > 0 && !slices.ContainsFunc(lacking, func(g grant) bool { return g.routine != "" })
 }
 
 // replicatedGrants returns those of a target account's grants that the source's decide. It keeps all others.

@@ -155,6 +155,13 @@ func (k *Keeper) Problem() error {
 	return k.ledger.Problems[0]
 }
 
+// CopiesAccount reports whether the source has an account with this user name that the target gets.
+func (k *Keeper) CopiesAccount(user string) bool {
+	return k.ledger != nil && slices.ContainsFunc(k.ledger.Entries, func(e objectstate.Entry) bool {
+		return e.ID.Type == objectstate.Account && e.ID.Name == user && e.State != objectstate.Unchosen
+	})
+}
+
 // TakeChanged returns the ledger if the next commit must store it.
 func (k *Keeper) TakeChanged() *objectstate.Ledger {
 	if !k.unsaved {

@@ -18,6 +18,8 @@ type need struct {
 	database string
 	// grantable is set if the account must be able to pass it on.
 	grantable bool
+	// onPattern is set if it is passed on for a name with wildcards, which a grant on the one database would not cover.
+	onPattern bool
 	// purpose completes "which it needs to".
 	purpose string
 }
@@ -93,7 +95,7 @@ func (s *Server) explain(list []need) (faults []*fault.Error) {
 	privileges, purposes := map[place]map[string]bool{}, map[place][]string{}
 	for _, n := range s.unmet(list) {
 		at := place{database: n.database, grantable: n.grantable, setting: n.privilege == trustsCreators}
-		if n.grantable { // One GRANT serves all the databases and patterns that accounts have privileges on.
+		if n.onPattern {
 			at.database = ""
 		}
 		if privileges[at] == nil {
@@ -207,18 +209,19 @@ func (o *object) declaredSafe() bool {
 func (s *Server) needsToGrant(grants []grant, defaultRoles bool) (list []need) {
 	const purpose = "give accounts their privileges"
 	for _, g := range grants {
-		database := g.database
+		database, onPattern := g.database, false
 		if g.name == "" && !s.literalNames() {
 			database = unescape(database)
+			onPattern = s.pattern(database) != g.database
 		}
 		switch {
 		case g.isRole() && s.Info.MariaDB: // The creator of a role may grant it.
 		case g.isRole():
 			list = append(list, needs(purpose, "", "ROLE_ADMIN")...)
 		case g.privilege == grantOption:
-			list = append(list, need{privilege: "SELECT", database: database, grantable: true, purpose: purpose})
+			list = append(list, need{privilege: "SELECT", database: database, grantable: true, onPattern: onPattern, purpose: purpose})
 		default:
-			list = append(list, need{privilege: g.privilege, database: database, grantable: true, purpose: purpose})
+			list = append(list, need{privilege: g.privilege, database: database, grantable: true, onPattern: onPattern, purpose: purpose})
 		}
 	}
 	if defaultRoles && s.Info.MariaDB {

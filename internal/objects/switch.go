@@ -150,6 +150,9 @@ func (p *switchPlanner) moveTriggers(ctx context.Context) {
 		if it.State == objectstate.Ready && p.chosen.Has(objectstate.Triggers) {
 			p.add(ctx, &p.Handover.CreateTriggers, it.wanted.create("CREATE"))
 			p.add(ctx, &p.Handover.DropCreatedTriggers, it.wanted.drop())
+			if table := (schema.Name{Database: it.wanted.id.Database, Table: it.wanted.table}); !slices.Contains(p.Handover.TriggerTables, table) {
+				p.Handover.TriggerTables = append(p.Handover.TriggerTables, table)
+			}
 		}
 	}
 	for _, o := range p.source.sorted() {

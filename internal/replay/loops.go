@@ -85,6 +85,9 @@ func (t *Transaction) Writes(tables ...*tableset.Table) (w target.Writes) {
 		w.Tables = append(w.Tables, table.Target)
 		w.AllowTriggers = w.AllowTriggers || table.AllowsTriggers()
 	}
+	if len(tables) > 0 {
+		marker.Written[lineage.Writer(t.Tables.Rules.StateDatabase, t.Tables.Names.Pipeline)] = true
+	}
 	if inherits {
 		maps.Copy(marker.Visited, t.loops.visited)
 	}

@@ -106,6 +106,23 @@ func (s *Sequences) Follow(ctx context.Context) error {
 	return nil
 }
 
+// Advance moves these sequences. Unlike Follow, it gives none of them up.
+func (s *Sequences) Advance(ctx context.Context, names []schema.Name) error {
+	if len(names) == 0 {
+		return nil
+	}
+	if err := s.Follow(ctx); err != nil {
+		return err
+	}
+	unfollowed := slices.DeleteFunc(slices.Clone(names), func(name schema.Name) bool { return slices.Contains(s.names, name) })
+	for _, name := range unfollowed {
+		if err := s.advance(ctx, []schema.Name{name}); err != nil {
+			return fault.At("the sequence "+name.String(), err)
+		}
+	}
+	return nil
+}
+
 func (s *Sequences) advance(ctx context.Context, names []schema.Name) error {
 	states, err := s.Source.SequenceStates(ctx, names)
 	if err != nil {
@@ -119,7 +136,9 @@ func (s *Sequences) advance(ctx context.Context, names []schema.Name) error {
 		if err := s.Target.AdvanceSequence(ctx, to, state.Value, state.Used, state.Round); err != nil {
 			return err
 		}
-		s.reached[name] = state
+		if s.reached != nil { // It is nil between flavors, where Follow does nothing.
+			s.reached[name] = state
+		}
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (s *Session) Lead(w Writer) *Leader {
 	l.buildCopier(s, w, prover)
 	l.buildVerify(s, w, prover)
 
-	switched := &cutover.Replay{Head: s.Source.Head, Replayer: l.Replayer, Tables: s.Tables, Counters: l.Finisher.Counters, Auditor: l.Auditor}
+	switched := &cutover.Replay{LockProber: w, Head: s.Source.Head, Replayer: l.Replayer, Tables: s.Tables, Counters: l.Finisher.Counters, Auditor: l.Auditor}
 	l.Cutover = &cutover.Leader{Settler: *s.Settler(), Pipeline: switched}
 
 	// Replay calls these parts, which are built on it.
@@ -72,6 +72,9 @@ func (s *Session) Lead(w Writer) *Leader {
 	l.Replayer.Guards = []replay.Guard{passRestarts, places.Check, switched.NoteBatch}
 	l.Transaction.BeforeCommit = l.Replica.NoteWrites
 	l.buildObjects(s, w)
+	if s.Config.Objects.Has(objectstate.Accounts) {
+		switched.IsCopiedAccount = l.Objects.CopiesAccount
+	}
 
 	l.Transaction.Begin()
 	s.Leader = l

@@ -62,6 +62,9 @@ func (s *Shortfall) compareColumn(original, copied schema.Column, was, now []ddl
 	if ddl.Find(was, "ON", "UPDATE") >= 0 && ddl.Find(now, "ON", "UPDATE") < 0 {
 		lacks("the ON UPDATE")
 	}
+	if ddl.Find(was, "INVISIBLE") >= 0 && ddl.Find(now, "INVISIBLE") < 0 {
+		s.Otherwise = append(s.Otherwise, "shows the INVISIBLE column "+copied.Name+", which an INSERT without a list of columns must then fill")
+	}
 	before, after := typeOf(original), typeOf(copied)
 	if otherwise := fmt.Sprintf("has %s in place of %s", after, before); before != after && !slices.Contains(s.Otherwise, otherwise) {
 		s.Otherwise = append(s.Otherwise, otherwise)

@@ -4,15 +4,23 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/replicatord/replicatord/internal/encoding/lineage"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// UnmarkedWatch asks a Reader for the transactions that change some tables and are not replicatord's. It needs no definitions.
+// UnmarkedWatch asks a Reader for the transactions that change some tables and are not one pipeline's. It needs no definitions.
 type UnmarkedWatch struct {
 	// Chooses is called from another goroutine.
 	Chooses func(schema.Name) bool
-	// A transaction that has rows of StateDatabase is replicatord's, as is one with a lineage marker.
-	StateDatabase string
+	// A transaction is the pipeline's if its lineage marker says so. One without a marker is if it has rows of StateDatabase.
+	StateDatabase, Pipeline string
+}
+
+func (w *UnmarkedWatch) isOwn(marker string, writesState bool) bool {
+	if marker == "" {
+		return writesState
+	}
+	return lineage.Parse(marker).Written[lineage.Writer(w.StateDatabase, w.Pipeline)]
 }
 
 // noteRowsOf follows a rows event.
@@ -29,8 +37,9 @@ func (d *decoder) noteRowsOf(table schema.Name) {
 // noteUnmarked follows the end of a transaction.
 func (d *decoder) noteUnmarked() {
 	hints := &d.pending.hints
-	marked := hints.marking || d.txn.writesState
-	if hints.marking = false; marked || len(d.txn.watched) == 0 {
+	marker := hints.marking
+	hints.marking = ""
+	if len(d.txn.watched) == 0 || d.config.Unmarked.isOwn(marker, d.txn.writesState) {
 		return
 	}
 	if hints.FirstUnmarked == "" {

@@ -32,12 +32,17 @@ func Place(server string, name schema.Name) Token {
 	return Token(hex.EncodeToString(sum[:tokenLength/2]))
 }
 
+// Writer is the token for a pipeline, among those that write to the server whose binlog holds the marker.
+func Writer(stateDatabase, pipeline string) Token {
+	return Place("pipeline", schema.Name{Database: stateDatabase, Table: pipeline})
+}
+
 // Set is a set of tokens.
 type Set map[Token]bool
 
 // Marker describes one transaction.
 type Marker struct {
-	// Written holds Table tokens, and Visited holds Place tokens.
+	// Written holds Table tokens and the Writer's, and Visited holds Place tokens.
 	Written, Visited Set
 }
 

@@ -205,6 +205,9 @@ func (i *instance) Drain(ctx context.Context) (position.Position, error) {
 func (i *instance) CheckAsPlanned(cutoverstate.Switch) error { return nil }
 func (i *instance) Databases() (onSource, onTarget []string) { return nil, nil }
 
+func (i *instance) StaysLocked(context.Context, []schema.Name, time.Duration) bool { return false }
+func (i *instance) AdvanceSequences(context.Context, []schema.Name) error          { return nil }
+
 func (i *instance) RaiseCounters(ctx context.Context, onSource, _ map[schema.Name]uint64) error {
 	return i.store.do(ctx, "raise the counters", func() { i.store.server.counter = max(i.store.server.counter, onSource[table]) })
 }

@@ -173,7 +173,7 @@ func (c *connection) Close() {
 
 // call is one round trip. A fault takes place after the client has looked at ctx, and before the server sees the statement.
 func (c *connection) call(ctx context.Context, statement string, effect func() error) error {
-	p, w, caller := c.process, c.process.world, c.caller+statement
+	p, w, caller := c.process, c.process.world, c.caller+c.server.name+statement
 	time.Sleep(p.latency(caller))
 	w.mu.Lock()
 	defer w.mu.Unlock()

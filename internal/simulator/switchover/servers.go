@@ -101,7 +101,10 @@ func (s servers) RunCommand(ctx context.Context, command cutover.Command, side c
 		}
 	})
 	f := w.point(c, "run "+string(command))
-	p.pause(func() { _ = clock.Sleep(ctx, commandTime+p.latency(s.caller)) }) // If ctx has ended, the command has not run.
+	p.pause(func() {
+		time.Sleep(time.Microsecond)                          // Stopping a command takes a moment.
+		_ = clock.Sleep(ctx, commandTime+p.latency(s.caller)) // If ctx has ended, any but a late command has not run.
+	})
 	p.proceed(s.caller)
 	if stopped = true; !ran || f.Kind == LoseReply {
 		return failed

@@ -70,7 +70,7 @@ func (s *session) Probe(ctx context.Context, at position.Position) (position.Pos
 	return at, s.do(ctx, "probe", func() {})
 }
 
-func (s *session) Search(ctx context.Context, from position.Position) (cutoverstate.Breach, position.Position, error) {
+func (s *session) Search(ctx context.Context, from position.Position, _ func(context.Context) error) (cutoverstate.Breach, position.Position, error) {
 	var breach cutoverstate.Breach
 	end, err := ask(ctx, s.connection, "search", func() position.Position {
 		s.server.proven = s.server.record.Phase == cutoverstate.Fencing
