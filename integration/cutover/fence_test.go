@@ -231,7 +231,7 @@ func TestAFenceOnACopiedAccountIsNotUndone(t *testing.T) {
 	asRoot := func(statement string) string {
 		return fmt.Sprintf(`%s --no-defaults -uroot -h$CUTOVER_HOST -P$CUTOVER_PORT -e "$(cat %s) %s"`, client, prelude, statement)
 	}
-	s.Configure(fmt.Sprintf("objects: [accounts]\ncutover:\n  fence_command: '%s'\n  unfence_command: '%s'\n  quiet: 100ms",
+	s.Configure(fmt.Sprintf("objects: [accounts]\nexclude_accounts: [app]\ncutover:\n  fence_command: '%s'\n  unfence_command: '%s'\n  quiet: 100ms",
 		asRoot("ALTER USER clerk ACCOUNT LOCK"), asRoot("ALTER USER clerk ACCOUNT UNLOCK")))
 	s.Write("CREATE USER clerk; GRANT INSERT ON " + s.Database + ".* TO clerk")
 	s.GrantAsPrinted()

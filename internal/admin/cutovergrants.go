@@ -10,6 +10,7 @@ import (
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/fence"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/target"
@@ -51,6 +52,7 @@ func (p *Pipeline) missingCutoverGrants(ctx context.Context) []*fault.Error {
 	usual := cutoverstate.Switch{Fence: cutoverstate.ReadOnly, WayBack: true}
 	if p.Config.Cutover.Fence != "" {
 		usual.Fence = cutoverstate.ByCommand
+		usual.New.WasReadOnly, _ = fence.Server{Conn: store.Raw.Conn}.ReadOnly(ctx) // The report tells of a server that does not answer.
 	}
 	for _, name := range chosen {
 		for _, t := range s.Tables.Unrecorded(name) {
