@@ -51,6 +51,29 @@ func (s *sessions) lockNew(ctx context.Context) (err error) {
 	return fault.At(NewPrimary.String(), err)
 }
 
+// lockNewToSettle returns the new primary's record under its lock. It limits the session's silence before it takes the lock, so
+// that an instance which freezes right afterwards does not keep it. The switch may commit meanwhile, so it looks again.
+func (s *sessions) lockNewToSettle(ctx context.Context) (record cutoverstate.Record, err error) {
+	if s.new, err = s.servers.DialTarget(ctx); err != nil {
+		s.new = nil
+		return record, fault.At(NewPrimary.String(), err)
+	}
+	look := func() error {
+		if record, err = s.new.Cutover(ctx); err != nil || record.Phase != cutoverstate.Committed {
+			return err
+		}
+		return s.limitSilence(ctx, *record.Pending)
+	}
+	if err := look(); err != nil {
+		return record, err
+	}
+	if err := s.new.LockSwitch(ctx); err != nil {
+		return record, fault.At(NewPrimary.String(), err)
+	}
+	err = look()
+	return record, err
+}
+
 func (s *sessions) lockOld(ctx context.Context, old cutoverstate.Server) (err error) {
 	if s.old == nil {
 		dialed, dialing := dialSource(ctx, s.servers, old)

@@ -44,12 +44,7 @@ func (s *Settler) Settle(ctx context.Context, cause *fault.Error) error {
 	defer both.close()
 	var record cutoverstate.Record
 	err := bounded(ctx, settleTime, func(ctx context.Context) (err error) {
-		if err = both.lockNew(ctx); err == nil {
-			record, err = both.new.Cutover(ctx)
-		}
-		if err == nil && record.Phase == cutoverstate.Committed {
-			err = both.limitSilence(ctx, *record.Pending)
-		}
+		record, err = both.lockNewToSettle(ctx)
 		return err
 	})
 	if err != nil || !record.Underway() {
