@@ -141,7 +141,7 @@ func (s *cutoverPlanner) openOpposite(ctx context.Context, unpaired []schema.Nam
 	return back, nil
 }
 
-// addWayBackBlockers is fails for what the checks of the opposite direction have found, which call the new primary the source.
+// addWayBackBlockers is addBlockers for what the checks of the opposite direction have found, which call the new primary the source.
 func (s *cutoverPlanner) addWayBackBlockers(err error) error {
 	for _, found := range fault.All(err) {
 		f := *found
@@ -212,11 +212,10 @@ func (s *cutoverPlanner) inspectCopy(ctx context.Context, t *tableset.Table, ori
 	}
 	if len(gaps.Missing) > 0 {
 		remedy := "add that on the target; if the target's version cannot have it, remove it on the source"
-		if servers := s.session.Tables.Servers; servers.Source.MariaDB != servers.Target.MariaDB {
+		if tables.Servers.Source.MariaDB != tables.Servers.Target.MariaDB {
 			remedy += "; a stored generated column must be virtual or plain to pass between MySQL and MariaDB"
 		}
-		s.findings.Fail(fault.About(t.Source, fault.New(fault.CutoverBlocked, fmt.Sprintf("%s on the target %s", t.Target, strings.Join(gaps.Missing, ", and ")),
-			remedy)))
+		s.findings.Fail(fault.About(t.Source, fault.New(fault.CutoverBlocked, fmt.Sprintf("%s on the target %s", t.Target, strings.Join(gaps.Missing, ", and ")), remedy)))
 	}
 	for _, difference := range gaps.Otherwise {
 		s.differing[difference] = append(s.differing[difference], t.Target)

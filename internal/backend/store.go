@@ -126,7 +126,7 @@ func (s *Store) CheckStateFits(ctx context.Context) error {
 		default:
 			err = copyplan.ErrMissing("the state database " + s.config.StateDatabase)
 		}
-		cutoverInView := len(s.config.Objects.Kinds) > 0 || s.config.Cutover.Hook != "" || s.config.Cutover.Fence != ""
-		return errors.Join(check.Writable(ctx, raw.Conn, raw.StateTable(), cutoverInView), cmp.Or(check.Grants(ctx, raw.Conn, raw.StateTable(), needs...), err))
+		expectsCutover := len(s.config.Objects.Kinds) > 0 || s.config.Cutover.Hook != "" || s.config.Cutover.Fence != ""
+		return errors.Join(check.Writable(ctx, raw.Conn, raw.StateTable(), expectsCutover), cmp.Or(check.Grants(ctx, raw.Conn, raw.StateTable(), needs...), err))
 	})
 }

@@ -12,14 +12,14 @@ import (
 )
 
 // Writable fails for a target that is read-only to the account. The table need not exist.
-// If a cutover is in view, the fix is the grant, since read_only is then what keeps the application out.
-func Writable(ctx context.Context, target *server.Conn, table schema.Name, cutoverInView bool) error {
+// If the configuration expects a cutover, the fix is the grant, since read_only is then what keeps the application out.
+func Writable(ctx context.Context, target *server.Conn, table schema.Name, expectsCutover bool) error {
 	if !server.ReadOnly(target.Exec(ctx, probe(Insert, table))) {
 		return nil
 	}
 	f := target.Info.Service.Wanting(fault.ServerBusy, "the target is read-only", server.Setting{Server: "target", Variable: "read_only", Value: "OFF"})
 	f.Remedy = "point the target at the writable server; or, to keep it read-only until a cutover, grant the account " + writesThrough(target.Info) + "; or " + f.Remedy
-	if cutoverInView {
+	if expectsCutover {
 		f.Fix = fault.From(server.GrantMissing(ctx, target, "target", "", writesThrough(target.Info), "")).Fix
 	}
 	return f

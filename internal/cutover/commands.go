@@ -76,9 +76,9 @@ func (s *sessions) runCommand(ctx context.Context, run commandRun, of cutoversta
 	return cmp.Or(lost, err)
 }
 
-// limitSilence makes the new primary drop the lock of an instance that freezes before the traffic has moved. The command cannot
+// limitIdleTime makes the new primary drop the lock of an instance that freezes before the traffic has moved. The command cannot
 // go by the time there, since a user's command may take long.
-func (s *sessions) limitSilence(ctx context.Context, of cutoverstate.Switch) error {
+func (s *sessions) limitIdleTime(ctx context.Context, of cutoverstate.Switch) error {
 	if !of.Plan.HasHook && !of.Plan.Unfences {
 		return nil
 	}

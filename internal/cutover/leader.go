@@ -360,7 +360,7 @@ func (a *attempt) prove(ctx context.Context) error {
 func (a *attempt) commit(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, settleTime)
 	defer cancel()
-	if err := a.limitSilence(ctx, a.planned); err != nil {
+	if err := a.limitIdleTime(ctx, a.planned); err != nil {
 		return err
 	}
 	if err := a.new.AmendCutover(ctx, advance(a.planned, cutoverstate.Committed)); err != nil {

@@ -63,7 +63,7 @@ func (g *Guard) passOnEnd(ctx context.Context) error {
 // completeRelease takes the last step of the switch, unless a Settler is about to. A Guard with a way back
 // runs only once the old primary is the replica.
 func (g *Guard) completeRelease(ctx context.Context, primary Session) error {
-	if free, err := primary.TryLock(ctx, target.SwitchLock); !free || err != nil {
+	if held, err := primary.TryLock(ctx, target.SwitchLock); !held || err != nil {
 		return err
 	}
 	if err := primary.AmendCutover(ctx, func(r *cutoverstate.Record) error { return r.BecomePrimary(g.Last) }); err != nil {

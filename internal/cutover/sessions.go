@@ -51,27 +51,30 @@ func (s *sessions) lockNew(ctx context.Context) (err error) {
 	return fault.At(NewPrimary.String(), err)
 }
 
-// lockNewToSettle returns the new primary's record under its lock. It limits the session's silence before it takes the lock, so
-// that an instance which freezes right afterwards does not keep it. The switch may commit meanwhile, so it looks again.
-func (s *sessions) lockNewToSettle(ctx context.Context) (record cutoverstate.Record, err error) {
-	if s.new, err = s.servers.DialTarget(ctx); err != nil {
-		s.new = nil
-		return record, fault.At(NewPrimary.String(), err)
+// lockNewToSettle returns the new primary's record under its lock. It limits the session's idle time before it takes the lock, so
+// that an instance which freezes right afterwards does not keep it. The switch may commit meanwhile, so it reads the record again.
+func (s *sessions) lockNewToSettle(ctx context.Context) (cutoverstate.Record, error) {
+	dialed, err := s.servers.DialTarget(ctx)
+	if err != nil {
+		return cutoverstate.Record{}, fault.At(NewPrimary.String(), err)
 	}
-	look := func() error {
-		if record, err = s.new.Cutover(ctx); err != nil || record.Phase != cutoverstate.Committed {
-			return err
-		}
-		return s.limitSilence(ctx, *record.Pending)
-	}
-	if err := look(); err != nil {
-		return record, err
+	s.new = dialed
+	if _, err := s.readAndLimitIdleTime(ctx); err != nil {
+		return cutoverstate.Record{}, err
 	}
 	if err := s.new.LockSwitch(ctx); err != nil {
-		return record, fault.At(NewPrimary.String(), err)
+		return cutoverstate.Record{}, fault.At(NewPrimary.String(), err)
 	}
-	err = look()
-	return record, err
+	return s.readAndLimitIdleTime(ctx)
+}
+
+// readAndLimitIdleTime reads the new primary's record, and limits the session's idle time if the traffic has yet to move after the commit point.
+func (s *sessions) readAndLimitIdleTime(ctx context.Context) (cutoverstate.Record, error) {
+	record, err := s.new.Cutover(ctx)
+	if err != nil || record.Phase != cutoverstate.Committed {
+		return record, err
+	}
+	return record, s.limitIdleTime(ctx, *record.Pending)
 }
 
 func (s *sessions) lockOld(ctx context.Context, old cutoverstate.Server) (err error) {

@@ -31,15 +31,15 @@ type Hints struct {
 	Staleness time.Duration
 	// size counts the markers' bytes.
 	size int
-	// marking holds a marker until the end of its transaction. A marker comes last, so both are in one batch.
-	marking string
+	// openMarker holds a marker until the end of its transaction. A marker comes last, so both are in one batch.
+	openMarker string
 }
 
 // Hints returns the hints of the batch that was returned last.
 func (r *Reader) Hints() Hints { return r.held.hints }
 
 func (h *Hints) addMarker(marker string) {
-	h.marking = marker
+	h.openMarker = marker
 	if n := len(h.Markers); n == 0 || h.Markers[n-1] != marker {
 		h.Markers, h.size = append(h.Markers, marker), h.size+len(marker)
 	}

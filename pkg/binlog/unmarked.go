@@ -37,8 +37,8 @@ func (d *decoder) noteRowsOf(table schema.Name) {
 // noteUnmarked follows the end of a transaction.
 func (d *decoder) noteUnmarked() {
 	hints := &d.pending.hints
-	marker := hints.marking
-	hints.marking = ""
+	marker := hints.openMarker
+	hints.openMarker = ""
 	if len(d.txn.watched) == 0 || d.config.Unmarked.isOwn(marker, d.txn.writesState) {
 		return
 	}

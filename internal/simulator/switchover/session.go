@@ -179,7 +179,7 @@ func (s *session) Fence(ctx context.Context, persists bool) error {
 	return s.do(ctx, "set read_only=ON", func() { s.server.setReadOnly(true, persists) })
 }
 
-// FenceKillingWriters ends none, since no statement of the model takes long enough to hold the fence up.
+// FenceKillingWriters kills no session, since no statement of the model takes long enough to hold the fence up.
 func (s *session) FenceKillingWriters(ctx context.Context, persists bool) error {
 	return s.Fence(ctx, persists)
 }
