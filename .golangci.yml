@@ -40,6 +40,9 @@ linters:
             - "**/pkg/{fault,position,schema,change}/**"
             - "!$test"
           deny:
+            - {pkg: github.com/replicatord/replicatord/internal/collation$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/condition$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/mask$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/filter$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/transform$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/translate$, desc: *layers}
@@ -50,7 +53,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/schedule$, desc: *layers}
         sql:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,collation,condition,mask,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule}/**"
             - "**/pkg/{fault,position,schema,change}/**"
             - "!$test"
           deny:
@@ -65,7 +68,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/fence$, desc: *layers}
         settings:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,collation,condition,mask,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -73,17 +76,18 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/monitoring/, desc: *layers}
         replay:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,collation,condition,mask,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
             - {pkg: github.com/replicatord/replicatord/internal/tableset$, desc: *layers}
+            - {pkg: github.com/replicatord/replicatord/internal/cascade$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/stream$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/reach$, desc: *layers}
             - {pkg: github.com/replicatord/replicatord/internal/replay$, desc: *layers}
         work:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,collation,condition,mask,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,cascade,stream,reach,replay}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -101,7 +105,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/cutover$, desc: *layers}
         loop:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,objects,cutover}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,collation,condition,mask,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,cascade,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,objects,cutover}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -111,7 +115,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/pipeline$, desc: *layers}
         outer:
           files:
-            - "**/internal/{fault,support,ddl,doubt,server,encoding,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,objects,cutover,session,relayed,startup,pipeline}/**"
+            - "**/internal/{fault,support,ddl,doubt,server,encoding,collation,condition,mask,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,source,target,checksum,check,throttle,fence,config,monitoring,tableset,cascade,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,objects,cutover,session,relayed,startup,pipeline}/**"
             - "**/pkg/{fault,position,schema,change,binlog,snapshot,apply}/**"
             - "!$test"
           deny:
@@ -123,7 +127,7 @@ linters:
             - {pkg: github.com/replicatord/replicatord/internal/relay/, desc: *layers}
         connections:
           files:
-            - "**/internal/{filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,tableset,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,objects,cutover,session,relayed,startup,pipeline}/**"
+            - "**/internal/{collation,condition,mask,filter,transform,translate,withheld,tablestate,objectstate,cutoverstate,schedule,tableset,cascade,stream,reach,replay,discovery,withhold,copyplan,schemachange,visibility,copier,repair,verify,startpoint,until,objects,cutover,session,relayed,startup,pipeline}/**"
           deny:
             - {pkg: database/sql, desc: &simulated "the simulator runs this package, so it reaches servers only through an interface"}
             - {pkg: net$, desc: *simulated}

@@ -13,6 +13,7 @@ import (
 
 type checkVerb struct {
 	pipelineFlags
+	Load bool `help:"Check for 'load', where the configuration would also suit 'run'."`
 	JSON bool `name:"json" help:"Print JSON."`
 }
 
@@ -23,7 +24,11 @@ func (checkVerb) Help() string {
 }
 
 func (v checkVerb) Run(p *process) error {
-	pipeline, err := v.pipeline(p, config.Input{})
+	verb := "check"
+	if v.Load {
+		verb = "load"
+	}
+	pipeline, err := v.pipeline(p, config.Input{Verb: verb})
 	if err != nil {
 		return err
 	}

@@ -47,6 +47,7 @@ type commandLine struct {
 	Relay   relayVerb   `cmd:"" help:"Keep the source's binlog on this host, and serve it to pipelines, replicas and mysqlbinlog."`
 	Version versionVerb `cmd:"" help:"Print the version and its commit."`
 
+	Rekey      rekeyVerb      `cmd:"" help:"Change the key of the masks, and have the masked values rewritten."`
 	Disclose   discloseVerb   `cmd:"" help:"Allow tables and columns to be copied that the pipeline has withheld so far."`
 	Completion completionVerb `cmd:"" help:"Print the script by which a shell completes verbs and flags."`
 }

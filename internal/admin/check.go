@@ -195,7 +195,6 @@ func checkTables(ctx context.Context, s *session.Session, store *backend.Store, 
 	for _, t := range s.Tables.List() {
 		seen := t.Copy.Seen
 		r.Advise(s.Source.Caveats(ctx, s.Tables.Translator(), seen))
-		r.Fail(s.Tables.Rules.CheckParents(seen))
 		if !seen.Keyed() && seen.Engine != "InnoDB" && !s.Tables.SnapshotOnly {
 			locked[t.Source.Database] = true
 		}

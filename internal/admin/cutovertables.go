@@ -244,11 +244,14 @@ func reversed(t *tableset.Table, copied *schema.Table, forward, back *tableset.S
 		}
 	}
 	plan, tr := r.Plan, back.Translator()
-	plan.Contents = t.Plan.Contents
+	plan.Contents, plan.UserDefined = t.Plan.Contents, plan.Mapping.Confined
+	if plan.Mapping.Instants = t.Plan.Mapping.Instants; plan.Mapping.Where != t.Plan.Mapping.Where {
+		return nil, "its filter would be another there"
+	}
 	if back.Servers.CheckMirror(home.Final(), t.Definition, nil) != nil { // The old primary's table is then like one that a DBA has made.
 		err, plan.UserDefined = tr.CheckAcceptsRows(home, t.Definition, true), true
 	}
-	if err = cmp.Or(err, tr.CheckSameCascades(home.Final(), t.Definition, back.Rules.Chooses), back.Rules.CheckParents(copied)); err != nil {
+	if err = cmp.Or(err, tr.CheckSameCascades(home.Final(), t.Definition, back.Rules.Chooses)); err != nil {
 		_, differences, _ := strings.Cut(fault.From(err).Message, ": ")
 		return nil, "on the old primary, " + cmp.Or(differences, fault.From(err).Message)
 	}
@@ -265,9 +268,9 @@ func whyIrreversible(t *tableset.Table, tables *tableset.Set) string {
 	case len(tables.Of(t.Source)) > 1:
 		return "the table has several destinations"
 	case mapping.Accumulates():
-		return "it is a history, or a shard of a merged table"
+		return "it is a history, an archive, or a shard of a merged table"
 	case mapping.HidesColumns():
-		return "it leaves columns out"
+		return "it leaves columns out, or masks them"
 	case mapping.Metadata || len(mapping.Key) > 0:
 		return "it has metadata columns or a key of its own"
 	case t.HasForeignRows():

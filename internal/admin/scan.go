@@ -3,10 +3,8 @@ package admin
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -55,22 +53,5 @@ func (p *Pipeline) Inventory(ctx context.Context) (items []*Item, err error) {
 		}
 		items = append(items, item)
 	}
-	refuseOrphans(*rules, items)
 	return items, nil
-}
-
-// refuseOrphans leaves out the children of cascading parents that are left out.
-func refuseOrphans(rules filter.Rules, items []*Item) {
-	for excluded, more := map[*Item]bool{}, true; more; {
-		more = false
-		for _, item := range items {
-			if item.Refusal == nil {
-				item.Refusal = rules.CheckParents(item.Definition)
-			}
-			if item.Refusal != nil && !excluded[item] {
-				excluded[item], more = true, true
-				rules.Exclude = append(slices.Clip(rules.Exclude), filter.Only(item.Name))
-			}
-		}
-	}
 }

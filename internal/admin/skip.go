@@ -8,6 +8,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/pipeline"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/session"
@@ -171,7 +172,7 @@ func (b *blockingTransaction) affected(tables *tableset.Set) (dirty, redefined [
 	for t := range tables.Each {
 		rows, definition := slices.ContainsFunc(tables.Groups.Of(t), func(m *tableset.Table) bool { return b.tables[m.Source] }), false
 		if t.Definition != nil {
-			rows = rows || slices.ContainsFunc(tables.Rules.UnchosenParents(t.Definition), func(parent schema.Name) bool { return b.tables[parent] })
+			rows = rows || b.mayCascadeTo(t, tables)
 		}
 		for _, d := range b.statements {
 			switch d.Kind {
@@ -190,6 +191,21 @@ func (b *blockingTransaction) affected(tables *tableset.Set) (dirty, redefined [
 		}
 	}
 	return dirty, redefined
+}
+
+// mayCascadeTo reports whether the transaction has changed a table from which an explicit cascade can reach this one.
+func (b *blockingTransaction) mayCascadeTo(t *tableset.Table, tables *tableset.Set) bool {
+	for _, k := range t.Definition.ForeignKeys {
+		if !k.Cascades() || t.Repetition(k) != tableset.Explicitly {
+			continue
+		}
+		for ancestor := range filter.CascadeCauses(k, tables.DefinitionOf) {
+			if b.tables[ancestor] || tables.DefinitionOf(ancestor) == nil { // What cascades to that one is not known here.
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (p *Pipeline) describeSkip(tables *tableset.Set, blocking *blockingTransaction, cause *fault.Error) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/replicatord/replicatord/internal/checksum"
+	"github.com/replicatord/replicatord/internal/collation"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
@@ -51,8 +52,8 @@ func (c *comparison) Close() {
 	}
 }
 
-func (c *comparison) Rows(b *tableset.Binding, where string, servers translate.Servers) verify.Rows {
-	return &comparedRows{comparison: c, binding: b, table: checksum.NewTable(b.Projection, where, b.Definition, servers)}
+func (c *comparison) Rows(b *tableset.Binding, servers translate.Servers, source collation.Source) verify.Rows {
+	return &comparedRows{comparison: c, binding: b, table: checksum.NewTable(b.Projection, b.Definition, servers, source)}
 }
 
 // comparedRows is one table on both servers.
@@ -63,6 +64,8 @@ type comparedRows struct {
 }
 
 func (r *comparedRows) ByKey() bool { return r.table.ByKey }
+
+func (r *comparedRows) FindsSourceRows() bool { return r.table.FindsSourceRows() }
 
 func (r *comparedRows) Describe(id checksum.ID) string { return r.table.Describe(id) }
 
@@ -106,10 +109,10 @@ func (r *comparedRows) Read(ctx context.Context, ids []checksum.ID, rows *change
 	return v.Read(r.binding.Projection.Source, ample, rows)
 }
 
-func (r *comparedRows) Replace(ctx context.Context, ids []checksum.ID, write func() error) error {
-	where := ""
+func (r *comparedRows) Replace(ctx context.Context, ids []checksum.ID, now *change.Commit, write func() error) error {
+	remove := ""
 	if len(ids) > 0 {
-		where = r.table.Where(checksum.Target, ids)
+		remove = r.binding.Projection.RemoveRowsSQL(r.binding.Definition.Name, now) + " AND " + r.table.Where(checksum.Target, ids)
 	}
-	return r.comparison.writer.Repair(ctx, r.binding.Definition.Name, where, write)
+	return r.comparison.writer.Repair(ctx, remove, write)
 }

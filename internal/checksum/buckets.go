@@ -45,20 +45,29 @@ func (t *Table) bucketSQL(on Side, modulus uint64) string {
 	return fmt.Sprint(t.sides[on].number(), "%", modulus)
 }
 
-// inBuckets narrows a range to some buckets, on each server.
-func (t *Table) inBuckets(q keyrange.Query, modulus uint64, buckets []bucket) (narrowed [2]keyrange.Query) {
+// inBuckets narrows a range to some buckets, which are in order, on each server.
+func (t *Table) inBuckets(q keyrange.Query, modulus uint64, buckets []bucket) (narrowed [2]selection) {
 	numbers := server.List(buckets, func(b bucket) string { return strconv.FormatUint(b.number, 10) })
 	for on := range narrowed {
-		narrowed[on] = q
-		narrowed[on].Where = t.bucketSQL(Side(on), modulus) + " IN (" + numbers + ")"
+		if narrowed[on].Query = q; t.maskingOn(Side(on)) == nil {
+			narrowed[on].Where = t.bucketSQL(Side(on), modulus) + " IN (" + numbers + ")"
+			continue
+		}
+		narrowed[on].keeps = func(checksum uint64) bool {
+			_, found := slices.BinarySearchFunc(buckets, checksum%modulus, func(b bucket, number uint64) int { return cmp.Compare(b.number, number) })
+			return found
+		}
 	}
 	return narrowed
 }
 
-func (s *Scanner) differingBuckets(ctx context.Context, t *Table, rows [2]keyrange.Query, modulus uint64) (bucketPass, error) {
+func (s *Scanner) differingBuckets(ctx context.Context, t *Table, rows [2]selection, modulus uint64) (bucketPass, error) {
 	sums, err := both(func(on Side) (map[uint64]sum, error) {
+		if t.maskingOn(on) != nil {
+			return t.maskedSums(ctx, s.Sessions[on], rows[on], modulus)
+		}
 		side, sums := t.sides[on], map[uint64]sum{}
-		query := append(t.query(on, rows[on]).Select(t.bucketSQL(on, modulus)+", "+side.sumSQL()), " GROUP BY 1"...)
+		query := append(t.query(on, rows[on].Query).Select(t.bucketSQL(on, modulus)+", "+side.sumSQL()), " GROUP BY 1"...)
 		return sums, s.Sessions[on].Select(ctx, side.table, query, 3, func(row change.Row) {
 			digits, rest := row.Next()
 			number, _ := strconv.ParseUint(string(digits), 10, 64)
@@ -93,7 +102,7 @@ func (p bucketPass) runs(tableRows int) (runs [][]bucket) {
 
 func (s *Scanner) scanBuckets(ctx context.Context, t *Table) error {
 	start := time.Now()
-	pass, err := s.differingBuckets(ctx, t, [2]keyrange.Query{}, firstBuckets)
+	pass, err := s.differingBuckets(ctx, t, [2]selection{}, firstBuckets)
 	compared, tableRows := pass.rows[Source], max(pass.rows[Source], pass.rows[Target])
 	for err == nil && len(pass.runs(tableRows)) > 1 && 2*len(pass.differing) <= maxSums {
 		finer := pass.modulus * uint64(maxSums/len(pass.differing))
@@ -115,7 +124,7 @@ func (s *Scanner) scanBuckets(ctx context.Context, t *Table) error {
 }
 
 // listBuckets counts the copies of some rows on both servers, and passes on those that differ.
-func (s *Scanner) listBuckets(ctx context.Context, t *Table, rows [2]keyrange.Query) error {
+func (s *Scanner) listBuckets(ctx context.Context, t *Table, rows [2]selection) error {
 	marks, err := both(func(on Side) (Marks, error) { return t.marks(ctx, s.Sessions[on], on, rows[on]) })
 	if err != nil {
 		return err

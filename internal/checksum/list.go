@@ -41,8 +41,16 @@ func (l *listing) checksum(i int) uint64 {
 func (s *Scanner) listRange(ctx context.Context, t *Table, q keyrange.Query, maxRows int) (comparedRange, error) {
 	list := func(on Side) (l listing, err error) {
 		side := t.sides[on]
-		query := fmt.Appendf(t.query(on, q).Ordered(side.bytes()+", "+keyList(side.table)), " LIMIT %d", maxRows+1)
-		err = s.Sessions[on].Select(ctx, side.table, query, 1+len(side.table.Key.Parts), l.add)
+		query := func(checksum string) []byte {
+			return fmt.Appendf(t.query(on, q).Ordered(checksum+", "+keyList(side.table)), " LIMIT %d", maxRows+1)
+		}
+		if m := t.maskingOn(on); m != nil {
+			err = m.each(ctx, s.Sessions[on], query(m.list), len(side.table.Key.Parts), func(checksum uint64, key change.Row) {
+				l.add(append(change.Row(nil).Append(binary.BigEndian.AppendUint64(nil, checksum)), key...))
+			})
+		} else {
+			err = s.Sessions[on].Select(ctx, side.table, query(side.bytes()), 1+len(side.table.Key.Parts), l.add)
+		}
 		return l, err
 	}
 	lists, err := both(list)

@@ -41,7 +41,7 @@ func NewSubset(p *transform.Projection, where, cursor string, target *schema.Tab
 			s.key = append(s.key, part)
 		}
 	}
-	s.table = NewTable(p, where, target, servers)
+	s.table = withoutMasked(p, where, target, servers)
 	copied := s.table.sides[Target].table
 	copied.Query = "" // the target holds the query's result in a table
 	if p.AppendTable == nil {
@@ -92,7 +92,7 @@ func (s *Scanner) Missing(ctx context.Context, subset *Subset, report func(curso
 // searchRange narrows a range whose checksums differ to some buckets, and then compares their rows.
 func (s *Scanner) searchRange(ctx context.Context, subset *Subset, q keyrange.Query, report func(cursor string)) error {
 	t := subset.table
-	found, err := s.differingBuckets(ctx, t, [2]keyrange.Query{q, q}, firstBuckets)
+	found, err := s.differingBuckets(ctx, t, [2]selection{{Query: q}, {Query: q}}, firstBuckets)
 	differing, targetRows := slices.DeleteFunc(found.differing, func(b bucket) bool { return b.rows[Source] == 0 }), 0
 	if err != nil || len(differing) == 0 {
 		return err
@@ -102,13 +102,13 @@ func (s *Scanner) searchRange(ctx context.Context, subset *Subset, q keyrange.Qu
 	}
 	candidates := t.inBuckets(q, firstBuckets, differing)
 	if targetRows > listedRows { // too many digests to hold
-		return s.lookUp(ctx, subset, candidates[Source], report)
+		return s.lookUp(ctx, subset, candidates[Source].Query, report)
 	}
-	held, err := s.targetDigests(ctx, t, candidates[Target])
+	held, err := s.targetDigests(ctx, t, candidates[Target].Query)
 	if err != nil {
 		return err
 	}
-	query := t.query(Source, candidates[Source]).Select(server.Ident(subset.cursor) + ", " + t.sides[Source].digits)
+	query := t.query(Source, candidates[Source].Query).Select(server.Ident(subset.cursor) + ", " + t.sides[Source].digits)
 	return fault.At("source", s.Sessions[Source].Select(ctx, t.sides[Source].table, query, 2, func(row change.Row) {
 		if cells := row.Cells(nil); !held[string(cells[1])] {
 			report(string(cells[0]))

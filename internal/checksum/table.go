@@ -6,7 +6,8 @@
 //   - The tables need not hold still, so what it finds are candidates: only the
 //     stream's position can tell a wrong row from one in flight.
 //   - A row's checksum is 64 bits of the SHA-256 of its values.
-//   - Of a row, only the key leaves its server, and no error holds that.
+//   - Of a row, only the key and the masked columns leave the source, and no error holds those.
+//   - The target is sent no value of a masked column.
 package checksum
 
 import (
@@ -18,9 +19,11 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/replicatord/replicatord/internal/collation"
 	"github.com/replicatord/replicatord/internal/encoding/cell"
 	"github.com/replicatord/replicatord/internal/encoding/keyrange"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/apply"
@@ -57,7 +60,18 @@ type Table struct {
 	ByKey bool
 
 	sides [2]side
+	// masking is nil unless the source's checksums are completed here.
+	masking *masking
 }
+
+// selection is some of one server's rows.
+type selection struct {
+	keyrange.Query
+	// keeps, unless it is nil, narrows the query by checksums that the server does not know.
+	keeps func(checksum uint64) bool
+}
+
+func (s selection) has(checksum uint64) bool { return s.keeps == nil || s.keeps(checksum) }
 
 // side is the table on one server. Both have the source's columns, each under that server's name.
 type side struct {
@@ -74,8 +88,17 @@ const checksumBytes = 8
 func (s side) number() string { return "CAST(CONV(" + s.digits + ",16,10) AS UNSIGNED)" }
 func (s side) bytes() string  { return "UNHEX(" + s.digits + ")" }
 
-// NewTable pairs a source's rows that meet a condition, unless that is "", with their copy.
-func NewTable(p *transform.Projection, where string, target *schema.Table, servers translate.Servers) *Table {
+// NewTable pairs the source's rows that a projection takes with their copy.
+func NewTable(p *transform.Projection, target *schema.Table, servers translate.Servers, source collation.Source) *Table {
+	t := withoutMasked(p, p.SourceCondition(), target, servers)
+	if p.HasMasks() {
+		t.mask(source)
+	}
+	return t
+}
+
+// withoutMasked pairs a source's rows that meet a condition, unless that is "", with their copy. It compares no masked column.
+func withoutMasked(p *transform.Projection, where string, target *schema.Table, servers translate.Servers) *Table {
 	source := p.Source
 	copied := *source
 	copied.Name, copied.Columns = target.Name, slices.Clone(source.Columns)
@@ -89,15 +112,16 @@ func NewTable(p *transform.Projection, where string, target *schema.Table, serve
 		copied.Columns[i].Name, copied.Columns[i].Nullable = p.Table.Columns[at].Name, theirs.Nullable
 		paddings[i] = cell.Padding(source.Columns[i], theirs)
 	}
+	clearColumns := slices.DeleteFunc(slices.Clone(p.SourceColumns), func(i int) bool { return p.MaskerOf(i) != nil })
 	newSide := func(t *schema.Table, where string, paddings []string) side {
-		return side{table: t, where: cmp.Or(where, "TRUE"), digits: rowChecksum(t, p.SourceColumns, paddings, servers)}
+		return side{table: t, where: cmp.Or(where, "TRUE"), digits: rowChecksum(t, clearColumns, paddings, servers)}
 	}
 	sortsAlike := !slices.ContainsFunc(source.Key.Parts, func(p schema.Part) bool {
 		return source.Columns[p.Column].Kind == schema.Packed && !servers.SameSeries() || paddings[p.Column] != ""
 	})
 	return &Table{
 		Projection: p, Copy: target,
-		ByKey: snapshot.Pageable(source) && sortsAlike && !apply.Recollates(p.Table, target),
+		ByKey: snapshot.Pageable(source) && sortsAlike && !apply.Recollates(p.Table, target) && !p.HasMaskedKey(),
 		sides: [2]side{newSide(source, where, paddings), newSide(&copied, p.ShardCondition(""), make([]string, len(paddings)))},
 	}
 }
@@ -135,6 +159,10 @@ func rowChecksum(t *schema.Table, picks []int, paddings []string, servers transl
 		}
 		values = append(values, value+short)
 	}
+	return digitsOf(values)
+}
+
+func digitsOf(values []string) string {
 	return fmt.Sprintf("LEFT(SHA2(CONCAT_WS(',',%s),256),%d)", strings.Join(values, ","), 2*checksumBytes)
 }
 
@@ -150,10 +178,14 @@ func evenJSON(document string) string {
 	return document
 }
 
-// Where is the condition, on one server, for the rows with these IDs.
+// FindsSourceRows reports whether the source can be asked for the rows with some IDs, as a repair must.
+func (t *Table) FindsSourceRows() bool { return t.ByKey || t.masking == nil }
+
+// Where is the condition, on one server, for the rows with these IDs. On the source it needs FindsSourceRows.
 func (t *Table) Where(on Side, ids []ID) string { return t.query(on, t.among(on, ids)).Where }
 
 func (t *Table) among(on Side, ids []ID) keyrange.Query {
+	invariant.Assert(on == Target || t.FindsSourceRows(), "the source is not asked for a checksum that it cannot compute")
 	s := t.sides[on]
 	first := func(id ID) []byte {
 		value, _ := change.Row(id).Next()
@@ -213,11 +245,21 @@ func readable(c *schema.Column, text string) bool {
 
 // Look returns the marks of these IDs.
 func (t *Table) Look(ctx context.Context, session Session, on Side, ids []ID) (Marks, error) {
-	return t.marks(ctx, session, on, t.among(on, ids))
+	if on == Target || t.FindsSourceRows() {
+		return t.marks(ctx, session, on, selection{Query: t.among(on, ids)})
+	}
+	wanted := map[ID]bool{}
+	for _, id := range ids {
+		wanted[id] = true
+	}
+	return t.marks(ctx, session, on, selection{keeps: func(checksum uint64) bool { return wanted[idOf(checksum)] }})
 }
 
-func (t *Table) marks(ctx context.Context, session Session, on Side, q keyrange.Query) (Marks, error) {
-	s, q := t.sides[on], t.query(on, q)
+func (t *Table) marks(ctx context.Context, session Session, on Side, rows selection) (Marks, error) {
+	if t.maskingOn(on) != nil {
+		return t.maskedMarks(ctx, session, rows)
+	}
+	s, q := t.sides[on], t.query(on, rows.Query)
 	query, columns := append(q.Select("COUNT(*), "+s.digits), " GROUP BY 2"...), 2
 	if t.ByKey {
 		query, columns = q.Select(s.bytes()+", "+keyList(s.table)), 1+len(s.table.Key.Parts)

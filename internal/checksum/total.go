@@ -26,6 +26,10 @@ func sumOf(row change.Row) sum {
 }
 
 func (t *Table) sum(ctx context.Context, session Session, on Side, q keyrange.Query) (all sum, err error) {
+	if t.maskingOn(on) != nil {
+		sums, err := t.maskedSums(ctx, session, selection{Query: q}, 1)
+		return sums[0], err
+	}
 	s := t.sides[on]
 	err = session.Select(ctx, s.table, t.query(on, q).Select(s.sumSQL()), 2, func(row change.Row) { all = sumOf(row) })
 	return all, err

@@ -18,6 +18,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
@@ -35,6 +36,8 @@ type Config struct {
 	Target        server.Endpoint
 	StateDatabase string
 	Rules         filter.Rules
+	// MaskKey is zero if none is given.
+	MaskKey mask.Key
 	// Objects says which of the views, routines, triggers, events and accounts are copied too.
 	Objects objectstate.Choice
 	// ListsTables is off if the tables are chosen by default.
@@ -106,7 +109,7 @@ type Input struct {
 	Env func(string) (string, bool)
 	// Variables lists the environment variables that have a value.
 	Variables []string
-	// Verb is "run" or "load" for those two commands.
+	// Verb is "run", "load" or "check" for those commands.
 	Verb string
 	// TargetOnly is for verbs that use the source only after a cutover, when it has the state. They need not be given one.
 	TargetOnly bool
@@ -193,8 +196,9 @@ func (s *settings) config(in Input) Config {
 		c.Relays = s.pipelineRelays(c.Sources[0], c.LeaseTimeout)
 		var k kinds
 		c.Rules, c.Limits = s.rules(c, &k), s.limits(c.Sources[0])
-		c.Loads, c.Follows = k.loads != nil, k.follows != nil || in.Verb == "run"
-		s.fitsVerb(k, in.Verb)
+		c.MaskKey = s.maskKey(c.Rules)
+		s.fitsVerb(&k, in.Verb)
+		c.Loads, c.Follows = k.loads != nil || in.Verb == "load", k.follows != nil || in.Verb == "run"
 	}
 	return c
 }

@@ -106,7 +106,7 @@ func (f *file) section(n *yaml.Node, prefix string, known []string) error {
 	})
 }
 
-func isPassword(path string) bool { return strings.HasSuffix(path, ".password") }
+func isPassword(path string) bool { return strings.HasSuffix(path, ".password") || path == "mask_key" }
 
 var tightComment = regexp.MustCompile(`^#\S`)
 
@@ -171,7 +171,9 @@ func (f *file) entryKey(name, content *yaml.Node) error {
 	switch {
 	case name.Value == "rename" && content.Kind != yaml.MappingNode:
 		return f.invalid(content, "rename needs pairs", "write it as {old_name: new_name}")
-	case name.Value == "rename":
+	case name.Value == "mask" && content.Kind != yaml.MappingNode:
+		return f.invalid(content, "mask needs pairs", "write it as {column: hash}")
+	case name.Value == "rename" || name.Value == "mask":
 		items, most = content.Content, 2*maxColumns
 	case content.Kind == yaml.SequenceNode && slices.Contains(columnLists, name.Value):
 		items = content.Content
@@ -183,11 +185,22 @@ func (f *file) entryKey(name, content *yaml.Node) error {
 		return f.invalid(name, fmt.Sprintf("%s names over %d columns", name.Value, maxColumns), "list each of the table's at most once")
 	}
 	for _, item := range items {
-		if err := f.scalar(resolve(item), name.Value); err != nil {
+		if item = resolve(item); name.Value == "mask" {
+			item = maskAsText(item)
+		}
+		if err := f.scalar(item, name.Value); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// maskAsText turns a mask that has an argument, as {keep_last: 4} does, into a plain value.
+func maskAsText(n *yaml.Node) *yaml.Node {
+	if n.Kind != yaml.MappingNode || len(n.Content) != 2 {
+		return n
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Line: n.Line, Value: n.Content[0].Value + ": " + resolve(n.Content[1]).Value}
 }
 
 // scalar takes a value exactly as it is written, so that `007` and `no` stay text.

@@ -47,6 +47,8 @@ var keys = []key{
 	{path: "retry", name: "retry"},
 	{path: "recopy", name: "recopy"},
 	{path: "orphans", name: "orphans"},
+	{path: "mask_key", name: "mask-key", secret: true},
+	{path: "mask_key_file", name: "mask-key-file"},
 	{path: "encryption", name: "encryption"},
 	{path: "lease_timeout", name: "lease-timeout"},
 	{path: "memory", name: "memory"},

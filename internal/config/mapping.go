@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/replicatord/replicatord/internal/condition"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/transform"
@@ -22,7 +23,7 @@ var (
 	// entryKeys holds the keys of a pattern's long form, for each list that has one.
 	entryKeys = map[string][]string{
 		"tables": slices.Concat([]string{"from", "to", "schema_changes"}, columnLists, []string{"rename", "merge", "orphans"}, inherited,
-			[]string{"where", "query", "cursor", "lookback", "window", "optional"}),
+			[]string{"where", "mask", "deletes", "query", "cursor", "lookback", "window", "optional"}),
 		"exclude": {"from", "optional"},
 	}
 	policies = []string{string(filter.Follow), string(filter.Keep), string(filter.NullableAdd), string(filter.Strict)}
@@ -33,7 +34,12 @@ var (
 )
 
 // kinds holds the first value that asks for `run`, and the first that asks for `load`.
-type kinds struct{ follows, loads *value }
+type kinds struct {
+	follows, loads *value
+	// unjudged is the first where that only a load can have, and whyUnjudged says why.
+	unjudged    *value
+	whyUnjudged error
+}
 
 func (s *settings) rules(c Config, k *kinds) filter.Rules {
 	r := filter.Rules{
@@ -96,6 +102,7 @@ func (s *settings) mapping(k *kinds) (m filter.TableSettings) {
 		Cursor: strings.ToLower(s.text("cursor")), Metadata: s.flag("metadata", false), Merge: s.flag("merge", false),
 		Where: s.text("where"), Query: strings.TrimRight(s.text("query"), "; \t\r\n"),
 	}
+	m.Masks, m.Deletes = s.masks(), transform.Deletes(strings.TrimPrefix(s.choice("deletes", "apply", string(transform.IgnoreDeletes), string(transform.MarkDeletes)), "apply"))
 	m.Lookback, m.Window = s.amount("lookback"), s.amount("window")
 	m.Ordered, m.Triggers = !s.flag("collapse", true), s.choice("target_triggers", "refuse", "allow") == "allow"
 	if to, given := s.one("to"); given {
@@ -108,11 +115,18 @@ func (s *settings) mapping(k *kinds) (m filter.TableSettings) {
 	if mode != transform.CDCMerge && mode != transform.FullReplace {
 		m.Mode = mode
 	}
-	for _, key := range []string{"mode", "where", "query"} {
-		if v, given := s.one(key); given && (key != "mode" || mode.Loads()) {
+	for _, key := range []string{"mode", "query", "deletes"} {
+		switch v, given := s.one(key); {
+		case !given, key == "deletes" && !m.Archives():
+		case key == "query" || key == "mode" && mode.Loads():
 			k.loads = cmp.Or(k.loads, &v)
-		} else if given {
+		default:
 			k.follows = cmp.Or(k.follows, &v)
+		}
+	}
+	if where, given := s.one("where"); given && k.unjudged == nil {
+		if _, err := condition.Parse(m.Where); err != nil {
+			k.unjudged, k.whyUnjudged = &where, fault.New(fault.ConfigInvalid, "where cannot be judged "+err.Error(), transform.UnjudgedRemedy)
 		}
 	}
 	s.consistent(m)
@@ -123,7 +137,7 @@ func (s *settings) consistent(m filter.TableSettings) {
 	if m.Columns != nil && m.ExcludeColumns != nil {
 		s.contradict("exclude_columns", "an entry has both columns and exclude_columns", "keep one")
 	}
-	for key, names := range map[string][]string{"key": m.Key, "rename": slices.Sorted(maps.Keys(m.Rename)), "cursor": s.columns("cursor")} {
+	for key, names := range map[string][]string{"key": m.Key, "rename": slices.Sorted(maps.Keys(m.Rename)), "cursor": s.columns("cursor"), "mask": slices.Sorted(maps.Keys(m.Masks))} {
 		for _, name := range names {
 			if !m.Includes(name) {
 				s.contradict(key, fmt.Sprintf("%s names the column %s, which is left out", key, name), "keep that column")
@@ -132,7 +146,7 @@ func (s *settings) consistent(m filter.TableSettings) {
 	}
 	for key, text := range map[string]string{"where": m.Where, "query": m.Query} {
 		if s.has(key) && text == "" {
-			s.contradict(key, key+" is empty", "write it, or set its variable; to load all rows, remove the key")
+			s.contradict(key, key+" is empty", "write it, or set its variable; to take all rows, remove the key")
 		}
 	}
 	for _, key := range []string{"cursor", "lookback", "window"} {
@@ -142,6 +156,9 @@ func (s *settings) consistent(m filter.TableSettings) {
 	}
 	if m.Mode.Incremental() && m.Cursor == "" {
 		s.contradict("mode", string(m.Mode)+" needs a cursor", "give the entry `cursor:` and a column that grows with each change")
+	}
+	if m.Archives() && m.Mode != "" {
+		s.contradict("deletes", "deletes is for a mirror that follows the binlog, and the mode is "+string(m.Mode), "remove one of the two")
 	}
 	if s.has("collapse") && !m.Ordered && (m.Triggers || m.Mode == transform.CDCAppend) {
 		s.contradict("collapse", "a history, and a table whose triggers are allowed, is never collapsed", "remove collapse")
@@ -203,14 +220,23 @@ func (s *settings) distinct(patterns []filter.Pattern) {
 }
 
 // fitsVerb fails if a pipeline's settings ask for both `run` and `load`, or for the one that is not being run.
-func (s *settings) fitsVerb(k kinds, verb string) {
+//
+// A where that `run` cannot judge makes the pipeline a load. Only `check` leaves that open, so that it can say what `run` would.
+func (s *settings) fitsVerb(k *kinds, verb string) {
+	switch {
+	case k.unjudged == nil || k.loads != nil || verb == "check" && k.follows == nil:
+	case k.follows != nil || verb == "run":
+		s.fail(*k.unjudged, k.whyUnjudged)
+	default:
+		k.loads = k.unjudged
+	}
 	switch {
 	case k.loads != nil && k.follows != nil:
 		s.fail(*k.loads, fault.New(fault.ConfigInvalid, "this is for `load`, and "+k.follows.origin+" follows the binlog", "put the two into different pipelines"))
 	case k.loads != nil && verb == "run":
 		s.fail(*k.loads, fault.New(fault.ConfigInvalid, "this is for a bounded load", "use `replicatord load`"))
 	case k.follows != nil && verb == "load":
-		s.fail(*k.follows, fault.New(fault.ConfigInvalid, "this mode follows the binlog", "use `replicatord run`"))
+		s.fail(*k.follows, fault.New(fault.ConfigInvalid, "this setting follows the binlog", "use `replicatord run`"))
 	case k.loads != nil || verb == "load":
 		for _, key := range []string{"start", "delay", "verify_every", "objects"} {
 			if s.has(key) && !strings.EqualFold(s.text(key), "initial") {

@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/replicatord/replicatord/internal/collation"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/copyplan"
 	"github.com/replicatord/replicatord/internal/fault"
@@ -39,6 +40,7 @@ type ChunkReader interface {
 
 // Source is what a Copier asks the source.
 type Source interface {
+	collation.Source
 	// ChunkReader returns one that connects when it is first used.
 	ChunkReader(ctx context.Context) ChunkReader
 	Now() time.Time
@@ -69,6 +71,7 @@ type worker struct {
 	writer replay.ChunkWriter
 	// chunk holds the source's rows, and projected the same in the target's shape.
 	chunk, projected change.Chunk
+	projector        transform.Projector
 	// turn is the Copier's largeRowTurn while this worker holds it.
 	turn *sync.Mutex
 }
@@ -154,9 +157,13 @@ func (c *Copier) copyChunk(ctx context.Context, r *round, read *tableRead, w *wo
 	c.Hook.At("chunk-read")
 	defer c.Meter.Hold(w.chunk.Size())()
 	err := c.Lookahead.Confirm(ctx, t, c.Transaction.Checkpoint.Position)
+	var rows *change.Chunk
+	if err == nil {
+		rows, err = c.project(ctx, w, binding.Projection)
+	}
 	if err == nil {
 		progress := func() target.ChunkProgress { return r.progressWith(read, number) }
-		err = w.writer.Load(ctx, t.Slot(), binding.Writer, c.project(w, binding.Projection), c.Transaction.Writes(t), progress)
+		err = w.writer.Load(ctx, t.Slot(), binding.Writer, rows, c.Transaction.Writes(t), progress)
 	}
 	if err != nil {
 		r.failed(read, err, false)
@@ -167,16 +174,20 @@ func (c *Copier) copyChunk(ctx context.Context, r *round, read *tableRead, w *wo
 }
 
 // project returns a worker's chunk in the shape of its destination. This is the one place where a copy's rows take that shape.
-func (c *Copier) project(w *worker, p *transform.Projection) *change.Chunk {
+func (c *Copier) project(ctx context.Context, w *worker, p *transform.Projection) (*change.Chunk, error) {
 	if p.Table == p.Source {
-		return &w.chunk
+		return &w.chunk, nil
 	}
 	w.projected.Reset()
-	projector, now := transform.Projector{Arena: &w.projected.Arena}, c.Transaction.Checkpoint.Present(c.Source.Now())
+	projector, now := &w.projector, c.Transaction.Checkpoint.Present(c.Source.Now())
+	projector.Arena = &w.projected.Arena
+	if err := projector.PrepareRows(ctx, c.Source, p, w.chunk.Rows); err != nil {
+		return nil, err
+	}
 	for _, row := range w.chunk.Rows {
 		w.projected.Rows = append(w.projected.Rows, projector.Row(p, row, now))
 	}
-	return &w.projected
+	return &w.projected, projector.CheckPrepared()
 }
 
 // readChunk runs while the worker has the table to itself.
@@ -199,7 +210,7 @@ func (c *Copier) readChunk(ctx context.Context, read *tableRead, w *worker, seen
 		notes.ChunkRows = 1 + size/(16*copyplan.TypicalRowBytes)
 	}
 	err := c.readRange(w, read, snapshot.Range{
-		Table: t.Definition, After: read.next, Where: t.Plan.Mapping.Where, Await: seen == source.AskRows,
+		Table: t.Definition, After: read.next, Where: t.Binding.Projection.SourceCondition(), Await: seen == source.AskRows,
 		Rows: min(maxRows, notes.ChunkRows), Bytes: 2 * size, // The limit in bytes is for rows that are suddenly larger than those before.
 	})
 	if rows := len(w.chunk.Rows); err == nil && rows > 0 {

@@ -41,6 +41,9 @@ func (f *Finisher) mergeOne(ctx context.Context, t *tableset.Table, now *change.
 			return err
 		}
 	}
+	if at := t.Plan.EmptiedAt; !at.IsZero() {
+		now = &change.Commit{Time: at}
+	}
 	keepsOtherRows, keepsOtherColumns := t.HasForeignRows() || t.Plan.Mapping.Mode.Upserts(), t.Plan.UserDefined || len(t.Plan.Inactive) > 0
 	m := into.Projection.Merge(t.Binding.Definition, into.Definition, keepsOtherRows, keepsOtherColumns, now)
 	if err := f.checkNoCollision(ctx, t, m.Collision); err != nil {

@@ -1,6 +1,7 @@
 package copier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,7 +93,11 @@ func (v *ViewCopier) Open(ctx context.Context, waiting []*tableset.Table) error 
 	// Tables take turns, so that one whose position is hard to find does not hold up the others.
 	tables := slices.Clone(v.Tables.Groups.Of(waiting[v.search.tries/triesPerTurn%len(waiting)]))
 	start := time.Now()
-	view, err := v.connect(ctx, tables[0].Copy.Window.Where)
+	projection, err := tables[0].Project(tables[0].Definition) // A table with a filter is in no group.
+	if err != nil {
+		return err
+	}
+	view, err := v.connect(ctx, cmp.Or(tables[0].Copy.Window.Where, projection.SourceCondition()))
 	if err != nil {
 		return err
 	}
@@ -266,7 +271,7 @@ func (v *ViewCopier) nextBatch(ctx context.Context, checkpoint position.Position
 	open := v.open
 	if open.reader == nil {
 		open.until = checkpoint
-		if open.reader, err = v.Binlog.Open(ctx, v.Binlog.Range(open.at, open.until, v.Binlog.Only(tableset.Definitions(v.Tables.View.Tables)))); err != nil {
+		if open.reader, err = v.Binlog.Open(ctx, v.Binlog.Range(open.at, open.until, v.Binlog.Only(v.Tables.Cascades.WithAncestors(v.Tables.View.Tables)))); err != nil {
 			return nil, err
 		}
 	}

@@ -4,7 +4,8 @@
 //
 // A table is read by chunks where replaying a change over a newer row is harmless, which is where rows are upserted
 // by key. That leaves out tables without a key, tables that a cascade joins, and keys that may collide on the
-// target or that sort unlike they compare. Those are read under one read view.
+// target or that sort unlike they compare. Those are read under one read view. So is a table whose key is masked, since
+// a copy by chunks stores a key of the source as its cursor.
 //
 // A table that the pipeline creates is written in place. One that has been live is copied into a shadow in the state
 // database, which takes its place by one RENAME. That costs one pass, and unlike a merge in place it needs no
@@ -38,6 +39,8 @@ const TypicalRowBytes = 256
 // Source is what a Planner asks the source.
 type Source interface {
 	Size(ctx context.Context, table schema.Name) (source.Size, error)
+	// AnyDefinition also reads a table that cannot be replicated.
+	AnyDefinition(ctx context.Context, table schema.Name) (*schema.Table, error)
 	// Exceeds reports whether a table has more than so many rows.
 	Exceeds(ctx context.Context, table schema.Name, rows int) (bool, error)
 	// Sequence returns the options of a MariaDB sequence.

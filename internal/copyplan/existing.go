@@ -18,7 +18,7 @@ import (
 func (p *Planner) takeOver(ctx context.Context, plan *Plan) error {
 	t, record, ours := plan.Table, &plan.Record, plan.Projection.Table
 	record.Ownership, record.Previous, record.Inactive = tablestate.Owned, nil, nil
-	if t.Plan.Mapping.Accumulates() {
+	if t.Plan.Mapping.Accumulates() || t.Plan.Mapping.Confined {
 		return p.joinForeignRows(ctx, plan)
 	}
 	used := p.Target.CheckUnused(ctx, t.Target, "TRUE")
@@ -105,6 +105,7 @@ func contents(keepsForeignRows bool) tablestate.Contents {
 // there. Only rows that look like this history's or this shard's own are subject to on_existing.
 func (p *Planner) joinForeignRows(ctx context.Context, plan *Plan) error {
 	t, record, mapping := plan.Table, &plan.Record, plan.Table.Plan.Mapping
+	present := plan.Projection.ShardCondition("")
 	record.Into, record.UserDefined = tablestate.Stage, !mapping.Merge
 	if err := p.checkPassive(ctx, plan); err != nil {
 		return err
@@ -116,10 +117,13 @@ func (p *Planner) joinForeignRows(ctx context.Context, plan *Plan) error {
 		}
 		return err
 	}
+	if mapping.Archives() && !transform.IsArchive(plan.Existing, t.Copy.Seen) { // The column that tells archived rows apart is yet to be added.
+		present = "TRUE"
+	}
 	if mapping.Mode.Loads() || t.Destination.Replaces && !t.Copy.Skipped {
 		return nil
 	}
-	err := p.Target.CheckUnused(ctx, t.Target, plan.Projection.ShardCondition(""))
+	err := p.Target.CheckUnused(ctx, t.Target, present)
 	plan.HasRows = fault.Is(err, fault.TargetNotEmpty)
 	switch {
 	case t.Copy.Skipped:

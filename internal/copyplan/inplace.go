@@ -47,7 +47,7 @@ func (p *Planner) obstacleToRepair(plan *Plan) string {
 	switch {
 	case p.Purpose == ForDBA || plan.Existing == nil || record.Ownership != tablestate.Owned:
 		return "the target has no table of ours to repair"
-	case record.Mapping.Mode != "" || seen.Query != "" || record.Contents == tablestate.HasForeignRows || plan.Predecessor != "":
+	case record.Mapping.Mode != "" || record.Mapping.Archives() || seen.Query != "" || record.Contents == tablestate.HasForeignRows || plan.Predecessor != "":
 		return "it holds other rows than the source's present ones"
 	case p.KeepsPast && !record.FirstCopy:
 		return "the target is kept behind the source, and a repair writes present rows"
@@ -58,6 +58,8 @@ func (p *Planner) obstacleToRepair(plan *Plan) string {
 	}
 	byKey := p.comparesByKey(plan)
 	switch {
+	case !byKey && plan.Projection.HasMasks():
+		return "it has masks, and its rows cannot be compared by key"
 	case seen.Engine != "InnoDB" && (!byKey || record.Method == tablestate.ByReadView || hasOwnColumns(record)):
 		return "it must be compared under a read view, which its engine lacks"
 	case !byKey && (seen.Keyed() && hasOwnColumns(record) || len(translate.OwnColumns(plan.Projection, plan.Existing)) > 0):
@@ -67,7 +69,7 @@ func (p *Planner) obstacleToRepair(plan *Plan) string {
 }
 
 func (p *Planner) comparesByKey(plan *Plan) bool {
-	return checksum.NewTable(plan.Projection, "", plan.Existing, p.Tables.Servers).ByKey
+	return checksum.NewTable(plan.Projection, plan.Existing, p.Tables.Servers, nil).ByKey
 }
 
 // hasOwnColumns reports whether the target's table may hold values that no row of the source brings back.
@@ -81,7 +83,7 @@ func (p *Planner) definitionCanStay(plan *Plan) bool {
 	record, ours, translator := &plan.Record, plan.Projection.Table, p.Tables.Translator()
 	was := p.Tables.Past().Previous(*record)
 	if was != nil {
-		sameMapping := record.PreviousMapping.Equal(record.Mapping.Mapping) && len(was.NewlyWithheld(record.Mapping, record.Inactive)) == 0
+		sameMapping := record.PreviousMapping.EqualButForFilter(record.Mapping.Mapping) && len(was.NewlyWithheld(record.Mapping, record.Inactive)) == 0
 		if !sameMapping || !translator.SameOnTarget(was.Table, ours) {
 			return false
 		}

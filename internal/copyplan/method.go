@@ -3,12 +3,12 @@ package copyplan
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/tablestate"
-	"github.com/replicatord/replicatord/pkg/apply"
-	"github.com/replicatord/replicatord/pkg/snapshot"
+	"github.com/replicatord/replicatord/internal/transform"
 )
 
 // chooseMethod decides how a table's rows are read, and where they are written.
@@ -26,7 +26,7 @@ func (p *Planner) chooseMethod(ctx context.Context, plan *Plan) (err error) {
 		return err
 	}
 	record.Estimate, record.Method = size.Rows, tablestate.ByChunks
-	if ours := plan.Projection.Table; !snapshot.Pageable(t.Copy.Seen) || p.Tables.Groups.Number(t) != 0 || apply.Collides(ours, p.Tables.Servers.WithTargetColumns(ours)) {
+	if p.needsReadView(plan) {
 		record.Method = tablestate.ByReadView
 	}
 	if t.Plan.Mapping.Merge && p.Purpose == ForCopy {
@@ -39,6 +39,10 @@ func (p *Planner) chooseMethod(ctx context.Context, plan *Plan) (err error) {
 			return err
 		}
 	}
+	if plan.Existing != nil && transform.IsArchive(plan.Existing, t.Copy.Seen) && !t.Plan.Mapping.Archives() {
+		return fault.New(fault.MappingRefused, fmt.Sprintf("%s on the target is an archive, whose deleted rows exist nowhere else", t.Target),
+			"put deletes back; or send the entry to another table with `to`; or rename or drop that table on the target")
+	}
 	if plan.Existing != nil && !t.Owned() && !p.Tables.Past().LeftByUs(*record, plan.Existing) {
 		return p.takeOver(ctx, plan)
 	}
@@ -48,8 +52,13 @@ func (p *Planner) chooseMethod(ctx context.Context, plan *Plan) (err error) {
 // checkCopyable fails if the configuration or the target rules the copy out. It also reads the target's table.
 func (p *Planner) checkCopyable(ctx context.Context, plan *Plan) (err error) {
 	t, rules := plan.Table, p.Tables.Rules
-	if err := cmp.Or(rules.CheckParents(t.Copy.Seen), rules.CheckCascadingKeys(plan.Projection, t.Destination)); err != nil {
+	if err := cmp.Or(p.Tables.CheckMaskedKeys(t, t.Copy.Seen), rules.CheckCascadingKeys(plan.Projection, t.Destination), p.checkSeesAncestors(ctx, t)); err != nil {
 		return err
+	}
+	if was := p.Tables.Past().Previous(plan.Record); was != nil && t.Owned() {
+		if err := was.CheckKeepsArchivedRows(t.Plan.Mapping); err != nil {
+			return err
+		}
 	}
 	if t.Guarded() {
 		if err := p.Tables.Translator().CheckPolicy(t.Source, p.Tables.Past().PreviousTable(plan.Record), plan.Projection.Table); err != nil {
@@ -71,18 +80,19 @@ func (p *Planner) checkCopyable(ctx context.Context, plan *Plan) (err error) {
 // placeCopy decides where the copy of a table of ours goes: into the table, into a shadow that replaces it, or into a stage.
 func (p *Planner) placeCopy(ctx context.Context, plan *Plan) error {
 	t, record := plan.Table, &plan.Record
-	record.UserDefined = record.UserDefined && plan.Existing != nil
+	record.UserDefined = record.UserDefined && plan.Existing != nil || t.Plan.Mapping.Confined
+	becomesArchive := t.Plan.Mapping.Archives() && !t.Plan.Mapping.Merge && !record.UserDefined && !t.HasForeignRows() && plan.Existing != nil && !transform.IsArchive(plan.Existing, t.Copy.Seen)
 	if p.Tables.Past().AbandonedWasExtended(*record, plan.Existing) {
 		record.KeepAbandoned()
 	}
 	record.Abandoned = nil
-	if plan.Existing != nil && !t.Plan.Mapping.Accumulates() && !record.UserDefined && p.Purpose == ForCopy {
+	if plan.Existing != nil && (becomesArchive || !t.Plan.Mapping.Accumulates()) && !record.UserDefined && p.Purpose == ForCopy {
 		if err := p.protectTriggers(ctx, plan); err != nil {
 			return err
 		}
 	}
 	switch {
-	case t.Plan.Mapping.Accumulates() || record.UserDefined:
+	case t.Plan.Mapping.Accumulates() && !becomesArchive || record.UserDefined:
 		record.Into, record.Ownership = tablestate.Stage, tablestate.Owned
 	case plan.Existing == nil || record.Ownership == tablestate.Disposable:
 		record.Into, record.Ownership = tablestate.InPlace, tablestate.Disposable

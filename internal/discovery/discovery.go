@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/filter"
@@ -26,6 +27,8 @@ type Source interface {
 	Definition(ctx context.Context, table schema.Name) (*schema.Table, error)
 	// Describe returns the definition of a query's result.
 	Describe(ctx context.Context, name schema.Name, query string) (*schema.Table, error)
+	// ZoneOffsets returns nil for a time zone that the source does not know.
+	ZoneOffsets(ctx context.Context, zone string, moments []time.Time) ([]time.Duration, error)
 	// CheckLogged fails if a binlog filter leaves out one of these databases.
 	CheckLogged(ctx context.Context, databases []string) error
 	// ExplainUnseen and ExplainDenied add to an error the grant on a database that would fix it.

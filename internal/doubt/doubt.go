@@ -28,6 +28,8 @@ const (
 	StatementWrite Reason = "statement_write"
 	// XACommit is the commit of an XA transaction whose rows are not known.
 	XACommit Reason = "xa_commit"
+	// UnknownCascade is a cascade that the source has not logged, and whose rows cannot be told from what the target has.
+	UnknownCascade Reason = "unknown_cascade"
 	// SourceChanged is a move to a source that differs from the last one in transactions which replay has not read.
 	SourceChanged Reason = "source_changed"
 	// SourceCrash is a crash of the source, after which its tables and its binlog may disagree.
@@ -48,7 +50,7 @@ const (
 
 // Reasons lists them all.
 func Reasons() []Reason {
-	return []Reason{SchemaChange, ConvertedValues, TemporaryTable, UnloggedChange, MergeWrite, GeneratedValue, StatementWrite, XACommit, SourceChanged, SourceCrash, SourceRestart, StartLatest, StateLost, NativeReplication, Drift, SkippedChange}
+	return []Reason{SchemaChange, ConvertedValues, TemporaryTable, UnloggedChange, MergeWrite, GeneratedValue, StatementWrite, XACommit, UnknownCascade, SourceChanged, SourceCrash, SourceRestart, StartLatest, StateLost, NativeReplication, Drift, SkippedChange}
 }
 
 // needsPerson reports whether a difference shows a mistake in the setup, which a repair would only hide.

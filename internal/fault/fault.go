@@ -46,6 +46,7 @@ const (
 	RefreshNeeded      Code = "refresh_needed"
 	TableHeldBack      Code = "table_held_back"
 	WithholdsLess      Code = "withholds_less"
+	MaskKeyDiffers     Code = "mask_key_differs"
 	ParentNotChosen    Code = "parent_not_chosen"
 	TargetDrift        Code = "target_drift"
 	DefinitionMismatch Code = "definition_mismatch"

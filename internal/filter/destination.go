@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -33,7 +34,7 @@ type Destination struct {
 	Target schema.Name
 	*TableSettings
 	// Configured holds the settings as the entry gives them. TableSettings is the same pointer, unless the destination must also
-	// leave out columns that other entries withhold.
+	// withhold what other entries do.
 	Configured *TableSettings
 	// Primary is set for the one destination that has the table's foreign keys, and that those of other tables refer to. The others
 	// are secondary.
@@ -45,13 +46,13 @@ func (r Rules) HasMappings() bool {
 	return r.Default.ChangesDefinition() || slices.ContainsFunc(r.mappedEntries(), func(p Pattern) bool { return p.Settings != nil })
 }
 
-// NeedsCommitDetails reports whether any destination stores the time or the position of a change.
-func (r Rules) NeedsCommitDetails() bool {
-	return r.Default.needsCommitDetails() || slices.ContainsFunc(r.mappedEntries(), func(p Pattern) bool { return p.Settings.needsCommitDetails() })
+// NeedsDetails reports whether any destination needs the time or the position of a change, or all values that a row had before it.
+func (r Rules) NeedsDetails() bool {
+	return r.Default.needsDetails() || slices.ContainsFunc(r.mappedEntries(), func(p Pattern) bool { return p.Settings.needsDetails() })
 }
 
-func (s *TableSettings) needsCommitDetails() bool {
-	return s != nil && (s.Metadata || s.Mode == transform.CDCAppend)
+func (s *TableSettings) needsDetails() bool {
+	return s != nil && (s.Metadata || s.Mode == transform.CDCAppend || s.Archives() || s.Filters())
 }
 
 // AllowsTriggers reports whether any target table may have triggers.
@@ -88,7 +89,7 @@ func (r Rules) Destinations(n schema.Name) (destinations []Destination) {
 		}) {
 			continue
 		}
-		d := Destination{Target: r.targetUnder(n, p.Settings), TableSettings: p.Settings.narrowed(inheritedWithholding(p, mapped, named)), Configured: p.Settings}
+		d := Destination{Target: r.targetUnder(n, p.Settings), TableSettings: r.inherit(p, mapped, named), Configured: p.Settings}
 		if i := at(d.Target); i >= 0 {
 			destinations[i] = d
 		} else {
@@ -98,7 +99,7 @@ func (r Rules) Destinations(n schema.Name) (destinations []Destination) {
 	placed := slices.ContainsFunc(destinations, func(d Destination) bool { return d.Mode != transform.CDCAppend })
 	if usual := r.targetUnder(n, &r.Default); bare && (named || !placed) && at(usual) < 0 {
 		d := Destination{Target: usual, Configured: new(r.Default)}
-		d.TableSettings = d.Configured.narrowed(inheritedWithholding(Pattern{Settings: d.Configured}, mapped, named))
+		d.TableSettings = r.inherit(Pattern{Settings: d.Configured}, mapped, named)
 		destinations = slices.Insert(destinations, 0, d)
 	}
 	if i := slices.IndexFunc(destinations, func(d Destination) bool { return !d.Accumulates() }); i >= 0 {
@@ -130,12 +131,12 @@ func OriginalTable(n schema.Name) (original schema.Name, isCopy bool) {
 	return schema.Name{Database: n.Database, Table: parts[1]}, true
 }
 
-// isUnwantedToolCopy reports whether a table is a tool's copy of one that is excluded, leaves out columns or accumulates rows.
+// isUnwantedToolCopy reports whether a table is a tool's copy of one that is excluded, withholds columns or rows, or accumulates rows.
 // A bare pattern would replicate that copy whole, with all the data that is withheld of the original.
 func (r Rules) isUnwantedToolCopy(n schema.Name) bool {
 	original, isCopy := OriginalTable(n)
 	return isCopy && (r.Excludes(original) || slices.ContainsFunc(r.entriesFor(original), func(p Pattern) bool {
-		return p.Settings != nil && (p.Settings.HidesColumns() || p.Settings.Accumulates()) && p.Matches(original, r.SourceFoldsNames)
+		return p.Settings != nil && (p.Settings.HidesColumns() || p.Settings.Accumulates() || p.Settings.Filters() && !r.Loads) && p.Matches(original, r.SourceFoldsNames)
 	}))
 }
 
@@ -161,11 +162,11 @@ func (r Rules) TargetName(n schema.Name) schema.Name {
 }
 
 // MirrorsParentKey reports whether a foreign key's parent has a primary destination, in which the referenced columns are
-// neither left out nor renamed.
+// not left out, masked or renamed.
 func (r Rules) MirrorsParentKey(k schema.ForeignKey) bool {
 	d, ok := r.Primary(k.Parent)
 	return ok && !slices.ContainsFunc(k.ParentColumns, func(column string) bool {
 		column = strings.ToLower(column)
-		return !d.Includes(column) || d.Rename[column] != ""
+		return !d.Includes(column) || d.Masks[column] != mask.Clear || d.Rename[column] != ""
 	})
 }

@@ -69,8 +69,8 @@ func TestWhatSettingsRequire(t *testing.T) {
 		"triggers":       {settings: &TableSettings{Triggers: true}, mappings: true, triggers: true},
 	} {
 		r := Rules{Tables: []Pattern{entry(t, "t", c.settings)}}
-		if r.HasMappings() != c.mappings || r.NeedsCommitDetails() != c.details || r.AllowsTriggers() != c.triggers {
-			t.Errorf("%s: mappings %t, details %t, triggers %t", about, r.HasMappings(), r.NeedsCommitDetails(), r.AllowsTriggers())
+		if r.HasMappings() != c.mappings || r.NeedsDetails() != c.details || r.AllowsTriggers() != c.triggers {
+			t.Errorf("%s: mappings %t, details %t, triggers %t", about, r.HasMappings(), r.NeedsDetails(), r.AllowsTriggers())
 		}
 	}
 }

@@ -4,8 +4,8 @@
 //
 //   - Is it chosen, and which target tables does it go to? See [Rules.Destinations].
 //   - Which schema changes may it take? See [Rules.Policy].
-//   - Which of its columns must reach no destination? See [Rules.Withholding].
-//   - Can the target repeat the cascades that change it? See [Rules.CheckParents] and [Rules.ForeignKeyGraph].
+//   - Which of its columns and rows must reach no destination? See [Rules.Withholding].
+//   - Can the target's foreign keys repeat the cascades that change it? See [Rules.CanRepeatCascade] and [Rules.ForeignKeyGraph].
 //
 // A source table can have several destinations, such as a mirror and a history. Each has its own record, copy and state,
 // but the table's rows are decoded only once, so they share one source definition. Package transform says which rows and
@@ -13,8 +13,8 @@
 //
 // At most one destination is primary: the first that holds only this table's present rows. It alone has foreign keys,
 // and the foreign keys of other tables refer to it. That matters because a source usually does not log the child rows
-// that a cascade changes. The target's own foreign keys must repeat the cascade, so a destination that lacks one, or
-// whose parent is not replicated, would miss changes. It is refused unless the user accepts orphans.
+// that a cascade changes. The target's own foreign keys repeat the cascade where they can, and package cascade does
+// it for every other destination.
 //
 // Callers can rely on this:
 //   - An exclusion wins over every entry that chooses the table.

@@ -17,11 +17,17 @@ type ForeignKeyGraph struct {
 	Group map[schema.Name]int
 	// Strict holds the groups whose cascades must keep their place among the other changes.
 	Strict map[int]bool
+	// Filtered holds the tables that foreign keys connect to a filtered one. A check of their keys would miss the rows that are left
+	// out, so they are in no group, and their keys are not among the Cascades.
+	Filtered map[schema.Name]bool
 }
 
-// ForeignKeyGraph builds the graph of these tables.
-func (r Rules) ForeignKeyGraph(tables []*schema.Table) ForeignKeyGraph {
-	g := ForeignKeyGraph{References: map[schema.Name][]schema.ForeignKey{}, Cascades: map[schema.Name][]schema.ForeignKey{}, Group: map[schema.Name]int{}, Strict: map[int]bool{}}
+// ForeignKeyGraph builds the graph of these tables, of which some are filtered.
+func (r Rules) ForeignKeyGraph(tables []*schema.Table, filtered ...schema.Name) ForeignKeyGraph {
+	g := ForeignKeyGraph{
+		References: map[schema.Name][]schema.ForeignKey{}, Cascades: map[schema.Name][]schema.ForeignKey{},
+		Group: map[schema.Name]int{}, Strict: map[int]bool{}, Filtered: map[schema.Name]bool{},
+	}
 	neighbours, present := map[schema.Name][]schema.Name{}, map[schema.Name]bool{}
 	for _, t := range tables {
 		present[t.Name] = true
@@ -35,6 +41,12 @@ func (r Rules) ForeignKeyGraph(tables []*schema.Table) ForeignKeyGraph {
 			if present[k.Parent] {
 				neighbours[t.Name], neighbours[k.Parent] = append(neighbours[t.Name], k.Parent), append(neighbours[k.Parent], t.Name)
 			}
+		}
+	}
+	for queue := slices.Clone(filtered); len(queue) > 0; queue = queue[1:] {
+		if !g.Filtered[queue[0]] {
+			g.Filtered[queue[0]], queue = true, append(queue, neighbours[queue[0]]...)
+			delete(g.Cascades, queue[0])
 		}
 	}
 	for i, t := range tables {

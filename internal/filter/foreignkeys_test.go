@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/transform/schematest"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -48,37 +49,54 @@ func TestForeignKeyGraph(t *testing.T) {
 	}
 }
 
-func TestCheckParents(t *testing.T) {
-	child, chosen := tableReferring("child", "ON DELETE CASCADE", "parent"), entry(t, "child", nil)
-	renaming := &TableSettings{Mapping: transform.Mapping{Rename: map[string]string{"id": "n"}}}
+func TestTablesJoinedToAFilteredOneAreInNoGroup(t *testing.T) {
+	a, b := tableReferring("a", ""), tableReferring("b", "")
+	tables := []*schema.Table{a, b, tableReferring("c", "ON DELETE CASCADE", "a"), tableReferring("d", "ON DELETE CASCADE", "b")}
+	graph := Rules{}.ForeignKeyGraph(tables, tables[2].Name)
+	for i, filtered := range []bool{true, false, true, false} {
+		if name := tables[i].Name; graph.Filtered[name] != filtered || (graph.Group[name] == 0) != filtered {
+			t.Errorf("%s is in group %d, filtered: %t", name, graph.Group[name], graph.Filtered[name])
+		}
+	}
+}
+
+func TestACascadeNeedsItsKeyOnTheTarget(t *testing.T) {
+	child := tableReferring("child", "ON DELETE CASCADE", "parent")
+	masked := func(m mask.Mask) transform.Mapping { return transform.Mapping{Masks: map[string]mask.Mask{"ref": m}} }
 	for about, c := range map[string]struct {
-		rules   Rules
-		refused bool
+		rules    Rules
+		settings TableSettings
+		refused  bool
 	}{
-		"the parent is mirrored":    {Rules{Tables: []Pattern{chosen, entry(t, "parent", nil)}}, false},
-		"the parent is not chosen":  {Rules{Tables: []Pattern{chosen}}, true},
-		"it has only a history":     {Rules{Tables: []Pattern{chosen, entry(t, "parent", historyIn("log"))}}, true},
-		"its key is renamed":        {Rules{Tables: []Pattern{chosen, entry(t, "parent", renaming)}}, true},
-		"cascades are logged":       {Rules{Tables: []Pattern{chosen}, LogsCascades: true}, false},
-		"the entry accepts orphans": {Rules{Tables: []Pattern{entry(t, "child", &TableSettings{AcceptOrphans: true})}}, false},
+		"a mirror without its parent": {},
+		"a history":                   {settings: *historyIn("log")},
+		"the key is hashed":           {settings: TableSettings{Mapping: masked(mask.Hash)}},
+		"the key is redacted":         {settings: TableSettings{Mapping: masked(mask.Redact)}, refused: true},
+		"the key is left out":         {settings: TableSettings{Mapping: transform.Mapping{ExcludeColumns: []string{"ref"}}}, refused: true},
+		"cascades are logged":         {rules: Rules{LogsCascades: true}, settings: TableSettings{Mapping: masked(mask.Redact)}},
+		"the entry accepts orphans":   {settings: TableSettings{Mapping: masked(mask.Redact), AcceptOrphans: true}},
 	} {
-		if err := c.rules.CheckParents(child); fault.Is(err, fault.ParentNotChosen) != c.refused {
+		p, err := transform.Project(child, transform.ResolvedMapping{Mapping: c.settings.Mapping}, transform.Environment{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := c.rules.CheckCascadingKeys(p, Destination{TableSettings: &c.settings}); fault.Is(err, fault.ParentNotChosen) != c.refused {
 			t.Errorf("%s: got %v", about, err)
 		}
 	}
 }
 
-func TestOnlyThePrimaryDestinationRepeatsCascades(t *testing.T) {
+func TestOnlyThePrimaryDestinationHasForeignKeys(t *testing.T) {
 	child := tableReferring("child", "ON DELETE CASCADE", "parent")
 	r := Rules{Tables: []Pattern{entry(t, "*", nil), entry(t, "child", historyIn("log"))}}
 	for i, repeats := range []bool{true, false} {
 		d := r.Destinations(child.Name)[i]
-		p, err := transform.Project(child, transform.ResolvedMapping{Mapping: d.Mapping, Secondary: !d.Primary}, "p")
+		p, err := transform.Project(child, transform.ResolvedMapping{Mapping: d.Mapping, Secondary: !d.Primary}, transform.Environment{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := r.CheckCascadingKeys(p, d); (err == nil) != repeats || r.CanRepeatCascade(p, child.ForeignKeys[0]) != repeats {
-			t.Errorf("%s: got %v", d.Target, err)
+		if r.CanRepeatCascade(p, child.ForeignKeys[0]) != repeats {
+			t.Errorf("%s: got %t", d.Target, !repeats)
 		}
 	}
 }

@@ -69,7 +69,7 @@ func newPatternIndex(patterns []Pattern) *patternIndex {
 		if p.Settings == nil {
 			continue
 		}
-		if kind := [2]bool{p.Settings.needsCommitDetails(), p.Settings.Triggers}; !settings[kind] {
+		if kind := [2]bool{p.Settings.needsDetails(), p.Settings.Triggers}; !settings[kind] {
 			settings[kind] = true
 			x.mapped = append(x.mapped, p)
 		}
@@ -125,7 +125,7 @@ func (r Rules) entriesByDatabase() []Pattern {
 	return r.Tables
 }
 
-// mappedEntries returns entries that answer HasMappings, NeedsCommitDetails and AllowsTriggers as all of them do.
+// mappedEntries returns entries that answer HasMappings, NeedsDetails and AllowsTriggers as all of them do.
 func (r Rules) mappedEntries() []Pattern {
 	if r.tablesIndex.serves(r.Tables) {
 		return r.tablesIndex.mapped

@@ -31,7 +31,7 @@ func TestAnIndexChangesNoAnswer(t *testing.T) {
 		}
 		answers := func(r Rules, n schema.Name) string {
 			return fmt.Sprint(r.Excludes(n), r.ExcludesByName(n), r.ChoosesByName(n), r.Policy(n), r.CoversDatabase(n.Database),
-				r.HasMappings(), r.NeedsCommitDetails(), r.AllowsTriggers(), r.Unmatched([]string{n.Database}, []schema.Name{n}))
+				r.HasMappings(), r.NeedsDetails(), r.AllowsTriggers(), r.Unmatched([]string{n.Database}, []schema.Name{n}))
 		}
 		indexed := plain.Indexed()
 		for range 30 {

@@ -1,63 +1,104 @@
 package filter
 
 import (
+	"maps"
 	"slices"
+	"strings"
 
+	"github.com/replicatord/replicatord/internal/condition"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// A column is withheld because of the data in it, whichever entry says so. So an entry with a star does not copy a column that
-// another entry leaves out of the table, and what it leaves out itself stays out when another entry names the table. Only
+// A column is withheld because of the data in it, whichever entry says so, and so is a row. So an entry with a star does not copy
+// what another entry withholds of the table, and what it withholds itself stays out when another entry names the table. Only
 // entries that name a table can give it one destination with a column and another without.
 
-// inheritedWithholding returns the columns that an entry must leave out of a table because other entries do. Entries holds all
+// inherit returns an entry's settings together with what it must withhold of a table because other entries do. Entries holds all
 // that match the table and have settings. Named is set if a bare pattern without a star matches it too.
-func inheritedWithholding(entry Pattern, entries []Pattern, named bool) (w transform.Withholding) {
-	if entry.Literal() && entry.Settings.Columns != nil { // the list asks for those columns by name
-		return w
-	}
+func (r Rules) inherit(entry Pattern, entries []Pattern, named bool) *TableSettings {
+	var w transform.Withholding
 	var naming []transform.Mapping
+	var filters []string
+	confined := false
 	for _, other := range entries {
-		if other.Literal() {
+		if confined = confined || other.Settings.Confined; other.Literal() {
 			naming = append(naming, other.Settings.Mapping)
 		} else if other.Settings != entry.Settings {
-			w = w.Union(leftOutByAll([]transform.Mapping{other.Settings.Mapping}))
+			w, filters = w.Union(other.Settings.Withholding()), append(filters, admittedByAny(other.Settings.Mapping))
 		}
 	}
 	if !entry.Literal() && !named {
-		w = w.Union(leftOutByAll(naming))
+		w, filters = w.Union(withheldByAll(naming)), append(filters, admittedByAny(naming...))
 	}
-	return w
+	if entry.Literal() && entry.Settings.Columns != nil { // The list asks for those columns by name, but not for their clear values.
+		w = transform.Masking(w.Masks)
+	}
+	settings := entry.Settings.narrowed(w)
+	if filters = slices.DeleteFunc(filters, condition.AdmitsAll); len(filters) > 0 && settings.Where == "" && !r.Loads {
+		settings = new(*settings)
+		settings.Where, settings.Confined = joined(filters, "AND"), confined
+	}
+	return settings
 }
 
-// leftOutByAll returns the columns that none of the mappings includes.
-func leftOutByAll(mappings []transform.Mapping) (w transform.Withholding) {
-	var excluded, listed [][]string
-	for _, l := range mappings {
-		excluded = append(excluded, l.ExcludeColumns)
-		if l.Columns != nil {
-			listed = append(listed, l.Columns)
+// admittedByAny returns the condition for the rows that at least one of the mappings takes, or "" for all rows.
+func admittedByAny(mappings ...transform.Mapping) string {
+	var filters []string
+	for _, m := range mappings {
+		if !m.Filters() {
+			return ""
+		}
+		filters = append(filters, m.Where)
+	}
+	return joined(filters, "OR")
+}
+
+func joined(filters []string, operator string) string {
+	if filters = slices.Compact(filters); len(filters) < 2 {
+		return strings.Join(filters, "")
+	}
+	return "(" + strings.Join(filters, "\n) "+operator+" (") + "\n)" // Each may end in a comment.
+}
+
+// withheldByAll returns what each of the mappings withholds of the columns, at the least.
+func withheldByAll(mappings []transform.Mapping) transform.Withholding {
+	var each []transform.Withholding
+	var named, listed [][]string
+	for _, m := range mappings {
+		w := m.Withholding()
+		if each, named = append(each, w), append(named, w.Columns); m.Columns != nil {
+			listed = append(listed, m.Columns)
 		}
 	}
+	all := transform.WithholdingOf(slices.Concat(named...), func(column string) mask.Mask {
+		weakest := mask.Omit
+		for _, w := range each {
+			weakest = mask.Weakest(weakest, w.MaskOf(column))
+		}
+		return weakest
+	})
 	if len(listed) == len(mappings) {
-		w.Only = transform.NameSet(listed...)
+		all.Only = transform.NameSet(listed...)
 	}
-	w.Columns = transform.NameSet(slices.DeleteFunc(slices.Concat(excluded...), func(column string) bool {
-		return slices.ContainsFunc(mappings, func(l transform.Mapping) bool { return l.Includes(column) })
-	}))
-	return w
+	return all
 }
 
-// narrowed returns a copy of the settings that also leaves out w. It returns the receiver if that leaves out w already.
+// narrowed returns a copy of the settings that also withholds w. It returns the receiver if that withholds w already.
 func (s *TableSettings) narrowed(w transform.Withholding) *TableSettings {
-	more := slices.DeleteFunc(slices.Concat(w.Columns, s.Columns), func(column string) bool { return !s.Includes(column) || !w.Hides(column) })
-	if len(more) == 0 && (w.Only == nil || s.Columns != nil) {
+	more := slices.DeleteFunc(slices.Concat(w.Columns, s.Columns), func(column string) bool { return !s.Includes(column) || w.MaskOf(column) != mask.Omit })
+	masks := maps.Clone(w.Masks)
+	maps.DeleteFunc(masks, func(column string, m mask.Mask) bool { return !s.Includes(column) || !s.Masks[column].ShowsMoreThan(m) })
+	if len(more)+len(masks) == 0 && (w.Only == nil || s.Columns != nil) {
 		return s
 	}
 	narrower := *s
 	if len(more) > 0 {
 		narrower.ExcludeColumns = transform.NameSet(s.ExcludeColumns, more)
+	}
+	if len(masks) > 0 {
+		narrower.Masks = transform.Masking(s.Masks).Union(transform.Masking(masks)).Masks
 	}
 	if s.Columns == nil && w.Only != nil {
 		// An empty list would be stored as no list, which includes every column. So list the empty name, which no column has.

@@ -10,8 +10,8 @@ import (
 )
 
 // Reversed returns the rules that bring the target's tables back to the source, but for some, or for a database if a name has no table.
-// They undo new names of databases, tables and columns, and no other setting. So whoever uses them must check that each table comes
-// back as it was.
+// They undo new names of databases, tables and columns, and confine a filtered table to its rows. They know no other setting, so
+// whoever uses them must check that each table comes back as it was.
 func (r Rules) Reversed(leftOut []schema.Name) Rules {
 	back := Rules{
 		SourceDatabase: cmp.Or(r.TargetDatabase, r.SourceDatabase), StateDatabase: r.StateDatabase, DefaultPolicy: r.DefaultPolicy,
@@ -83,12 +83,16 @@ func reversedEntry(p Pattern, move databaseMove) (_ Pattern, ok bool) {
 		return entry, true
 	}
 	settings := &TableSettings{Ordered: p.Settings.Ordered, AcceptOrphans: p.Settings.AcceptOrphans, Mapping: transform.Mapping{Rename: reversedNames(p.Settings.Rename)}}
+	if settings.Where, settings.Confined = p.Settings.Where, p.Settings.Filters(); settings.Confined { // Other tenants use the table too.
+		entry.Policy = Strict
+	}
 	if to := p.Settings.ToTable; to != "" && to != "*" {
 		if p.HasTableWildcard() {
 			return entry, false
 		}
+		policy := entry.Policy
 		entry = optionalPattern(move.to, glob{strings.ReplaceAll(to, "*", p.table[0])})
-		entry.Policy, settings.ToTable = p.Policy, p.table[0]
+		entry.Policy, settings.ToTable = policy, p.table[0]
 	}
 	switch {
 	case move.byURL:

@@ -20,11 +20,13 @@ type Rules struct {
 	DefaultPolicy                  Policy
 	// Default holds the settings of a bare pattern.
 	Default TableSettings
-	// AcceptOrphans allows a table whose cascading parent is not chosen.
+	// AcceptOrphans lets every table do without the cascades that no foreign key on the target repeats.
 	AcceptOrphans bool
 
 	// The remaining fields are filled in once the servers have answered.
 
+	// Loads is set for `load`, in which a where is only a part of a query, and withholds nothing.
+	Loads bool
 	// SourceFoldsNames and TargetFoldsNames are set for a server that stores table names in lower case.
 	SourceFoldsNames, TargetFoldsNames bool
 	// LogsCascades is set if the source logs the child rows that its own statements change by a cascade. That only guides planning,

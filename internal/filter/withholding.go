@@ -7,15 +7,15 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Withholding returns what the configuration itself withholds of a table. A column counts only if no destination includes it.
+// Withholding returns what the configuration itself withholds of a table. Only what all its destinations withhold counts.
 // An exclusion with a star in the table's name does not count, since package withheld lets some tables be renamed out of it.
 func (r Rules) Withholding(n schema.Name) transform.Withholding {
 	var mappings []transform.Mapping
 	for _, d := range r.Destinations(n) {
 		mappings = append(mappings, d.Mapping)
 	}
-	w := leftOutByAll(mappings)
-	w.Table = r.ExcludesByName(n)
+	w := withheldByAll(mappings)
+	w.Table, w.Rows = r.ExcludesByName(n), !r.Loads && admittedByAny(mappings...) != ""
 	return w
 }
 

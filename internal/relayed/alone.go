@@ -81,6 +81,16 @@ func (a *alone) Head(context.Context) (position.Position, error) {
 	return position.Position{}, source.Needed("finding the end of the binlog")
 }
 
+// Evaluate fails, since a relay has no collations.
+func (a *alone) Evaluate(context.Context, string, func(first, second []byte)) error {
+	return source.Needed("filtering or hashing text by its collation")
+}
+
+// AnyDefinition fails, since a relay has no tables.
+func (a *alone) AnyDefinition(_ context.Context, table schema.Name) (*schema.Table, error) {
+	return nil, source.Needed("reading the definition of " + table.String())
+}
+
 // Size is asked only for a table that has just been created.
 func (a *alone) Size(context.Context, schema.Name) (source.Size, error) { return source.Size{}, nil }
 

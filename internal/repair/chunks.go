@@ -99,7 +99,7 @@ func (s *scan) rewrite(ctx context.Context, w *worker, ids []checksum.ID) error 
 		for _, row := range w.chunk.Rows {
 			read[s.compared.IDOf(row)] = true
 		}
-		err := s.write(w, slices.DeleteFunc(slices.Clone(ids), func(id checksum.ID) bool { return read[id] }))
+		err := s.write(ctx, w, slices.DeleteFunc(slices.Clone(ids), func(id checksum.ID) bool { return read[id] }))
 		if !fault.Is(err, fault.ServerLimit) || len(ids) == 1 {
 			return err
 		}

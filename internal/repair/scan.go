@@ -54,7 +54,7 @@ type scan struct {
 
 func (r *Repairer) newScan(t *tableset.Table, b *tableset.Binding, view visibility.View, rowBytes int) *scan {
 	return &scan{
-		Repairer: r, table: t, compared: Table{Table: checksum.NewTable(b.Projection, t.Plan.Mapping.Where, b.Definition, r.Tables.Servers), View: view},
+		Repairer: r, table: t, compared: Table{Table: checksum.NewTable(b.Projection, b.Definition, r.Tables.Servers, r.Source), View: view},
 		writer: b.Writer, writes: r.Transaction.Writes(t), now: r.Transaction.Checkpoint.Present(r.Source.Now()), rowBytes: rowBytes,
 		onSource: checksum.Marks{}, progress: tablestate.ChunksCommitted{Cursor: t.Progress.Cursor}, storedAt: time.Now(),
 		found: tally{compared: t.Progress.Rows}, mayCopy: r.copyIsAsGood(t, b),
@@ -146,23 +146,31 @@ func (s *scan) batchRows() int {
 type worker struct {
 	Worker
 	// chunk holds the source's rows, and batch the same as changes of the target's table.
-	chunk change.Chunk
-	batch change.Batch
+	chunk     change.Chunk
+	batch     change.Batch
+	projector transform.Projector
 }
 
 // write commits the rows that a worker has read, after deleting some others. A row with a key is written as an update, so
 // that the target's own columns keep their values.
-func (s *scan) write(w *worker, surplus []checksum.ID) error {
+func (s *scan) write(ctx context.Context, w *worker, surplus []checksum.ID) error {
 	s.Throttle.Spend(len(w.chunk.Rows), w.chunk.Size())
 	defer s.Meter.Hold(w.chunk.Size())()
 	w.batch.Reset()
-	p, projector := s.compared.Projection, transform.Projector{Arena: &w.batch.Arena}
+	p, projector := s.compared.Projection, &w.projector
+	projector.Arena = &w.batch.Arena
+	if err := projector.PrepareRows(ctx, s.Source, p, w.chunk.Rows); err != nil {
+		return err
+	}
 	for _, row := range w.chunk.Rows {
 		c := change.Change{Table: p.Table, After: projector.Row(p, row, s.now), Commit: s.now}
 		if s.compared.ByKey {
 			c.Before = c.After
 		}
 		w.batch.Changes = append(w.batch.Changes, c)
+	}
+	if err := projector.CheckPrepared(); err != nil {
+		return err
 	}
 	s.Hook.At("before-patch")
 	return w.Write(s.compared, Patch{Surplus: surplus, To: s.writer, Rows: &w.batch, Writes: s.writes})

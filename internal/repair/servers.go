@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/checksum"
+	"github.com/replicatord/replicatord/internal/collation"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/visibility"
@@ -15,6 +16,7 @@ import (
 
 // Source is what a Repairer asks the source on the session's own connection.
 type Source interface {
+	collation.Source
 	Size(ctx context.Context, table schema.Name) (source.Size, error)
 	Now() time.Time
 	Profile() source.Profile

@@ -50,7 +50,7 @@ func (s *scan) copyFromView(ctx context.Context, w *worker, ids []checksum.ID) e
 			return s.Lookahead.Confirm(ctx, s.table, s.Transaction.Checkpoint.Position)
 		})
 		if err == nil {
-			err = s.write(w, nil)
+			err = s.write(ctx, w, nil)
 		}
 		if err != nil {
 			return err

@@ -55,7 +55,7 @@ func (b *Binder) inspect(ctx context.Context, t *tableset.Table, name schema.Nam
 	if err != nil {
 		return nil, err
 	}
-	binding := &tableset.Binding{Projection: projection, Fingerprint: fingerprints[0]}
+	binding := &tableset.Binding{Of: t, Projection: projection, Fingerprint: fingerprints[0]}
 	if binding.Definition, err = b.Catalog.Definition(ctx, name); err == nil {
 		err = b.giveWriter(t, binding, name)
 	}
@@ -96,7 +96,7 @@ func (b *Binder) bindMirrors(ctx context.Context, tables []*tableset.Table) erro
 
 func (b *Binder) bindIfIdentical(t *tableset.Table, shown string, defaultCollations map[string]string) {
 	projection, err := t.Project(t.Definition)
-	binding := &tableset.Binding{Projection: projection, Definition: translate.DefinitionIfIdentical(t.Definition, t.Target, shown, defaultCollations), Fingerprint: target.FingerprintOf(shown)}
+	binding := &tableset.Binding{Of: t, Projection: projection, Definition: translate.DefinitionIfIdentical(t.Definition, t.Target, shown, defaultCollations), Fingerprint: target.FingerprintOf(shown)}
 	if err == nil && binding.Definition != nil && projection.Final() == t.Definition && b.giveWriter(t, binding, t.Target) == nil {
 		t.Binding = binding
 	}
@@ -128,8 +128,10 @@ func (b *Binder) giveWriter(t *tableset.Table, binding *tableset.Binding, name s
 		binding.Definition.Columns = ours.Columns
 	}
 	w := apply.NewTarget(ours, theirs)
-	w.Exact = t.Live() || t.Plan.Method == tablestate.ByReadView
-	w.Idempotent = !inHelper && (t.Plan.Contents != tablestate.Exact || t.Plan.Dirty || t.Plan.Doubt.CoversRows())
+	capturing := ours == projection.ArchiveTable && !t.Live() // Whatever has called for its new copy may have left wrong rows.
+	w.Exact = t.Live() || t.Plan.Method == tablestate.ByReadView || capturing
+	w.Confine(projection.Confinement())
+	w.Idempotent = capturing || !inHelper && (t.Plan.Contents != tablestate.Exact || t.Plan.Dirty || t.Plan.Doubt.CoversRows())
 	w.Append, w.Stamped = ours == projection.AppendTable, projection.HasTimeColumn()
 	w.DeclaredKey = projection.HasDeclaredKey()
 	w.Ordered = !inHelper && (t.Destination.Ordered || t.Destination.Triggers) ||
@@ -166,6 +168,6 @@ func (b *Binder) Idempotent(ctx context.Context, t *tableset.Table) (*tableset.B
 // That is known only once its one destination is bound.
 func (b *Binder) ComputesGenerated(definition *schema.Table) bool {
 	t := b.Tables.Primary(definition.Name)
-	return t != nil && t.Definition == definition && t.Binding != nil && t.Verbatim() && len(b.Tables.Secondaries(definition.Name)) == 0 &&
+	return t != nil && t.Definition == definition && t.Binding != nil && t.Verbatim() && !t.Withholds() && len(b.Tables.Secondaries(definition.Name)) == 0 &&
 		b.withCascades(t, t.Binding).Writer.ComputesGenerated()
 }

@@ -3,29 +3,28 @@ package replay
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"go.uber.org/zap"
 
-	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/filter"
-	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // MySQL 9.6 logs the child rows that a cascade changes, and flags those events. Older servers and MariaDB do not.
 //
-// Only an event tells whether its cascades were logged. A server that logs its own may replicate
-// from one that does not, or may have been one. So the server's setting only decides how tables
-// are planned, and every cascading foreign key that the target is not ready to repeat is guarded.
-// The reader stops before the first unlogged cascade that reaches such a key, and then:
+// Only an event tells whether its cascades were logged. A server that logs its own may replicate from one that does not, or may have
+// been one. So the server's setting only decides how tables are planned, and every cascade that the pipeline is not ready to repeat is
+// guarded. The reader stops before the first unlogged change that can set one off, and then:
 //
-//   - If the target can repeat it, the pipeline starts again with its tables in groups.
-//   - If not, a live mirror is copied again. Any other table stops with the remedy.
+//   - If the target's foreign keys can repeat it, the pipeline starts again with its tables in groups.
+//   - If it comes from a table whose definition is not known, that is read from the source (ancestors.go).
+//   - If the source does not show that definition as it was, the tables below it are put in doubt.
 
 // cascadeWatch is one way in which a table's changes reach a guarded foreign key.
 type cascadeWatch struct {
@@ -46,24 +45,12 @@ type cascadeWatches struct {
 type unloggedCascade struct {
 	child *tableset.Table
 	key   schema.ForeignKey
-	// repeatable is set if the target has the key.
-	repeatable bool
-	// unread is a parent whose definition must be read before anything can be told.
-	unread *schema.Name
-	xa     bool
+	// ancestor is the table whose definition is not known, if the standing is not readable. Otherwise the target has the key.
+	ancestor schema.Name
+	standing standing
 }
 
 func (u *unloggedCascade) Error() string { return "a cascade was not logged" }
-
-// ancestors holds the tables that have no stored definition, but may cascade to one that has.
-// They are read from the source when they are needed, and forgotten at each statement.
-type ancestors map[schema.Name]ancestor
-
-type ancestor struct {
-	// definition is nil if the table is gone, or if the account may not read it. Hidden is set in the latter case.
-	definition *schema.Table
-	hidden     bool
-}
 
 // watchCascades finds the foreign keys to guard.
 func watchCascades(tables *tableset.Set, known ancestors) cascadeWatches {
@@ -76,27 +63,26 @@ func watchCascades(tables *tableset.Set, known ancestors) cascadeWatches {
 			if !k.Cascades() {
 				continue
 			}
-			p, err := t.Project(t.RowDefinition())
-			repeatable := err == nil && tables.Rules.CanRepeatCascade(p, k)
-			if repeatable && !tables.Rules.RepeatsCascades() || !repeatable && !t.AcceptsOrphans() {
-				watches.add(tables, known, unloggedCascade{child: t, key: k, repeatable: repeatable})
+			if how := t.Repetition(k); how == tableset.Explicitly || how == tableset.ByForeignKey && !tables.Rules.RepeatsCascades() {
+				watches.add(tables, known, how, unloggedCascade{child: t, key: k, standing: readable})
 			}
 		}
 	}
 	return watches
 }
 
-func (w *cascadeWatches) add(tables *tableset.Set, known ancestors, hit unloggedCascade) {
+func (w *cascadeWatches) add(tables *tableset.Set, known ancestors, how tableset.Repetition, hit unloggedCascade) {
 	definition := func(name schema.Name) *schema.Table { return cmp.Or(tables.DefinitionOf(name), known[name].definition) }
 	for name, cause := range filter.CascadeCauses(hit.key, definition) {
 		watch := cascadeWatch{CascadeCause: cause, definition: definition(name), hit: hit}
-		switch a, asked := known[name]; {
-		case watch.definition == nil && !asked:
-			watch.hit.unread = &name
+		if how == tableset.Explicitly || known[name].standing == unread {
+			watch.hit.ancestor, watch.hit.standing = name, known[name].standing
+		}
+		switch standing := known[name].standing; {
+		case watch.definition == nil && standing != absent && (standing != excused || how == tableset.ByForeignKey):
 			w.everywhere = append(w.everywhere, watch)
-		case watch.definition == nil && a.hidden:
-			w.everywhere = append(w.everywhere, watch)
-		default:
+		case how == tableset.ByForeignKey:
+			watch.hit = hit
 			w.byTable[name] = append(w.byTable[name], watch)
 		}
 	}
@@ -113,100 +99,60 @@ func (r *Reader) cascadeGuard(name schema.Name) binlog.CascadeGuard {
 		at := slices.IndexFunc(own, func(w cascadeWatch) bool {
 			return c.Deletes && w.Deletes || !c.Deletes && w.FiresOnUpdate(w.definition, c.Changed)
 		})
-		var hit unloggedCascade
 		switch {
 		case at >= 0:
-			hit = own[at].hit
+			return new(own[at].hit)
 		case len(watches.everywhere) > 0:
-			hit = watches.everywhere[0].hit
-		default:
-			return nil
+			return new(watches.everywhere[0].hit)
 		}
-		hit.xa = c.XA
-		return &hit
-	}
-}
-
-// readAncestors reads the definitions that the watches lack, level by level.
-func (r *Reader) readAncestors(ctx context.Context) error {
-	if r.ancestors == nil {
-		r.ancestors = ancestors{}
-	}
-	for more := true; more; {
-		more = false
-		for _, watch := range watchCascades(r.Tables, r.ancestors).everywhere {
-			name := watch.hit.unread
-			if name == nil {
-				continue
-			}
-			if _, asked := r.ancestors[*name]; asked {
-				continue
-			}
-			definition, err := r.Source.AnyDefinition(ctx, *name)
-			if fault.IsTransient(err) {
-				return fault.At("source", err)
-			}
-			r.ancestors[*name] = ancestor{definition: definition, hidden: err != nil && !server.Absent(err) && !errors.Is(err, schema.ErrNotTable)}
-			more = true
-		}
-	}
-	return nil
-}
-
-// forgetAncestors is called at each statement, since DDL may change any ancestor. The reader waits at the statement meanwhile.
-func (r *Reader) forgetAncestors() {
-	if len(r.ancestors) > 0 {
-		clear(r.ancestors)
-		r.Publish()
+		return nil
 	}
 }
 
 // handleUnloggedCascade deals with the error with which a guard has stopped the reader.
 func (r *Replayer) handleUnloggedCascade(ctx context.Context, u *unloggedCascade) error {
-	t, c := u.child, r.Tables.NewChange()
-	switch {
-	case !r.Tables.Tracks(t) || t.RowDefinition() == nil: // It has stopped taking rows since the reader learned of it.
-	case u.unread != nil:
-		if err := r.Reader.readAncestors(ctx); err != nil {
-			return err
-		}
-	case u.repeatable:
-		return r.startRepeatingCascades(ctx)
-	default:
-		if err := r.checkCopyFixes(ctx, u); err != nil {
-			return r.bisect(err, 1)
-		}
-		c.Recopy(t, fmt.Sprintf("a cascade from %s was not logged, and the target cannot repeat it; choose that table too", u.key.Parent))
-	}
 	if err := r.abandonTransaction(ctx); err != nil {
 		return err
 	}
-	return r.commitAndReopen(ctx, c)
-}
-
-// checkCopyFixes fails unless a new copy makes up for a cascade that the target cannot repeat.
-//
-// Only a live mirror is copied again. Restarting a copy at each such cascade might never end. And if the cascade is in an XA
-// transaction, a copy made now would miss it, since that commits later.
-func (r *Replayer) checkCopyFixes(ctx context.Context, u *unloggedCascade) error {
-	t := u.child
-	if t.Live() && !t.Irreplaceable() && !u.xa {
-		if chosen, err := r.parentsAreChosen(ctx, t); chosen || err != nil {
+	switch t := u.child; {
+	case !r.Tables.Tracks(t) || t.RowDefinition() == nil: // It has stopped taking rows since the reader learned of it.
+	case u.standing == readable:
+		return r.startRepeatingCascades(ctx)
+	case u.standing == hidden:
+		return r.bisect(filter.ParentHidden(t.Source, u.ancestor), 1)
+	case u.standing == changing:
+		r.excuse(u.ancestor)
+	default:
+		if err := r.Reader.readAncestors(ctx); err != nil {
 			return err
 		}
 	}
-	if !r.Tables.Rules.MirrorsParentKey(u.key) {
-		return filter.ParentNotChosen(t.Source, u.key.Parent)
+	return r.commitAndReopen(ctx, r.Tables.NewChange())
+}
+
+// excuse puts the tables below an ancestor in doubt, so that its changes need not be read until the statement that redefines it.
+func (r *Replayer) excuse(name schema.Name) {
+	cause := tableset.RowsInDoubt(doubt.UnknownCascade, fmt.Sprintf("a cascade from %s may not have been logged, and the source has redefined that table since", name))
+	for _, edge := range r.Tables.Cascades.Below(name) {
+		for _, t := range reachedThrough(r.Tables, edge) {
+			r.Tables.Doubts.Raise(t, cause)
+		}
 	}
-	return filter.CascadeMissed(t.Source, u.key.Parent, t.Target)
+	r.Reader.ancestors[name] = ancestor{standing: excused}
+}
+
+// restartViewBelow ends a copy under a read view if a statement redefines a table that cascades to it. The view's reader would
+// decode the older rows of that table with the newer definition.
+func (r *Replayer) restartViewBelow(c *tableset.SchemaChange, d translate.DDL) {
+	view := r.Tables.View
+	if view != nil && slices.ContainsFunc(r.Tables.Cascades.WithAncestors(view.Tables)[len(view.Tables):], func(t *schema.Table) bool { return redefines(d, t.Name) }) {
+		c.Restart(view.Tables[0])
+	}
 }
 
 // startRepeatingCascades has the next attempt keep the tables that a cascade joins in step.
 func (r *Replayer) startRepeatingCascades(ctx context.Context) error {
 	r.Log.Info("the binlog holds a cascade that was not logged, so the target now repeats such cascades", zap.Stringer("position", r.Transaction.Checkpoint.Position))
-	if err := r.abandonTransaction(ctx); err != nil {
-		return err
-	}
 	c := r.Tables.NewChange()
 	for t := range r.Tables.Each {
 		if t.Live() && t.Plan.LacksForeignKeys && slices.ContainsFunc(t.Definition.ForeignKeys, schema.ForeignKey.Cascades) {

@@ -9,7 +9,6 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/fault"
-	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/target"
@@ -76,9 +75,13 @@ func (r *Replayer) handleReadError(ctx context.Context, err error) error {
 	if r.Rows.Sequences.giveUp(name, err) {
 		return r.reopen(ctx)
 	}
-	name, obstacle := r.tableToCopy(ctx, name, err)
-	if obstacle != nil {
-		return r.bisect(fault.About(name, obstacle), 1)
+	if r.Reader.decodesAncestor(name) {
+		f := *fault.From(err)
+		f.Remedy = "its rows are read for the cascades that they set off; pass this change with `replicatord skip` and run `replicatord verify --repair`, or set orphans: accept"
+		return r.bisect(&f, 1)
+	}
+	if !r.copyFixes(name, err) {
+		return r.bisect(fault.About(name, err), 1)
 	}
 	if err := r.abandonTransaction(ctx); err != nil {
 		return err
@@ -92,32 +95,13 @@ func (r *Replayer) handleReadError(ctx context.Context, err error) error {
 	return r.commitAndReopen(ctx, c)
 }
 
-// tableToCopy returns the table whose new copy fixes an error about a table's rows. It fails if there is none.
-func (r *Replayer) tableToCopy(ctx context.Context, name schema.Name, err error) (schema.Name, error) {
-	records, fixes := r.Tables.Of(name), false
-	switch f := fault.From(err); f.Code {
-	case fault.BinlogRowImage:
-		fixes = len(records) > 0 && tableset.All(records, func(t *tableset.Table) bool { return t.Definition == nil })
-	case fault.ParentNotChosen: // The parent may have been out of the selection only for a while.
-		if child := r.Tables.Named(f.Table); child != nil {
-			if chosen, unanswered := r.parentsAreChosen(ctx, child); chosen || unanswered != nil {
-				return child.Source, unanswered
-			}
-		}
-	default:
-		fixes = errors.Is(err, binlog.ErrUnknownMember) || errors.Is(err, errUntrackedTable) || !slices.ContainsFunc(records, (*tableset.Table).Live)
+// copyFixes reports whether a new copy of a table fixes an error about its rows.
+func (r *Replayer) copyFixes(name schema.Name, err error) bool {
+	records := r.Tables.Of(name)
+	if fault.Is(err, fault.BinlogRowImage) {
+		return len(records) > 0 && tableset.All(records, func(t *tableset.Table) bool { return t.Definition == nil })
 	}
-	if fixes {
-		return name, nil
-	}
-	return name, err
-}
-
-// parentsAreChosen reports whether all parents that cascade to a table are chosen, going by its present definition on the
-// source. It is true for a table that the source no longer has.
-func (r *Replayer) parentsAreChosen(ctx context.Context, t *tableset.Table) (bool, error) {
-	now, err := r.Reader.Source.Definition(ctx, t.Source)
-	return server.Absent(err) || err == nil && r.Tables.Rules.CheckParents(now) == nil, fault.OnlyTransient(err)
+	return errors.Is(err, binlog.ErrUnknownMember) || errors.Is(err, errUntrackedTable) || !slices.ContainsFunc(records, (*tableset.Table).Live)
 }
 
 // reopen reads on from the last whole transaction.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/doubt"
-	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/reach"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
@@ -68,9 +67,7 @@ type published struct {
 	definitions map[schema.Name]*schema.Table
 	// complete is set if every chosen table has a record.
 	complete bool
-	// orphans holds a chosen child of each cascading parent that is not chosen.
-	orphans map[schema.Name]schema.Name
-	watches cascadeWatches
+	watches  cascadeWatches
 }
 
 var errUntrackedTable = errors.New("a chosen table has no record")
@@ -84,6 +81,11 @@ func (r *Reader) Open(ctx context.Context) (err error) {
 	}
 	if err := r.Sequences.findLogged(ctx); err != nil {
 		return err
+	}
+	if r.Tables.Rules.RepeatsCascades() && !r.Tables.OnRelayAlone() { // A read view may need them before any of their changes comes.
+		if err := r.readAncestors(ctx); err != nil {
+			return err
+		}
 	}
 	r.Publish()
 	r.UpdateDelay()
@@ -99,7 +101,7 @@ func (r *Reader) Open(ctx context.Context) (err error) {
 	}
 	c := r.Binlog.From(r.Checkpoint.Position, r.lookUp)
 	c.Limit, c.Seek = r.Recovery.bisect, r.OffsetChecked
-	c.ComputesGenerated, c.Guard = r.Binder.ComputesGenerated, r.cascadeGuard
+	c.ComputesGenerated, c.Guard = r.computesGenerated, r.cascadeGuard
 	if r.Delay > 0 {
 		c.Hold = r.newHold()
 	}
@@ -139,17 +141,11 @@ func (r *Reader) Delivered(gtids string) bool { return r.stream.Delivered(gtids)
 // Publish shows the reader the present definitions. That takes effect at once only while the reader waits at a statement.
 func (r *Reader) Publish() {
 	tables := r.Tables
-	p := &published{definitions: map[schema.Name]*schema.Table{}, complete: tables.AllAdmitted(), orphans: map[schema.Name]schema.Name{}}
+	p := &published{definitions: map[schema.Name]*schema.Table{}, complete: tables.AllAdmitted()}
 	for t := range tables.Each {
 		definition := tables.DefinitionOf(t.Source)
 		p.definitions[t.Source] = definition
-		if definition == nil {
-			continue
-		}
 		invariant.Assert(t.RowDefinition() == nil || t.RowDefinition() == definition, "tableset 1: the records of one source table share one definition")
-		for _, parent := range tables.Rules.UnchosenParents(definition) {
-			p.orphans[parent] = t.Source
-		}
 	}
 	for name, isOther := range tables.NotTables {
 		if isOther && !tables.Has(name) {
@@ -161,6 +157,13 @@ func (r *Reader) Publish() {
 			p.definitions[name] = definition
 		}
 	}
+	ancestors := r.ancestors.definitions()
+	tables.LinkCascades(ancestors)
+	for name, definition := range ancestors {
+		if r.decodesAncestor(name) && (tables.Has(name) || !tables.Rules.Chooses(name) || !p.complete) {
+			p.definitions[name] = definition
+		}
+	}
 	p.watches = watchCascades(tables, r.ancestors)
 	r.published.Store(p)
 }
@@ -169,9 +172,6 @@ func (r *Reader) Publish() {
 func (r *Reader) lookUp(name schema.Name) (*schema.Table, error) {
 	p, rules := r.published.Load(), r.Tables.Rules
 	name = rules.SourceName(name.Database, name.Table)
-	if child, found := p.orphans[name]; found {
-		return nil, filter.ParentNotChosen(child, name)
-	}
 	definition, known := p.definitions[name]
 	if !known && p.complete && rules.Chooses(name) {
 		return nil, errUntrackedTable

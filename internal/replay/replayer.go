@@ -168,9 +168,6 @@ func (r *Replayer) guard(ctx context.Context, b *change.Batch) error {
 
 // write puts a batch's rows into the open transaction, or stores them if they wait for an XA COMMIT.
 func (r *Replayer) write(ctx context.Context, f *Feed, b *change.Batch) (err error) {
-	if b.Statement != nil {
-		r.Reader.forgetAncestors()
-	}
 	if f.holdsBack(b) {
 		err = r.XA.store(ctx, f, b)
 	} else {
@@ -195,6 +192,8 @@ func (r *Replayer) followStatement(ctx context.Context, c *tableset.SchemaChange
 	}
 	r.Reader.Statements.Forget()
 	r.XA.Reach.NoteDDL(d)
+	r.restartViewBelow(c, d)
+	r.Reader.forgetAncestors(d)
 	r.noteSequence(d)
 	r.statementApplied = len(d.Changed()) > 0 && !r.Tables.Ledger.Empty() // The ledger follows tables that are not chosen too.
 	switch {

@@ -3,14 +3,16 @@ package replay
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/collation"
+	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/transform"
-	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -43,10 +45,14 @@ type Bindings map[*schema.Table][]*tableset.Binding
 type RowWriter struct {
 	Transaction *Transaction
 	Sequences   *Sequences
+	Source      collation.Source
 	BatchBytes  int
 
 	// projected is the memory in which changes become those of their destinations.
 	projected change.Batch
+	projector transform.Projector
+	// screened gives the one record that takes the changes with a definition, while the rows of an XA transaction are written.
+	screened map[*schema.Table]*tableset.Table
 }
 
 // write puts a batch's changes into the tables that take them from a feed.
@@ -60,98 +66,89 @@ func (w *RowWriter) write(ctx context.Context, f *Feed, b *change.Batch) error {
 	if err := w.Sequences.precede(ctx, b); err != nil {
 		return err
 	}
-	bindings, err := w.bind(ctx, f, b)
-	if err != nil {
+	bindings := Bindings{}
+	var definitions []*schema.Table
+	for i := range b.Changes {
+		if _, known := bindings[b.Changes[i].Table]; !known {
+			bindings[b.Changes[i].Table], definitions = nil, append(definitions, b.Changes[i].Table)
+		}
+	}
+	if err := w.bind(ctx, f, bindings, definitions...); err != nil {
 		return err
 	}
-	if err := w.Deliver(ctx, b, bindings); err != nil {
+	bindChild := func(ctx context.Context, child *schema.Table) error { return w.bind(ctx, f, bindings, child) }
+	if err := w.Deliver(ctx, b, Route{Bindings: bindings, Bind: bindChild, Unknown: w.doubtCascade}); err != nil {
 		return err
 	}
 	tx.count(b, bindings)
 	return nil
 }
 
-// bind finds where a batch's changes go. That is decided now and not when the
+// bind finds where the changes of some tables go. That is decided now and not when the
 // batch was decoded, because a table's state may have changed in between.
-func (w *RowWriter) bind(ctx context.Context, f *Feed, b *change.Batch) (Bindings, error) {
-	tx, bindings := w.Transaction, Bindings{}
-	var takers, histories []*tableset.Table
-	for i := range b.Changes {
-		definition := b.Changes[i].Table
-		if _, known := bindings[definition]; known {
-			continue
-		}
-		bindings[definition] = nil
-		for _, t := range tx.Tables.Of(definition.Name) {
-			if t.Definition == definition && f.takes(t) {
-				takers = append(takers, t)
-			}
-			if f.view == nil && t.CapturesDuringCopy() && !t.Live() && t.RowDefinition() == definition {
-				histories = append(histories, t)
-			}
-		}
+func (w *RowWriter) bind(ctx context.Context, f *Feed, bindings Bindings, definitions ...*schema.Table) error {
+	tx := w.Transaction
+	var takers []*tableset.Table
+	for _, definition := range definitions {
+		takers = append(takers, slices.DeleteFunc(w.recordsOf(definition), func(t *tableset.Table) bool { return !f.takes(t) })...)
 	}
 	if err := tx.Binder.bindMirrors(ctx, takers); err != nil {
-		return nil, err
+		return err
 	}
-	for _, t := range takers {
+	for _, definition := range definitions {
+		bindings[definition] = nil
+		for _, t := range w.recordsOf(definition) {
+			own, err := w.bindingsOf(ctx, f, t)
+			if err != nil {
+				return err
+			}
+			for _, b := range own {
+				if w.screened[definition] != nil {
+					b = new(*b)
+					b.Projection = b.Projection.Unscreened()
+				}
+				bindings[definition] = append(bindings[definition], b)
+			}
+		}
+	}
+	return nil
+}
+
+// recordsOf returns the records whose changes have a definition.
+func (w *RowWriter) recordsOf(definition *schema.Table) []*tableset.Table {
+	if t := w.screened[definition]; t != nil {
+		return []*tableset.Table{t}
+	}
+	return slices.DeleteFunc(w.Transaction.Tables.Of(definition.Name), func(t *tableset.Table) bool { return t.RowDefinition() != definition })
+}
+
+// bindingsOf returns those through which a record takes the changes of a feed: one for its table or its copy, and one more for a
+// history or an archive that is being copied again.
+func (w *RowWriter) bindingsOf(ctx context.Context, f *Feed, t *tableset.Table) (bindings []*tableset.Binding, err error) {
+	tx := w.Transaction
+	if f.takes(t) {
 		if err := tx.Binder.Bind(ctx, t); err != nil {
 			return nil, err
 		}
 		tx.NoteWritten(t)
-		bindings[t.Definition] = append(bindings[t.Definition], tx.Binder.withCascades(t, t.Binding))
+		bindings = append(bindings, tx.Binder.withCascades(t, t.Binding))
 	}
-	for _, t := range histories {
-		if t.HistoryBinding == nil {
-			var err error
-			if t.HistoryBinding, err = tx.Binder.InspectTarget(ctx, t); err != nil {
-				return nil, fault.About(t.Source, err)
-			}
+	if f.view != nil || !t.CapturesDuringCopy() || t.Live() {
+		return bindings, nil
+	}
+	if t.HistoryBinding == nil {
+		if t.HistoryBinding, err = tx.Binder.InspectTarget(ctx, t); err != nil {
+			return nil, fault.About(t.Source, err)
 		}
-		bindings[t.RowDefinition()] = append(bindings[t.RowDefinition()], t.HistoryBinding)
 	}
-	return bindings, nil
+	return append(bindings, t.HistoryBinding), nil
 }
 
-// Deliver writes each change of a batch through the bindings of its table. This is the one place
-// where a change takes the shape of its destinations; a copy's rows take theirs in package copier.
-func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, bindings Bindings) error {
-	tx := w.Transaction
-	if !tx.Tables.Rules.HasMappings() && !tx.Tables.Ledger.HidesColumns() { // Every table is a plain mirror, so the rows go as they are.
-		return tx.Target.Apply(ctx, b, func(definition *schema.Table) (*apply.Target, error) {
-			if to := bindings[definition]; len(to) > 0 {
-				return to[0].Writer, nil
-			}
-			return nil, nil
-		})
-	}
-	out, writers := &w.projected, map[*schema.Table]*apply.Target{}
-	flush := func() error {
-		defer out.Reset()
-		return tx.Target.Apply(ctx, out, func(as *schema.Table) (*apply.Target, error) { return writers[as], nil })
-	}
-	out.Reset()
-	projector, savepoints := transform.Projector{Arena: &out.Arena}, b.Savepoints
-	for i, c := range b.Changes {
-		savepoints = transform.CarrySavepoints(out, savepoints, i)
-		for _, to := range bindings[c.Table] {
-			var projected change.Change
-			if to.Writer.Append {
-				projected = projector.HistoryRow(to.Projection, c)
-			} else {
-				projected = projector.Change(to.Projection, c)
-			}
-			out.Changes = append(out.Changes, projected)
-			writers[projected.Table] = to.Writer
-		}
-		if out.Size() > w.BatchBytes/2 {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-	}
-	transform.CarrySavepoints(out, savepoints, len(b.Changes))
-	return flush()
+// doubtCascade puts a table in doubt in the middle of a batch, whose other changes must expect any row too.
+func (w *RowWriter) doubtCascade(b *tableset.Binding, why string) error {
+	w.Transaction.Tables.Doubts.Raise(b.Of, tableset.RowsInDoubt(doubt.UnknownCascade, why))
+	b.Writer.Idempotent = true
+	return nil
 }
 
 // count notes the changes of the tables that have taken them.

@@ -3,8 +3,8 @@ package replay
 import (
 	"context"
 
+	"github.com/replicatord/replicatord/internal/cascade"
 	"github.com/replicatord/replicatord/internal/target"
-	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -14,8 +14,7 @@ import (
 // transaction, which can commit only while this instance holds the lease.
 type Target interface {
 	Apply(ctx context.Context, b *change.Batch, router apply.Router) error
-	// Write runs statements that move rows between tables of the target.
-	Write(ctx context.Context, moves ...transform.RowStatement) error
+	cascade.Target
 	Commit(ctx context.Context, u target.Update, intent *target.Intent, check *target.SchemaCheck) error
 	Rollback(ctx context.Context) error
 	// ChunkWriter returns the nth of the connections on which a copy writes.

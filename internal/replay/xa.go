@@ -10,7 +10,6 @@ import (
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/reach"
 	"github.com/replicatord/replicatord/internal/tableset"
-	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -82,7 +81,7 @@ func (x *XA) Load(ctx context.Context) error {
 		}
 		p := x.note(xid)
 		noteTable := func(name schema.Name) *schema.Table {
-			p.tables[name] = true
+			p.tables[sourceOfStored(name)] = true
 			return nil
 		}
 		err = x.eachPart(ctx, xid, noteTable, nil, func(*change.Batch) error { return nil })
@@ -148,10 +147,12 @@ func (x *XA) store(ctx context.Context, f *Feed, b *change.Batch) error {
 	if len(b.Changes) > 0 {
 		f.xaCommit = b.Changes[0].Commit
 	}
-	if err := x.blankWithheld(b); err != nil {
+	screened, missing, err := x.screen(ctx, b)
+	if err != nil {
 		return err
 	}
-	if err := x.Store.StoreXA(ctx, f.storedName(b.XA), f.xaPart, b); err != nil {
+	x.missCascades(f, b.XA, missing)
+	if err := x.Store.StoreXA(ctx, f.storedName(b.XA), f.xaPart, screened); err != nil {
 		return err
 	}
 	if f.view == nil {
@@ -172,30 +173,39 @@ func (x *XA) store(ctx context.Context, f *Feed, b *change.Batch) error {
 	// It has committed in one phase.
 	if f.view == nil {
 		delete(x.prepared, b.XA)
+		for t := range x.Tables.Each {
+			if x.forgetMissed(t, b.XA) {
+				x.Tables.Doubts.Raise(t, cascadeInXA)
+			}
+		}
 	}
 	return x.end(ctx, f, b.XA, ddl.XACommit, f.xaCommit)
 }
 
-// blankWithheld removes the values that no destination takes from a batch that is to be stored on the target.
-func (x *XA) blankWithheld(b *change.Batch) error {
-	projector, takers := transform.Projector{Arena: &b.Arena}, map[*schema.Table][]*transform.Projection{}
-	for i := range b.Changes {
-		c := &b.Changes[i]
-		if !x.Tables.HidesColumnsOf(c.Table.Name) {
-			continue
+// missCascades is for tables that will not get the cascades of a batch with its stored rows. A comparison cannot see those before an
+// XA COMMIT that is yet to come.
+func (x *XA) missCascades(f *Feed, xid string, tables []*tableset.Table) {
+	for _, t := range tables {
+		switch {
+		case f.view != nil && f.view.Has(t):
+			x.Tables.Doubts.Raise(t, cascadeInXA)
+		case f.view == nil && !slices.Contains(t.Plan.MissedXA, xid):
+			t.Plan.MissedXA = append(slices.Clip(t.Plan.MissedXA), xid)
+			x.Tables.SaveSoon(t)
 		}
-		if takers[c.Table] == nil {
-			for _, t := range x.Tables.Of(c.Table.Name) {
-				p, err := t.Project(c.Table)
-				if err != nil {
-					return err
-				}
-				takers[c.Table] = append(takers[c.Table], p)
-			}
-		}
-		c.Before, c.After = projector.Redact(c.Before, takers[c.Table]), projector.Redact(c.After, takers[c.Table])
 	}
-	return nil
+}
+
+var cascadeInXA = tableset.RowsInDoubt(doubt.UnknownCascade, "an XA transaction has cascaded from rows that may not be stored on the target")
+
+// forgetMissed reports whether a table has missed rows of a transaction that has now ended.
+func (x *XA) forgetMissed(t *tableset.Table, xid string) bool {
+	missed := slices.Contains(t.Plan.MissedXA, xid)
+	if missed {
+		t.Plan.MissedXA = slices.DeleteFunc(slices.Clone(t.Plan.MissedXA), func(other string) bool { return other == xid })
+		x.Tables.SaveSoon(t)
+	}
+	return missed
 }
 
 func (x *XA) eachPart(ctx context.Context, name string, definition func(schema.Name) *schema.Table, commit *change.Commit, use func(*change.Batch) error) error {
@@ -212,7 +222,9 @@ func (x *XA) eachPart(ctx context.Context, name string, definition func(schema.N
 
 // writeStored writes a transaction's stored rows to the tables of a feed.
 func (x *XA) writeStored(ctx context.Context, f *Feed, xid string, commit *change.Commit) error {
-	return x.eachPart(ctx, f.storedName(xid), x.Tables.DefinitionOf, commit, func(b *change.Batch) error {
+	x.Rows.screened = map[*schema.Table]*tableset.Table{}
+	defer func() { x.Rows.screened = nil }()
+	return x.eachPart(ctx, f.storedName(xid), x.storedDefinition, commit, func(b *change.Batch) error {
 		if x.hasUnexpectedCascade(b) {
 			return x.Recovery.repeatCascades()
 		}
@@ -223,7 +235,7 @@ func (x *XA) writeStored(ctx context.Context, f *Feed, xid string, commit *chang
 // hasUnexpectedCascade does for stored rows, which an earlier process may have read, what the reader's guard does for others.
 func (x *XA) hasUnexpectedCascade(b *change.Batch) bool {
 	return !x.Tables.Rules.RepeatsCascades() && slices.ContainsFunc(b.Changes, func(c change.Change) bool {
-		return c.Cascades && c.Before != nil && slices.ContainsFunc(x.Tables.Groups.Links.References[c.Table.Name], schema.ForeignKey.Cascades)
+		return c.Cascades && c.Before != nil && !x.Tables.Groups.Links.Filtered[c.Table.Name] && slices.ContainsFunc(x.Tables.Groups.Links.References[c.Table.Name], schema.ForeignKey.Cascades)
 	})
 }
 
@@ -250,12 +262,7 @@ func (x *XA) followOutcome(ctx context.Context, c *tableset.SchemaChange, main *
 	}
 	var lacking []*tableset.Table
 	for t := range x.Tables.Each {
-		missed := slices.Contains(t.Plan.MissedXA, xid)
-		if missed {
-			t.Plan.MissedXA = slices.DeleteFunc(slices.Clone(t.Plan.MissedXA), func(other string) bool { return other == xid })
-			x.Tables.SaveSoon(t)
-		}
-		if committed && (p == nil || missed) && (t.HasRows() || x.Tables.View.Has(t)) {
+		if missed := x.forgetMissed(t, xid); committed && (p == nil || missed) && (t.HasRows() || x.Tables.View.Has(t)) {
 			lacking = append(lacking, t)
 		}
 	}
@@ -296,7 +303,7 @@ func (x *XA) recoverMissedRows(ctx context.Context, c *tableset.SchemaChange, xi
 		switch {
 		case !slices.Contains(written, t):
 		case known || stored || !t.Live(): // Stored rows may not fit its definition.
-			c.Recopy(t, "an XA transaction that was prepared before its copy has committed")
+			c.Recopy(t, "an XA transaction has committed whose changes to it were not all stored")
 		default:
 			x.Tables.Doubts.Raise(t, tableset.RowsInDoubt(doubt.XACommit, "an XA transaction has committed whose rows the binlog no longer shows"))
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 // alter follows ALTER TABLE, CREATE INDEX and DROP INDEX.
-func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) (err error) {
+func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) error {
 	if d.Other != nil {
 		return f.exchange(ctx, c, d)
 	}
@@ -33,15 +33,7 @@ func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d transl
 		return tried, err
 	})
 	for _, t := range f.Tables.Of(d.Subject()) {
-		switch {
-		case !t.Live():
-			err = f.alterNotLive(ctx, c, d, t, try)
-		case t.Verbatim():
-			err = f.alterMirror(ctx, c, d, t, try)
-		default:
-			err = f.alterMapped(ctx, c, d, t, try)
-		}
-		if err != nil {
+		if err := f.alterOne(ctx, c, d, t, try); err != nil {
 			return err
 		}
 	}
@@ -55,6 +47,33 @@ func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d transl
 		return nil
 	}
 	return f.rename(ctx, c, d, []ddl.Ref{d.Tables[0], *d.RenameTo})
+}
+
+// alterOne follows a statement for one of the table's records.
+func (f *Follower) alterOne(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, t *tableset.Table, try func() (trial, error)) error {
+	if t.Plan.Mapping.Archives() && d.MayRemoveRows() && t.CapturesDuringCopy() && t.Plan.EmptiedAt.IsZero() && c.Commit != nil {
+		t.Plan.EmptiedAt = c.Commit.Time.UTC()
+	}
+	verbatim, after := t.Verbatim(), t.Plan.Mapping.AfterAlter(d.RenamedColumns(), d.DropsColumn)
+	obstacle, err := filterObstacle(d, t, try)
+	switch {
+	case err != nil:
+	case obstacle != "":
+		if verbatim && t.Live() {
+			t.Plan.Inactive = d.InactiveAfter(t.Definition, t.Plan.Inactive)
+		}
+		c.RecopyAfterGap(t, obstacle)
+	case !t.Live():
+		err = f.alterNotLive(ctx, c, d, t, try)
+	case verbatim:
+		err = f.alterMirror(ctx, c, d, t, try)
+	default:
+		err = f.alterMapped(ctx, c, d, t, try)
+	}
+	if verbatim || obstacle != "" { // A filter follows its columns. The other cases work out a mapping of their own.
+		t.SetMapping(after)
+	}
+	return err
 }
 
 // alterNotLive follows a statement on a table that is being copied, or waits for that.
@@ -78,7 +97,7 @@ func (f *Follower) alterMirror(ctx context.Context, c *tableset.SchemaChange, d 
 	if err := f.Binder.Rebind(ctx, t); err != nil {
 		return err
 	}
-	rules, before, existing := f.Tables.Rules, t.Definition, t.Binding.Definition
+	before, existing := t.Definition, t.Binding.Definition
 	tried, err := try()
 	if err != nil {
 		return err
@@ -88,7 +107,7 @@ func (f *Follower) alterMirror(ctx context.Context, c *tableset.SchemaChange, d 
 		if err := f.Tables.Translator().CheckPolicy(t.Source, before, tried.after); err != nil {
 			return err
 		}
-		if err := rules.CheckParents(tried.after); err != nil && len(d.Parents) > 0 {
+		if err := f.Tables.CheckMaskedKeys(t, tried.after); err != nil && len(d.Parents) > 0 {
 			return err
 		}
 		obstacle = cmp.Or(d.Nondeterministic(before, tried.after), targetObstacle(d, t, existing))
@@ -207,7 +226,7 @@ func (f *Follower) exchange(ctx context.Context, c *tableset.SchemaChange, d tra
 // canTradeRows reports whether the rows of two target tables are equally trustworthy, and all the source's.
 func canTradeRows(a, b *tableset.Table) bool {
 	plain := func(t *tableset.Table) bool {
-		return tableset.IsLive(t) && t.Verbatim() && !t.Plan.Dirty && !t.HasForeignRows()
+		return tableset.IsLive(t) && t.Verbatim() && !t.Withholds() && !t.Plan.Dirty && !t.HasForeignRows()
 	}
 	return plain(a) && plain(b) && (a.Plan.Contents == tablestate.Exact) == (b.Plan.Contents == tablestate.Exact)
 }

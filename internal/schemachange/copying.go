@@ -86,7 +86,7 @@ func (f *Follower) reshapeDuringCopy(c *tableset.SchemaChange, d translate.DDL, 
 	case !reflect.DeepEqual(t.WithoutDerived(mapping.AfterAlter(nil, d.DropsColumn), tried.after, nil), mapping):
 		return "a statement has changed which of its columns are copied", nil
 	}
-	now, err := transform.Project(tried.after, mapping, f.Tables.Names.Pipeline)
+	now, err := transform.Project(tried.after, mapping, f.Tables.Environment())
 	if err != nil {
 		return "", err
 	}

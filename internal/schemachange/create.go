@@ -111,18 +111,15 @@ func (f *Follower) createAgain(ctx context.Context, c *tableset.SchemaChange, d 
 
 // freeNames clears the names of a new table's mirrors on the target, or says why the table must be copied.
 func (f *Follower) freeNames(ctx context.Context, c *tableset.SchemaChange, tables []*tableset.Table, definition *schema.Table) (obstacle string, err error) {
-	if err := f.Tables.Rules.CheckParents(definition); err != nil {
-		if f.Roster.Quarantines {
-			return "it needs a record to be quarantined", nil
-		}
-		return "", err
-	}
 	for _, t := range tables {
+		_, unfit := t.Plan.Mapping.FilterFor(definition)
 		switch old := f.Tables.Detached(t.Slot()); {
 		case obstacle != "" || err != nil:
+		case unfit != nil || f.Tables.CheckMaskedKeys(t, definition) != nil:
+			obstacle = "it does not fit its filter or the masks" // Planning its copy says why.
 		case t.Verbatim() && (old == nil || !old.Irreplaceable()):
 			obstacle, err = f.Roster.freeName(ctx, c, t.Target)
-		case old != nil && (!old.IsHistory() || !old.Plan.Dropped || !t.IsHistory()):
+		case old != nil && (!old.KeepsPast() || !old.Plan.Dropped || old.IsHistory() != t.IsHistory() || !t.KeepsPast()):
 			obstacle = "the target holds rows of an earlier table with its name"
 		}
 	}
@@ -136,7 +133,7 @@ func (f *Follower) planMapped(ctx context.Context, tables []*tableset.Table, def
 		return nil, "", nil
 	}
 	for _, t := range mapped {
-		if old := f.Tables.Detached(t.Slot()); old != nil { // A history goes on.
+		if old := f.Tables.Detached(t.Slot()); old != nil { // A history or an archive goes on.
 			existing, err := f.Target.Definition(ctx, t.Target)
 			if err != nil {
 				return nil, "", err
@@ -206,11 +203,11 @@ func (f *Follower) interpretCreate(ctx context.Context, c *tableset.SchemaChange
 //
 // On a relay alone the stored listing must do. If the table may be among those that wait to be admitted, it waits on. Otherwise
 // only a statement that was not logged can have made it, so this one is replayed, and doubtUnseenTable has the rows compared.
-// That will not do where columns are withheld, since rows are decoded by the places of their columns.
+// That will not do where data is withheld, since rows are decoded by the places of their columns.
 func (f *Follower) nameMayBeTaken(ctx context.Context, name schema.Name) (bool, error) {
 	if f.Tables.OnRelayAlone() {
 		return !f.Tables.AllAdmitted() || slices.Contains(f.Tables.New.Names, name) ||
-			slices.ContainsFunc(f.Tables.Unrecorded(name), func(t *tableset.Table) bool { return t.Plan.Mapping.HidesColumns() }), nil
+			slices.ContainsFunc(f.Tables.Unrecorded(name), (*tableset.Table).Withholds), nil
 	}
 	_, err := f.Source.Definition(ctx, name)
 	return !f.Tables.New.Admitted || errors.Is(err, schema.ErrNotTable), fault.OnlyTransient(err)

@@ -142,7 +142,7 @@ func checkHarmless(rules *filter.Rules, d translate.DDL) error {
 
 func (f *Follower) truncate(ctx context.Context, c *tableset.SchemaChange, d translate.DDL) (err error) {
 	for _, t := range f.Tables.Of(d.Subject()) {
-		if t.CapturesDuringCopy() || t.Live() && t.Plan.Mapping.Merge && !t.HasForeignRows() {
+		if t.CapturesDuringCopy() || t.Live() && (t.Plan.Mapping.Merge || t.Plan.Mapping.Confined) && !t.HasForeignRows() {
 			err = f.Roster.noteEmptied(ctx, c, t, transform.MarkTruncate)
 		}
 		switch {
@@ -154,7 +154,7 @@ func (f *Follower) truncate(ctx context.Context, c *tableset.SchemaChange, d tra
 			return checkSeparable(t)
 		case t.HasForeignRows():
 			c.Recopy(t, "it was truncated, and holds rows of others here")
-		case !t.Plan.Mapping.Accumulates():
+		case !t.Plan.Mapping.Accumulates() && !t.Plan.Mapping.Confined:
 			if err := f.Binder.Rebind(ctx, t); err != nil {
 				return err
 			}

@@ -50,7 +50,7 @@ func (b *Backlog) checkNotRedefined(ctx context.Context, from position.Position,
 }
 
 func missesChanges(t *tableset.Table) bool {
-	return t.IsHistory() && !t.CapturesDuringCopy() && t.State() != tablestate.Quarantined
+	return t.KeepsPast() && !t.CapturesDuringCopy() && t.State() != tablestate.Quarantined
 }
 
 // withGaps returns the source tables that have a history which misses changes just now.
@@ -70,7 +70,7 @@ func (f *Follower) closeGaps(ctx context.Context, c *tableset.SchemaChange, d tr
 			continue
 		}
 		// Only the planning of a copy can tell which columns of an unknown definition hold withheld data.
-		withholds := f.Tables.HidesColumnsOf(t.Source) || f.Tables.Ledger.MayHoldWithheldData(*f.Tables.Rules, t.Source, nil)
+		withholds := f.Tables.WithholdsOf(t.Source) || f.Tables.Ledger.MayHoldWithheldData(*f.Tables.Rules, t.Source, nil)
 		switch alone := f.Tables.OnRelayAlone(); {
 		case alone && (!withholds || d.Kind == ddl.AlterTable): // The source may also know what it takes to replay an ALTER TABLE.
 			return fault.About(t.Source, source.Needed(fmt.Sprintf("keeping all changes in the history of %s", t.Source)))

@@ -14,7 +14,7 @@ import (
 )
 
 // alterMapped follows an ALTER TABLE that cannot be replayed as it is. It writes statements of its own from the definitions
-// before and after. The table is live, or is a history that takes changes during its copy.
+// before and after. The table is live, or is a history or an archive that takes changes during its copy.
 func (f *Follower) alterMapped(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, t *tableset.Table, try func() (trial, error)) error {
 	tried, err := try()
 	if err == nil && tried.obstacle == "" && t.Live() && d.NeedsIndexes(t.Definition, tried.after) {
@@ -36,7 +36,10 @@ func (f *Follower) alterMapped(ctx context.Context, c *tableset.SchemaChange, d 
 	// An earlier release may have copied columns that are computed from withheld ones. Those stay until the next copy,
 	// or the policy could refuse this statement for dropping them.
 	mapping = t.WithoutDerived(mapping, tried.after, t.Plan.Mapping.DerivedColumns(was.Source, nil))
-	now, err := transform.Project(tried.after, mapping, f.Tables.Names.Pipeline)
+	now, err := transform.Project(tried.after, mapping, f.Tables.Environment())
+	if err == nil && len(d.Parents) > 0 {
+		err = cmp.Or(f.Tables.CheckMaskedKeys(t, tried.after), d.Rules.CheckCascadingKeys(now, t.Destination))
+	}
 	if err != nil {
 		return err
 	}
@@ -94,15 +97,10 @@ func (f *Follower) inspectMapped(ctx context.Context, t *tableset.Table) (was *t
 
 // reshape applies the schema_changes policy to a change, and works out the statements that it takes.
 func reshape(d translate.DDL, t *tableset.Table, x translate.MappedChange) (needed translate.AlterPlan, err error) {
-	rules := d.Rules
 	if t.Guarded() {
-		err = d.Translator().CheckPolicy(t.Source, x.Before.Table, x.After.Table)
-	}
-	if len(d.Parents) > 0 {
-		err = cmp.Or(err, rules.CheckParents(x.After.Source), rules.CheckCascadingKeys(x.After, t.Destination))
-	}
-	if err != nil {
-		return needed, err
+		if err := d.Translator().CheckPolicy(t.Source, x.Before.Table, x.After.Table); err != nil {
+			return needed, err
+		}
 	}
 	if t.Irreplaceable() {
 		needed, err = d.Translator().Extend(x)

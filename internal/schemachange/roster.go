@@ -112,13 +112,13 @@ func (r *Roster) dropSource(ctx context.Context, c *tableset.SchemaChange, name 
 func (r *Roster) Drop(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table) error {
 	keeps := r.Tables.Rules.Policy(t.Source) == filter.Keep || t.HasForeignRows()
 	isShard, hasRows := t.Plan.Mapping.Merge, t.Live() || t.Plan.Previous != nil
-	if hasRows && (t.IsHistory() || isShard && !keeps) {
+	if hasRows && (t.KeepsPast() || isShard && !keeps) {
 		if err := r.noteEmptied(ctx, c, t, transform.MarkDrop); err != nil {
 			return err
 		}
 	}
 	switch {
-	case isShard && !t.IsHistory() && !keeps:
+	case isShard && !t.KeepsPast() && !keeps:
 		c.Discard(t)
 		return nil
 	case keeps || t.Irreplaceable():
@@ -142,17 +142,19 @@ func (r *Roster) Drop(ctx context.Context, c *tableset.SchemaChange, t *tableset
 	return nil
 }
 
-// noteEmptied follows a statement after which the source has no rows of a history or a shard. The history gets a marker row,
-// and the shard loses its rows. That is written in the open transaction, which commits with the statement's position or its intent.
+// noteEmptied follows a statement after which the source has no rows of a table that is not a plain mirror. A history gets a marker
+// row, and any other has those rows deleted or archived. That is written in the open transaction, which commits with the statement's position or its intent.
 func (r *Roster) noteEmptied(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, marker string) error {
 	p, err := t.Project(cmp.Or(t.RowDefinition(), t.Plan.Previous))
-	if err != nil {
-		return err
-	}
-	if !t.IsHistory() {
-		return fault.About(t.Source, r.Transaction.Write(ctx, transform.RowStatement{SQL: p.DeleteRowsSQL(t.Target)}))
+	if err != nil { // Its filter may have followed a column to a name that this definition lacks.
+		if p = r.Tables.Past().Previous(t.Plan); p == nil {
+			return err
+		}
 	}
 	commit := cmp.Or(c.Commit, r.Transaction.Checkpoint.Present(r.Now()))
+	if !t.IsHistory() {
+		return fault.About(t.Source, r.Transaction.Write(ctx, p.SelectAll(t.Target, p.Final()).Remove(commit)))
+	}
 	return fault.About(t.Source, r.Transaction.Write(ctx, transform.RowStatement{SQL: p.MarkerSQL(t.Target, marker, commit)}))
 }
 

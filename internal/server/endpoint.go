@@ -12,6 +12,7 @@ package server
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -87,24 +88,27 @@ func (e Endpoint) CurrentPassword() (string, error) {
 	if e.PasswordFile == "" {
 		return e.Password, nil
 	}
-	// A pipe would be empty at the second connect.
-	if file, err := os.Stat(e.PasswordFile); err == nil && (!file.Mode().IsRegular() || file.Size() > maxPasswordBytes) {
-		return "", fault.New(fault.ConfigInvalid, "the password file is not a regular file of at most 4 KiB", passwordFileForm)
-	}
-	text, err := os.ReadFile(e.PasswordFile)
-	if err != nil {
-		return "", fault.New(fault.ConfigInvalid, "cannot read the password file: "+errors.Unwrap(err).Error(),
-			"correct password_file, or the file's permissions")
-	}
-	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // it replaces what it cannot decode
-	password := TrimPassword(string(text))
-	if strings.ContainsAny(password, "\r\n\x00") {
-		return "", fault.New(fault.ConfigInvalid, "the password file holds more than one line of text", passwordFileForm)
-	}
-	return password, nil
+	return ReadSecret(e.PasswordFile, "password", "password_file")
 }
 
-const passwordFileForm = "give password_file a file that holds the password alone, in UTF-8"
+// ReadSecret returns the one line of a file that a setting names. Its errors call that line by a noun, and never show it.
+func ReadSecret(path, noun, setting string) (string, error) {
+	form := fmt.Sprintf("give %s a file that holds the %s alone, in UTF-8", setting, noun)
+	// A pipe would be empty when it is read again.
+	if file, err := os.Stat(path); err == nil && (!file.Mode().IsRegular() || file.Size() > maxPasswordBytes) {
+		return "", fault.New(fault.ConfigInvalid, "the "+noun+" file is not a regular file of at most 4 KiB", form)
+	}
+	text, err := os.ReadFile(path) //nolint:gosec // the user names the file
+	if err != nil {
+		return "", fault.New(fault.ConfigInvalid, "cannot read the "+noun+" file: "+errors.Unwrap(err).Error(), "correct "+setting+", or the file's permissions")
+	}
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // it replaces what it cannot decode
+	secret := TrimPassword(string(text))
+	if strings.ContainsAny(secret, "\r\n\x00") {
+		return "", fault.New(fault.ConfigInvalid, "the "+noun+" file holds more than one line of text", form)
+	}
+	return secret, nil
+}
 
 // TrimPassword drops the line break that editors and `echo` put at the end.
 func TrimPassword(text string) string { return strings.TrimRight(text, "\r\n") }

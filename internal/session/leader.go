@@ -55,7 +55,7 @@ func (s *Session) Lead(w Writer) *Leader {
 	l := &Leader{Throttle: throttle.New(s.Config.Limits)}
 	l.buildReplay(s, w)
 	l.buildSchemaChange(s, w)
-	prover := &visibility.Prover{Source: s.Source, Profile: s.Profile, Binlog: s.Binlog, Checkpoint: s.Checkpoint, XA: l.XA, Log: s.Log, Hook: s.Hook}
+	prover := &visibility.Prover{Tables: s.Tables, Source: s.Source, Profile: s.Profile, Binlog: s.Binlog, Checkpoint: s.Checkpoint, XA: l.XA, Log: s.Log, Hook: s.Hook}
 	l.buildCopier(s, w, prover)
 	l.buildVerify(s, w, prover)
 
@@ -90,7 +90,7 @@ func (l *Leader) buildReplay(s *Session, w Writer) {
 		Limit: s.Until.Limit, Delay: s.Config.Delay, Sequences: sequences,
 		Statements: &reach.Statements{Source: s.Source, Binlog: s.Binlog, Tables: s.Tables, Filtered: s.Filtered},
 	}
-	rows := &replay.RowWriter{Transaction: l.Transaction, Sequences: sequences, BatchBytes: s.Config.BatchBytes}
+	rows := &replay.RowWriter{Transaction: l.Transaction, Sequences: sequences, Source: s.Source, BatchBytes: s.Config.BatchBytes}
 	l.XA = &replay.XA{Store: w, Rows: rows, Tables: s.Tables, Recovery: &s.Recovery, CommitsLate: s.Profile.XACommitsLate()}
 	l.XA.Reach = &reach.XA{Source: s.Source, Binlog: s.Binlog, Tables: s.Tables}
 	l.Replayer = &replay.Replayer{Reader: l.Reader, Transaction: l.Transaction, Rows: rows, XA: l.XA, Tables: s.Tables, Recovery: &s.Recovery, Log: s.Log}

@@ -73,7 +73,7 @@ type Session struct {
 
 // New returns a session that has no connections yet.
 func New(settings *Settings) *Session {
-	tables := &tableset.Set{Rules: new(settings.Config.Rules), Names: settings.Config.State(), Ask: settings.Config.Ask, Log: settings.Log}
+	tables := &tableset.Set{Rules: new(settings.Config.Rules), Names: settings.Config.State(), Ask: settings.Config.Ask, MaskKey: settings.Config.MaskKey, Log: settings.Log}
 	tables.Load(nil, nil)
 	return &Session{Settings: settings, Tables: tables, Checkpoint: &replay.Checkpoint{}}
 }
@@ -112,6 +112,7 @@ func (s *Session) OpenSource(ctx context.Context, state *target.State, from *pos
 	rules := s.Tables.Rules
 	s.Tables.Servers.Source, s.Tables.Servers.Target = s.Profile.Info, s.Profile.Info // Without a target, that is taken to be like the source.
 	rules.SourceFoldsNames, rules.TargetFoldsNames = s.Profile.Info.FoldsNames, s.Profile.Info.FoldsNames
+	rules.Loads = s.Profile.SnapshotOnly
 	rules.LogsCascades = s.Profile.Defaults.LogsCascades || s.Profile.SnapshotOnly
 	rules.SawUnloggedCascade = s.Recovery.SawUnloggedCascade()
 
@@ -120,7 +121,10 @@ func (s *Session) OpenSource(ctx context.Context, state *target.State, from *pos
 	s.Planner = &copyplan.Planner{Source: src, Target: s.Store, Tables: s.Tables, Config: s.Config, Load: s.Load, KeepsPast: s.Config.Delay > 0 || s.Goal.IsExact()}
 	s.Withholding = &withhold.Rules{Source: src, Store: s.Store, Config: s.Config, Tables: s.Tables, Binlog: s.Binlog}
 	s.Until = &until.Tracker{Goal: &s.Goal, Source: src, Binlog: s.Binlog, Checkpoint: s.Checkpoint, Tables: s.Tables}
-	return nil
+	if s.Profile.SnapshotOnly || s.Tables.OnRelayAlone() {
+		return nil
+	}
+	return s.Lister.ResolveTimes(ctx, s.Profile.Defaults.TimeZone)
 }
 
 // DescribeTarget completes the rules with what the target is, if the session has one.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/checksum"
+	"github.com/replicatord/replicatord/internal/collation"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
@@ -36,7 +37,7 @@ func (w *writer) ConnectForComparison(_ context.Context, from source.Profile) (v
 
 func (c *comparison) Close() { c.source.Close() }
 
-func (c *comparison) Rows(b *tableset.Binding, _ string, _ translate.Servers) verify.Rows {
+func (c *comparison) Rows(b *tableset.Binding, _ translate.Servers, _ collation.Source) verify.Rows {
 	return &comparedRows{comparison: c, tablePair: pairOf(b.Projection, b.Definition)}
 }
 
@@ -45,6 +46,8 @@ type comparedRows struct {
 	*comparison
 	tablePair
 }
+
+func (r *comparedRows) FindsSourceRows() bool { return true }
 
 func (r *comparedRows) Describe(id checksum.ID) string { return fmt.Sprint(decodeRow(change.Row(id))) }
 
@@ -167,7 +170,7 @@ func (r *comparedRows) Read(ctx context.Context, ids []checksum.ID, chunk *chang
 	})
 }
 
-func (r *comparedRows) Replace(ctx context.Context, ids []checksum.ID, write func() error) error {
+func (r *comparedRows) Replace(ctx context.Context, ids []checksum.ID, _ *change.Commit, write func() error) error {
 	err := r.writer.write(ctx, opApply, func(open *openTransaction) error { return r.deleteCopies(open.tables, ids) })
 	if err != nil {
 		return err

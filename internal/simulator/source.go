@@ -15,7 +15,7 @@ import (
 
 const (
 	sourceDatabase = "shop"
-	collation      = "utf8mb4_bin"
+	tableCollation = "utf8mb4_bin"
 	// Each transaction takes this many bytes of the binlog.
 	transactionBytes = 100
 )

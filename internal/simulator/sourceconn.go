@@ -58,7 +58,7 @@ func (s *sourceConn) AnyDefinition(ctx context.Context, name schema.Name) (*sche
 
 func (s *sourceConn) Catalog(ctx context.Context, _ func(string) bool) (source.Catalog, error) {
 	return ask(ctx, s.connection, opRead, "catalog", func() (source.Catalog, error) {
-		return source.Catalog{Collations: map[string]string{sourceDatabase: collation}, Tables: s.server.last().tables.names()}, nil
+		return source.Catalog{Collations: map[string]string{sourceDatabase: tableCollation}, Tables: s.server.last().tables.names()}, nil
 	})
 }
 

@@ -67,7 +67,7 @@ func (c catalog) Fingerprints(ctx context.Context, names ...schema.Name) ([]stri
 
 func (c catalog) ShowTables(ctx context.Context, names []schema.Name) ([]string, map[string]string, error) {
 	shown, err := ask(ctx, c.conn(), opRead, "show", func() ([]string, error) { return c.server.tables.show(names), nil })
-	return shown, map[string]string{"utf8mb4": collation}, err
+	return shown, map[string]string{"utf8mb4": tableCollation}, err
 }
 
 func (c catalog) CheckUnused(ctx context.Context, name schema.Name, _ string) error {
@@ -106,7 +106,7 @@ func (*store) Leftovers(context.Context) ([]*tablestate.Table, error)     { retu
 func (*store) Demands(context.Context) (translate.Demands, error) { return translate.Demands{}, nil }
 
 func (*store) Collations(context.Context) (map[string]string, error) {
-	return map[string]string{collation: collation}, nil
+	return map[string]string{tableCollation: tableCollation}, nil
 }
 
 func (s *store) Load(ctx context.Context, withDefinitions bool) (*target.State, error) {

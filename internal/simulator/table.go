@@ -68,7 +68,7 @@ func (l *layout) describe(name schema.Name) *schema.Table {
 	if l.definition != nil && l.definition.Name == name {
 		return l.definition
 	}
-	t := &schema.Table{Name: name, Engine: "InnoDB", Collation: collation}
+	t := &schema.Table{Name: name, Engine: "InnoDB", Collation: tableCollation}
 	var items []string
 	for _, c := range l.columns {
 		t.Columns = append(t.Columns, schema.Column{Name: c.name, Kind: schema.Integer, Base: "int", Type: "int", Nullable: !c.notNull, Size: 10})
@@ -95,7 +95,7 @@ func (l *layout) describe(name schema.Name) *schema.Table {
 		}
 		items = append(items, fmt.Sprintf("CONSTRAINT %s FOREIGN KEY (%s) REFERENCES %s (`id`) ON DELETE CASCADE", server.Ident(k.name), server.Ident(k.column), parent))
 	}
-	t.Create = "CREATE TABLE " + server.Ident(name.Table) + " (\n  " + strings.Join(items, ",\n  ") + "\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=" + collation
+	t.Create = "CREATE TABLE " + server.Ident(name.Table) + " (\n  " + strings.Join(items, ",\n  ") + "\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=" + tableCollation
 	l.definition, l.fingerprint = t, ""
 	return t
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -53,6 +54,10 @@ func (plainSource) Collation(context.Context, uint16) (source.Collation, error) 
 
 func (plainSource) Spelled(context.Context, string, string) (string, error) {
 	return "", notModelled("collations")
+}
+
+func (plainSource) Evaluate(context.Context, string, func(first, second []byte)) error {
+	return notModelled("collations")
 }
 
 func (plainSource) Origin(context.Context) (string, error) { return "", notModelled("merged tables") }
@@ -113,6 +118,10 @@ func (catalog) Namesakes(context.Context, schema.Name) ([]target.Namesake, error
 
 func (*writer) Write(context.Context, ...transform.RowStatement) error {
 	return notModelled("histories and merged tables")
+}
+
+func (*writer) Select(context.Context, string, int) ([]change.Row, error) {
+	return nil, notModelled("explicit cascades")
 }
 
 func (*writer) Counter(context.Context, schema.Name) (uint64, error) {

@@ -29,6 +29,8 @@ type Source struct {
 // Defaults are the server's settings that its binlog does not always repeat.
 type Defaults struct {
 	Engine string
+	// TimeZone is that of a new session.
+	TimeZone string
 	// UTC is set when the time zone SYSTEM is UTC.
 	UTC bool
 	// ExplicitTimestamps is explicit_defaults_for_timestamp.
@@ -80,10 +82,10 @@ func (s *Source) learn(ctx context.Context) error {
 	if err := s.ReadClock(ctx); err != nil {
 		return err
 	}
-	v, err := server.Variables(ctx, s.Conn.Conn, "gtid_mode", "default_storage_engine", "system_time_zone",
+	v, err := server.Variables(ctx, s.Conn.Conn, "gtid_mode", "default_storage_engine", "time_zone", "system_time_zone",
 		"explicit_defaults_for_timestamp", "innodb_native_foreign_keys")
 	s.Defaults = Defaults{
-		Engine: v["default_storage_engine"], UTC: v["system_time_zone"] == "UTC",
+		Engine: v["default_storage_engine"], TimeZone: v["time_zone"], UTC: v["system_time_zone"] == "UTC",
 		ExplicitTimestamps: v["explicit_defaults_for_timestamp"] == "ON", LogsCascades: v["innodb_native_foreign_keys"] == "OFF",
 	}
 	s.gtidMode = v["gtid_mode"]

@@ -156,7 +156,7 @@ func (r Rewinder) addDropped(ctx context.Context, changes Changes) error {
 // obstacle says why a target table's definition cannot stand for the source's, or returns "".
 func (r Rewinder) obstacle(t *tableset.Table, existing *schema.Table, changes Changes) string {
 	switch servers := r.Tables.Servers; {
-	case !t.Verbatim() || len(r.Tables.Rules.Destinations(t.Source)) > 1 || r.Tables.HidesColumnsOf(t.Source):
+	case !t.Verbatim() || len(r.Tables.Rules.Destinations(t.Source)) > 1 || r.Tables.WithholdsOf(t.Source):
 		return "the configuration gives it another shape"
 	case t.Target.Table != t.Source.Table && len(existing.ForeignKeys) > 0:
 		return "its foreign keys go by other names"
@@ -169,7 +169,7 @@ func (r Rewinder) obstacle(t *tableset.Table, existing *schema.Table, changes Ch
 }
 
 func (r Rewinder) withholds(name schema.Name) bool {
-	return r.Tables.Rules.Excludes(name) || r.Tables.HidesColumnsOf(name) || slices.ContainsFunc(r.Tables.Of(name), (*tableset.Table).HeldBack)
+	return r.Tables.Rules.Excludes(name) || r.Tables.WithholdsOf(name) || slices.ContainsFunc(r.Tables.Of(name), (*tableset.Table).HeldBack)
 }
 
 // asOnSource returns a target table's definition under the source's names.

@@ -125,14 +125,14 @@ func rebase(ctx context.Context, s *session.Session) error {
 // checkWithheldInPlace fails if the new source may have a withheld column in another's place. Replay goes on during the comparison,
 // and decodes rows by the places of their columns.
 func checkWithheldInPlace(ctx context.Context, s *session.Session, t *tableset.Table, why string) error {
-	if t.RowDefinition() == nil || !s.Tables.HidesColumnsOf(t.Source) {
+	if t.RowDefinition() == nil || !s.Tables.WithholdsOf(t.Source) {
 		return nil
 	}
 	shown, err := s.Source.Definition(ctx, t.Source)
 	if fault.IsTransient(err) || err == nil && translate.SameColumns(t.RowDefinition(), shown) {
 		return err
 	}
-	return fault.New(fault.SourceChanged, fmt.Sprintf("%s, and %s has withheld columns and another definition there", why, t.Source),
+	return fault.New(fault.SourceChanged, fmt.Sprintf("%s, and %s has withheld data and another definition there", why, t.Source),
 		"use another source, or run `replicatord refresh --all --in-place`")
 }
 
@@ -185,6 +185,9 @@ func reconcile(ctx context.Context, s *session.Session, c *tableset.SchemaChange
 		c.Save(t)
 	case t.Definition != nil && !snapshotOnly && source.VersionedByTransaction(t.Definition): // Planning the copy refuses it.
 		c.Recopy(t, "it is versioned by transaction id")
+	case t.ReadsTimesOtherwise():
+		c.Recopy(t, "the source has another time zone, in which its filter admits other rows")
+		t.Do(tablestate.GapMarked)
 	case t.Plan.Dirty && t.Plan.Doubt == nil: // Whatever has kept it from being repaired may be over.
 		t.Do(tablestate.ChangeSkipped)
 		c.Save(t)

@@ -81,7 +81,7 @@ func (l *Binlog) Only(definitions []*schema.Table) Lookup {
 
 // From configures a reader that has no end. It delivers a write that was logged as a statement, which only replay must act on.
 func (l *Binlog) From(from position.Position, lookup Lookup) binlog.Config {
-	return binlog.Config{From: from, Table: lookup, BatchBytes: l.BatchBytes, Details: l.Rules.NeedsCommitDetails(), PassWrites: true}
+	return binlog.Config{From: from, Table: lookup, BatchBytes: l.BatchBytes, Details: l.Rules.NeedsDetails(), PassWrites: true}
 }
 
 // Statements configures a reader that only looks at the statements between two positions.

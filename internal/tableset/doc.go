@@ -11,7 +11,8 @@
 //
 // Where the source does not log what a cascade did to the child rows, the target's own foreign keys repeat it.
 // That gives the source's result only if parent and child are as of one position. So the tables that such a
-// cascade joins form a group, whose members are copied under one read view and go live in one commit.
+// cascade joins form a group, whose members are copied under one read view and go live in one commit. Every
+// other destination gets such a cascade from package cascade, which goes by the [CascadeGraph].
 //
 // Invariants:
 //  1. All records of one source table that have a definition have the same one. replay.Reader.Publish asserts this.

@@ -23,18 +23,27 @@ type Groups struct {
 // live.
 func (s *Set) Link() {
 	outlines := make([]*schema.Table, 0, len(s.sources))
+	var filtered []schema.Name
 	for _, name := range s.sources {
 		t := s.Primary(name)
 		if t == nil {
 			continue
 		}
+		if t.Plan.Mapping.Filters() {
+			filtered = append(filtered, name)
+		}
 		outline := schema.Table{Name: name}
 		if known := cmp.Or(t.Definition, t.Copy.Seen, t.Plan.Previous); known != nil {
 			outline.Columns, outline.Indexes, outline.ForeignKeys = known.Columns, known.Indexes, known.ForeignKeys
+			if mapping := t.Plan.Mapping; mapping.HidesColumns() { // The target has no foreign key on a masked column.
+				outline.ForeignKeys = slices.DeleteFunc(slices.Clone(known.ForeignKeys), func(k schema.ForeignKey) bool {
+					return slices.ContainsFunc(k.Columns, func(column string) bool { return mapping.MaskOf(column).Rewrites() })
+				})
+			}
 		}
 		outlines = append(outlines, &outline)
 	}
-	s.Groups = Groups{Links: s.Rules.ForeignKeyGraph(outlines), members: map[int][]*Table{}}
+	s.Groups = Groups{Links: s.Rules.ForeignKeyGraph(outlines, filtered...), members: map[int][]*Table{}}
 	for _, name := range slices.SortedFunc(maps.Keys(s.Groups.Links.Group), schema.Name.Compare) {
 		n := s.Groups.Links.Group[name]
 		s.Groups.members[n] = append(s.Groups.members[n], s.Primary(name))

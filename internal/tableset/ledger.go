@@ -18,13 +18,16 @@ func (t *Table) InheritWithheld() {
 	mapping, seen := t.Plan.Mapping, t.Copy.Seen
 	mapping.Inherited = t.set.Ledger.Inherited(*t.set.Rules, t.Source, t.Target, mapping.Mapping)
 	if mapping.Columns != nil && seen != nil { // Unlisted columns must stay out if they are renamed to a listed name.
-		unlisted := slices.DeleteFunc(transform.ColumnNames(seen), func(column string) bool { return !mapping.Withholds(column) })
+		unlisted := slices.DeleteFunc(transform.ColumnNames(seen), func(column string) bool { return !mapping.LeavesOut(column) })
 		mapping = mapping.Without(unlisted)
 	}
 	if seen != nil {
 		mapping = t.WithoutDerived(mapping, seen, nil)
 	}
-	t.SetMapping(mapping)
+	if seen != nil && t.Plan.Accepted {
+		mapping = mapping.ByPresentNames(seen)
+	}
+	t.SetMapping(mapping.InZone(t.set.Instants))
 }
 
 // LeavesOutAlike reports whether the target table lacks just the columns that it would under other names, with the same settings.
@@ -36,7 +39,7 @@ func (t *Table) LeavesOutAlike(source, target schema.Name) bool {
 	}
 	after := before
 	after.Inherited = t.set.Ledger.Inherited(*t.set.Rules, source, target, before.Mapping)
-	return !slices.ContainsFunc(transform.ColumnNames(definition), func(column string) bool { return before.Withholds(column) != after.Withholds(column) })
+	return before.ShowsAlike(after, definition)
 }
 
 // WithoutDerived returns a mapping that also leaves out the generated columns which are computed from withheld ones, and adds
@@ -71,9 +74,14 @@ func (s *Set) ShowLedger(records []*tablestate.Table) {
 	s.Ledger.Observe(*s.Rules, observations)
 }
 
-// HidesColumnsOf reports whether any of a source table's destinations leaves out a column.
+// HidesColumnsOf reports whether any of a source table's destinations leaves out or masks a column.
 func (s *Set) HidesColumnsOf(name schema.Name) bool {
 	return slices.ContainsFunc(s.chosen[name], func(t *Table) bool { return t.Plan.Mapping.HidesColumns() })
+}
+
+// WithholdsOf is HidesColumnsOf, and also true if a destination has a filter.
+func (s *Set) WithholdsOf(name schema.Name) bool {
+	return slices.ContainsFunc(s.chosen[name], (*Table).Withholds)
 }
 
 // WithheldEverywhere returns a test for the columns that none of a source table's destinations takes, after a

@@ -11,19 +11,19 @@ import (
 
 // Past tells from a record what the pipeline has left on the target.
 type Past struct {
-	translator translate.Translator
-	pipeline   string
+	translator  translate.Translator
+	environment transform.Environment
 }
 
 // Past returns one for this pipeline.
-func (s *Set) Past() Past { return Past{translator: s.Translator(), pipeline: s.Names.Pipeline} }
+func (s *Set) Past() Past { return Past{translator: s.Translator(), environment: s.Environment()} }
 
 // project is for a definition and a mapping that were in use together, and so cannot fail. It returns nil without a definition.
 func (p Past) project(definition *schema.Table, mapping transform.ResolvedMapping) *transform.Projection {
 	if definition == nil {
 		return nil
 	}
-	projection, _ := transform.Project(definition, mapping, p.pipeline)
+	projection, _ := transform.Project(definition, mapping, p.environment)
 	return projection
 }
 
@@ -79,7 +79,9 @@ func (p Past) oursUnderOldSettings(detached *Table, now transform.ResolvedMappin
 	if !detached.Owned() || plan.Dropped || detached.Irreplaceable() || now.Equal(plan.Mapping.Mapping) {
 		return false
 	}
-	withheldNow := slices.DeleteFunc(transform.ColumnNames(plan.Previous), func(column string) bool { return !now.Withholds(column) })
+	withheldNow := slices.DeleteFunc(transform.ColumnNames(plan.Previous), func(column string) bool {
+		return !plan.PreviousMapping.MaskOf(column).ShowsMoreThan(now.MaskOf(column))
+	})
 	return slices.ContainsFunc([]transform.ResolvedMapping{plan.PreviousMapping, plan.PreviousMapping.Without(withheldNow)}, func(mapping transform.ResolvedMapping) bool {
 		was := p.project(plan.Previous, mapping)
 		if was == nil {

@@ -7,8 +7,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/internal/withheld"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -27,7 +29,10 @@ type Set struct {
 	Ask bool
 	// SameServer is set if the source and the target are one server, and SnapshotOnly for `load`.
 	SameServer, SnapshotOnly bool
-	Log                      *zap.Logger
+	MaskKey                  mask.Key
+	// Instants has the times in the configuration's filters as they are in UTC. It is nil on a relay alone.
+	Instants map[string]string
+	Log      *zap.Logger
 
 	// Stored is set once the target holds a state of this pipeline.
 	Stored bool
@@ -40,6 +45,7 @@ type Set struct {
 	New       NewTables
 	Listing   Listing
 	Groups    Groups
+	Cascades  CascadeGraph
 	Doubts    Doubts
 	// View is the read view under which some tables are being copied, or nil.
 	View *ReadView
@@ -61,6 +67,11 @@ type Set struct {
 // Translator returns the translator for this pipeline's rules and servers.
 func (s *Set) Translator() translate.Translator {
 	return translate.Translator{Rules: s.Rules, Servers: s.Servers}
+}
+
+// Environment returns what this pipeline's projections have in common.
+func (s *Set) Environment() transform.Environment {
+	return transform.Environment{Pipeline: s.Names.Pipeline, Loads: s.SnapshotOnly, MaskKey: s.MaskKey, InvisibleColumns: s.Servers.HasInvisibleColumns()}
 }
 
 // OnRelayAlone reports whether the session has only a relay, and cannot ask the source anything.

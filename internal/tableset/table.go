@@ -2,6 +2,7 @@ package tableset
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"go.uber.org/zap"
@@ -20,7 +21,8 @@ type Table struct {
 	tablestate.Table
 	// Destination is the configuration's entry for this record. Its Mapping is nil if the configuration has none.
 	Destination filter.Destination
-	// Binding is nil until the table is first written. HistoryBinding is for a history's changes while that is copied again.
+	// Binding is nil until the table is first written. HistoryBinding is for the changes of a history or an archive
+	// while that is copied again.
 	Binding, HistoryBinding *Binding
 	Copy                    CopyNotes
 	// Writes counts the times that this session has written rows to the table.
@@ -33,11 +35,21 @@ type Table struct {
 
 // Binding is a target table that has been found fit to take a table's rows.
 type Binding struct {
+	Of         *Table
 	Writer     *apply.Target
 	Projection *transform.Projection
 	// Definition and Fingerprint are those of the target's table.
 	Definition  *schema.Table
 	Fingerprint string
+}
+
+// IsExact reports whether the bound table has just the rows that the source had before the next change.
+func (b *Binding) IsExact() bool {
+	plan := &b.Of.Plan
+	if b.Writer.Name() == b.Of.Target && plan.Gapless && !b.Of.Live() {
+		return plan.EmptiedAt.IsZero() && !plan.Doubt.CoversRows()
+	}
+	return b.Writer.Exact && !plan.Dirty && !plan.Doubt.CoversRows() && (plan.Contents == tablestate.Exact || plan.Into.Helper())
 }
 
 // CopyNotes is what a session remembers while it plans and makes a table's copy.
@@ -133,9 +145,21 @@ func (t *Table) LogField() zap.Field {
 // Project returns one of the source's definitions as the target table holds it.
 func (t *Table) Project(definition *schema.Table) (_ *transform.Projection, err error) {
 	if t.projection == nil || t.projection.Source != definition {
-		t.projection, err = transform.Project(definition, t.Plan.Mapping, t.set.Names.Pipeline)
+		t.projection, err = transform.Project(definition, t.Plan.Mapping, t.set.Environment())
 	}
 	return t.projection, err
+}
+
+// ReadsTimesOtherwise reports whether the table's filter admits other rows in the source's present time zone than in the stored one.
+func (t *Table) ReadsTimesOtherwise() bool {
+	stored := t.Plan.Mapping
+	now := stored.InZone(t.set.Instants)
+	if t.RowDefinition() == nil || maps.Equal(stored.Instants, now.Instants) {
+		return false
+	}
+	was, _ := stored.FilterFor(t.RowDefinition())
+	is, _ := now.FilterFor(t.RowDefinition())
+	return was == nil || is == nil || was.SQL() != is.SQL()
 }
 
 // SetMapping changes which columns the table holds, or under which names.

@@ -150,7 +150,8 @@ func (ChosenAgain) describe() (string, []State) { return "chosen-again", pending
 func (e ChosenAgain) apply(t *Table) error {
 	old, mapping := &e.Detached, t.Plan.Mapping
 	before := old.Plan.Mapping
-	if before.Mode.Appends() != mapping.Mode.Appends() || before.Mode.Upserts() != mapping.Mode.Upserts() || old.IsHistory() != t.IsHistory() {
+	if before.Mode.Appends() != mapping.Mode.Appends() || before.Mode.Upserts() != mapping.Mode.Upserts() || old.IsHistory() != t.IsHistory() ||
+		before.Archives() && !mapping.Archives() {
 		// The old record had a mode that keeps other rows, so its plan is not inherited. It is kept as Former, because planning may
 		// refuse the new mode, and the user may then restore the old configuration.
 		t.Plan.Former = old
@@ -158,7 +159,9 @@ func (e ChosenAgain) apply(t *Table) error {
 	}
 	t.Plan = old.Plan
 	p := &t.Plan
-	mapping.Aliases = before.Aliases
+	if mapping.Aliases = before.Aliases; mapping.Where == before.Where {
+		mapping.FilterColumns = before.FilterColumns
+	}
 	p.Mapping, p.Ownership = mapping, Unclaimed
 	if e.StillOurs {
 		p.Ownership = Owned

@@ -38,8 +38,8 @@ type Progress struct {
 
 // Plan is how a table is copied and written, and what must be remembered of its past.
 //
-// The fields that decide which event may happen next change only by events. Mapping, Inactive, MissedXA, DDLStamp and StaleSince
-// are notes that no event's condition reads, so the package that keeps each of them sets it directly.
+// The fields that decide which event may happen next change only by events. Mapping, Inactive, MissedXA, EmptiedAt, DDLStamp and
+// StaleSince are notes that no event's condition reads, so the package that keeps each of them sets it directly.
 type Plan struct {
 	Method    Method
 	Into      Into
@@ -86,7 +86,9 @@ type Plan struct {
 	// Former is the detached record whose place this one takes, until its copy is planned.
 	Former *Table
 
-	// Gapless is set while a history gets every change, even during a new copy.
+	// EmptiedAt is when the source lost rows of an archive without logging them, until the next copy has found which.
+	EmptiedAt time.Time
+	// Gapless is set while a history or an archive gets every change, even during a new copy.
 	// HistoryDefinition decodes those changes while the record has no Definition.
 	Gapless           bool
 	HistoryDefinition *schema.Table
@@ -156,7 +158,7 @@ func (t *Table) HeldBack() bool {
 	return t.state == Quarantined && t.Plan.Quarantine.Code == fault.TableHeldBack
 }
 
-// Stalled reports whether the table's readers miss the changes that replay applies. A history may get them during its copy too.
+// Stalled reports whether the table's readers miss the changes that replay applies. A history or an archive may get them during its copy too.
 func (t *Table) Stalled() bool { return t.state != Live && t.state != Detached && !t.Plan.Gapless }
 
 // Settled reports whether nothing remains to be done for the table but to replay its changes.
@@ -174,12 +176,20 @@ func (t *Table) HasForeignRows() bool { return t.Plan.Contents == HasForeignRows
 // IsHistory reports whether the table records each change as a new row.
 func (t *Table) IsHistory() bool { return t.Plan.Mapping.Mode == transform.CDCAppend }
 
+// KeepsPast reports whether the table is a history or an archive, which holds what the source no longer has.
+func (t *Table) KeepsPast() bool { return t.IsHistory() || t.Plan.Mapping.Archives() }
+
+// Withholds reports whether some of the source's columns or rows do not reach the table as they are.
+func (t *Table) Withholds() bool { return t.Plan.Mapping.HidesColumns() || t.Plan.Mapping.Filters() }
+
 // Irreplaceable reports whether the target table holds more than a new copy would give it, and so is never replaced or dropped.
-func (t *Table) Irreplaceable() bool { return t.Plan.Mapping.Accumulates() || t.Plan.UserDefined }
+func (t *Table) Irreplaceable() bool {
+	return t.Plan.Mapping.Accumulates() || t.Plan.Mapping.Confined || t.Plan.UserDefined
+}
 
 // Verbatim reports whether the source's statements can be replayed on the table as they are.
 func (t *Table) Verbatim() bool {
-	return !t.Plan.Mapping.ChangesDefinition() && !t.Plan.Mapping.Secondary && !t.Plan.UserDefined
+	return !t.Plan.Mapping.ChangesDefinition() && !t.Plan.Mapping.Secondary && !t.Irreplaceable()
 }
 
 // Comparable reports whether the table shows the present rows of a source table.
@@ -196,7 +206,7 @@ func (t *Table) Guarded() bool {
 // RowDefinition is the definition with which the table's changes are decoded. It is nil if the table takes none.
 func (t *Table) RowDefinition() *schema.Table { return cmp.Or(t.Definition, t.Plan.HistoryDefinition) }
 
-// CapturesDuringCopy reports whether the table is a history that takes every change, whether or not it is live.
+// CapturesDuringCopy reports whether the table is a history or an archive that takes every change, whether or not it is live.
 func (t *Table) CapturesDuringCopy() bool { return t.Plan.Gapless && t.RowDefinition() != nil }
 
 // RowOwnership tells package doubt who has written a live table's rows.

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,7 +10,7 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/transform"
-	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/pkg/change"
 )
 
 // Write runs moves in the open transaction. It fails if one changes a value.
@@ -71,15 +72,32 @@ func (s *Store) moveRows(ctx context.Context, m transform.RowStatement) (affecte
 	return affected, at(err)
 }
 
-// Repair deletes the rows that meet a condition, unless that is "", and then has
+// Select returns the rows of a query in the open transaction.
+func (l *Leader) Select(ctx context.Context, query string, columns int) (rows []change.Row, err error) {
+	err = l.Use(func(s *Store) error {
+		if err := l.begin(ctx); err != nil {
+			return err
+		}
+		return at(server.Rows(ctx, s.Conn.Conn, query, columns, func(cells []sql.RawBytes) {
+			var row change.Row
+			for _, cell := range cells {
+				row = row.Append(cell)
+			}
+			rows = append(rows, row)
+		}))
+	})
+	return rows, err
+}
+
+// Repair runs a statement that removes rows, unless that is "", and then has
 // write put others into the open transaction. Neither waits long for a lock.
-func (l *Leader) Repair(ctx context.Context, table schema.Name, where string, write func() error) error {
+func (l *Leader) Repair(ctx context.Context, remove string, write func() error) error {
 	if err := l.change(ctx, "SET innodb_lock_wait_timeout=1"); err != nil {
 		return err
 	}
 	err := l.Use(func(s *Store) (err error) {
-		if where != "" {
-			_, err = s.ExecContext(ctx, "DELETE FROM "+table.SQL()+" WHERE "+where)
+		if remove != "" {
+			_, err = s.ExecContext(ctx, remove)
 		}
 		return at(server.ExplainData(err))
 	})

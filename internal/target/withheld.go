@@ -87,7 +87,8 @@ func (s *Store) AmendWithheld(ctx context.Context, amend func() (*withheld.Ledge
 			return err
 		}
 		// Clearing the error wakes an instance that rests after it was refused.
-		wake := "UPDATE " + s.table(pipelinesTable) + " SET error=NULL" + s.mine() + " AND LOCATE(" + server.String(string(fault.WithholdsLess)) + ", error)"
+		wake := "UPDATE " + s.table(pipelinesTable) + " SET error=NULL" + s.mine() +
+			fmt.Sprintf(" AND (LOCATE(%s, error) OR LOCATE(%s, error))", server.String(string(fault.WithholdsLess)), server.String(string(fault.MaskKeyDiffers)))
 		return s.Exec(ctx, wake, "COMMIT", s.releaseDDL())
 	}))
 }

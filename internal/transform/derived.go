@@ -55,6 +55,11 @@ func (r ResolvedMapping) DerivedColumns(t *schema.Table, disclosed []string) []s
 
 // Without returns a copy of the mapping that also leaves out these columns.
 func (r ResolvedMapping) Without(columns []string) ResolvedMapping {
-	r.Inherited.Columns = NameSet(r.Inherited.Columns, columns)
+	return r.WithholdingToo(Withholding{Columns: columns})
+}
+
+// WithholdingToo returns a copy of the mapping that also withholds this.
+func (r ResolvedMapping) WithholdingToo(w Withholding) ResolvedMapping {
+	r.Inherited = r.Inherited.Union(w)
 	return r
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// NewlyWithheld lists the target's columns that this projection wrote values to, and that a later mapping leaves out.
+// NewlyWithheld lists the target's columns that this projection wrote values to, and of which a later mapping shows less.
 func (p *Projection) NewlyWithheld(now ResolvedMapping, inactive []string) (columns []string) {
 	// An inactive column may have been added by a DBA, so it counts only if it once had one of these names.
-	names := slices.DeleteFunc(slices.Clone(now.ExcludeColumns), p.mapping.Withholds)
+	names := slices.DeleteFunc(now.Withholding().Columns, func(column string) bool { return !p.ShowsMoreThan(now, column) })
 	for _, i := range p.SourceColumns {
-		if source := p.Source.Columns[i].Name; now.Withholds(source) {
+		if source := p.Source.Columns[i].Name; p.ShowsMoreThan(now, source) {
 			columns = append(columns, p.TargetColumn(source))
 			names = NameSet(names, []string{source, p.TargetColumn(source), p.mapping.configuredName(source)})
 			if slices.Contains(p.oldColumns, i) {
@@ -29,6 +29,17 @@ func (p *Projection) NewlyWithheld(now ResolvedMapping, inactive []string) (colu
 		}
 	}
 	return columns
+}
+
+// ShowsMoreThan reports whether the projection gives the target more of a column than a mapping does.
+func (p *Projection) ShowsMoreThan(other ResolvedMapping, column string) bool {
+	return p.mapping.MaskOf(column).ShowsMoreThan(other.MaskOf(column))
+}
+
+// CannotErase reports whether a column is in the key of the target's table. Only a new copy can replace its values.
+func (p *Projection) CannotErase(column string) bool {
+	final := p.Final()
+	return slices.ContainsFunc(final.Key.Parts, func(part schema.Part) bool { return final.Columns[part.Column].Name == column })
 }
 
 // NewlyWithheldInInactive is NewlyWithheld for an earlier version of the table that is kept under an inactive name. It omits
@@ -92,5 +103,5 @@ func (p *Projection) EraseColumnsSQL(target *schema.Table, columns []string, our
 	if len(relaxed) > 0 {
 		statements = append(statements, "ALTER TABLE "+target.Name.SQL()+" "+strings.Join(relaxed, ", "))
 	}
-	return append(statements, "UPDATE "+tables+" SET "+strings.Join(append(erased, unchanged...), ", ")+" WHERE "+p.ShardCondition("t."))
+	return append(statements, "UPDATE "+tables+" SET "+strings.Join(append(erased, unchanged...), ", ")+" WHERE "+p.writtenCondition("t."))
 }

@@ -17,10 +17,10 @@ func (p *Projection) shardParts() (parts []schema.Part) {
 	return parts
 }
 
-// fitsShardParts reports whether an index of Table stays within InnoDB's limits once the shard's columns are put in front.
+// fitsShardParts reports whether an index of Table stays within InnoDB's limits once the columns of a shard or an archive are added.
 func (p *Projection) fitsShardParts(index schema.Index) bool {
 	const maxParts, maxBytes, widestNumber, widestCharacter = 16, 3072, 30, 4
-	parts, size := append(p.shardParts(), index.Parts...), int64(0)
+	parts, size := slices.Concat(p.shardParts(), index.Parts, p.archiveParts()), int64(0)
 	for _, part := range parts {
 		switch c := p.Table.Columns[part.Column]; {
 		case part.Prefix > 0:
@@ -49,9 +49,12 @@ func (p *Projection) projectIndexes(create ddl.Create, projected *ddl.Create) er
 			continue
 		}
 		kept := schema.Index{Name: index.Name, Type: index.Type}
+		distinct := true
 		for _, part := range index.Parts {
-			part.Column = slices.Index(p.SourceColumns, part.Column)
-			if part.Column >= 0 {
+			masker := p.MaskerOf(part.Column)
+			distinct = distinct && (masker == nil || masker.Mask.Keyed())
+			part.Column, part.Prefix = slices.Index(p.SourceColumns, part.Column), maskedPrefix(masker, part.Prefix)
+			if part.Column >= 0 && (masker == nil || index.Type != "SPATIAL" && index.Type != "FULLTEXT") {
 				kept.Parts = append(kept.Parts, part)
 			}
 		}
@@ -59,15 +62,17 @@ func (p *Projection) projectIndexes(create ddl.Create, projected *ddl.Create) er
 		switch {
 		case index.Name == key.Name && !whole:
 			return p.refuse("would lose a column of its key "+key.Name, "keep every column of the key")
+		case index.Name == key.Name && !distinct:
+			return p.refuse("has a mask in its key "+key.Name+" that gives different rows one value", "give the columns of the key the mask hash or email, or none")
 		case len(kept.Parts) == 0:
 			continue
 		}
-		// An upserted table keeps rows that the source has deleted. They may share any value but the key with newer rows, so there only
-		// the key stays unique.
-		present := p.mapping.Mode == "" || p.mapping.Mode == CDCAppend
-		kept.Unique = index.Unique && whole && (index.Name == key.Name || present && p.fitsShardParts(kept))
+		// An upserted table and an archive keep rows that the source has deleted. They may share any value but the key with newer rows,
+		// so there only the key stays unique.
+		present := (p.mapping.Mode == "" || p.mapping.Mode == CDCAppend) && !p.mapping.Archives()
+		kept.Unique = index.Unique && whole && distinct && (index.Name == key.Name || present && p.fitsShardParts(kept))
 		if kept.Unique {
-			kept.Parts = append(p.shardParts(), kept.Parts...)
+			kept.Parts = slices.Concat(p.shardParts(), kept.Parts, p.archiveParts())
 		}
 		addIndex(t, projected, kept)
 		if index.Name == key.Name {
@@ -109,6 +114,15 @@ func (p *Projection) key() (schema.Index, error) {
 		key.Parts = append(key.Parts, schema.Part{Column: at})
 	}
 	return key, nil
+}
+
+// KeyColumns returns the source's columns that are in the key.
+func (p *Projection) KeyColumns() (columns []string) {
+	key, _ := p.key() // Project reports its error.
+	for _, part := range key.Parts {
+		columns = append(columns, p.Source.Columns[part.Column].Name)
+	}
+	return columns
 }
 
 func addIndex(t *schema.Table, projected *ddl.Create, index schema.Index) {

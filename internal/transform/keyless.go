@@ -6,6 +6,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/encoding/cell"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -21,22 +22,27 @@ type Duplicates struct {
 // mergeWithoutKey matches rows by a digest of their replicated values. It leaves a target row alone if the stage has it too, so
 // that the columns which only the target has keep their values. Insert returns the statement that adds the staged rows which a
 // FROM clause selects under the alias s.
-func (p *Projection) mergeWithoutKey(stage, target *schema.Table, insert func(from string) RowStatement) ([]RowStatement, *Duplicates) {
+func (p *Projection) mergeWithoutKey(stage, target *schema.Table, at *change.Commit, insert func(from string) RowStatement) ([]RowStatement, *Duplicates) {
 	t, s := target.Name.SQL(), stage.Name.SQL()
 	staged, present := p.digest(stage, target), p.digest(target, target)
 	counted := func(digest, from string) string {
 		return fmt.Sprintf("(SELECT %s _digest, COUNT(*) _copies FROM %s GROUP BY 1)", digest, from)
 	}
 	inStage, inTarget := counted(staged, s), counted(present, t+" WHERE "+p.ShardCondition(""))
+	joined := fmt.Sprintf("%s LEFT JOIN %s x ON x._digest=%s", t, inStage, present)
+	remove := "DELETE " + t + " FROM " + joined
+	if p.mapping.Archives() {
+		remove = "UPDATE " + joined + " SET " + p.archiving(at)
+	}
 	statements := []RowStatement{
-		{SQL: fmt.Sprintf("DELETE %s FROM %s LEFT JOIN %s x ON x._digest=%s WHERE x._digest IS NULL AND %s", t, t, inStage, present, p.ShardCondition(""))},
+		keepingValues(remove + " WHERE x._digest IS NULL AND " + p.ShardCondition("")),
 		insert(fmt.Sprintf("%s s LEFT JOIN %s x ON x._digest=%s WHERE x._digest IS NULL", s, inTarget, staged)),
 	}
 	return statements, &Duplicates{
 		Query: fmt.Sprintf("SELECT s._digest d, s._copies-t._copies n FROM %s s JOIN %s t USING (_digest) WHERE s._copies<>t._copies", inStage, inTarget),
 		Statement: func(digest string, lacking int64) RowStatement {
 			if lacking < 0 {
-				return RowStatement{SQL: fmt.Sprintf("%s AND %s=%s LIMIT %d", p.DeleteRowsSQL(target.Name), present, server.String(digest), -lacking)}
+				return keepingValues(fmt.Sprintf("%s AND %s=%s LIMIT %d", p.RemoveRowsSQL(target.Name, at), present, server.String(digest), -lacking))
 			}
 			columns := server.List(stage.Columns, func(c schema.Column) string { return server.Ident(c.Name) })
 			return insert(fmt.Sprintf("(SELECT %s FROM %s WHERE %s=%s LIMIT %d) s", columns, s, staged, server.String(digest), lacking))

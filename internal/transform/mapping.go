@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/condition"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -36,6 +38,16 @@ func (m Mode) Upserts() bool { return m == FullUpsert || m == IncrementalUpsert 
 // Incremental reports whether the mode reads from a watermark.
 func (m Mode) Incremental() bool { return m == IncrementalUpsert || m == IncrementalAppend }
 
+// Deletes says what becomes of a row that the source deletes.
+type Deletes string
+
+// The values of the setting deletes. With the last two, the table is an archive.
+const (
+	ApplyDeletes  Deletes = ""
+	IgnoreDeletes Deletes = "ignore"
+	MarkDeletes   Deletes = "mark"
+)
+
 // Mapping holds the settings that decide a target table's columns and rows. The zero Mapping gives a plain mirror. It is stored
 // with the table's record, and the table is copied again when it changes.
 type Mapping struct {
@@ -49,9 +61,16 @@ type Mapping struct {
 	Cursor         string            `json:"cursor,omitempty"`
 	Metadata       bool              `json:"metadata,omitempty"`
 	// Merge makes the table one shard of its target.
-	Merge bool   `json:"merge,omitempty"`
+	Merge bool `json:"merge,omitempty"`
+	// Where is any SQL in a load, and otherwise what package condition can judge.
 	Where string `json:"where,omitempty"`
 	Query string `json:"query,omitempty"`
+	// Masks is keyed by the source's columns, in lower case.
+	Masks   map[string]mask.Mask `json:"masks,omitempty"`
+	Deletes Deletes              `json:"deletes,omitempty"`
+	// Confined is set if the target table also holds rows that Where does not admit, which must not be touched. That is so on
+	// the way back from a cutover of filtered tables.
+	Confined bool `json:"confined,omitempty"`
 	// Inherited is what the table withholds in addition to its entry, because its data was withheld under another name. It uses the
 	// source's present column names. It is set only in the mapping of a table's record, never in the configuration's.
 	Inherited Withholding `json:"inherited,omitzero"`
@@ -63,18 +82,40 @@ func (m Mapping) Equal(other Mapping) bool {
 	return reflect.DeepEqual(m, other)
 }
 
+// EqualButForFilter is Equal for mappings that may admit other rows.
+func (m Mapping) EqualButForFilter(other Mapping) bool {
+	m.Where = other.Where
+	return m.Equal(other)
+}
+
 // ChangesDefinition reports whether the target table's definition differs from the source's.
 func (m Mapping) ChangesDefinition() bool {
-	m.Where, m.Query = "", ""
+	m.Where, m.Query, m.Confined = "", "", false
 	return !m.Equal(Mapping{}) || !m.Inherited.IsZero()
 }
 
 // Accumulates reports whether the target holds more than the present rows of one source table: other shards, or past rows.
-func (m Mapping) Accumulates() bool { return m.Merge || m.Mode != "" }
+func (m Mapping) Accumulates() bool { return m.Merge || m.Mode != "" || m.Archives() }
 
-// HidesColumns reports whether some columns are left out.
+// Archives reports whether the target keeps the rows that the source deletes.
+func (m Mapping) Archives() bool { return m.Deletes != ApplyDeletes }
+
+// Filters reports whether some rows may be left out.
+func (m Mapping) Filters() bool { return !condition.AdmitsAll(m.Where) }
+
+// HidesColumns reports whether some columns are left out or masked.
 func (m Mapping) HidesColumns() bool {
-	return len(m.Columns)+len(m.ExcludeColumns) > 0 || !m.Inherited.IsZero()
+	return len(m.Columns)+len(m.ExcludeColumns)+len(m.Masks) > 0 || !m.Inherited.IsZero()
+}
+
+// NeedsKey reports whether some column has a keyed mask.
+func (m Mapping) NeedsKey() bool {
+	return Withholding{Masks: m.Masks}.NeedsKey() || m.Inherited.NeedsKey()
+}
+
+// Withholding returns what the settings withhold of the columns. It ignores Inherited.
+func (m Mapping) Withholding() Withholding {
+	return Withholding{Columns: NameSet(m.ExcludeColumns), Only: NameSet(m.Columns)}.Union(Masking(m.Masks))
 }
 
 // Includes reports whether the settings keep a column, whose name must be in lower case. It ignores Inherited.
@@ -91,6 +132,10 @@ type ResolvedMapping struct {
 	// Aliases maps the present name of each column that the source has renamed to the name that the Mapping uses. So a column that
 	// is left out stays out after a rename.
 	Aliases map[string]string `json:"aliases,omitempty"`
+	// FilterColumns maps each name in Where whose column the source has renamed to that column's present name.
+	FilterColumns map[string]string `json:"filter_columns,omitempty"`
+	// Instants has the times in Where as they are in UTC, going by the source's time zone when the table's copy was planned.
+	Instants map[string]string `json:"instants,omitempty"`
 }
 
 // AfterAlter returns the mapping after an ALTER TABLE. Renamed maps old column names, in lower case, to new ones.
@@ -106,7 +151,7 @@ func (r ResolvedMapping) AfterAlter(renamed map[string]string, dropped func(colu
 			aliases[strings.ToLower(to)] = known
 		}
 	}
-	r.Inherited = r.Inherited.Renamed(renamed)
+	r.Inherited, r.FilterColumns = r.Inherited.Renamed(renamed), r.filterColumnsAfter(renamed, dropped)
 	r.Aliases = nil
 	if len(aliases) > 0 && r.ChangesDefinition() {
 		r.Aliases = aliases
@@ -124,10 +169,25 @@ func (r ResolvedMapping) configuredName(column string) string {
 	return cmp.Or(r.Aliases[column], column)
 }
 
-// Withholds reports whether a column of the source is left out, under its present name or a former one.
-func (r ResolvedMapping) Withholds(column string) bool {
+// MaskOf returns how much the target gets of a column of the source. The strongest setting counts that names the column by its
+// present name or a former one.
+func (r ResolvedMapping) MaskOf(column string) mask.Mask {
 	column = strings.ToLower(column)
-	return !r.Includes(r.configuredName(column)) || slices.Contains(r.ExcludeColumns, r.Aliases[column]) || r.Inherited.Hides(column)
+	if !r.Includes(r.configuredName(column)) || slices.Contains(r.ExcludeColumns, r.Aliases[column]) {
+		return mask.Omit
+	}
+	return mask.Strongest(r.Masks[column], r.Masks[r.Aliases[column]], r.Inherited.MaskOf(column))
+}
+
+// Withholds reports whether the values of a column must not reach the target, because it is left out or masked.
+func (r ResolvedMapping) Withholds(column string) bool { return r.MaskOf(column) != mask.Clear }
+
+// LeavesOut reports whether the target lacks a column altogether.
+func (r ResolvedMapping) LeavesOut(column string) bool { return r.MaskOf(column) == mask.Omit }
+
+// ShowsAlike reports whether two mappings give the target the same of each of a table's columns.
+func (r ResolvedMapping) ShowsAlike(other ResolvedMapping, t *schema.Table) bool {
+	return !slices.ContainsFunc(t.Columns, func(c schema.Column) bool { return r.MaskOf(c.Name) != other.MaskOf(c.Name) })
 }
 
 // WithMapping returns the mapping of the same table under other settings. It keeps the aliases and what is inherited.

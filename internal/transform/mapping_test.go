@@ -48,7 +48,7 @@ func TestUnion(t *testing.T) {
 }
 
 func TestFormerNames(t *testing.T) {
-	got := FormerNames([]string{"ssn", "pin"}, []map[string]string{{"a": "b"}, {"b": "SSN"}})
+	got := Withholding{Columns: []string{"pin", "ssn"}}.UnderFormerNames([]map[string]string{{"a": "b"}, {"b": "SSN"}}).Columns
 	if !slices.Equal(got, []string{"a"}) {
 		t.Errorf("got %q", got)
 	}

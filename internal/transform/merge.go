@@ -27,8 +27,12 @@ func historyFields(op string, commit *change.Commit) (names, values []string) {
 		[]string{server.String(op), server.String(commit.Time.UTC().Format(timeWithMicros)), server.String(commit.ID)}
 }
 
-// DeleteRowsSQL returns the statement that deletes this shard's rows, or all rows if the table is not merged.
-func (p *Projection) DeleteRowsSQL(from schema.Name) string {
+// RemoveRowsSQL returns the statement that follows the source's deletion of all rows at a commit: it deletes those that
+// ShardCondition selects, or archives them. It ends with that condition, so a caller may narrow it.
+func (p *Projection) RemoveRowsSQL(from schema.Name, at *change.Commit) string {
+	if p.mapping.Archives() {
+		return "UPDATE " + from.SQL() + " SET " + p.archiving(at) + " WHERE " + p.ShardCondition("")
+	}
 	return "DELETE FROM " + from.SQL() + " WHERE " + p.ShardCondition("")
 }
 
@@ -45,14 +49,19 @@ func (p *Projection) WritersSQL(merged schema.Name) string {
 // TakeOverSQL returns the statement that assigns to this pipeline the rows that another one has merged from that table.
 func (p *Projection) TakeOverSQL(merged *schema.Table, pipeline string) string {
 	column := server.Ident(pipelineColumn)
-	assignments := []string{column + "=" + server.String(p.constants[0])}
-	create, _ := ddl.ParseCreate(merged.Create)
+	assignments := append(keepingTimestamps(merged), column+"="+server.String(p.constants[0]))
+	return fmt.Sprintf("UPDATE %s SET %s WHERE %s=%s AND %s", merged.Name.SQL(), strings.Join(assignments, ", "), column, server.String(pipeline), p.sameSourceCondition())
+}
+
+// keepingTimestamps returns the assignments that keep an UPDATE from setting a table's ON UPDATE columns.
+func keepingTimestamps(t *schema.Table) (assignments []string) {
+	create, _ := ddl.ParseCreate(t.Create)
 	for _, item := range create.Items {
-		if item.Kind == ddl.ColumnItem && ddl.Find(item.Tokens(), "ON", "UPDATE") >= 0 { // otherwise ON UPDATE would change it
+		if item.Kind == ddl.ColumnItem && ddl.Find(item.Tokens(), "ON", "UPDATE") >= 0 {
 			assignments = append(assignments, server.Ident(item.Name)+"="+server.Ident(item.Name))
 		}
 	}
-	return fmt.Sprintf("UPDATE %s SET %s WHERE %s=%s AND %s", merged.Name.SQL(), strings.Join(assignments, ", "), column, server.String(pipeline), p.sameSourceCondition())
+	return assignments
 }
 
 // MergePlan moves the rows of a staging table into a target table that also holds other data. It runs in one transaction.
@@ -76,6 +85,9 @@ type RowStatement struct {
 	OnDuplicate *Replacement
 }
 
+// keepingValues returns a statement that only moves rows or values within one table, so that no warning can mean a changed value.
+func keepingValues(sql string) RowStatement { return RowStatement{SQL: sql, IgnoresWarnings: true} }
+
 // copiesUnconverted reports whether each value of a stage goes into a column of its own type.
 func copiesUnconverted(stage, target *schema.Table) bool {
 	return !slices.ContainsFunc(stage.Columns, func(c schema.Column) bool {
@@ -89,7 +101,8 @@ func copiesUnconverted(stage, target *schema.Table) bool {
 }
 
 // Merge plans the merge of a stage into the target. If keeps is set, target rows that the stage lacks stay. OwnColumns is set
-// if the columns that only the target has may hold a DBA's values, and are not just those of other shards.
+// if the columns that only the target has may hold a DBA's values, and are not just those of other shards. The commit gives its time
+// to a history's copied rows, and to those that an archive finds deleted.
 func (p *Projection) Merge(stage, target *schema.Table, keeps, ownColumns bool, commit *change.Commit) (m MergePlan) {
 	var names, values, assignments, keys, joins, errorValues []string
 	for _, c := range p.Table.Columns {
@@ -142,22 +155,25 @@ func (p *Projection) Merge(stage, target *schema.Table, keeps, ownColumns bool, 
 		m.Statements = []RowStatement{insert(absent())}
 	case mode == FullAppend:
 		m.Statements = []RowStatement{insert("")}
-	case !keeps && !slices.ContainsFunc(target.Columns, func(c schema.Column) bool { return p.Table.Column(c.Name) < 0 }),
-		!keeps && on == "" && !ownColumns:
-		m.Statements = []RowStatement{{SQL: p.DeleteRowsSQL(target.Name)}, insert("")}
+	case p.mapping.Confined, // An update by key could meet another tenant's row, which an insert is refused for.
+		!keeps && !p.mapping.Archives() && (on == "" && !ownColumns || !slices.ContainsFunc(target.Columns, func(c schema.Column) bool { return p.Table.Column(c.Name) < 0 })):
+		m.Statements = []RowStatement{{SQL: p.RemoveRowsSQL(target.Name, commit)}, insert("")}
 	case !keeps && on == "":
-		m.Statements, m.Duplicates = p.mergeWithoutKey(stage, target, insertFrom)
+		m.Statements, m.Duplicates = p.mergeWithoutKey(stage, target, commit, insertFrom)
 	default: // update in place, so that the columns which only the target has keep their values
 		if !keeps {
 			for i := range joins { // not every server's DELETE takes an alias
 				joins[i] = t + strings.TrimPrefix(joins[i], "t")
 			}
-			m.Statements = []RowStatement{{SQL: fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s s WHERE %s)", p.DeleteRowsSQL(target.Name), s, strings.Join(joins, " AND "))}}
+			m.Statements = []RowStatement{keepingValues(fmt.Sprintf("%s AND NOT EXISTS (SELECT 1 FROM %s s WHERE %s)", p.RemoveRowsSQL(target.Name, commit), s, strings.Join(joins, " AND ")))}
 		}
 		joined := fmt.Sprintf("%s s JOIN %s t ON %s", s, t, on)
 		update := statement("UPDATE "+joined+" SET "+strings.Join(assignments, ", "), joined)
 		update.OnDuplicate = p.replacement(stage, target, joined)
 		m.Statements = append(m.Statements, update, insert(absent()))
+	}
+	if p.mapping.Deletes == MarkDeletes {
+		m.Statements = append(m.Statements, p.markUnmarked(target))
 	}
 	return m
 }

@@ -75,7 +75,7 @@ func TestAShardTouchesOnlyItsOwnRows(t *testing.T) {
 	p := project(t, users(), Mapping{Merge: true})
 	merged := renamed(schematest.Table(id, `"at" timestamp NULL ON UPDATE CURRENT_TIMESTAMP`), "all")
 	for _, c := range [][2]string{
-		{p.DeleteRowsSQL(merged.Name), "DELETE FROM shop.all WHERE TRUE AND _pipeline='main' AND " + sameSource},
+		{p.RemoveRowsSQL(merged.Name, nil), "DELETE FROM shop.all WHERE TRUE AND _pipeline='main' AND " + sameSource},
 		{p.WritersSQL(merged.Name), "SELECT DISTINCT _pipeline FROM shop.all WHERE " + sameSource + " ORDER BY 1"},
 		{p.TakeOverSQL(merged, "old"), "UPDATE shop.all SET _pipeline='main', at=at WHERE _pipeline='old' AND " + sameSource},
 		{p.MarkerSQL(merged.Name, MarkTruncate, commit), "INSERT INTO shop.all (_op, _source_time, _source_position, _pipeline, _source_database, _source_table) " +

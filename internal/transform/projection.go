@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/condition"
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -32,10 +34,21 @@ type Projection struct {
 	Table *schema.Table
 	// AppendTable defines the table that an append mode adds rows to. It is nil in the other modes.
 	AppendTable *schema.Table
+	// ArchiveTable is nil unless the destination is an archive. It equals Table, and stands for the archive itself where Table stands
+	// for a copy of the present rows, since both may take one change.
+	ArchiveTable *schema.Table
+	// Filter is nil if the destination takes all rows, and in a load, whose condition only the source reads.
+	Filter *condition.Filter
 	// SourceColumns holds, for each of Table's first columns, its index in Source.
 	SourceColumns []int
 
 	mapping ResolvedMapping
+	// reshapes is the mapping's ChangesDefinition, which is too slow to ask for each row.
+	reshapes bool
+	// maskers is nil if no column is masked. Otherwise it has an entry for each of Source's columns.
+	maskers []*mask.Masker
+	// lacksKey is set if a keyed mask has none. Such a projection gives definitions, and no rows.
+	lacksKey bool
 	// constants holds the values of the columns that follow the source's. The first shardColumns of them are put in front of every
 	// unique key.
 	constants     []string
@@ -46,7 +59,7 @@ type Projection struct {
 }
 
 // Final is the definition of the table that readers see.
-func (p *Projection) Final() *schema.Table { return cmp.Or(p.AppendTable, p.Table) }
+func (p *Projection) Final() *schema.Table { return cmp.Or(p.AppendTable, p.ArchiveTable, p.Table) }
 
 // IsShard reports whether the table is one of several that are merged into one target table.
 func (p *Projection) IsShard() bool { return p.mapping.Merge }
@@ -58,12 +71,27 @@ func (p *Projection) refuse(what, remedy string) error {
 	return fault.About(p.Source.Name, fault.New(fault.MappingRefused, p.Source.Name.String()+" "+what, remedy))
 }
 
+// Environment is what the projections of one pipeline have in common.
+type Environment struct {
+	Pipeline string
+	// Loads is set for `load`.
+	Loads   bool
+	MaskKey mask.Key
+	// InvisibleColumns is set if the target has those.
+	InvisibleColumns bool
+}
+
 // Project applies a mapping to a source table's definition. It fails if the mapping cannot work for that table.
-func Project(source *schema.Table, v ResolvedMapping, pipeline string) (*Projection, error) {
-	p := &Projection{Source: source, Table: source, mapping: v}
+func Project(source *schema.Table, v ResolvedMapping, env Environment) (_ *Projection, err error) {
+	p := &Projection{Source: source, Table: source, mapping: v, reshapes: v.ChangesDefinition()}
+	if !env.Loads {
+		if p.Filter, err = v.FilterFor(source); err != nil {
+			return nil, err
+		}
+	}
 	create, _ := ddl.ParseCreate(ddl.WithoutCounter(source.Create))
 	p.chooseColumns(create)
-	if !v.ChangesDefinition() && !v.Secondary {
+	if !p.reshapes && !v.Secondary {
 		return p, nil
 	}
 	if len(p.SourceColumns) == 0 {
@@ -72,18 +100,24 @@ func Project(source *schema.Table, v ResolvedMapping, pipeline string) (*Project
 	if source.Column(v.Cursor) >= 0 && v.Withholds(v.Cursor) { // the stored watermark would be one of its values
 		return nil, p.refuse("has the cursor "+v.Cursor+", which holds withheld data", "choose another cursor, or name the columns to take under columns")
 	}
+	if err := p.fitMasks(env.MaskKey); err != nil {
+		return nil, err
+	}
 	t := &schema.Table{Name: source.Name, Engine: source.Engine, Collation: source.Collation, Versioned: source.Versioned}
 	p.Table = t
 	options, _, _ := strings.Cut(create.Options, "\n") // the PARTITION BY clause starts on a new line
 	projected := ddl.Create{Options: options}
 	p.projectColumns(create, &projected)
 	if v.Merge {
-		p.constant(&projected, pipelineColumn, pipeline)
+		p.constant(&projected, pipelineColumn, env.Pipeline)
 		p.shardColumns = 3
 	}
 	if v.Merge || v.Metadata {
 		p.constant(&projected, databaseColumn, source.Name.Database)
 		p.constant(&projected, tableColumn, source.Name.Table)
+	}
+	if v.Archives() {
+		p.addArchiveColumns(&projected, env)
 	}
 	p.hasTimeColumn = v.Metadata && v.Mode != CDCAppend
 	if p.hasTimeColumn {
@@ -96,6 +130,9 @@ func Project(source *schema.Table, v ResolvedMapping, pipeline string) (*Project
 	t.Create = projected.SQL(server.Ident(t.Name.Table))
 	if v.Mode.Appends() {
 		p.buildAppendTable(projected.Options)
+	}
+	if v.Archives() {
+		p.ArchiveTable = new(*t)
 	}
 	taken := map[string]bool{} // in lower case, as server.SameName compares them
 	for _, c := range p.Final().Columns {
@@ -119,15 +156,15 @@ func (p *Projection) HasDeclaredKey() bool { return p.Table.Keyed() && !p.Source
 // Sharded reports whether a target table has the columns that say which shard each row came from.
 func Sharded(t *schema.Table) bool { return t.Column(pipelineColumn) >= 0 }
 
-// chooseColumns fills SourceColumns. Besides the withheld columns, it leaves out each virtual column that the target cannot
-// compute, since no row brings a value for it.
+// chooseColumns fills SourceColumns. Besides those that the mapping leaves out, it omits each virtual column that the target
+// cannot compute, since no row brings a value for it.
 func (p *Projection) chooseColumns(create ddl.Create) {
 	for i, c := range p.Source.Columns {
-		if !p.mapping.Withholds(c.Name) {
+		if !p.mapping.LeavesOut(c.Name) {
 			p.SourceColumns = append(p.SourceColumns, i)
 		}
 	}
-	for dropped := p.mapping.ChangesDefinition(); dropped; {
+	for dropped := p.reshapes; dropped; {
 		at := slices.IndexFunc(p.SourceColumns, func(i int) bool {
 			c := p.Source.Columns[i]
 			return c.Generation == schema.Virtual && (p.mapping.Accumulates() || p.usesWithheldColumn(create.Column(c.Name)))
@@ -161,7 +198,7 @@ func (p *Projection) mentions(item ddl.Item) []ddl.Token {
 }
 
 func (p *Projection) usesWithheldColumn(item ddl.Item) bool {
-	return slices.ContainsFunc(p.mentions(item), func(t ddl.Token) bool { return p.TargetColumn(t.Text) == "" })
+	return slices.ContainsFunc(p.mentions(item), func(t ddl.Token) bool { return p.TargetColumn(t.Text) == "" || p.mapping.Withholds(t.Text) })
 }
 
 func (p *Projection) renamed(item ddl.Item) ddl.Item {
@@ -177,6 +214,9 @@ func (p *Projection) projectColumns(create ddl.Create, projected *ddl.Create) {
 	for _, i := range p.SourceColumns {
 		c := p.Source.Columns[i]
 		item, keyed := create.Column(c.Name), c.Nullable && !p.Source.Keyed() && slices.Contains(p.mapping.Key, p.mapping.configuredName(c.Name))
+		if masker := p.MaskerOf(i); masker != nil {
+			c = masker.Column
+		}
 		c.Name = p.TargetColumn(c.Name)
 		if keyed || p.usesWithheldColumn(item) || p.mapping.Accumulates() && (c.Generation != schema.Written || c.AutoIncrement) {
 			c.Generation, c.Expression, c.AutoIncrement, c.Nullable = schema.Written, "", false, c.Nullable && !keyed
@@ -269,6 +309,9 @@ func (p *Projection) buildAppendTable(options string) {
 	}
 	if t.Keyed() {
 		addIndex(p.AppendTable, &projected, schema.Index{Name: "_key", Type: "BTREE", Parts: t.Key.Parts})
+	}
+	if p.mapping.Mode == CDCAppend && t.Keyed() {
+		p.addCascadeIndexes(&projected)
 	}
 	p.AppendTable.Create = projected.SQL(server.Ident(t.Name.Table))
 }

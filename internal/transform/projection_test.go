@@ -25,7 +25,7 @@ func users() *schema.Table { return schematest.Table(id, `"age" int`, `"ssn" int
 
 func project(t *testing.T, source *schema.Table, m Mapping) *Projection {
 	t.Helper()
-	p, err := Project(source, ResolvedMapping{Mapping: m}, "main")
+	p, err := Project(source, ResolvedMapping{Mapping: m}, Environment{Pipeline: "main"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -87,7 +87,7 @@ func TestProjectRefuses(t *testing.T) {
 		"has no key, and full_upsert needs one":  {schematest.Table(id), Mapping{Mode: FullUpsert}},
 		"has no stored column n for its key":     {schematest.Table(id), Mapping{Key: []string{"n"}}},
 	} {
-		if _, err := Project(c.source, ResolvedMapping{Mapping: c.mapping}, "main"); !fault.Is(err, fault.MappingRefused) || !strings.Contains(err.Error(), want) {
+		if _, err := Project(c.source, ResolvedMapping{Mapping: c.mapping}, Environment{Pipeline: "main"}); !fault.Is(err, fault.MappingRefused) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -1,9 +1,18 @@
 package transform
 
 import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/replicatord/replicatord/internal/collation"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 )
@@ -21,13 +30,135 @@ const (
 	timeWithMicros = "2006-01-02 15:04:05.000000"
 )
 
-// Projector turns source rows into the rows of a destination. It builds them in Arena.
+// Projector turns source rows into the rows of a destination. It builds them in Arena. It is for one goroutine, and is best kept
+// from batch to batch, since it remembers the source's answers.
 type Projector struct {
 	Arena *change.Arena
 	cells [][]byte
 	// time caches the formatted time of commit.
-	commit *change.Commit
-	time   []byte
+	commit  *change.Commit
+	time    []byte
+	answers collation.Answers
+	scratch mask.Scratch
+}
+
+// NeedsPreparing reports whether Prepare must see the projection's rows before they are filtered or projected.
+func (p *Projection) NeedsPreparing() bool {
+	return p.lacksKey || p.Filter != nil && p.Filter.AsksSource || slices.ContainsFunc(p.maskers, func(m *mask.Masker) bool { return m != nil && m.AsksSource() })
+}
+
+// Prepare asks the source what filters and masks must know of a batch's rows, all at once. A row may be nil.
+func (w *Projector) Prepare(ctx context.Context, source collation.Source, rows iter.Seq2[*Projection, change.Row]) error {
+	return settle(ctx, source, &w.answers, rows, func(p *Projection, row change.Row) {
+		if w.cells = row.Cells(w.cells); row != nil && p.Filter != nil && p.Filter.AsksSource {
+			p.Filter.Passes(w.cells, &w.answers)
+		}
+		for i := 0; row != nil && i < len(p.maskers); i++ {
+			w.askAbout(p, i, w.cells[i])
+		}
+	})
+}
+
+// PrepareCells is Prepare for cells that are only to be Masked. Each comes with the index of its column.
+func (w *Projector) PrepareCells(ctx context.Context, source collation.Source, p *Projection, cells iter.Seq2[int, []byte]) error {
+	once := func(yield func(*Projection, iter.Seq2[int, []byte]) bool) { yield(p, cells) }
+	return settle(ctx, source, &w.answers, once, func(p *Projection, cells iter.Seq2[int, []byte]) {
+		for column, cell := range cells {
+			w.askAbout(p, column, cell)
+		}
+	})
+}
+
+func (w *Projector) askAbout(p *Projection, column int, cell []byte) {
+	if masker := p.MaskerOf(column); masker != nil {
+		masker.Ask(cell, &w.answers, &w.scratch)
+	}
+}
+
+// settle gets the answers that look needs for each of some items of projections.
+func settle[T change.Row | iter.Seq2[int, []byte]](ctx context.Context, source collation.Source, answers *collation.Answers, items iter.Seq2[*Projection, T], look func(*Projection, T)) (err error) {
+	var asking *Projection
+	settling := answers.Settle(ctx, source, func() {
+		for p, item := range items {
+			if p.lacksKey {
+				err = p.refuse("has a column with a keyed mask, and there is no key", "set mask_key or mask_key_file")
+				return
+			}
+			complete := answers.Complete()
+			if look(p, item); complete && !answers.Complete() {
+				asking = p
+			}
+		}
+	})
+	if errors.Is(settling, collation.ErrInvalidText) {
+		return fault.About(asking.Source.Name, fault.New(fault.WriteRejected, "a column that is filtered or hashed holds text that is invalid in its character set",
+			"correct the values on the source, and run `replicatord refresh` on the table"))
+	}
+	return cmp.Or(err, settling)
+}
+
+// CheckPrepared fails if a row since the last Prepare has lacked an answer. Nothing that was made of those rows may be written then.
+func (w *Projector) CheckPrepared() error {
+	if w.answers.Complete() {
+		return nil
+	}
+	return fault.New(fault.Internal, "a row was filtered or masked without the source's answer", "report this as a bug")
+}
+
+// PrepareRows is Prepare for the rows of a copy, which the source has filtered.
+func (w *Projector) PrepareRows(ctx context.Context, source collation.Source, p *Projection, rows []change.Row) error {
+	if !p.HasMasks() || !p.NeedsPreparing() {
+		return nil
+	}
+	return w.PrepareCells(ctx, source, p, func(yield func(int, []byte) bool) {
+		for _, row := range rows {
+			w.cells = row.Cells(w.cells)
+			for column, cell := range w.cells {
+				if !yield(column, cell) {
+					return
+				}
+			}
+		}
+	})
+}
+
+// Admits reports whether a source row passes the projection's filter. It is false for nil.
+func (w *Projector) Admits(p *Projection, row change.Row) bool {
+	if row == nil || p.Filter == nil {
+		return row != nil
+	}
+	w.cells = row.Cells(w.cells)
+	return p.Filter.Passes(w.cells, &w.answers)
+}
+
+// Filtered returns a change without the images that the filter does not admit, so that an update may become an insert or a
+// delete. It returns false if nothing is left.
+func (w *Projector) Filtered(p *Projection, c change.Change) (_ change.Change, remains bool) {
+	if !w.Admits(p, c.Before) {
+		c.Before = nil
+	}
+	if !w.Admits(p, c.After) {
+		c.After = nil
+	}
+	return c, c.Before != nil || c.After != nil
+}
+
+// Masked returns a cell of one of the source's columns as the target holds it. That lasts until the next call.
+func (w *Projector) Masked(p *Projection, column int, cell []byte) []byte {
+	if masker := p.MaskerOf(column); masker != nil {
+		return masker.Apply(cell, &w.answers, &w.scratch)
+	}
+	return cell
+}
+
+// KeyOf returns a source row's values in the projection's KeyColumns, as the target holds them.
+func (w *Projector) KeyOf(p *Projection, row change.Row) (key []Value) {
+	w.cells = row.Cells(w.cells)
+	for _, column := range p.KeyColumns() {
+		at := p.Source.Column(column)
+		key = append(key, Value{Cell: bytes.Clone(w.Masked(p, at, w.cells[at])), Mask: p.MaskOf(column)})
+	}
+	return key
 }
 
 func (w *Projector) timeOf(commit *change.Commit) []byte {
@@ -41,7 +172,7 @@ func (w *Projector) start(p *Projection, row change.Row) change.Row {
 	w.cells = row.Cells(w.cells)
 	out := w.Arena.Tail()
 	for _, i := range p.SourceColumns {
-		out = out.Append(w.cells[i])
+		out = out.Append(w.Masked(p, i, w.cells[i]))
 	}
 	for _, value := range p.constants {
 		out = out.Append([]byte(value))
@@ -49,12 +180,23 @@ func (w *Projector) start(p *Projection, row change.Row) change.Row {
 	return out
 }
 
-// Row returns a source row as the projection's Table holds it. It returns nil for nil.
+// Row returns a source row as the projection's Table holds it, whether or not the filter admits it. It returns nil for nil.
 func (w *Projector) Row(p *Projection, row change.Row, commit *change.Commit) change.Row {
-	if row == nil || !p.mapping.ChangesDefinition() {
+	if row == nil || !p.reshapes {
 		return row
 	}
 	out := w.start(p, row)
+	switch p.mapping.Deletes {
+	case IgnoreDeletes:
+		out = out.Append([]byte{'0'})
+	case MarkDeletes:
+		out = out.Append([]byte{'0'}).Append(nil)
+	case ApplyDeletes:
+	}
+	return w.finish(p, out, commit)
+}
+
+func (w *Projector) finish(p *Projection, out change.Row, commit *change.Commit) change.Row {
 	if p.hasTimeColumn {
 		out = out.Append(w.timeOf(commit))
 	}
@@ -64,6 +206,20 @@ func (w *Projector) Row(p *Projection, row change.Row, commit *change.Commit) ch
 // Change returns a change to the source table as a change to the projection's Table.
 func (w *Projector) Change(p *Projection, c change.Change) change.Change {
 	c.Table, c.Before, c.After = p.Table, w.Row(p, c.Before, c.Commit), w.Row(p, c.After, c.Commit)
+	return c
+}
+
+// ArchiveChange returns a change to the source table as a change to the projection's archive. A delete becomes an update of the key.
+func (w *Projector) ArchiveChange(p *Projection, c change.Change) change.Change {
+	deleted := c.Before
+	c = w.Change(p, c)
+	if c.Table = p.ArchiveTable; c.After == nil {
+		out := w.start(p, deleted).Append(strconv.AppendInt(nil, nextArchiveID(), 10))
+		if p.mapping.Deletes == MarkDeletes {
+			out = out.Append(w.timeOf(c.Commit))
+		}
+		c.After = w.finish(p, out, c.Commit)
+	}
 	return c
 }
 
@@ -81,7 +237,7 @@ func (w *Projector) HistoryRow(p *Projection, c change.Change) change.Change {
 	}
 	for _, i := range p.oldColumns {
 		if op == opUpdate {
-			out = out.Append(w.cells[i])
+			out = out.Append(w.Masked(p, i, w.cells[i]))
 		} else {
 			out = out.Append(nil)
 		}
@@ -106,6 +262,33 @@ func (w *Projector) Redact(row change.Row, all []*Projection) change.Row {
 	return w.Arena.Keep(out)
 }
 
+// Screen returns a source row with its masks applied, and with NULL in each column that the projection leaves out. It keeps the
+// source's shape, and is for the projection's Unscreened. It returns nil for nil.
+func (w *Projector) Screen(p *Projection, row change.Row) change.Row {
+	if row == nil {
+		return nil
+	}
+	w.cells = row.Cells(w.cells)
+	out := w.Arena.Tail()
+	for i, cell := range w.cells {
+		if !p.includes(i) {
+			cell = nil
+		}
+		out = out.Append(w.Masked(p, i, cell))
+	}
+	return w.Arena.Keep(out)
+}
+
+// Screens reports whether the projection has a filter or a mask.
+func (p *Projection) Screens() bool { return p.Filter != nil || p.maskers != nil }
+
+// Unscreened returns the projection for rows that have been filtered and masked already.
+func (p *Projection) Unscreened() *Projection {
+	plain := *p
+	plain.Filter, plain.maskers, plain.lacksKey = nil, nil, false
+	return &plain
+}
+
 // CarrySavepoints helps to build one batch from another, change by change. It adds to the new batch the savepoints that come
 // before the old batch's change at this index, and returns the remaining ones.
 func CarrySavepoints(to *change.Batch, savepoints []change.Savepoint, index int) []change.Savepoint {
@@ -117,10 +300,19 @@ func CarrySavepoints(to *change.Batch, savepoints []change.Savepoint, index int)
 	return savepoints
 }
 
-// ShardCondition returns the SQL condition that selects this shard's rows, with a prefix before each column's name. It is TRUE
-// for a table that is not merged.
+// ShardCondition returns the SQL condition that selects the target's rows which stand for the source's present ones: this shard's,
+// and none that is archived or is another tenant's. It is TRUE for a plain mirror. The prefix is put before the columns that the
+// mapping adds.
 func (p *Projection) ShardCondition(prefix string) string {
-	terms := []string{"TRUE"}
+	if p.mapping.Archives() {
+		return p.writtenCondition(prefix) + " AND " + prefix + server.Ident(archiveColumn) + "=0"
+	}
+	return p.writtenCondition(prefix)
+}
+
+// writtenCondition is ShardCondition with the archived rows.
+func (p *Projection) writtenCondition(prefix string) string {
+	terms := []string{cmp.Or(p.Confinement(), "TRUE")}
 	for i, value := range p.constants[:p.shardColumns] {
 		terms = append(terms, prefix+server.Ident(p.Table.Columns[len(p.SourceColumns)+i].Name)+"="+server.String(value))
 	}

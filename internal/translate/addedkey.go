@@ -84,7 +84,7 @@ func partitionColumns(t *schema.Table) (columns []schema.Column) {
 
 // whyNoRowID says why a table cannot get a key on an invisible column, or returns "".
 func (sv Servers) whyNoRowID(t *schema.Table) string {
-	if !sv.hasInvisibleColumns() {
+	if !sv.HasInvisibleColumns() {
 		return sv.Target.String() + " has no invisible columns with which to add one"
 	}
 	for _, c := range partitionColumns(t) {
@@ -95,7 +95,8 @@ func (sv Servers) whyNoRowID(t *schema.Table) string {
 	return ""
 }
 
-func (sv Servers) hasInvisibleColumns() bool { return sv.Target.MariaDB || sv.Target.MySQL(80023) }
+// HasInvisibleColumns reports whether the target has them.
+func (sv Servers) HasInvisibleColumns() bool { return sv.Target.MariaDB || sv.Target.MySQL(80023) }
 
 // keyItems defines an added key, and its column if it has one. The key may be nil.
 func keyItems(parts []string, counter string) (items []ddl.Item) {

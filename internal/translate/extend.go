@@ -172,7 +172,7 @@ func (e *extension) renameInactive(theirs schema.Column) {
 func (e *extension) column(c schema.Column) {
 	origin, at := e.previousName(c.Name), e.Target.Column(c.Name)
 	isNamed := func(name string) bool { return server.SameName(name, c.Name) }
-	renamed, keepsHistory := origin != "" && !isNamed(origin), e.After.AppendTable != nil && !e.After.IsShard() && e.Before != nil
+	renamed, keepsHistory := origin != "" && !isNamed(origin), e.After.Final() != e.After.Table && !e.After.IsShard() && e.Before != nil
 	if (origin == "" || renamed) && keepsHistory && e.renamesAway(c.Name) { // The same statement frees the name.
 		at = -1
 	}

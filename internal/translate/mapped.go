@@ -70,6 +70,10 @@ func (x MappedChange) NotDerivable() string {
 		c, isNew := x.After.Source.Columns[i], x.previousName(x.After.Table.Columns[at].Name) == ""
 		filled, old := defaultText(now.Column(c.Name)), x.Before.Source.Column(c.Name)
 		switch {
+		case x.After.MaskerOf(i) != nil:
+			if !x.masksAlike(at) {
+				return "the masked values of column " + c.Name + " are new, or may have changed"
+			}
 		case c.Generation == schema.Stored && (isNew || old < 0 || x.Before.Source.Columns[old].Expression != c.Expression || x.Statement.ChangesTypes()):
 			return "the source computes column " + c.Name
 		case !isNew || c.Generation == schema.Virtual:
@@ -80,6 +84,22 @@ func (x MappedChange) NotDerivable() string {
 		}
 	}
 	return ""
+}
+
+// masksAlike reports whether a masked column of After's table has the values that it had in Before's.
+func (x MappedChange) masksAlike(at int) bool {
+	before := x.Before.Table.Column(x.previousName(x.After.Table.Columns[at].Name))
+	if before < 0 {
+		return false
+	}
+	was, now := x.Before.Source.Columns[x.Before.SourceColumns[before]], x.After.Source.Columns[x.After.SourceColumns[at]]
+	return x.Before.MaskOf(was.Name) == x.After.MaskOf(now.Name) && ComparesAlike(was, now) && (now.Generation == schema.Written || !x.Statement.ChangesTypes())
+}
+
+// ComparesAlike reports whether an ALTER TABLE that gives a column another definition leaves its cells, and their order, as they are.
+func ComparesAlike(was, now schema.Column) bool {
+	return was.Kind == now.Kind && was.Scale == now.Scale && server.Collation(was.Collation) == server.Collation(now.Collation) && was.Expression == now.Expression &&
+		holdsAllValues(now, was) && (now.Nullable || !was.Nullable) && (was.Base != "binary" || was.Type == now.Type) && (was.AutoIncrement || !now.AutoIncrement)
 }
 
 // droppedColumns lists the target's columns that Before had and that After has under no name.

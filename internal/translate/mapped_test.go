@@ -14,7 +14,7 @@ import (
 
 func project(t *testing.T, m transform.Mapping, columns []string) *transform.Projection {
 	t.Helper()
-	p, err := transform.Project(table(slices.Concat([]string{id}, columns, []string{primary})...), transform.ResolvedMapping{Mapping: m}, "main")
+	p, err := transform.Project(table(slices.Concat([]string{id}, columns, []string{primary})...), transform.ResolvedMapping{Mapping: m}, transform.Environment{Pipeline: "main"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -190,7 +190,7 @@ func (sv Servers) translateColumn(item ddl.Item, c schema.Column) string {
 	if mapped.Nullable != c.Nullable {
 		remove("NOT", "NULL")
 	}
-	if sv.Source.MariaDB && !sv.hasInvisibleColumns() {
+	if sv.Source.MariaDB && !sv.HasInvisibleColumns() {
 		remove("INVISIBLE")
 	}
 	remove("NOT", "SECONDARY")

@@ -33,7 +33,7 @@ func (h handover) addTo(r *target.Result, t *tableset.Table) {
 	r.Examples = slices.Concat(h.found.Examples, r.Examples)
 }
 
-// mayHandOver reports whether a scan's table can be left to a repair in place. That deletes every row which the source lacks, so
+// mayHandOver reports whether a scan's table can be left to a repair in place. That removes every row which the source lacks, so
 // it is not for a table that may keep such rows.
 func (v *Verifier) mayHandOver(run *verification) bool {
 	t := run.scan.table
@@ -52,6 +52,8 @@ func (v *Verifier) mustHandOver(run *verification) bool {
 func (v *Verifier) rewritable(run *verification, wrong []checksum.ID, found *verdicts) []checksum.ID {
 	t := run.scan.table
 	switch {
+	case !run.scan.rows.FindsSourceRows(), !run.scan.rows.ByKey() && t.Plan.Mapping.Archives(): // An archive would keep each copy that goes.
+		return nil
 	case run.scan.rows.ByKey() || t.Binding == nil || len(translate.OwnColumns(t.Binding.Projection, t.Binding.Definition)) == 0:
 		return wrong
 	case run.ofDoubt != nil || v.mayHandOver(run):

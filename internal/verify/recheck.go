@@ -21,6 +21,7 @@ import (
 	"github.com/replicatord/replicatord/internal/visibility"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 const (
@@ -161,6 +162,20 @@ func (r *Rechecker) classify(ctx context.Context, scan *tableScan, ids []checksu
 	return err
 }
 
+// withWitnesses returns a group, and the live records of the ancestors that its explicit cascades come through. Those show the
+// keys by which a cascade goes on, so they must take a segment's changes too.
+func (r *Rechecker) withWitnesses(group []*tableset.Table, ancestors []*schema.Table) []*tableset.Table {
+	tables := slices.Clone(group)
+	for _, ancestor := range ancestors {
+		for _, t := range r.Tables.Of(ancestor.Name) {
+			if t.Live() && slices.ContainsFunc(ancestor.ForeignKeys, schema.ForeignKey.Cascades) {
+				tables = append(tables, slices.DeleteFunc(slices.Clone(r.Tables.Groups.Of(t)), func(member *tableset.Table) bool { return slices.Contains(tables, member) })...)
+			}
+		}
+	}
+	return tables
+}
+
 // replayAndUndo writes a table's changes in a segment, and rolls them back. It calls look after each transaction, or for an exact segment only at the end.
 func (r *Rechecker) replayAndUndo(ctx context.Context, t *tableset.Table, s segment, look func() error) error {
 	tx := r.Writer.Transaction
@@ -169,26 +184,29 @@ func (r *Rechecker) replayAndUndo(ctx context.Context, t *tableset.Table, s segm
 	}
 	invariant.Assert(!tx.HasWrites(), "verify 1: a recheck's rollback undoes only its own writes")
 	group, bindings := r.Tables.Groups.Of(t), replay.Bindings{}
-	for _, member := range group {
+	written := r.withWitnesses(group, r.Tables.Cascades.WithAncestors(group)[len(group):])
+	definitions := r.Tables.Cascades.WithAncestors(written)
+	for _, member := range written {
 		b, err := tx.Binder.Idempotent(ctx, member)
 		if err != nil {
 			return err
 		}
-		bindings[member.Definition] = []*tableset.Binding{b}
+		bindings[member.Definition] = append(bindings[member.Definition], b)
 	}
-	c := r.Binlog.Range(tx.Checkpoint.Position, s.end, r.Binlog.Only(tableset.Definitions(group)))
+	route := replay.Route{Bindings: bindings, Unknown: func(*tableset.Binding, string) error { return errCutShort }}
+	c := r.Binlog.Range(tx.Checkpoint.Position, s.end, r.Binlog.Only(definitions))
 	c.Limit = stream.OneByOne
 	unseen := false
 	err := r.Binlog.Scan(ctx, c, func(b *change.Batch, d *translate.DDL) error {
 		switch {
-		case d != nil && (d.Kind == ddl.XACommit || slices.ContainsFunc(group, func(m *tableset.Table) bool { return d.Changes(m.Source) })),
+		case d != nil && (d.Kind == ddl.XACommit || slices.ContainsFunc(definitions, func(t *schema.Table) bool { return d.Changes(t.Name) })),
 			b.XA != "" && !b.Prepared && len(b.Changes) > 0:
 			return errCutShort
 		case b.XA != "":
 			return nil
 		case len(b.Changes)+len(b.Savepoints) > 0:
 			unseen = true
-			if err := r.Writer.Deliver(ctx, b, bindings); err != nil {
+			if err := r.Writer.Deliver(ctx, b, route); err != nil {
 				return err
 			}
 		}

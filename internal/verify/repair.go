@@ -72,7 +72,7 @@ func (r *Rechecker) rewrite(ctx context.Context, scan *tableScan, found *verdict
 	}
 	surplus := slices.DeleteFunc(slices.Clone(found.wrong), func(id checksum.ID) bool { return scan.rows.ByKey() && found.source[id] != "" })
 	tx.NoteWritten(scan.table)
-	return scan.rows.Replace(ctx, surplus, func() error {
-		return r.Writer.Deliver(ctx, b, replay.Bindings{scan.definition: {binding}})
+	return scan.rows.Replace(ctx, surplus, now, func() error {
+		return r.Writer.Deliver(ctx, b, replay.Route{Bindings: replay.Bindings{scan.definition: {binding}}})
 	})
 }

@@ -66,7 +66,7 @@ func (v *Verifier) beginScan(ctx context.Context, run *verification) (err error)
 		return err
 	}
 	scan := &tableScan{
-		table: t, definition: t.Definition, doubt: t.Plan.Doubt, rows: run.connections.Rows(t.Binding, t.Plan.Mapping.Where, v.Tables.Servers),
+		table: t, definition: t.Definition, doubt: t.Plan.Doubt, rows: run.connections.Rows(t.Binding, v.Tables.Servers, v.Source),
 		result: target.Result{Table: t.Source.String()}, found: make(chan []checksum.ID),
 		repairs: run.Repair || run.Background && v.Drift.repairsInBackground(t),
 	}

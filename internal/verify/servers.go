@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/checksum"
+	"github.com/replicatord/replicatord/internal/collation"
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
@@ -18,6 +19,7 @@ import (
 
 // Source is what this package asks the source on the session's own connection.
 type Source interface {
+	collation.Source
 	Head(ctx context.Context) (position.Position, error)
 	Definition(ctx context.Context, table schema.Name) (*schema.Table, error)
 	Size(ctx context.Context, table schema.Name) (source.Size, error)
@@ -42,8 +44,8 @@ type Target interface {
 
 // Connections are those of one verification.
 type Connections interface {
-	// Rows pairs the source's rows that meet a condition, unless that is "", with their copy.
-	Rows(b *tableset.Binding, where string, servers translate.Servers) Rows
+	// Rows pairs the source's rows that a binding takes with their copy.
+	Rows(b *tableset.Binding, servers translate.Servers, source collation.Source) Rows
 	Close()
 }
 
@@ -51,6 +53,8 @@ type Connections interface {
 type Rows interface {
 	// ByKey reports whether rows are named by their keys. Otherwise they are named by all their values, and counted.
 	ByKey() bool
+	// FindsSourceRows reports whether Read can be used.
+	FindsSourceRows() bool
 	// Describe returns a condition that finds a row, for people to read. It holds row content.
 	Describe(id checksum.ID) string
 	// Scan compares the whole table, with a scanner that has no connections of its own. It runs beside the other methods.
@@ -64,6 +68,6 @@ type Rows interface {
 	TotalOnTarget(ctx context.Context) (string, error)
 	// Read reads some of the source's rows, as far as they fit a chunk.
 	Read(ctx context.Context, ids []checksum.ID, rows *change.Chunk) error
-	// Replace deletes some of the target's rows in the open transaction, and then calls write. Neither waits long for a lock.
-	Replace(ctx context.Context, ids []checksum.ID, write func() error) error
+	// Replace deletes or archives some of the target's rows in the open transaction, and then calls write. Neither waits long for a lock.
+	Replace(ctx context.Context, ids []checksum.ID, now *change.Commit, write func() error) error
 }

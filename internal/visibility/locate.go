@@ -16,6 +16,7 @@ import (
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/position"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 const (
@@ -38,7 +39,7 @@ func (p *Prover) Locate(ctx context.Context, view View, tables []*tableset.Table
 		return found, err
 	}
 	var reference View
-	if slices.ContainsFunc(tables, func(t *tableset.Table) bool { return !t.Definition.Keyed() }) {
+	if slices.ContainsFunc(p.Tables.Cascades.WithAncestors(tables), func(t *schema.Table) bool { return !t.Keyed() }) {
 		if reference, err = p.Source.OpenView(ctx, ""); err != nil {
 			return nil, err
 		}
@@ -60,7 +61,7 @@ func (p *Prover) tryView(ctx context.Context, view, reference View, tables []*ta
 	if start == nil {
 		return nil, err
 	}
-	w := newWindow(tableset.Definitions(tables), *start)
+	w := newWindow(p.Tables.Cascades.WithAncestors(tables), *start)
 	if w.view, err = beginBetweenMarks(view, listXA); err != nil || !w.view.After.Passed(*start) {
 		return nil, err
 	}
@@ -133,7 +134,7 @@ func beginBetweenMarks(view View, listXA bool) (source.Bracket, error) {
 
 // readWindow shows the window each transaction from its start to the reference view's last mark.
 func (p *Prover) readWindow(ctx context.Context, w *window, tables []*tableset.Table) error {
-	c := p.Binlog.Range(w.last, w.reference.After, p.Binlog.Only(tableset.Definitions(tables)))
+	c := p.Binlog.Range(w.last, w.reference.After, p.Binlog.Only(p.Tables.Cascades.WithAncestors(tables)))
 	c.Limit, c.Details = stream.OneByOne, true
 	// An XA transaction's name may have been used again between the checkpoint and a later start.
 	namesAreKnown := p.Checkpoint.Position.Passed(w.start)

@@ -12,6 +12,7 @@ import (
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/stream"
 	"github.com/replicatord/replicatord/internal/support/testhook"
+	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/binlog"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -49,6 +50,7 @@ type View interface {
 
 // Prover makes the proofs of this package.
 type Prover struct {
+	Tables     *tableset.Set
 	Source     Source
 	Profile    source.Profile
 	Binlog     *stream.Binlog

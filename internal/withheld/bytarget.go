@@ -23,7 +23,7 @@ func configuredByTarget(r filter.Rules, name schema.Name) ByTarget {
 	}
 	configured, differ := ByTarget{}, false
 	for _, d := range destinations {
-		configured[d.Target.SQL()] = transform.Withholding{Columns: transform.NameSet(d.ExcludeColumns), Only: transform.NameSet(d.Columns)}
+		configured[d.Target.SQL()] = d.Withholding()
 		differ = differ || !reflect.DeepEqual(configured[d.Target.SQL()], configured[destinations[0].Target.SQL()])
 	}
 	if !differ {
@@ -74,7 +74,7 @@ func (b ByTarget) observed(destinations []filter.Destination, mappings []transfo
 	joined := maps.Clone(b)
 	for i, d := range destinations {
 		if w, listed := b[d.Target.SQL()]; listed {
-			joined[d.Target.SQL()] = w.Union(transform.Withholding{Columns: selectNames(columns, mappings[i].Withholds)})
+			joined[d.Target.SQL()] = w.Union(transform.WithholdingOf(columns, mappings[i].MaskOf))
 		}
 	}
 	return joined
@@ -95,8 +95,7 @@ func (b ByTarget) under(configured ByTarget, origins Origins) ByTarget {
 		if stored.Only != nil && listed { // The stored list also has the new names of the listed columns.
 			own.Only = nil
 		}
-		own.Columns = transform.NameSet(own.Columns, origins.newNames(own.Columns))
-		joined[target] = stored.Union(own)
+		joined[target] = stored.Union(origins.underNewNames(own))
 	}
 	return joined
 }

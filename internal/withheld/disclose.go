@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -83,10 +84,13 @@ func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []
 			beyond[name], byEdit[name] = beyond[name].Union(lost), true
 		}
 	}
+	for _, rule := range l.returningFilters(r) {
+		beyond[rule.Example], byEdit[rule.Example] = beyond[rule.Example].Union(transform.Withholding{Rows: true}), true
+	}
 	rulesChanged := !reflect.DeepEqual(describe(r), l.Rules)
 	for name, stored := range bySource {
-		if columns := uncovered(r, name, stored, source, rulesChanged); len(columns) > 0 {
-			beyond[name], byEdit[name] = beyond[name].Union(transform.Withholding{Columns: columns}), true
+		if lost := uncovered(r, name, stored, source, rulesChanged); !lost.IsZero() {
+			beyond[name], byEdit[name] = beyond[name].Union(lost), true
 		}
 	}
 	var disclosures []Disclosure
@@ -107,7 +111,7 @@ func (l *Ledger) Disclosures(r filter.Rules, source Source, records []Record) []
 // holdingBack returns the doubtful columns that a table has, unless it is withheld as a whole.
 func (l *Ledger) holdingBack(r filter.Rules, name schema.Name, source Source) []string {
 	t := l.table(r, name)
-	if t.Withheld.Table || len(t.Doubtful) == 0 {
+	if t.Withheld.Table || t.lacksFilter(r) || len(t.Doubtful) == 0 {
 		return nil
 	}
 	return among(t.exposed(r, t.Doubtful), source.Columns(name))
@@ -130,6 +134,7 @@ func (l *Ledger) release(r filter.Rules, d Disclosure, source Source) {
 	t := l.table(r, d.Table)
 	t.Copied = selectNames(source.Columns(d.Table), func(column string) bool { return !t.Withheld.Hides(column) })
 	t.Disclosed = among(t.Copied, slices.Concat(before.Disclosed, before.Withheld.Columns, before.Doubtful))
+	t.AllRows = !t.Withheld.Rows && (before.AllRows || before.Withheld.Rows)
 	l.put(r, t)
 }
 
@@ -143,8 +148,9 @@ func givenUp(w transform.Withholding, mappings []transform.ResolvedMapping) (los
 	if len(mappings) == 0 {
 		return lost
 	}
-	lost.Table = w.Table
-	lost.Columns = selectNames(w.Columns, func(column string) bool { return !withheldByAll(mappings, column) })
+	named := w.Select(w.Columns)
+	lost = w.Select(selectNames(w.Columns, func(column string) bool { return weakestMask(mappings, column).ShowsMoreThan(named.MaskOf(column)) }))
+	lost.Table, lost.Rows = w.Table, w.Rows && !allFilter(mappings)
 	if w.Only != nil && slices.ContainsFunc(mappings, func(mapping transform.ResolvedMapping) bool {
 		return mapping.Columns == nil || len(without(mapping.Columns, w.Only)) > 0
 	}) {
@@ -168,12 +174,12 @@ func (l *Ledger) stillMatters(rule Rule, lost, followed transform.Withholding, s
 	if _, stored := l.Tables[rule.Example.SQL()]; stored { // the ledger's entry has the new names of the listed columns
 		lost.Only = followed.Only
 	}
-	return lost.Table || lost.Only != nil || len(among(columns, slices.Concat(lost.Columns, followed.Columns))) > 0
+	return lost.Table || lost.Rows || lost.Only != nil || len(among(columns, slices.Concat(lost.Columns, followed.Columns))) > 0
 }
 
-// uncovered returns the source's columns that the stored settings of a table's records leave out, and that the configuration
-// would write. A destination that has a record is compared with that record, and a new one with all the records.
-func uncovered(r filter.Rules, name schema.Name, records []Record, source Source, rulesChanged bool) (columns []string) {
+// uncovered returns what the stored settings of a table's records withhold, and the configuration would
+// write. A destination that has a record is compared with that record, and a new one with all the records.
+func uncovered(r filter.Rules, name schema.Name, records []Record, source Source, rulesChanged bool) (lost transform.Withholding) {
 	destinations, mappings := r.Destinations(name), resolvedMappings(r, name, records)
 	for i, o := range destinations {
 		var before []transform.ResolvedMapping
@@ -188,16 +194,20 @@ func uncovered(r filter.Rules, name schema.Name, records []Record, source Source
 				before = append(before, mapping)
 			}
 		}
+		lost.Rows = lost.Rows || len(before) > 0 && !r.Loads && allFilter(before) && !o.Filters()
 		if len(before) == 0 || slices.ContainsFunc(before, func(mapping transform.ResolvedMapping) bool {
 			return !mapping.HidesColumns() || mapping.Equal(o.Mapping)
 		}) {
 			continue
 		}
-		columns = transform.NameSet(columns, selectNames(source.Columns(name), func(column string) bool {
-			return withheldByAll(before, column) && !mappings[i].Withholds(column)
+		lost = lost.Union(transform.WithholdingOf(source.Columns(name), func(column string) mask.Mask {
+			if was := weakestMask(before, column); mappings[i].MaskOf(column).ShowsMoreThan(was) {
+				return was
+			}
+			return mask.Clear
 		}))
 	}
-	return columns
+	return lost
 }
 
 func inWords(w transform.Withholding) string {
@@ -205,8 +215,14 @@ func inWords(w transform.Withholding) string {
 	if w.Table {
 		parts = append(parts, "the whole table")
 	}
-	if len(w.Columns) > 0 {
-		parts = append(parts, "the columns "+strings.Join(w.Columns, ", "))
+	if w.Rows {
+		parts = append(parts, "rows that its present filter leaves out")
+	}
+	if omitted := w.Omitted(); len(omitted) > 0 {
+		parts = append(parts, "the columns "+strings.Join(omitted, ", "))
+	}
+	if len(w.Masks) > 0 {
+		parts = append(parts, "more of the masked columns "+strings.Join(slices.Sorted(maps.Keys(w.Masks)), ", "))
 	}
 	if w.Only != nil {
 		parts = append(parts, "columns other than "+strings.Join(w.Only, ", "))

@@ -80,7 +80,7 @@ func (t Table) receive(from Table) Table {
 	t.Withheld, t.ByTarget = t.Withheld.Union(from.Withheld), t.ByTarget.with(from.ByTarget)
 	t.Origins, t.Uncertainty = t.Origins.with(from.Origins), max(t.Uncertainty, from.Uncertainty)
 	t.Doubtful = transform.NameSet(without(t.Doubtful, from.Copied), without(from.Doubtful, t.Copied))
-	t.Copied = transform.NameSet(t.Copied, from.Copied)
+	t.Copied, t.AllRows = transform.NameSet(t.Copied, from.Copied), from.AllRows
 	t.Disclosed = transform.NameSet(t.Disclosed, from.Disclosed)
 	if from.Columns != nil {
 		t.Columns = from.Columns
@@ -155,7 +155,7 @@ func (l *Ledger) Rename(r filter.Rules, renames []TableRename) {
 		}
 		// The target has held this data already, so what was once withheld under the new name does not apply to it.
 		if m.Copied || moving.Scratch.WasChosen && excludedByPattern(r, m.From) {
-			place.Withheld = transform.Withholding{Columns: without(place.Withheld.Columns, moving.Copied)}.Union(r.Withholding(m.To))
+			place.Withheld = place.Withheld.Select(without(place.Withheld.Columns, moving.Copied)).Union(r.Withholding(m.To))
 			place.ByTarget, place.Origins = configuredByTarget(r, m.To), place.Origins.without(moving.Copied)
 			place.Columns, place.HeldWith = nil, nil
 		}

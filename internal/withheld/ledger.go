@@ -7,10 +7,10 @@
 //   - The ledger commits with the position, and so speaks of the names at that position, unless it has a Gap.
 //   - What it withholds of a name outlasts a DROP or a RENAME, since a restore may bring the table back.
 //   - A change of the configuration never takes anything out of it. A person's Consent does.
-//   - It holds names, and never a value.
+//   - It holds names and settings, and never a value or the key of the masks.
 //
-// Another way to withhold, such as a row filter or a mask, is a new field of transform.Withholding. Union carries it to the
-// table's next name, and Rule.weakenedBy tells when a configuration gives it up.
+// A masked column counts as withheld, and its mask goes along with it. A filter does not follow its rows, since it may mean
+// nothing for their next table. That table is held back instead, until it has a filter of its own (rows.go).
 package withheld
 
 import (
@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/filter"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -33,6 +34,13 @@ type Ledger struct {
 	Tables map[string]Table `json:"tables,omitempty"`
 	// Signatures describe the tables of which a rule withholds data.
 	Signatures []Signature `json:"outlines,omitempty"`
+	// Filtered describes the tables that are filtered, and Retired holds the filters that their entries have had before.
+	Filtered []Signature `json:"filtered,omitempty"`
+	Retired  []Filter    `json:"retired,omitempty"`
+	// KeyCheck is the check value of the key that the target's values are masked with. NextKeyCheck is that of a key which a
+	// person has allowed in its place.
+	KeyCheck     string `json:"key_check,omitempty"`
+	NextKeyCheck string `json:"next_key_check,omitempty"`
 	// Gap is set while the ledger is behind the position.
 	Gap *Gap `json:"gap,omitempty"`
 	// Common holds the column names of withheld data that replicated tables have too, such as id. Such a name alone does not show
@@ -60,6 +68,8 @@ type Table struct {
 	Copied []string `json:"copied,omitempty"`
 	// Disclosed are the columns that were withheld or doubtful until a person allowed them.
 	Disclosed []string `json:"disclosed,omitempty"`
+	// AllRows is set once a person has allowed the rows of a table that seemed to have those of a filtered one.
+	AllRows bool `json:"all_rows,omitempty"`
 	// Scratch is zero unless a pattern with a star excludes the name.
 	Scratch Scratch `json:"scratch,omitzero"`
 	// SwappedIn are the columns of the last scratch table that took this name.
@@ -108,7 +118,9 @@ func (l *Ledger) Inherited(r filter.Rules, name, target schema.Name, own transfo
 		t = l.table(r, name)
 	}
 	stored := t.Withheld.Union(t.ByTarget.of(target.SQL()))
-	inherited := transform.Withholding{Columns: without(stored.Columns, own.ExcludeColumns)}
+	configured := own.Withholding()
+	named, byOwnName := stored.Select(stored.Columns), configured.Select(configured.Columns)
+	inherited := stored.Select(selectNames(stored.Columns, func(column string) bool { return byOwnName.MaskOf(column).ShowsMoreThan(named.MaskOf(column)) }))
 	if own.Columns == nil {
 		inherited.Only = stored.Only
 	}
@@ -124,7 +136,7 @@ func (l *Ledger) DiffersByTarget(name schema.Name) bool {
 func (l *Ledger) GivesListedName(r filter.Rules, name schema.Name, from, to string) bool {
 	t := l.table(r, name)
 	return slices.ContainsFunc(r.Destinations(name), func(d filter.Destination) bool {
-		return slices.Contains(d.Columns, strings.ToLower(to)) && t.leftOutOf(d).Hides(from)
+		return slices.Contains(d.Columns, strings.ToLower(to)) && t.leftOutOf(d).MaskOf(from) == mask.Omit
 	})
 }
 
@@ -147,13 +159,11 @@ func (l *Ledger) WithholdDerived(r filter.Rules, name schema.Name, definition *s
 	l.put(r, t)
 }
 
-// WithholdFormerNames withholds a table's excluded columns under the names that they had before these renames.
+// WithholdFormerNames withholds a table's excluded and masked columns under the names that they had before these renames.
 func (l *Ledger) WithholdFormerNames(r filter.Rules, name schema.Name, renames []map[string]string) {
 	t := l.table(r, name)
-	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, transform.FormerNames(r.Withholding(name).Columns, renames))
-	t.ByTarget = t.ByTarget.each(func(w transform.Withholding) transform.Withholding {
-		return w.Union(transform.Withholding{Columns: transform.FormerNames(w.Columns, renames)})
-	})
+	t.Withheld = t.Withheld.Union(r.Withholding(name).UnderFormerNames(renames))
+	t.ByTarget = t.ByTarget.each(func(w transform.Withholding) transform.Withholding { return w.Union(w.UnderFormerNames(renames)) })
 	l.put(r, t)
 }
 
@@ -163,8 +173,7 @@ func (l *Ledger) table(r filter.Rules, name schema.Name) Table {
 	if t.Withheld.Only != nil { // the stored list is the better one: it also has the new names of the listed columns
 		configured.Only = nil
 	}
-	configured.Columns = transform.NameSet(configured.Columns, t.Origins.newNames(configured.Columns))
-	t.Name, t.Withheld = name, t.Withheld.Union(configured)
+	t.Name, t.Withheld = name, t.Withheld.Union(t.Origins.underNewNames(configured))
 	t.ByTarget = t.ByTarget.under(configuredByTarget(r, name), t.Origins)
 	return t
 }
@@ -242,10 +251,11 @@ func (l *Ledger) noteWithheld(r filter.Rules, o Observation) {
 			names = transform.NameSet(names, []string{renamed})
 		}
 	}
-	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, selectNames(names, hidden))
+	t.Withheld = t.Withheld.Union(transform.WithholdingOf(names, func(column string) mask.Mask { return weakestMask(mappings, column) }))
 	if t.Withheld.Only != nil {
-		t.Withheld.Only = transform.NameSet(t.Withheld.Only, without(names, t.Withheld.Columns))
+		t.Withheld.Only = transform.NameSet(t.Withheld.Only, without(names, t.Withheld.Omitted()))
 	}
+	l.noteFiltered(t, o.Columns)
 	t.ByTarget = t.ByTarget.observed(r.Destinations(o.Name), mappings, names)
 	_, stored := l.Tables[o.Name.SQL()]
 	named := slices.ContainsFunc(l.Rules, func(rule Rule) bool { return rule.Literal && rule.Example == o.Name })
@@ -271,7 +281,16 @@ func resolvedMappings(r filter.Rules, name schema.Name, records []Record) (mappi
 }
 
 func withheldByAll(mappings []transform.ResolvedMapping, column string) bool {
-	return !slices.ContainsFunc(mappings, func(mapping transform.ResolvedMapping) bool { return !mapping.Withholds(column) })
+	return weakestMask(mappings, column) != mask.Clear
+}
+
+// weakestMask returns the most that any of the mappings shows of a column.
+func weakestMask(mappings []transform.ResolvedMapping, column string) mask.Mask {
+	weakest := mask.Omit
+	for _, mapping := range mappings {
+		weakest = mask.Weakest(weakest, mapping.MaskOf(column))
+	}
+	return weakest
 }
 
 // selectNames returns the names that pass a test; nil if none does.

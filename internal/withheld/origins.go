@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/replicatord/replicatord/internal/mask"
+	"github.com/replicatord/replicatord/internal/transform"
 )
 
 // Origins maps each new name of a withheld column to its first name. A configuration may go on using the first name, so an entry
@@ -42,12 +45,11 @@ func (o Origins) without(names []string) (kept Origins) {
 	return kept
 }
 
-// newNames returns the names that these columns have got since.
-func (o Origins) newNames(columns []string) (names []string) {
-	for name, first := range o {
-		if slices.Contains(columns, first) {
-			names = append(names, name)
-		}
+// underNewNames returns a withholding that also covers the names which its columns have got since.
+func (o Origins) underNewNames(w transform.Withholding) transform.Withholding {
+	if len(o) == 0 {
+		return w
 	}
-	return names
+	named := w.Select(w.Columns)
+	return w.Union(transform.WithholdingOf(slices.Collect(maps.Keys(o)), func(name string) mask.Mask { return named.MaskOf(o[name]) }))
 }

@@ -3,6 +3,7 @@ package withheld
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// Rule is what one exclusion, or one entry that leaves out columns, withholds of its tables.
+// Rule is what one exclusion, or one entry that withholds columns or rows, withholds of its tables.
 type Rule struct {
 	Pattern string `json:"pattern"`
 	// Example is a name that stands for those tables. With Literal, it is the only one.
@@ -21,6 +22,7 @@ type Rule struct {
 	Literal bool        `json:"literal,omitempty"`
 	// Withheld has Table set for an exclusion.
 	Withheld transform.Withholding `json:"withheld"`
+	Filter   Filter                `json:"filter,omitzero"`
 }
 
 // Source is what the source has now.
@@ -40,13 +42,17 @@ type Configuration struct {
 	filter.Rules
 	// Fingerprint is equal for instances that choose and map tables alike.
 	Fingerprint string
+	// KeyCheck is the check value of the key of the masks, or "".
+	KeyCheck string
 }
 
-func withholds(p filter.Pattern) bool { return p.Settings != nil && p.Settings.HidesColumns() }
+func withholds(r filter.Rules, p filter.Pattern) bool {
+	return p.Settings != nil && (p.Settings.HidesColumns() || p.Settings.Filters() && !r.Loads)
+}
 
 // applies reports whether a configuration withholds anything.
 func applies(r filter.Rules) bool {
-	return len(r.Exclude) > 0 || slices.ContainsFunc(r.Tables, withholds)
+	return len(r.Exclude) > 0 || slices.ContainsFunc(r.Tables, func(p filter.Pattern) bool { return withholds(r, p) })
 }
 
 func newRule(r filter.Rules, p filter.Pattern) Rule {
@@ -65,9 +71,9 @@ func exclusions(r filter.Rules) (rules []Rule) {
 func describe(r filter.Rules) []Rule {
 	rules := exclusions(r)
 	for _, p := range r.Tables {
-		if withholds(p) {
+		if withholds(r, p) {
 			rule := newRule(r, p)
-			rule.Withheld = r.Withholding(rule.Example)
+			rule.Withheld, rule.Filter = r.Withholding(rule.Example), filterOf(r, p)
 			rules = append(rules, rule)
 		}
 	}
@@ -86,7 +92,7 @@ func namedColumns(p filter.Pattern) []string {
 	if p.Settings == nil {
 		return nil
 	}
-	return slices.Concat(p.Settings.Columns, p.Settings.ExcludeColumns)
+	return slices.Concat(p.Settings.Columns, p.Settings.ExcludeColumns, slices.Sorted(maps.Keys(p.Settings.Masks)))
 }
 
 // Upgraded returns the ledger of a pipeline that has none stored. The rules
@@ -115,6 +121,8 @@ type Adoption struct {
 	RulesChanged bool
 	// Disclosed are the tables that a Consent has released.
 	Disclosed []schema.Name
+	// Rekeyed is set if the masks have another key from now on.
+	Rekeyed bool
 }
 
 // Adopt makes a configuration's rules the ledger's. It fails for a rule that has never matched,
@@ -142,8 +150,12 @@ func (l *Ledger) Adopt(c Configuration, source Source, records []Record) (a Adop
 	if len(errs) > 0 {
 		return a, errors.Join(errs...)
 	}
+	if err := l.CheckKey(c, records); err != nil {
+		return a, err
+	}
 	rules := describe(c.Rules)
-	a.RulesChanged = !reflect.DeepEqual(rules, l.Rules)
+	a.RulesChanged, a.Rekeyed = !reflect.DeepEqual(rules, l.Rules), l.adoptKey(c, rules, records)
+	l.retireFilters(rules)
 	if l.Consent != nil && (a.RulesChanged || l.Consent.Fingerprint == c.Fingerprint) {
 		l.Consent, l.changed = nil, true
 	}
@@ -206,7 +218,7 @@ func (l *Ledger) match(r filter.Rules, source Source) (matched []string, _ error
 		matchedBefore[key] = true
 	}
 	for _, p := range slices.Concat(r.Exclude, r.Tables) {
-		if !withholds(p) && (!p.Literal() || !r.IsExclusion(p)) {
+		if !withholds(r, p) && (!p.Literal() || !r.IsExclusion(p)) {
 			continue
 		}
 		wanted := append(namedColumns(p), "")
@@ -214,7 +226,7 @@ func (l *Ledger) match(r filter.Rules, source Source) (matched []string, _ error
 		if len(missing) > 0 {
 			missing = lacking(missing, matches(r, p, source), source)
 		}
-		if len(missing) > 0 && !withholds(p) && !p.Optional && source.HasObject(newRule(r, p).Example) {
+		if len(missing) > 0 && !withholds(r, p) && !p.Optional && source.HasObject(newRule(r, p).Example) {
 			missing = nil
 		}
 		for _, column := range without(wanted, missing) {
@@ -227,7 +239,7 @@ func (l *Ledger) match(r filter.Rules, source Source) (matched []string, _ error
 				fmt.Sprintf("correct the name and its letter case; if the table is yet to come, or the account may not see it, write {from: %q, optional: true}", p)))
 		default:
 			errs = append(errs, fault.New(fault.MappingRefused, fmt.Sprintf("%s has no column %s", p, strings.Join(missing, ", ")),
-				"correct the name under columns or exclude_columns; if the column is yet to come, give the entry optional: true"))
+				"correct the name under columns, exclude_columns or mask; if the column is yet to come, give the entry optional: true"))
 		}
 	}
 	slices.Sort(matched)

@@ -114,9 +114,10 @@ func (l *Ledger) refreshSignatures(r filter.Rules, source Source, rulesChanged b
 	l.signatures().forgetIf(func(o Signature) bool {
 		return !r.Excludes(o.Name) && (o.Withheld == nil || !slices.ContainsFunc(o.Withheld, l.table(r, o.Name).hiddenFromAny))
 	})
+	l.filtered().forgetIf(func(o Signature) bool { return !l.table(r, o.Name).Withheld.Rows })
 	var names []schema.Name
 	for _, p := range slices.Concat(r.Exclude, r.Tables) {
-		if withholds(p) && rulesChanged || p.HasTableWildcard() && r.IsExclusion(p) {
+		if withholds(r, p) && rulesChanged || p.HasTableWildcard() && r.IsExclusion(p) {
 			names = append(names, matches(r, p, source)...)
 		}
 	}
@@ -125,6 +126,7 @@ func (l *Ledger) refreshSignatures(r filter.Rules, source Source, rulesChanged b
 		l.signatures().keepOutdated(name, source.Columns(name))
 		if r.Chooses(name) {
 			l.signatures().note(name, source.Columns(name), r.Withholding(name), l.table(r, name).ByTarget)
+			l.noteFiltered(l.table(r, name), source.Columns(name))
 		} else {
 			l.noteExcludedSignature(r, name, source.Columns(name))
 		}

@@ -194,7 +194,7 @@ func (l *Ledger) MayHoldWithheldData(r filter.Rules, name schema.Name, columns [
 	}
 	if columns == nil {
 		t := l.table(r, name)
-		return t.Withheld.Table || len(t.Doubtful) > 0 || t.Uncertainty != Certain
+		return t.Withheld.Table || t.lacksFilter(r) || len(t.Doubtful) > 0 || t.Uncertainty != Certain
 	}
 	return l.CheckTable(r, Candidate{Name: name, Columns: columns}) != nil
 }
@@ -232,6 +232,7 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 	displacing := without(c.Replacements, t.Disclosed)
 	t.Doubtful = transform.NameSet(t.Doubtful, t.exposed(r, displacing))
 	t.Withheld.Columns = transform.NameSet(t.Withheld.Columns, among(displacing, r.Withholding(c.Name).Only))
+	t.Withheld.Rows = t.Withheld.Rows || !t.AllRows && l.resemblesFiltered(r, c)
 	cause := t.causeToHoldBack(r, c.Columns)
 	if t.HeldWith = nil; cause != nil {
 		t.HeldWith = c.Columns
@@ -241,8 +242,11 @@ func (l *Ledger) CheckTable(r filter.Rules, c Candidate) *fault.Error {
 }
 
 func (t Table) causeToHoldBack(r filter.Rules, columns []string) *fault.Error {
+	if t.lacksFilter(r) {
+		return heldBack(t.Name, "it may have the rows of a filtered table", fmt.Sprintf("give %s an entry with where, or add it to exclude", filter.Only(t.Name)))
+	}
 	for _, d := range r.Destinations(t.Name) {
-		if listed := selectNames(among(among(columns, d.Columns), t.leftOutOf(d).Columns), d.Includes); len(listed) > 0 {
+		if listed := selectNames(among(among(columns, d.Columns), t.leftOutOf(d).Omitted()), d.Includes); len(listed) > 0 {
 			return heldBack(t.Name, "withheld data now has a name that is listed under columns: "+strings.Join(listed, ", "), "take that name out of columns")
 		}
 	}

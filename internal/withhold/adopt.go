@@ -44,6 +44,9 @@ func (r *Rules) Adopt(ctx context.Context, c *tableset.SchemaChange, state *targ
 			t.Do(tablestate.DefinitionAccepted)
 		}
 	}
+	if adoption.Rekeyed {
+		restartKeyed(tables, c)
+	}
 	formerNames, err := r.formerNames(ctx, state.Position)
 	if err != nil {
 		return err
@@ -53,7 +56,7 @@ func (r *Rules) Adopt(ctx context.Context, c *tableset.SchemaChange, state *targ
 			t.Do(tablestate.Released)
 			c.Save(t)
 		}
-		if formerNames[t] == nil {
+		if formerNames[t].IsZero() {
 			keepCopy(tables, c, t)
 		}
 	}
@@ -74,6 +77,17 @@ func (r *Rules) Adopt(ctx context.Context, c *tableset.SchemaChange, state *targ
 	return nil
 }
 
+// restartKeyed has each table copied again whose values depend on the key of the masks.
+func restartKeyed(tables *tableset.Set, c *tableset.SchemaChange) {
+	for _, t := range tables.List() {
+		if t.Plan.Mapping.NeedsKey() {
+			tables.Log.Warn("rewriting a table with another mask key, as `replicatord rekey` has allowed", t.LogField())
+			c.Restart(t)
+			t.Do(tablestate.RepairGivenUp)
+		}
+	}
+}
+
 // adoptUnchanged is Adopt on a relay alone. Tables that are held back stay so.
 func (r *Rules) adoptUnchanged(ctx context.Context, state *target.State) (err error) {
 	tables := r.Tables
@@ -87,7 +101,7 @@ func (r *Rules) adoptUnchanged(ctx context.Context, state *target.State) (err er
 	return nil
 }
 
-// keepCopy spares a live table a new copy if its settings have changed only in excluded columns that it does not have.
+// keepCopy spares a live table a new copy if its settings have changed only in the names of withheld columns, and it would hold the same.
 func keepCopy(tables *tableset.Set, c *tableset.SchemaChange, t *tableset.Table) {
 	if !t.Live() || t.Destination.TableSettings == nil || t.Configured() || !t.Plan.Mapping.ChangesDefinition() {
 		return
@@ -95,19 +109,18 @@ func keepCopy(tables *tableset.Set, c *tableset.SchemaChange, t *tableset.Table)
 	before, now := t.Plan.Mapping, t.Plan.Mapping.WithMapping(t.Destination.Mapping)
 	now.Inherited = now.Inherited.Union(tables.Ledger.Inherited(*tables.Rules, t.Source, t.Target, now.Mapping))
 	alike := now.Mapping
-	alike.ExcludeColumns = before.ExcludeColumns
-	if !alike.Equal(before.Mapping) || len(now.ExcludeColumns) == 0 || len(t.Plan.Inactive) > 0 ||
-		slices.ContainsFunc(transform.ColumnNames(t.Definition), func(column string) bool { return before.Withholds(column) != now.Withholds(column) }) {
+	alike.ExcludeColumns, alike.Masks = before.ExcludeColumns, before.Masks
+	if !alike.Equal(before.Mapping) || len(now.ExcludeColumns)+len(now.Masks) == 0 || len(t.Plan.Inactive) > 0 || !before.ShowsAlike(now, t.Definition) {
 		return
 	}
 	t.SetMapping(now)
 	c.Save(t)
 }
 
-// formerNames returns the names that newly excluded columns have at the checkpoint, where statements that replay has yet to reach rename them.
-func (r *Rules) formerNames(ctx context.Context, replayed position.Position) (map[*tableset.Table][]string, error) {
+// formerNames returns the newly withheld columns under the names that they have at the checkpoint, where statements that replay has yet to reach rename them.
+func (r *Rules) formerNames(ctx context.Context, replayed position.Position) (map[*tableset.Table]transform.Withholding, error) {
 	changed := slices.DeleteFunc(r.Tables.List(), func(t *tableset.Table) bool {
-		return t.Destination.TableSettings == nil || t.Configured() || slices.Equal(t.Destination.ExcludeColumns, t.Plan.Mapping.ExcludeColumns)
+		return t.Destination.TableSettings == nil || t.Configured() || slices.Equal(t.Destination.Withholding().Columns, t.Plan.Mapping.Withholding().Columns)
 	})
 	if len(changed) == 0 {
 		return nil, nil
@@ -118,9 +131,9 @@ func (r *Rules) formerNames(ctx context.Context, replayed position.Position) (ma
 			renames[d.Subject()] = append(renames[d.Subject()], d.RenamedColumns())
 		}
 	})
-	former := map[*tableset.Table][]string{}
+	former := map[*tableset.Table]transform.Withholding{}
 	for _, t := range changed {
-		former[t] = transform.FormerNames(t.Destination.ExcludeColumns, renames[t.Source])
+		former[t] = t.Destination.Withholding().UnderFormerNames(renames[t.Source])
 		r.Tables.Ledger.WithholdFormerNames(*r.Tables.Rules, t.Source, renames[t.Source])
 	}
 	return former, err

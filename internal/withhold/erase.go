@@ -37,7 +37,7 @@ func (e *Eraser) Erase(ctx context.Context, c *tableset.SchemaChange, t *tablese
 	if was == nil {
 		return nil
 	}
-	columns := was.NewlyWithheld(now, t.Plan.Inactive)
+	columns := slices.DeleteFunc(was.NewlyWithheld(now, t.Plan.Inactive), was.CannotErase)
 	if len(columns) == 0 {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (e *Eraser) Erase(ctx context.Context, c *tableset.SchemaChange, t *tablese
 
 // eraseWhereKept is for the tables that no new copy will replace: a history,
 // a merged table, a DBA's, one that stays behind as detached, and those that were set aside.
-func (e *Eraser) eraseWhereKept(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, formerNames []string) error {
+func (e *Eraser) eraseWhereKept(ctx context.Context, c *tableset.SchemaChange, t *tableset.Table, formerNames transform.Withholding) error {
 	rules, was := e.Tables.Rules, e.Tables.Past().LastWritten(t)
 	if !t.Owned() || t.HasForeignRows() || was == nil {
 		return nil
@@ -62,14 +62,18 @@ func (e *Eraser) eraseWhereKept(ctx context.Context, c *tableset.SchemaChange, t
 	destinations := rules.Destinations(t.Source)
 	at := slices.IndexFunc(destinations, func(d filter.Destination) bool { return d.Target == t.Target })
 	configured := rules.Withholding(t.Source)
-	now := t.Plan.Mapping.WithMapping(transform.Mapping{Columns: configured.Only, ExcludeColumns: configured.Columns})
+	now := t.Plan.Mapping.WithMapping(transform.Mapping{Columns: configured.Only, ExcludeColumns: configured.Omitted(), Masks: configured.Masks})
 	if at >= 0 {
 		now = t.Plan.Mapping.WithMapping(destinations[at].Mapping)
 	}
-	now = now.Without(formerNames)
+	now = now.WithholdingToo(formerNames)
 	now = now.Without(now.DerivedColumns(was.Source, e.Tables.Ledger.Disclosed(t.Source)))
-	if !e.isValid(was.Source, now) {
+	if !e.isValid(was.Source, now) || was.CheckKeepsArchivedRows(now) != nil {
 		return nil
+	}
+	if columns := was.NewlyWithheld(now, nil); len(columns) > 0 {
+		e.Tables.Log.Warn("columns that were copied are now withheld; the target's binlog and backups keep their old values until those are removed",
+			t.LogField(), zap.Strings("columns", columns))
 	}
 	willBeReplaced := at >= 0 && !t.Irreplaceable() && !t.Plan.Dropped
 	if err := e.eraseFromSetAside(ctx, c, t, was, now); err != nil || willBeReplaced {
@@ -81,7 +85,8 @@ func (e *Eraser) eraseWhereKept(ctx context.Context, c *tableset.SchemaChange, t
 // isValid is false for settings that planning the copy will refuse, such as leaving out a column of the key. No values may be
 // erased for those.
 func (e *Eraser) isValid(definition *schema.Table, mapping transform.ResolvedMapping) bool {
-	_, err := transform.Project(definition, mapping, e.Tables.Names.Pipeline)
+	mapping.Where = "" // It may name a column that this definition lacks, and has no bearing on the others.
+	_, err := transform.Project(definition, mapping, e.Tables.Environment())
 	return err == nil
 }
 

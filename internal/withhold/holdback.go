@@ -1,6 +1,8 @@
 package withhold
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"go.uber.org/zap"
@@ -23,7 +25,21 @@ func Suspicion(tables *tableset.Set, t *tableset.Table) *fault.Error {
 			candidate.Replacements = withheld.ReplacementColumns(plan.Previous, seen, plan.PreviousMapping.Withholds)
 		}
 	}
-	return tables.Ledger.CheckTable(*tables.Rules, candidate)
+	return cmp.Or(tables.Ledger.CheckTable(*tables.Rules, candidate), unjudged(tables, t))
+}
+
+// unjudged returns why a table's filter does not fit its definition, or nil. At a first start that is a mistake in the configuration,
+// which planning reports. Later the source has most likely changed, and the other tables go on.
+func unjudged(tables *tableset.Set, t *tableset.Table) *fault.Error {
+	if tables.SnapshotOnly || !tables.Stored {
+		return nil
+	}
+	if _, err := t.Plan.Mapping.FilterFor(t.Copy.Seen); err != nil {
+		cause := *fault.From(err)
+		cause.Code, cause.Message = fault.TableHeldBack, fmt.Sprintf("%s is held back: %s", t.Source, cause.Message)
+		return &cause
+	}
+	return nil
 }
 
 // HoldBack quarantines such a table, and reports whether it did. Each start and each `refresh` looks at it again.
@@ -47,8 +63,8 @@ func HoldBack(tables *tableset.Set, c *tableset.SchemaChange, t *tableset.Table)
 func LogInherited(log *zap.Logger, t *tableset.Table) {
 	configured := t.Plan.Mapping
 	configured.Inherited = transform.Withholding{}
-	columns := slices.DeleteFunc(transform.ColumnNames(t.Copy.Seen), func(column string) bool { return configured.Withholds(column) || !t.Plan.Mapping.Withholds(column) })
+	columns := slices.DeleteFunc(transform.ColumnNames(t.Copy.Seen), func(column string) bool { return configured.MaskOf(column) == t.Plan.Mapping.MaskOf(column) })
 	if len(columns) > 0 {
-		log.Warn("leaving out columns whose data is withheld under another name, or computed from withheld columns", t.LogField(), zap.Strings("columns", columns))
+		log.Warn("leaving out or masking columns whose data is withheld under another name, or computed from withheld columns", t.LogField(), zap.Strings("columns", columns))
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -58,7 +59,7 @@ func (g *PlacesGuard) Check(ctx context.Context, b *change.Batch) error {
 		case fault.IsTransient(err):
 			return err
 		case err != nil: // A table that is gone has no places to compare.
-		case withheldColumnMoved(t.RowDefinition(), shown, t.Plan.Mapping.Withholds):
+		case withheldColumnMoved(t.RowDefinition(), shown, t.Plan.Mapping) || filterColumnMoved(t, shown):
 			return g.Moved(t.Source)
 		default:
 			g.checked[t] = true
@@ -67,7 +68,7 @@ func (g *PlacesGuard) Check(ctx context.Context, b *change.Batch) error {
 	return nil
 }
 
-// exposed returns the tables of a batch that withhold columns, and whose DDL may have gone unseen.
+// exposed returns the tables of a batch that withhold columns or rows, and whose DDL may have gone unseen.
 func (g *PlacesGuard) exposed(b *change.Batch) (tables []*tableset.Table) {
 	seen := map[*schema.Table]bool{}
 	for i := range b.Changes {
@@ -78,7 +79,7 @@ func (g *PlacesGuard) exposed(b *change.Batch) (tables []*tableset.Table) {
 		seen[followed] = true
 		for _, t := range g.Tables.Of(followed.Name) {
 			positionWasLost := t.Plan.Doubt != nil && t.Plan.Doubt.Reason == doubt.StateLost
-			if t.Plan.Mapping.HidesColumns() && t.RowDefinition() == followed && (g.Filtered || positionWasLost) {
+			if t.Withholds() && t.RowDefinition() == followed && (g.Filtered || positionWasLost) {
 				tables = append(tables, t)
 			}
 		}
@@ -86,10 +87,20 @@ func (g *PlacesGuard) exposed(b *change.Batch) (tables []*tableset.Table) {
 	return tables
 }
 
-// withheldColumnMoved reports whether a withheld column now has, on the source, the position of a column that is copied.
-func withheldColumnMoved(followed, shown *schema.Table, isWithheld func(column string) bool) bool {
+// withheldColumnMoved reports whether a withheld column now has, on the source, the position of a column of which more is copied.
+func withheldColumnMoved(followed, shown *schema.Table, mapping transform.ResolvedMapping) bool {
 	return slices.ContainsFunc(followed.Columns, func(c schema.Column) bool {
 		at := shown.Column(c.Name)
-		return isWithheld(c.Name) && at >= 0 && at < len(followed.Columns) && !isWithheld(followed.Columns[at].Name)
+		return at >= 0 && at < len(followed.Columns) && mapping.MaskOf(followed.Columns[at].Name).ShowsMoreThan(mapping.MaskOf(c.Name))
+	})
+}
+
+// filterColumnMoved reports whether a column that a table's filter reads has another position on the source.
+func filterColumnMoved(t *tableset.Table, shown *schema.Table) bool {
+	followed := t.RowDefinition()
+	filter, _ := t.Plan.Mapping.FilterFor(followed) // A table that takes rows has a filter that fits.
+	return filter != nil && slices.ContainsFunc(filter.Columns, func(at int) bool {
+		now := shown.Column(followed.Columns[at].Name)
+		return now >= 0 && now != at
 	})
 }

@@ -53,7 +53,7 @@ type Rules struct {
 }
 
 func (r *Rules) configuration() withheld.Configuration {
-	return withheld.Configuration{Rules: *r.Tables.Rules, Fingerprint: r.Selection()}
+	return withheld.Configuration{Rules: *r.Tables.Rules, Fingerprint: r.Selection(), KeyCheck: r.Config.MaskKey.CheckValue()}
 }
 
 // Selection returns a digest of the settings that choose and map tables.
@@ -111,11 +111,11 @@ func (r *Rules) Check(ctx context.Context, state *target.State) (*withheld.Ledge
 // unchanged returns the stored ledger for a session on a relay alone. Only the source can tell what other rules would choose and
 // withhold, so it fails unless the stored listing was made under the same.
 func (r *Rules) unchanged(ctx context.Context, state *target.State) (*withheld.Ledger, error) {
-	ledger, _, err := r.Stored(ctx, state)
-	if err != nil {
+	ledger, records, err := r.Stored(ctx, state)
+	if err = cmp.Or(err, ledger.CheckKey(r.configuration(), records)); err != nil {
 		return nil, err
 	}
-	if state == nil || state.Listing.Selection != r.Selection() || !ledger.InStepWith(*r.Tables.Rules) {
+	if state == nil || state.Listing.Selection != r.Selection() || !ledger.InStepWith(*r.Tables.Rules) || ledger.HasOtherKey(r.configuration(), records) {
 		return nil, errRulesChanged()
 	}
 	return ledger, nil
@@ -140,7 +140,7 @@ func (r *Rules) Disclosures(ctx context.Context, state *target.State, patterns [
 	for _, p := range patterns {
 		if !slices.ContainsFunc(disclosures, func(d withheld.Disclosure) bool { return p.Matches(d.Table, r.Tables.Rules.SourceFoldsNames) }) {
 			return nil, cmp.Or[error](names.err, fault.New(fault.TableNotFound, fmt.Sprintf("nothing of %s is withheld beyond this configuration", p),
-				"check the name, and first take the table or column out of the configuration's exclude or exclude_columns"))
+				"check the name, and first take it out of the configuration's exclude, exclude_columns, mask or where"))
 		}
 	}
 	return disclosures, names.err

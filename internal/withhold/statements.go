@@ -108,8 +108,8 @@ func NoteRedefined(tables *tableset.Set, c *tableset.SchemaChange, d translate.D
 // RecopyIfColumnsMayHaveMoved is for a statement that is not replayed. Rows are decoded by the places
 // of their columns, so a withheld one that had moved would be written before any comparison.
 func RecopyIfColumnsMayHaveMoved(tables *tableset.Set, c *tableset.SchemaChange, d translate.DDL) {
-	if d.Kind == ddl.AlterTable && d.Has("FIRST", "AFTER", "DROP") && tables.HidesColumnsOf(d.Subject()) {
-		c.RecopyAll(d.Subject(), "a statement that may have met a temporary table moves columns, and some are withheld")
+	if d.Kind == ddl.AlterTable && d.Has("FIRST", "AFTER", "DROP") && tables.WithholdsOf(d.Subject()) {
+		c.RecopyAll(d.Subject(), "a statement that may have met a temporary table moves columns, and some of its data is withheld")
 	}
 }
 

@@ -14,7 +14,10 @@ func (w *Writer) delete(ctx context.Context, t *Target, rows []change.Row, mayBe
 	deleted, logged := 0, len(rows)
 	for len(rows) > 0 {
 		w.sql = append(w.sql[:0], "DELETE FROM "+t.name.SQL()+" WHERE "...)
-		rows = w.appendKeys(t, rows)
+		keys := len(w.sql)
+		if rows = w.appendKeys(t, rows); t.confinement != "" {
+			w.sql = append(slices.Insert(w.sql, keys, '('), ")"+t.confinement...)
+		}
 		if err := w.queue(ctx, t, w.sql, nil, func(n int) { deleted += n }); err != nil {
 			return err
 		}

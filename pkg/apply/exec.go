@@ -60,7 +60,7 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 func (t *Target) explain(err error) error {
 	switch number := server.Number(err); {
 	case number == server.ErrDuplicateKey && t.collides:
-		return errCollision(1)
+		return t.errCollision(1)
 	case number == server.ErrDuplicateKey:
 		return drift("the target already has a row with a unique value that the source has just written")
 	case number == 1300 || number == 3854: // a key that cannot even be searched for

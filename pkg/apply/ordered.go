@@ -122,7 +122,7 @@ func (w *Writer) identify(ctx context.Context, t *Target, row change.Row) (strin
 	if t.source.Keyed() {
 		w.sql = w.sql[:0]
 		w.appendMatch(t, t.source.Key.Parts, []change.Row{row})
-		return " WHERE " + string(w.sql), nil
+		return " WHERE " + string(w.sql) + t.confinement, nil
 	}
 	wanted := []copies{{row: row}}
 	err := w.fingerprint(ctx, t, wanted)

@@ -55,6 +55,9 @@ type Target struct {
 	// collides is set when the target may find keys equal that the source does not.
 	collides bool
 
+	// confinement is "", or a further term for the WHERE clause of each statement that finds rows.
+	confinement string
+
 	// lacksUniqueKey is set when the target lacks one of the source's unique keys.
 	lacksUniqueKey bool
 	// hashed is set for a table with one of MariaDB's long unique keys, which are checked apart from the others.
@@ -131,6 +134,14 @@ func NewTarget(source, target *schema.Table) *Target {
 	t.intoSQL = " INTO " + t.name.SQL() + " (" + names + ") "
 	t.loadSQL = t.loadClause()
 	return t
+}
+
+// Confine keeps the writer off the rows that do not meet an SQL condition, unless that is "". Such a row is never deleted or updated,
+// and an Exact target fails where a written row would replace one.
+func (t *Target) Confine(condition string) {
+	if condition != "" {
+		t.confinement, t.collides = " AND "+condition, true
+	}
 }
 
 // Source returns the definition of the rows that it takes.

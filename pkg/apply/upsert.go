@@ -47,7 +47,7 @@ func (w *Writer) upsert(ctx context.Context, t *Target, v writeMode, rows []chan
 		case !t.Exact || *evicted <= replaced:
 			return nil
 		case t.collides:
-			return errCollision(*evicted)
+			return t.errCollision(*evicted)
 		case t.Idempotent:
 			return nil
 		case t.DeclaredKey:

@@ -154,7 +154,11 @@ func drift(what string) error {
 		"something else wrote to this table, or the source changed it without logging; stop that, then run `replicatord verify --repair` on the table")
 }
 
-func errCollision(rows int) error {
+func (t *Target) errCollision(rows int) error {
+	if t.confinement != "" {
+		return fault.New(fault.KeyCollision, fmt.Sprintf("%d rows have the key, or a unique value, of rows outside the filter", rows),
+			"nothing was changed; give the rows on one of the two servers other values, and run `replicatord refresh --in-place` on the table")
+	}
 	return fault.New(fault.KeyCollision, fmt.Sprintf("%d keys that differ on the source are equal in the target's collation, or in a unique index of its own", rows),
 		"nothing was merged; drop that index; or make the keys differ by more, or use a target that has the source's collation, and run `replicatord refresh` on the table")
 }

@@ -1,0 +1,240 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/replicatord/replicatord/internal/cascade"
+	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Route says where the changes of one batch go.
+type Route struct {
+	Bindings Bindings
+	// Bind adds the bindings of a table that only a cascade changes. If it is nil, Bindings has all there are.
+	Bind func(ctx context.Context, definition *schema.Table) error
+	// Unknown is as for a cascade.Repeater.
+	Unknown func(b *tableset.Binding, why string) error
+}
+
+func (r Route) takers(ctx context.Context, definition *schema.Table) (_ []*tableset.Binding, err error) {
+	if _, bound := r.Bindings[definition]; !bound && r.Bind != nil {
+		err = r.Bind(ctx, definition)
+	}
+	return r.Bindings[definition], err
+}
+
+// Deliver writes each change of a batch through the bindings of its table. This is the one place
+// where a change takes the shape of its destinations; a copy's rows take theirs in package copier.
+func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, route Route) error {
+	tables, target := w.Transaction.Tables, w.Transaction.Target
+	if !tables.Rules.HasMappings() && !tables.Ledger.HidesColumns() && tables.Cascades.Empty() { // Every table is a plain mirror, so the rows go as they are.
+		return target.Apply(ctx, b, func(definition *schema.Table) (*apply.Target, error) {
+			if to := route.Bindings[definition]; len(to) > 0 {
+				return to[0].Writer, nil
+			}
+			return nil, nil
+		})
+	}
+	w.projected.Reset()
+	w.projector.Arena = &w.projected.Arena
+	d := &delivery{
+		RowWriter: w, batch: b, route: route, writers: map[*schema.Table]*apply.Target{},
+		cascades: cascade.Repeater{Graph: tables.Cascades, Target: target, Source: w.Source, Takers: route.takers, Unknown: route.Unknown},
+	}
+	return d.run(ctx)
+}
+
+// delivery is the work on one batch. Changes collect in the RowWriter's projected batch, so that they can be written in runs.
+// An explicit cascade is a statement of its own, and so cuts those runs short where it must meet their rows.
+type delivery struct {
+	*RowWriter
+	batch    *change.Batch
+	route    Route
+	writers  map[*schema.Table]*apply.Target
+	cascades cascade.Repeater
+
+	// waiting are changes whose cascades come before all that has been collected since the first of them.
+	waiting []*change.Change
+	// blocksCascades is set if something has been collected that the next cascade must come after.
+	blocksCascades bool
+}
+
+func (d *delivery) run(ctx context.Context) error {
+	if err := d.prepare(ctx, d.batch, d.route.Bindings); err != nil {
+		return err
+	}
+	if err := d.archiveReplaced(ctx); err != nil {
+		return err
+	}
+	savepoints := d.batch.Savepoints
+	for i := range d.batch.Changes {
+		if len(savepoints) > 0 && savepoints[0].Before == i {
+			savepoints, d.blocksCascades = transform.CarrySavepoints(&d.projected, savepoints, i), true
+		}
+		if err := d.take(ctx, &d.batch.Changes[i]); err != nil {
+			return err
+		}
+	}
+	transform.CarrySavepoints(&d.projected, savepoints, len(d.batch.Changes))
+	if err := d.flush(ctx); err != nil {
+		return err
+	}
+	return d.cascades.Finish(ctx)
+}
+
+// prepare asks the source what the filters and masks of some destinations must know of a batch.
+func (w *RowWriter) prepare(ctx context.Context, b *change.Batch, bindings Bindings) error {
+	asking := map[*schema.Table][]*transform.Projection{}
+	for definition, takers := range bindings {
+		for _, to := range takers {
+			if to.Projection.NeedsPreparing() {
+				asking[definition] = append(asking[definition], to.Projection)
+			}
+		}
+	}
+	if len(asking) == 0 {
+		return nil
+	}
+	return w.projector.Prepare(ctx, w.Source, func(yield func(*transform.Projection, change.Row) bool) {
+		for i := range b.Changes {
+			for _, p := range asking[b.Changes[i].Table] {
+				if c := &b.Changes[i]; !yield(p, c.Before) || !yield(p, c.After) {
+					return
+				}
+			}
+		}
+	})
+}
+
+func (d *delivery) take(ctx context.Context, c *change.Change) error {
+	if graph := d.cascades.Graph; !graph.Empty() {
+		if err := d.awaitCascade(ctx, c); err != nil {
+			return err
+		}
+		d.blocksCascades = d.blocksCascades || graph.Reaches(c.Table.Name)
+	}
+	for _, to := range d.route.Bindings[c.Table] {
+		p := to.Projection
+		projected, remains := d.projector.Filtered(p, *c)
+		switch holds := to.Writer.Source(); {
+		case !remains:
+			continue
+		case holds == p.Table:
+			projected = d.projector.Change(p, projected)
+		case c.MayBeGone && c.Cascades && p.CanFindRowsBy(p.KeyColumns()):
+			if err := d.removeIfPresent(ctx, to, c); err != nil {
+				return err
+			}
+			continue
+		case holds == p.AppendTable:
+			projected = d.projector.HistoryRow(p, projected)
+		default:
+			projected = d.projector.ArchiveChange(p, projected)
+		}
+		d.projected.Changes = append(d.projected.Changes, projected)
+		d.writers[projected.Table] = to.Writer
+	}
+	if d.projected.Size() > d.BatchBytes/2 {
+		return d.flush(ctx)
+	}
+	return nil
+}
+
+// awaitCascade notes a change that sets off an explicit cascade. Deletes from one table share their statements, if their commits
+// need not be told apart.
+func (d *delivery) awaitCascade(ctx context.Context, c *change.Change) error {
+	if d.screened[c.Table] != nil || len(cascade.Starts(d.cascades.Graph, c)) == 0 {
+		return nil
+	}
+	if len(d.waiting) > 0 {
+		first := d.waiting[0]
+		d.blocksCascades = d.blocksCascades || first.Table != c.Table || first.Commit != c.Commit || first.After != nil || c.After != nil
+	}
+	if d.blocksCascades {
+		if err := d.flush(ctx); err != nil {
+			return err
+		}
+	}
+	d.waiting = append(d.waiting, c)
+	return nil
+}
+
+// removeIfPresent follows a delete whose row a cascade of the same statement may have taken already. A history or an archive would
+// otherwise have that row twice.
+func (d *delivery) removeIfPresent(ctx context.Context, to *tableset.Binding, c *change.Change) error {
+	p := to.Projection
+	key := d.projector.KeyOf(p, c.Before)
+	if err := d.flush(ctx); err != nil {
+		return err
+	}
+	rows := p.Select(to.Writer.Name(), to.Writer.Source(), p.KeyColumns(), [][]transform.Value{key})
+	return fault.About(c.Table.Name, d.Transaction.Target.Write(ctx, rows.Remove(c.Commit)))
+}
+
+// flush writes all that has been collected.
+func (d *delivery) flush(ctx context.Context) error {
+	defer d.projected.Reset()
+	if err := d.projector.CheckPrepared(); err != nil {
+		return err
+	}
+	if len(d.waiting) > 0 {
+		if err := d.cascades.Repeat(ctx, d.waiting); err != nil {
+			return err
+		}
+	}
+	d.waiting, d.blocksCascades = d.waiting[:0], false
+	return d.Transaction.Target.Apply(ctx, &d.projected, func(as *schema.Table) (*apply.Target, error) { return d.writers[as], nil })
+}
+
+// archiveReplaced is for an archive whose source has lost rows without logging them, as by a dropped partition. Only its next copy
+// tells which. Until then a key that is inserted again shows that its present row is one of them, and that must not be overwritten.
+func (d *delivery) archiveReplaced(ctx context.Context) error {
+	const keysPerStatement = 500
+	for definition, takers := range d.route.Bindings {
+		for _, to := range takers {
+			p, at := to.Projection, to.Of.Plan.EmptiedAt
+			if at.IsZero() || to.Writer.Source() != p.ArchiveTable || !p.Table.Keyed() {
+				continue
+			}
+			for keys := range slices.Chunk(d.insertedKeys(definition, p), keysPerStatement) {
+				rows := p.Select(to.Writer.Name(), p.ArchiveTable, p.KeyColumns(), keys)
+				if err := cmp.Or(d.projector.CheckPrepared(), d.Transaction.Target.Write(ctx, rows.Remove(&change.Commit{Time: at}))); err != nil {
+					return fault.About(definition.Name, err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// insertedKeys returns the keys that a table gets in the batch, and that the batch has not shown it to have had before.
+func (d *delivery) insertedKeys(definition *schema.Table, p *transform.Projection) (keys [][]transform.Value) {
+	met := map[string]bool{}
+	isNew := func(key []transform.Value) bool {
+		text := fmt.Sprint(key)
+		defer func() { met[text] = true }()
+		return !met[text]
+	}
+	for _, c := range d.batch.Changes {
+		if c.Table != definition {
+			continue
+		}
+		if c.Before != nil {
+			isNew(d.projector.KeyOf(p, c.Before))
+		}
+		if d.projector.Admits(p, c.After) {
+			if key := d.projector.KeyOf(p, c.After); isNew(key) {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return keys
+}

@@ -1,0 +1,107 @@
+package transform
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// An archive keeps the rows that the source deletes. Its key ends with archiveColumn, which is 0 while the source has the row.
+// A delete gives the row another number there. So a key can be used again, any number of times, and each of its rows stays.
+
+const (
+	archiveColumn = "_archive_id"
+	deletedColumn = "_deleted_at"
+)
+
+var lastArchiveID atomic.Int64
+
+// nextArchiveID returns the present time in microseconds, or a higher number if that has been used. The time of the source's commit
+// would not do, since one transaction can delete a key twice.
+func nextArchiveID() int64 {
+	for {
+		last := lastArchiveID.Load()
+		if next := max(last+1, time.Now().UnixMicro()); lastArchiveID.CompareAndSwap(last, next) {
+			return next
+		}
+	}
+}
+
+// IsArchive reports whether a target table has been made an archive of a source table.
+func IsArchive(target, source *schema.Table) bool {
+	return target.Column(archiveColumn) >= 0 && source.Column(archiveColumn) < 0
+}
+
+// IdentifiesRowsBy reports whether a test holds for any of the source's columns by which an archive knows its rows.
+func (p *Projection) IdentifiesRowsBy(test func(column string) bool) bool {
+	if p.Table.Keyed() {
+		return slices.ContainsFunc(p.KeyColumns(), test)
+	}
+	return slices.ContainsFunc(p.SourceColumns, func(i int) bool { return test(p.Source.Columns[i].Name) })
+}
+
+// CheckKeepsArchivedRows fails for a later mapping under which an archive would not know its own rows, and so would take them all
+// for deleted.
+func (p *Projection) CheckKeepsArchivedRows(now ResolvedMapping) error {
+	if !p.mapping.Archives() || !p.IdentifiesRowsBy(func(column string) bool {
+		return p.mapping.MaskOf(column) != now.MaskOf(column) && !now.LeavesOut(column)
+	}) {
+		return nil
+	}
+	return p.refuse("is archived, and a changed mask would change the values by which its rows are known", "put the mask back, or send the entry to a new table with `to`")
+}
+
+func (p *Projection) addArchiveColumns(projected *ddl.Create, env Environment) {
+	addColumn(p.Table, projected, schema.Column{Name: archiveColumn, Kind: schema.Integer, Base: "bigint", Type: "bigint unsigned", Unsigned: true})
+	item := &projected.Items[len(projected.Items)-1]
+	if item.SQL += " DEFAULT '0'"; env.InvisibleColumns { // SELECT * then gives the source's columns.
+		item.SQL += " INVISIBLE"
+	}
+	if p.mapping.Deletes == MarkDeletes {
+		deletedAt := timeOfChange()
+		deletedAt.Name, deletedAt.Nullable = deletedColumn, true
+		addColumn(p.Table, projected, deletedAt)
+	}
+}
+
+// archiveParts is the key part that tells an archived row from a present one, if the table is an archive.
+func (p *Projection) archiveParts() []schema.Part {
+	if !p.mapping.Archives() {
+		return nil
+	}
+	return []schema.Part{{Column: len(p.SourceColumns) + len(p.constants)}}
+}
+
+// archiving returns the assignments that archive a row.
+func (p *Projection) archiving(at *change.Commit) string {
+	assignments := append(p.stamping(at), server.Ident(archiveColumn)+"="+strconv.FormatInt(nextArchiveID(), 10))
+	if p.mapping.Deletes == MarkDeletes {
+		assignments = append(assignments, server.Ident(deletedColumn)+"="+timeSQL(at))
+	}
+	return strings.Join(assignments, ", ")
+}
+
+// stamping returns the assignments that each UPDATE of ours has: the source's timestamps stay, and metadata gets the commit's time.
+func (p *Projection) stamping(at *change.Commit) []string {
+	if p.hasTimeColumn {
+		return append(keepingTimestamps(p.Table), server.Ident(timeColumn)+"="+timeSQL(at))
+	}
+	return keepingTimestamps(p.Table)
+}
+
+func timeSQL(at *change.Commit) string { return server.String(at.Time.UTC().Format(timeWithMicros)) }
+
+// markUnmarked dates the rows that were archived under `deletes: ignore`, by when that happened here.
+func (p *Projection) markUnmarked(target *schema.Table) RowStatement {
+	id, deletedAt := server.Ident(archiveColumn), server.Ident(deletedColumn)
+	assignments := append(keepingTimestamps(target), deletedAt+"=CAST('1970-01-01' AS DATETIME(6)) + INTERVAL "+id+" MICROSECOND")
+	return keepingValues(fmt.Sprintf("UPDATE %s SET %s WHERE %s AND %s<>0 AND %s IS NULL", target.Name.SQL(), strings.Join(assignments, ", "), p.writtenCondition(""), id, deletedAt))
+}

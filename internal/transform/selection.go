@@ -1,0 +1,187 @@
+package transform
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/replicatord/replicatord/internal/ddl"
+	"github.com/replicatord/replicatord/internal/encoding/cell"
+	"github.com/replicatord/replicatord/internal/mask"
+	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// Value is a cell of the source, or what a mask has made of one.
+type Value struct {
+	Cell []byte
+	Mask mask.Mask
+}
+
+// Selection finds a destination's present rows by their values in some of the source's columns, and writes the statements that
+// change them. That is how a cascade is repeated where no foreign key does it.
+type Selection struct {
+	projection *Projection
+	table      schema.Name
+	where      string
+	// holds is the definition of the table's rows.
+	holds *schema.Table
+}
+
+// CanFindRowsBy reports whether the destination's present rows can be found by some of the source's columns.
+func (p *Projection) CanFindRowsBy(columns []string) bool {
+	if len(columns) == 0 || p.mapping.Mode == CDCAppend && !p.Table.Keyed() { // Nothing says which of a history's equal rows a change was for.
+		return false
+	}
+	return !slices.ContainsFunc(columns, func(column string) bool {
+		m := p.mapping.MaskOf(column)
+		return p.TargetColumn(column) == "" || m != mask.Clear && !m.Keyed()
+	})
+}
+
+// Select returns the rows that have one of some tuples of values, which the projection's masks have been applied to. The table holds
+// rows of a definition, which is the projection's Table or its Final.
+func (p *Projection) Select(table schema.Name, holds *schema.Table, columns []string, tuples [][]Value) Selection {
+	s, terms := p.SelectAll(table, holds), make([]string, len(tuples))
+	for n, tuple := range tuples {
+		equals := make([]string, len(columns))
+		for i, column := range columns {
+			equals[i] = server.Ident(p.TargetColumn(column)) + "=" + p.literal(column, tuple[i])
+		}
+		if terms[n] = strings.Join(equals, " AND "); len(columns) == 1 {
+			terms[n] = p.literal(columns[0], tuple[0])
+		}
+	}
+	if s.where = "(" + strings.Join(terms, " OR ") + ")"; len(columns) == 1 {
+		s.where = server.Ident(p.TargetColumn(columns[0])) + " IN (" + strings.Join(terms, ",") + ")"
+	}
+	return s
+}
+
+func (p *Projection) literal(column string, v Value) string {
+	return string(cell.AppendLiteral(nil, &p.Table.Columns[p.Table.Column(p.TargetColumn(column))], v.Cell))
+}
+
+// from returns the FROM and WHERE clauses of a query for the rows.
+//
+// A history's row is a present one if it follows the last marker, is no delete, and no later row has its key or has changed that.
+func (s Selection) from() string {
+	p, table := s.projection, s.table.SQL()
+	from := " FROM " + table + " h WHERE " + s.where + " AND " + p.ShardCondition("")
+	if s.holds != p.AppendTable {
+		return from
+	}
+	var sameKey, changedKey []string
+	for _, i := range p.oldColumns {
+		name := p.TargetColumn(p.Source.Columns[i].Name)
+		sameKey = append(sameKey, "n."+server.Ident(name)+"=h."+server.Ident(name))
+		changedKey = append(changedKey, "n."+server.Ident(ShortenName(OldPrefix+name))+"=h."+server.Ident(name))
+	}
+	sequence, ofShard := server.Ident(sequenceColumn), " FROM "+table+" n WHERE "+p.ShardCondition("n.")
+	noLater := func(terms []string) string {
+		return " AND NOT EXISTS (SELECT 1" + ofShard + " AND n." + sequence + ">h." + sequence + " AND " + strings.Join(terms, " AND ") + ")"
+	}
+	firstKey := server.Ident(p.TargetColumn(p.Source.Columns[p.oldColumns[0]].Name))
+	lastMarker := "(SELECT IFNULL(MAX(n." + sequence + "+0),0)" + ofShard + " AND n." + firstKey + " IS NULL)" // With +0, no server looks for it by the primary key.
+	return from + " AND " + server.Ident(opColumn) + "<>" + server.String(opDelete) + " AND " + sequence + ">" + lastMarker + noLater(sameKey) + noLater(changedKey)
+}
+
+// ValuesSQL returns the query for the distinct values that the rows have in some of the source's columns, up to a number of them.
+func (s Selection) ValuesSQL(columns []string, limit int) string {
+	p := s.projection
+	return fmt.Sprintf("SELECT DISTINCT %s%s LIMIT %d", server.List(columns, func(column string) string {
+		c := p.Table.Columns[p.Table.Column(p.TargetColumn(column))]
+		if c.Generation = schema.Written; c.Kind == schema.Text { // Otherwise it is converted for the client.
+			return "CAST(" + server.Ident(c.Name) + " AS BINARY)"
+		}
+		return cell.Selected(c)
+	}), s.from(), limit)
+}
+
+// Remove returns the statement that follows the source's deletion of the rows.
+func (s Selection) Remove(at *change.Commit) RowStatement {
+	switch p := s.projection; s.holds {
+	case p.AppendTable:
+		return s.record(opDelete, nil, at)
+	case p.ArchiveTable:
+		return keepingValues(p.RemoveRowsSQL(s.table, at) + " AND " + s.where)
+	default:
+		return RowStatement{SQL: "DELETE FROM " + s.table.SQL() + " WHERE " + p.ShardCondition("") + " AND " + s.where}
+	}
+}
+
+// Update returns the statement that gives the rows other values in some of the source's columns.
+func (s Selection) Update(columns []string, values []Value, at *change.Commit) RowStatement {
+	p, assigned := s.projection, map[string]string{}
+	assignments := p.stamping(at)
+	for i, column := range columns {
+		name := p.TargetColumn(column)
+		assigned[name] = p.literal(column, values[i])
+		assignments = append(assignments, server.Ident(name)+"="+assigned[name])
+	}
+	if s.holds == p.AppendTable {
+		return s.record(opUpdate, assigned, at)
+	}
+	return keepingValues("UPDATE " + s.table.SQL() + " SET " + strings.Join(assignments, ", ") + " WHERE " + p.ShardCondition("") + " AND " + s.where)
+}
+
+// record returns the statement that adds a change of each row to a history.
+func (s Selection) record(op string, assigned map[string]string, at *change.Commit) RowStatement {
+	p := s.projection
+	names, values := historyFields(op, at)
+	for _, c := range p.Table.Columns {
+		names, values = append(names, c.Name), append(values, cmp.Or(assigned[c.Name], cell.Copied(&c, server.Ident(c.Name))))
+	}
+	for _, i := range p.oldColumns {
+		if c := &p.Table.Columns[slices.Index(p.SourceColumns, i)]; op == opUpdate {
+			names, values = append(names, ShortenName(OldPrefix+c.Name)), append(values, cell.Copied(c, server.Ident(c.Name)))
+		}
+	}
+	return keepingValues(fmt.Sprintf("INSERT INTO %s (%s) SELECT %s%s ORDER BY %s",
+		s.table.SQL(), server.List(names, server.Ident), strings.Join(values, ", "), s.from(), server.Ident(sequenceColumn)))
+}
+
+// OrphansSQL returns a query that finds a row of the selection whose parent is not among another selection's.
+func (s Selection) OrphansSQL(k schema.ForeignKey, parents Selection) string {
+	var known, joins []string
+	for i, column := range k.Columns {
+		name := server.Ident(s.projection.TargetColumn(column))
+		known = append(known, fmt.Sprintf("%s c%d", name, i))
+		s.where += " AND " + name + " IS NOT NULL"
+		joins = append(joins, fmt.Sprintf("%s=children.c%d", server.Ident(parents.projection.TargetColumn(k.ParentColumns[i])), i))
+	}
+	parents.where = strings.Join(joins, " AND ")
+	return "SELECT 1 FROM (SELECT " + strings.Join(known, ", ") + s.from() + ") children WHERE NOT EXISTS (SELECT 1" + parents.from() + ") LIMIT 1"
+}
+
+// SelectAll is Select for all present rows.
+func (p *Projection) SelectAll(table schema.Name, holds *schema.Table) Selection {
+	return Selection{projection: p, table: table, holds: holds, where: "TRUE"}
+}
+
+// addCascadeIndexes gives a history the indexes by which a cascade finds its rows.
+func (p *Projection) addCascadeIndexes(projected *ddl.Create) {
+	history := p.AppendTable
+	indexOn := func(name string, parts []schema.Part) {
+		if !slices.ContainsFunc(history.Indexes, func(i schema.Index) bool { return i.Name == name }) {
+			addIndex(history, projected, schema.Index{Name: name, Type: "BTREE", Parts: parts})
+		}
+	}
+	for _, k := range p.Source.ForeignKeys {
+		if !k.Cascades() || !p.CanFindRowsBy(k.Columns) {
+			continue
+		}
+		var parts, oldKey []schema.Part
+		for _, column := range k.Columns {
+			parts = append(parts, schema.Part{Column: history.Column(p.TargetColumn(column))})
+		}
+		for _, part := range p.Table.Key.Parts[p.shardColumns:] {
+			part.Column = history.Column(ShortenName(OldPrefix + p.Table.Columns[part.Column].Name))
+			oldKey = append(oldKey, part)
+		}
+		indexOn("_old_key", oldKey)
+		indexOn(ShortenName("_parent_"+strings.Join(NameSet(k.Columns), "_")), parts)
+	}
+}
