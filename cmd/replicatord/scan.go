@@ -20,7 +20,7 @@ import (
 type scanVerb struct{ pipelineFlags }
 
 func (scanVerb) Help() string {
-	return `The output is a configuration that runs as it is, with the tables as comments. It excludes those that cannot be copied, and holds no password, and none of a given file's other settings. The target is optional.
+	return `The output is a configuration that runs as it is, with the tables as comments, and the columns whose names suggest personal data. It excludes those that cannot be copied, and holds no password, and none of a given file's other settings. The target is optional.
 
     replicatord scan --source mysql://repl@db1/shop --target mysql://apply@db2 > replicatord.yaml`
 }
@@ -71,6 +71,10 @@ func (i inventory) Print(w io.Writer) {
 	for _, item := range i.items {
 		for _, f := range fault.All(cmp.Or(item.Refusal, item.Caveats)) {
 			notes = append(notes, fmt.Sprintf("# %s: %s\n", f.Code, report.Plain(f.Message)))
+		}
+		if columns := item.PersonalColumns(); len(columns) > 0 && item.Refusal == nil {
+			notes = append(notes, fmt.Sprintf("# %s may hold personal data, which mask or exclude_columns keeps from the target: %s\n",
+				report.Plain(item.Name.String()), report.Plain(strings.Join(columns, ", "))))
 		}
 	}
 	if i.config.Sources[0].Password != "" {

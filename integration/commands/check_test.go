@@ -182,9 +182,9 @@ func TestCheckFixesTheRest(t *testing.T) {
 			f.Target = harness.LoadingTarget(f.T, servers.MariaDB)
 			direct(f)
 		}},
-		{name: "cascade", code: "parent_not_chosen", fix: func(f *harness.Fixture) { f.Flags = nil }, arrange: func(f *harness.Fixture) {
+		{name: "cascade", code: "parent_not_chosen", fix: func(f *harness.Fixture) { f.Edit("tables: [b]") }, arrange: func(f *harness.Fixture) {
 			f.Write("ALTER TABLE b ADD FOREIGN KEY (v) REFERENCES a (id) ON DELETE CASCADE")
-			f.Flags = []string{"--tables", "b"}
+			f.Configure("tables: [{from: b, exclude_columns: [v]}]")
 		}},
 		{name: "trigger", code: "target_mismatch", text: "trigger", arrange: func(f *harness.Fixture) {
 			f.Meddle("CREATE TABLE a (id INT PRIMARY KEY, v INT); CREATE TRIGGER `a b` BEFORE INSERT ON a FOR EACH ROW SET NEW.v=0")

@@ -72,11 +72,11 @@ func TestCascadeFromAParentThatWasNeverCopied(t *testing.T) {
 func TestQuarantineOfNewNames(t *testing.T) {
 	t.Parallel()
 	f := harness.Usual(t)
-	f.Configure("on_table_error: quarantine\nexclude: ['{db}.p']")
+	f.Configure("on_table_error: quarantine\ntables: ['*', {from: orphan, exclude_columns: [id], optional: true}]")
 	f.Write(harness.TwoTables + "CREATE TABLE p (id INT PRIMARY KEY)")
 	f.CatchUp()
 	f.Meddle("CREATE TABLE taken (x INT) SELECT 1 x")
-	f.Write("CREATE TABLE orphan (id INT, FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE); RENAME TABLE b TO taken; UPDATE a SET v=2")
+	f.Write("CREATE TABLE orphan (id INT, n INT, FOREIGN KEY (id) REFERENCES p (id) ON DELETE CASCADE); RENAME TABLE b TO taken; UPDATE a SET v=2")
 	f.Refused("refresh_needed", ".orphan (quarantined by parent_not_chosen", ".taken (quarantined by target_not_empty")
 	f.EqualTables("a")
 

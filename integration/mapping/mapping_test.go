@@ -69,8 +69,11 @@ func TestMappingsThatAreRefused(t *testing.T) {
 		{"{from: a, rename: {v: ID}}", "mapping_refused", "two columns named"},
 		{"{from: bare, key: [m]}", "mapping_refused", "for its key"},
 		{"{from: '*', to: one}", "table_claimed", "would both go to"},
-		{"a, {from: b, mode: cdc_append}", "parent_not_chosen", "would miss them"},
-		{"{from: a, rename: {id: n}}, b", "parent_not_chosen", "under their names"},
+		{"a, {from: b, exclude_columns: [v]}", "parent_not_chosen", "cannot be found by that foreign key"},
+		{"{from: a, where: 'w = 1'}", "mapping_refused", "at character 1 (w = 1): the table has no such column"},
+		{"{from: bare, where: 'note = 1'}", "mapping_refused", "put this value in quotes"},
+		{"{from: a, mask: {id: redact}}", "mapping_refused", "gives different rows one value"},
+		{"{from: a, mask: {vv: redact}}", "mapping_refused", "no column vv"},
 		{"{from: a, to: one, merge: true}, {from: odd, to: one, merge: true}", "target_mismatch", "v is int in the one and bigint in the other"},
 	} {
 		t.Run(c.text, func(t *testing.T) {

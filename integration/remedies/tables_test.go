@@ -31,10 +31,12 @@ func atFirst(yaml, onTarget, onSource string) func(*operator) {
 // tableTrials are those of the tables on either server, and of their settings.
 func tableTrials() []trial {
 	const (
-		cascade = "ALTER TABLE b ADD FOREIGN KEY (v) REFERENCES a (id) ON DELETE CASCADE"
-		foreign = "CREATE TABLE a (id INT PRIMARY KEY, v INT); INSERT INTO a VALUES (1,9)"
-		trigger = "CREATE TRIGGER noted AFTER UPDATE ON a FOR EACH ROW SET @noted=1"
+		cascade    = "ALTER TABLE b ADD FOREIGN KEY (v) REFERENCES a (id) ON DELETE CASCADE"
+		foreign    = "CREATE TABLE a (id INT PRIMARY KEY, v INT); INSERT INTO a VALUES (1,9)"
+		trigger    = "CREATE TRIGGER noted AFTER UPDATE ON a FOR EACH ROW SET @noted=1"
+		withoutKey = "tables: [a, {from: b, exclude_columns: [v]}]"
 	)
+	keyRemedies := follow{"keep v": configures("tables: [a, b]"), "orphans: accept": configures("tables: [a, {from: b, exclude_columns: [v], orphans: accept}]", "b")}
 	return slices.Concat(withholdingTrials(), generatedTrials(), quarantineTrials(),
 		ways("table_not_found", "a misspelt name", atFirst("tables: [A, b]", "", ""), follow{"correct the name": configures("tables: [a, b]")}),
 		ways("table_not_found", "a rule for a later table", atFirst("exclude: [later]", "", ""), follow{
@@ -80,12 +82,8 @@ func tableTrials() []trial {
 			"follow": configures("schema_changes: follow"), "keep": configures("schema_changes: keep"),
 			"exclude it": configures("schema_changes: strict\nexclude: [a]", "a"), "replicatord refresh": runs("refresh", "a"),
 		}),
-		ways("parent_not_chosen", "at the first start", atFirst("tables: [b]", "", cascade), follow{
-			"choose the parent": configures("tables: [a, b]"), "orphans: accept": configures("tables: [b]\norphans: accept", "a"),
-		}),
-		ways("parent_not_chosen", "a later key", after("tables: [b]", "", cascade), follow{
-			"choose the parent": configures("tables: [a, b]"), "orphans: accept": configures("tables: [b]\norphans: accept", "a"),
-		}),
+		ways("parent_not_chosen", "at the first start", atFirst(withoutKey, "", cascade), keyRemedies),
+		ways("parent_not_chosen", "a later key", after(withoutKey, "", cascade), follow{"orphans: accept": keyRemedies["orphans: accept"]}),
 		ways("target_drift", "a missing row", after("", "DELETE FROM a", "DELETE FROM a; INSERT INTO a VALUES (2,2)"), follow{"replicatord verify --repair": runs("verify", "a")}),
 		ways("target_drift", "an outdated backup", atFirst("start: latest", foreign+"; CREATE TABLE b LIKE a; INSERT INTO b VALUES (1,1)", ""), follow{
 			"replicatord verify --repair": runs("verify"),
@@ -148,7 +146,17 @@ func withholdingTrials() []trial {
 			configures("")(o)
 			o.stops()
 		}, follow{"the current configuration": configures(rule+"]", "a"), "replicatord disclose": runs("disclose", "--yes")}),
+		ways("mask_key_differs", "a new key", func(o *operator) {
+			configures(hashedWith("1"), "a")(o)
+			o.CatchUp()
+			configures(hashedWith("2"), "a")(o)
+			o.stops()
+		}, follow{"the pipeline's key": configures(hashedWith("1"), "a"), "replicatord rekey": runs("rekey", "--yes")}),
 	)
+}
+
+func hashedWith(digit string) string {
+	return "tables: [b, {from: a, mask: {v: hash}}]\nmask_key: k" + strings.Repeat(digit, 32)
 }
 
 // generatedTrials have a row whose stored generated column a writer in another time zone has computed.
@@ -206,10 +214,11 @@ func quarantineTrials() []trial {
 			o.stops()
 			o.runs("refresh", "a")
 		}},
-		{"refresh_needed", "a parent that is not chosen", func(o *operator) {
-			after("on_table_error: quarantine\nexclude: [a]", "", "CREATE TABLE c (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES a (id) ON DELETE CASCADE)")(o)
+		{"refresh_needed", "a cascade by a key that is left out", func(o *operator) {
+			const entries = quarantine + "\ntables: [a, b, {from: c, exclude_columns: [up], optional: true}]"
+			after(entries, "", "CREATE TABLE c (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES a (id) ON DELETE CASCADE)")(o)
 			o.told("orphans: accept")
-			configures("on_table_error: quarantine\nexclude: [a]\norphans: accept", "a")(o)
+			configures(entries+"\norphans: accept", "c")(o)
 			o.runs("refresh", "c")
 		}},
 		{"refresh_needed", "altered on the target", func(o *operator) {

@@ -71,7 +71,8 @@ func TestCascadesThroughNewerReplica(t *testing.T) {
 	t.Run("history", func(t *testing.T) {
 		f, write := begin(t, "['{db}.grandparent', '{db}.parent', {from: '{db}.child', mode: cdc_append}]")
 		write("DELETE FROM grandparent WHERE id=1")
-		f.Refused("parent_not_chosen", ".child", "orphans: accept")
+		f.CatchUp()
+		f.Expect(f.Target, "SELECT GROUP_CONCAT(id) FROM {db}.child WHERE _op='delete'", "1")
 	})
 }
 
@@ -82,7 +83,8 @@ func TestGrandparentOfDeselectedParent(t *testing.T) {
 	f.CatchUp()
 	f.Configure("tables: ['{db}.child']")
 	f.Write("DELETE FROM grandparent WHERE id=1")
-	f.Refused("parent_not_chosen", ".child", "choose the parent")
+	f.CatchUp()
+	f.EqualTables("child")
 }
 
 // Only a row that a cascade of its own statement may have taken can be absent.
@@ -112,9 +114,12 @@ func TestChildOfAnUnchosenParent(t *testing.T) {
 	f := harness.Usual(t)
 	f.Write(harness.TwoTables + "ALTER TABLE b ADD FOREIGN KEY (v) REFERENCES a (id) ON DELETE CASCADE")
 	f.Flags = []string{"--exclude", "a"}
-	f.Refused("parent_not_chosen", f.Database+".a", "orphans: accept")
-	f.Env = []string{"REPLICATORD_ORPHANS=accept"}
 	f.CatchUp()
+	f.Write("INSERT INTO a VALUES (2,2); INSERT INTO b VALUES (2,2); DELETE FROM a WHERE id=1")
+	f.CatchUp()
+	f.Expect(f.Target, "SELECT GROUP_CONCAT(id) FROM {db}.b", "2")
+	f.NoRecopies()
+	f.Env = []string{"REPLICATORD_ORPHANS=accept"}
 	f.Write("DELETE FROM a")
 	f.CatchUp()
 	f.Expect(f.Target, "SELECT COUNT(*) FROM {db}.b", "1")

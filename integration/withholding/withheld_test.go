@@ -407,7 +407,7 @@ func TestWithheldDataAndATemporaryTable(t *testing.T) {
 	f.NoRecopies()
 	f.Write(`SET binlog_format=MIXED; CREATE TEMPORARY TABLE users (id INT, ssn BIGINT); ALTER TABLE users MODIFY ssn BIGINT FIRST;
 		DROP TEMPORARY TABLE users; SET binlog_format=ROW`)
-	harness.Contains(t, f.CatchUp().Stderr.String(), "moves columns, and some are withheld")
+	harness.Contains(t, f.CatchUp().Stderr.String(), "moves columns, and some of its data is withheld")
 	f.Same("SELECT id, name FROM {db}.users", "SELECT * FROM {db}.users")
 	nothingLeaked(f)
 }

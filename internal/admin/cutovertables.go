@@ -52,7 +52,9 @@ func (s *cutoverPlanner) inspectTables(ctx context.Context) error {
 	for _, difference := range slices.Sorted(maps.Keys(s.differing)) {
 		s.risk(fmt.Sprintf("the target %s, in %s", difference, listFirstFew(s.differing[difference], schema.Name.String)), "alter that on the target if the application relies on it")
 	}
-	return cmp.Or(s.inspectSequences(ctx), s.inspectHandover(ctx, reverse))
+	err = cmp.Or(s.inspectSequences(ctx), s.inspectHandover(ctx, reverse))
+	s.inspectFilters()
+	return err
 }
 
 func (s *cutoverPlanner) inspectHandover(ctx context.Context, reverse *config.Config) error {
@@ -245,7 +247,7 @@ func reversed(t *tableset.Table, copied *schema.Table, forward, back *tableset.S
 	}
 	plan, tr := r.Plan, back.Translator()
 	plan.Contents, plan.UserDefined = t.Plan.Contents, plan.Mapping.Confined
-	if plan.Mapping.Instants = t.Plan.Mapping.Instants; plan.Mapping.Where != t.Plan.Mapping.Where {
+	if plan.Mapping.Where != t.Plan.Mapping.Where {
 		return nil, "its filter would be another there"
 	}
 	if back.Servers.CheckMirror(home.Final(), t.Definition, nil) != nil { // The old primary's table is then like one that a DBA has made.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -19,6 +20,16 @@ type Item struct {
 	// Refusal is why the table cannot be copied.
 	Refusal error
 	Caveats error
+}
+
+// PersonalColumns returns the columns whose names suggest personal data.
+func (i *Item) PersonalColumns() (names []string) {
+	for at := 0; i.Definition != nil && at < len(i.Definition.Columns); at++ {
+		if name := i.Definition.Columns[at].Name; mask.SuggestsPersonalData(name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // Inventory lists the chosen tables. Without a target, it takes that to be like the source.

@@ -2,7 +2,6 @@ package backend
 
 import (
 	"context"
-	"database/sql"
 	"sync"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -30,7 +29,7 @@ func (e *evaluator) Evaluate(ctx context.Context, query string, visit func(first
 	}
 	err = server.ErrMoved()
 	if e.conn.Info.Identity == e.identity {
-		err = server.Rows(ctx, e.conn.Conn.Conn, query, 2, func(cells []sql.RawBytes) { visit(cells[0], cells[1]) })
+		err = e.conn.Evaluate(ctx, query, visit)
 	}
 	if err != nil {
 		e.conn.Close()

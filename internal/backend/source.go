@@ -25,14 +25,18 @@ import (
 // sourceConn adds to a connection what needs further connections, or the checks of package check.
 type sourceConn struct {
 	*source.Source
-	*evaluator
-	servers *Servers
+	evaluator *evaluator
+	servers   *Servers
 	// progress carries the session's own view of the source to the watch on the addresses. Each value sets off one look.
 	progress chan source.Progress
 }
 
 func newSource(src *source.Source, servers *Servers) *sourceConn {
 	return &sourceConn{Source: src, evaluator: &evaluator{endpoint: src.Endpoint, identity: src.Info.Identity}, servers: servers, progress: make(chan source.Progress, 1)}
+}
+
+func (s *sourceConn) Evaluate(ctx context.Context, query string, visit func(first, second []byte)) error {
+	return s.evaluator.Evaluate(ctx, query, visit)
 }
 
 func (s *sourceConn) Close() {

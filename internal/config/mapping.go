@@ -221,11 +221,11 @@ func (s *settings) distinct(patterns []filter.Pattern) {
 
 // fitsVerb fails if a pipeline's settings ask for both `run` and `load`, or for the one that is not being run.
 //
-// A where that `run` cannot judge makes the pipeline a load. Only `check` leaves that open, so that it can say what `run` would.
+// A where that `run` cannot judge makes the pipeline a load. But `check` refuses it as `run` would, unless other settings ask for a load.
 func (s *settings) fitsVerb(k *kinds, verb string) {
 	switch {
-	case k.unjudged == nil || k.loads != nil || verb == "check" && k.follows == nil:
-	case k.follows != nil || verb == "run":
+	case k.unjudged == nil || k.loads != nil:
+	case k.follows != nil || verb == "run" || verb == "check":
 		s.fail(*k.unjudged, k.whyUnjudged)
 	default:
 		k.loads = k.unjudged

@@ -3,6 +3,7 @@ package fence
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -37,11 +38,15 @@ func Search(ctx context.Context, src *source.Source, own Pipeline, from position
 	}
 	rules := own.Rules
 	rules.SourceFoldsNames = src.Info.FoldsNames
-	s := search{source: src, rules: rules, pipeline: own.Name, meanwhile: meanwhile, end: position.Position{Mode: position.File, Server: from.Server, File: from.File, Offset: from.Offset, Fingerprint: from.Fingerprint}}
+	start := position.Position{Mode: position.File, Server: from.Server, File: from.File, Offset: from.Offset, Fingerprint: from.Fingerprint}
+	s := search{source: src, rules: rules, pipeline: own.Name, meanwhile: meanwhile, end: start}
 	if from.Server != head.Server || from.Passed(head) {
 		return cutoverstate.Breach{Unsearched: true}, head, nil
 	}
-	switch err := s.read(ctx, head); {
+	if err = s.read(ctx, head); err == nil {
+		err = s.ignoreOtherRows(ctx, start, head)
+	}
+	switch {
 	case fault.Is(err, fault.BinlogUnavailable), fault.Is(err, fault.SourceChanged), fault.Is(err, fault.BinlogUnreadable), fault.Is(err, fault.BinlogIncomplete):
 		s.breach.Unsearched, s.end = true, head
 	case err != nil:
@@ -58,15 +63,23 @@ type search struct {
 	meanwhile func(context.Context) error
 	breach    cutoverstate.Breach
 	end       position.Position
+	// filters is empty in the first reading, which decodes no rows.
+	filters rowFilters
 }
 
 func (s *search) read(ctx context.Context, until position.Position) error {
 	const batchBytes = 1 << 20
-	reader, err := binlog.Resume(ctx, s.source, binlog.Config{
+	c := binlog.Config{
 		From: s.end, Until: &until, PassWrites: true, BatchBytes: batchBytes,
-		Table:    func(schema.Name) (*schema.Table, error) { return nil, nil },
+		Table: func(name schema.Name) (*schema.Table, error) {
+			return s.filters.definition(s.rules.SourceName(name.Database, name.Table)), nil
+		},
 		Unmarked: &binlog.UnmarkedWatch{Chooses: s.chooses, StateDatabase: s.rules.StateDatabase, Pipeline: s.pipeline},
-	})
+	}
+	if len(s.filters.byTable) > 0 { // Hints are about a whole batch, so no batch may hold the rows of two transactions.
+		c.Details, c.Limit = true, binlog.BatchLimit{Transactions: math.MaxInt, MaxPerBatch: 1}
+	}
+	reader, err := binlog.Resume(ctx, s.source, c)
 	if err != nil {
 		return err
 	}
@@ -88,8 +101,15 @@ func (s *search) read(ctx context.Context, until position.Position) error {
 		if b == nil {
 			continue
 		}
-		if hints := reader.Hints(); len(hints.Unmarked) > 0 {
-			s.breach = s.breach.With(cutoverstate.Breach{Tables: hints.Unmarked, First: hints.FirstUnmarked})
+		if err := s.filters.judge(ctx, s.source, b); err != nil {
+			return err
+		}
+		hints := reader.Hints()
+		if tables := slices.DeleteFunc(hints.Unmarked, s.hasOnlyOtherRows); len(tables) > 0 {
+			s.breach = s.breach.With(cutoverstate.Breach{Tables: tables, First: hints.FirstUnmarked})
+		}
+		if !b.Open {
+			clear(s.filters.admitted)
 		}
 		if tables := s.changedBy(b.Statement); len(tables) > 0 {
 			s.breach = s.breach.With(cutoverstate.Breach{Tables: tables, First: b.Statement.At})

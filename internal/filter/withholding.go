@@ -33,3 +33,12 @@ func (r Rules) Excludes(n schema.Name) bool {
 func (r Rules) IsExclusion(p Pattern) bool {
 	return slices.ContainsFunc(r.exclusionsFor(p.Example()), func(e Pattern) bool { return e.Canonical() == p.Canonical() })
 }
+
+// RowFilter returns the condition for the rows that any of a table's destinations takes, or "" for all rows.
+func (r Rules) RowFilter(n schema.Name) string {
+	var mappings []transform.Mapping
+	for _, d := range r.Destinations(n) {
+		mappings = append(mappings, d.Mapping)
+	}
+	return admittedByAny(mappings...)
+}

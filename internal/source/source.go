@@ -9,6 +9,7 @@ package source
 
 import (
 	"context"
+	"database/sql"
 	"sync/atomic"
 	"time"
 
@@ -107,3 +108,8 @@ func (s *Source) Now() time.Time { return time.Now().Add(time.Duration(s.skew.Lo
 
 // Age is how long ago the source's clock showed t.
 func (s *Source) Age(t time.Time) time.Duration { return max(s.Now().Sub(t), 0) }
+
+// Evaluate implements collation.Source, for one goroutine.
+func (s *Source) Evaluate(ctx context.Context, query string, visit func(first, second []byte)) error {
+	return server.Rows(ctx, s.Conn.Conn, query, 2, func(cells []sql.RawBytes) { visit(cells[0], cells[1]) })
+}

@@ -49,7 +49,7 @@ func (p *Projection) WritersSQL(merged schema.Name) string {
 // TakeOverSQL returns the statement that assigns to this pipeline the rows that another one has merged from that table.
 func (p *Projection) TakeOverSQL(merged *schema.Table, pipeline string) string {
 	column := server.Ident(pipelineColumn)
-	assignments := append(keepingTimestamps(merged), column+"="+server.String(p.constants[0]))
+	assignments := append([]string{column + "=" + server.String(p.constants[0])}, keepingTimestamps(merged)...)
 	return fmt.Sprintf("UPDATE %s SET %s WHERE %s=%s AND %s", merged.Name.SQL(), strings.Join(assignments, ", "), column, server.String(pipeline), p.sameSourceCondition())
 }
 

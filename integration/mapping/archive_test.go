@@ -1,0 +1,102 @@
+package mapping
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/replicatord/replicatord/integration/harness"
+)
+
+// archived lists the rows of t, with a minus after each that the source has deleted.
+const archived = "SELECT GROUP_CONCAT(id, v, IF(_archive_id, '-', '') ORDER BY id, v) FROM {db}.t"
+
+func TestArchive(t *testing.T) {
+	t.Parallel()
+	harness.EachOwnSource(t, func(f *harness.Fixture) {
+		f.Configure("tables: [{from: t, deletes: mark}, {from: bare, deletes: ignore}]")
+		f.Write(`CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, v CHAR(1) UNIQUE); INSERT INTO t VALUES (1,'a'),(2,'b'),(3,'c');
+			CREATE TABLE bare (n INT); INSERT INTO bare VALUES (1),(1),(2)`)
+		f.CatchUp()
+		before := f.Value(f.Source, "SELECT UTC_TIMESTAMP()")
+		f.Write(`DELETE FROM t WHERE id=1; INSERT INTO t VALUES (4,'a'); UPDATE t SET id=5 WHERE id=3;
+			BEGIN; DELETE FROM t WHERE id=2; INSERT INTO t VALUES (2,'x'); DELETE FROM t WHERE id=2; INSERT INTO t VALUES (2,'y'); COMMIT; DELETE FROM bare WHERE n=1 LIMIT 1`)
+		after := f.Value(f.Source, "SELECT UTC_TIMESTAMP(6)")
+		f.CatchUp()
+		holds := func(rows, bare string) {
+			f.Helper()
+			f.Expect(f.Target, archived, rows)
+			f.Expect(f.Target, "SELECT GROUP_CONCAT(n, IF(_archive_id, '-', '') ORDER BY n, _archive_id) FROM {db}.bare", bare)
+			f.Expect(f.Target, "SELECT COUNT(*) FROM {db}.t WHERE (_archive_id=0) <> (_deleted_at IS NULL)", "0")
+		}
+		holds("1a-,2b-,2x-,2y,4a,5c", "1,1-,2")
+		f.Expect(f.Target, fmt.Sprintf("SELECT COUNT(*) FROM {db}.t WHERE _deleted_at BETWEEN '%s' AND '%s'", before, after), "3")
+		f.Verify(0)
+
+		for _, verb := range [][]string{{"refresh", "--all"}, {"refresh", "--all", "--in-place"}, {"verify", "--repair"}} {
+			f.Verb(0, verb[0], verb[1:]...)
+			f.CatchUp()
+			holds("1a-,2b-,2x-,2y,4a,5c", "1,1-,2")
+		}
+		f.Unlogged("DELETE FROM t WHERE id=4; DELETE FROM bare WHERE n=2")
+		f.Verify(1)
+		f.Verify(0, "--repair")
+		f.CatchUp()
+		holds("1a-,2b-,2x-,2y,4a-,5c", "1,1-,2-")
+
+		f.Write("TRUNCATE t; INSERT INTO t VALUES (5,'d'); ALTER TABLE t ADD w INT; DROP TABLE bare; CREATE TABLE bare (n INT); INSERT INTO bare VALUES (3)")
+		f.CatchUp()
+		holds("1a-,2b-,2x-,2y-,4a-,5c-,5d", "1-,1-,2-,3")
+
+		f.Verb(0, "reset", "--yes")
+		f.Edit("on_existing: replace\ntables: [{from: t, deletes: mark}, {from: bare, deletes: ignore}]")
+		f.CatchUp()
+		holds("1a-,2b-,2x-,2y-,4a-,5c-,5d", "1-,1-,2-,3")
+		f.Edit("on_existing: replace\ntables: [t]")
+		f.Refused("mapping_refused", "is an archive")
+	})
+}
+
+func TestADroppedPartitionIsArchived(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Configure("tables: [{from: t, deletes: mark}]")
+	f.Write(`CREATE TABLE t (id INT PRIMARY KEY, v CHAR(1)) PARTITION BY RANGE (id) (PARTITION old VALUES LESS THAN (10), PARTITION new VALUES LESS THAN (20));
+		INSERT INTO t VALUES (1,'a'),(2,'b'),(11,'c')`)
+	f.CatchUp()
+	f.Write("ALTER TABLE t DROP PARTITION old; INSERT INTO t VALUES (1,'d'),(12,'e'); DELETE FROM t WHERE id=12")
+	f.CatchUp()
+	f.Expect(f.Target, archived, "1a-,1d,2b-,11c,12e-")
+	f.Verify(0)
+}
+
+func TestAMirrorBecomesAnArchive(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Configure("tables: [t]")
+	f.Write("CREATE TABLE t (id INT PRIMARY KEY, v CHAR(1)); INSERT INTO t VALUES (1,'a'),(2,'b'),(3,'c')")
+	f.CatchUp()
+	for i, deletes := range []string{"ignore", "mark"} {
+		f.Edit("tables: [{from: t, deletes: " + deletes + "}]")
+		f.CatchUp()
+		f.Write(fmt.Sprint("DELETE FROM t WHERE id=", i+1))
+		f.CatchUp()
+	}
+	f.Expect(f.Target, archived, "1a-,2b-,3c")
+	f.Expect(f.Target, "SELECT COUNT(_deleted_at) FROM {db}.t", "2")
+}
+
+func TestFiltersMasksAndArchivesCombineInShards(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Configure(maskKey + `tables: [{from: 's*', to: t, merge: true, deletes: mark, where: "v <> 'x'", mask: {mail: email}, rename: {mail: contact}, metadata: true}]`)
+	f.Write(`CREATE TABLE s1 (id INT PRIMARY KEY, v CHAR(1), mail VARCHAR(9)); CREATE TABLE s2 LIKE s1;
+		INSERT INTO s1 VALUES (1,'a','secret'),(2,'x','secret'); INSERT INTO s2 VALUES (1,'b','SECRET'),(2,'c','secret')`)
+	f.CatchUp()
+	f.Write("DELETE FROM s1 WHERE id=1; UPDATE s1 SET v='d'; UPDATE s2 SET v='x' WHERE id=2; CREATE TABLE s3 LIKE s1; INSERT INTO s3 VALUES (3,'e','secret'); DROP TABLE s3")
+	f.CatchUp()
+	f.Verb(0, "refresh", "--all")
+	f.CatchUp()
+	f.Expect(f.Target, archived, "1a-,1b,2c-,2d,3e-")
+	f.Expect(f.Target, "SELECT CONCAT(COUNT(DISTINCT contact), MIN(LENGTH(contact))) FROM {db}.t", "148")
+	f.Verify(0)
+}

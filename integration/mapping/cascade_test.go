@@ -1,0 +1,109 @@
+package mapping
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/replicatord/replicatord/integration/harness"
+)
+
+const family = `CREATE TABLE customers (id INT PRIMARY KEY, tenant INT);
+	CREATE TABLE orders (id INT PRIMARY KEY, tenant INT, customer INT, FOREIGN KEY (customer) REFERENCES customers (id) ON DELETE CASCADE ON UPDATE CASCADE);
+	CREATE TABLE items (id INT PRIMARY KEY, tenant INT, ord INT, FOREIGN KEY (ord) REFERENCES orders (id) ON DELETE CASCADE ON UPDATE CASCADE);
+	CREATE TABLE notes (id INT PRIMARY KEY, tenant INT, item INT, up INT, FOREIGN KEY (item) REFERENCES items (id) ON DELETE SET NULL ON UPDATE CASCADE,
+		FOREIGN KEY (up) REFERENCES notes (id) ON DELETE CASCADE);`
+
+// familyWrites returns random statements, none of which can fail.
+func familyWrites(r *rand.Rand, count int) (script string) {
+	for range count {
+		id, other, tenant := r.IntN(30), r.IntN(30), r.IntN(2)
+		table := []string{"customers", "orders", "items", "notes"}[r.IntN(4)]
+		switch r.IntN(12) {
+		case 0:
+			script += fmt.Sprintf("DELETE FROM %s WHERE id%%15=%d;", table, id%15)
+		case 1:
+			script += fmt.Sprintf("UPDATE IGNORE %s SET id=%d WHERE id=%d;", table, other, id)
+		case 2:
+			script += fmt.Sprintf("UPDATE %s SET tenant=1-tenant WHERE id%%7=%d;", table, id%7)
+		default:
+			script += fmt.Sprintf(`INSERT IGNORE INTO customers VALUES (%d,%d); INSERT IGNORE INTO orders VALUES (%d,%[2]d,%[1]d);
+				INSERT IGNORE INTO items VALUES (%[4]d,%[2]d,%[3]d); INSERT IGNORE INTO notes VALUES (%[5]d,%[2]d,%[4]d,NULL),(%[1]d,%[2]d,%[4]d,%[5]d);`, id, tenant, other, r.IntN(30), r.IntN(30))
+		}
+	}
+	return script
+}
+
+func TestSeededCascadesReachEveryDestination(t *testing.T) {
+	t.Parallel()
+	columns := map[string]string{"customers": "tenant", "orders": "tenant customer", "items": "tenant ord", "notes": "tenant item up"}
+	all := slices.Sorted(maps.Keys(columns))
+	same := func(onSource, onTarget string, tables ...string) func(*harness.Fixture) {
+		return func(f *harness.Fixture) {
+			for _, table := range tables {
+				list := "SELECT id, " + strings.ReplaceAll(columns[table], " ", ", ") + " FROM {db}." + table
+				f.Same(list+onSource, list+onTarget)
+			}
+		}
+	}
+	histories := func(f *harness.Fixture) {
+		for _, table := range all {
+			replays(f, table+"_log", table, "id", columns[table])
+		}
+	}
+	// Known is set where each cascade can be told from what the target has, so that no table is ever in doubt.
+	for _, c := range []struct {
+		name, tables string
+		check        func(*harness.Fixture)
+		known        bool
+	}{
+		{"histories", "{from: '*', to: '*_log', mode: cdc_append}", histories, true},
+		{"histories beside mirrors", "'*', {from: '*', to: '*_log', mode: cdc_append}", histories, true},
+		{"second mirrors", "'*', {from: '*', to: '*_two'}", same("", "_two", all...), true},
+		{"shards", "{from: '*', to: '*_all', merge: true}", same("", "_all", all...), true},
+		{"archives", "{from: '*', deletes: mark}", same("", " WHERE _deleted_at IS NULL", all...), true},
+		{"a parent that is not chosen", "orders, items, notes", same("", "", "orders", "items", "notes"), true},
+		{"a filtered parent", "'*', {from: customers, where: 'tenant = 1'}", same("", "", "orders", "items", "notes"), true},
+		{"all filtered", "{from: '*', where: 'tenant = 1'}", same(" WHERE tenant=1", "", all...), false},
+		{"a grandparent and a parent that are not chosen", "items, notes", same("", "", "items", "notes"), false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			for _, version := range harness.SampleOfServers() {
+				for _, seed := range harness.Seeds(harness.Always(1).AndInMatrix(2)) {
+					f, r := harness.On(t, version), rand.New(rand.NewPCG(seed, 0))
+					f.Configure("tables: [" + c.tables + "]")
+					f.Write(family + familyWrites(r, 30))
+					f.CatchUp()
+					for range 3 {
+						f.Write(familyWrites(r, 60) + "BEGIN;" + familyWrites(r, 40) + "COMMIT")
+						log := f.CatchUp().Stderr.String()
+						if c.check(f); c.known && strings.Contains(log, "unknown_cascade") {
+							t.Fatalf("seed %d on %s: a cascade was not known:\n%s", seed, version, log)
+						}
+					}
+					if c.known {
+						f.NoRecopies()
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestAParentThatLeavesItsFilterDeletesNoChild(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Configure("tables: [{from: a, where: 'v = 1'}, b]")
+	f.Write(harness.Shop)
+	f.CatchUp()
+	const counts = "SELECT CONCAT((SELECT COUNT(*) FROM {db}.a), (SELECT COUNT(*) FROM {db}.b))"
+	for _, step := range [][2]string{{"UPDATE a SET v=2", "01"}, {"XA START 'p'; DELETE FROM a; XA END 'p'; XA PREPARE 'p'; XA COMMIT 'p'", "00"}} {
+		f.Write(step[0])
+		f.CatchUp()
+		f.Expect(f.Target, counts, step[1])
+	}
+}
