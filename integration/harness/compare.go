@@ -72,10 +72,10 @@ func (f *Fixture) Columns(table, want string) {
 func (f *Fixture) ValuesIn(database string) string {
 	f.Helper()
 	var text strings.Builder
-	columns := f.Value(f.Target, "SELECT GROUP_CONCAT(table_name, '.', column_name SEPARATOR ' ') FROM information_schema.columns WHERE table_schema='"+database+"'")
-	for column := range strings.FieldsSeq(columns) {
-		table, _, _ := strings.Cut(column, ".")
-		fmt.Fprintf(&text, "%s: %s\n", column, f.Value(f.Target, "SELECT GROUP_CONCAT("+column+") FROM "+database+"."+table))
+	for _, table := range f.Cells("SELECT table_name FROM information_schema.tables WHERE table_schema='" + database + "'") {
+		for _, row := range f.Cells(fmt.Sprintf("SELECT * FROM `%s`.`%s`", database, table[0])) {
+			fmt.Fprintf(&text, "%s: %s\n", table[0], row)
+		}
 	}
 	return text.String()
 }

@@ -38,7 +38,7 @@ func TestArchive(t *testing.T) {
 			holds("1a-,2b-,2x-,2y,4a,5c", "1,1-,2")
 		}
 		f.Unlogged("DELETE FROM t WHERE id=4; DELETE FROM bare WHERE n=2")
-		f.Verify(1)
+		f.Verify(3)
 		f.Verify(0, "--repair")
 		f.CatchUp()
 		holds("1a-,2b-,2x-,2y,4a-,5c", "1,1-,2-")

@@ -44,7 +44,7 @@ func TestMasks(t *testing.T) {
 		f.Columns("users", "login,mail,note,born,card")
 		f.NoRecopies()
 		f.Meddle("UPDATE users SET note='x'; UPDATE posts SET author='x' WHERE id=1; DELETE FROM bare LIMIT 1")
-		f.Verify(1, "--mirrors")
+		f.Verify(3, "--mirrors")
 		f.Verify(0, "--mirrors", "--repair")
 		f.CatchUp()
 		agrees()
@@ -74,7 +74,8 @@ func TestAMaskFollowsItsColumn(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			f := harness.On(t, servers.MySQL84)
-			f.Configure(maskKey + "tables: ['*', {from: t, mask: {v: hash}}]\nstate_database: '{db}_state'")
+			f.Configure(maskKey + "tables: ['*', {from: t, mask: {v: hash}}]")
+			f.Env = append(f.Env, "REPLICATORD_STATE_DATABASE="+f.Database+"_state")
 			f.Write("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9)); INSERT INTO t VALUES (1,'secret')")
 			f.CatchUp()
 			f.Write(c.change)

@@ -215,7 +215,7 @@ func quarantineTrials() []trial {
 			o.runs("refresh", "a")
 		}},
 		{"refresh_needed", "a cascade by a key that is left out", func(o *operator) {
-			const entries = quarantine + "\ntables: [a, b, {from: c, exclude_columns: [up], optional: true}]"
+			const entries = "on_table_error: quarantine\ntables: [a, b, {from: c, exclude_columns: [up], optional: true}]"
 			after(entries, "", "CREATE TABLE c (id INT PRIMARY KEY, up INT, FOREIGN KEY (up) REFERENCES a (id) ON DELETE CASCADE)")(o)
 			o.told("orphans: accept")
 			configures(entries+"\norphans: accept", "c")(o)

@@ -11,7 +11,8 @@ const weighed = 0
 // Canonical turns the texts of one collation into forms that are the same exactly if the collation holds the texts equal.
 type Canonical struct {
 	collation Collation
-	weights   Question
+	// weights asks for those of a text, and space for those of a space, whatever the text.
+	weights, space Question
 }
 
 // Canonical returns that of the collation.
@@ -20,7 +21,7 @@ func (c Collation) Canonical() Canonical {
 	if c.Pads {
 		text = "RTRIM(" + text + ")"
 	}
-	return Canonical{collation: c, weights: Question("WEIGHT_STRING(" + text + ")")}
+	return Canonical{collation: c, weights: Question("WEIGHT_STRING(" + text + ")"), space: Question("WEIGHT_STRING(" + c.Convert("_utf8mb4 ' '") + ")")}
 }
 
 // AsksSource reports whether the form of some texts takes an answer.
@@ -32,6 +33,11 @@ func (c Canonical) Append(dst, text []byte, answers *Answers) []byte {
 		return c.collation.AppendFolded(dst, c.collation.Unpadded(text))
 	}
 	weights := answers.Lookup(c.weights, text)
+	if c.collation.Pads { // Other characters may weigh as a space does, such as a no-break space.
+		for space := answers.Lookup(c.space, []byte{}); len(space) > 0 && len(weights)%len(space) == 0 && bytes.HasSuffix(weights, space); {
+			weights = weights[:len(weights)-len(space)]
+		}
+	}
 	if c.collation.Kind == CaseBlind {
 		return c.appendSpelled(dst, weights, answers.Lookup(c.weights, printable))
 	}
@@ -43,9 +49,6 @@ func (c Canonical) appendSpelled(dst, weights, ofPrintable []byte) []byte {
 	width := len(ofPrintable) / len(printable)
 	if width == 0 {
 		return dst
-	}
-	for space := ofPrintable[:width]; c.collation.Pads && len(weights)%width == 0 && bytes.HasSuffix(weights, space); { // as a no-break space may be
-		weights = weights[:len(weights)-width]
 	}
 	spelled := dst
 	for rest := weights; len(rest) > 0; rest = rest[width:] {

@@ -80,6 +80,7 @@ func (r Rules) Destinations(n schema.Name) (destinations []Destination) {
 			bare, named = true, named || p.Literal()
 		}
 	}
+	others := siblingsOf(mapped, named)
 	at := func(target schema.Name) int {
 		return slices.IndexFunc(destinations, func(d Destination) bool { return d.Target == target })
 	}
@@ -89,7 +90,7 @@ func (r Rules) Destinations(n schema.Name) (destinations []Destination) {
 		}) {
 			continue
 		}
-		d := Destination{Target: r.targetUnder(n, p.Settings), TableSettings: r.inherit(p, mapped, named), Configured: p.Settings}
+		d := Destination{Target: r.targetUnder(n, p.Settings), TableSettings: r.inherit(p, others), Configured: p.Settings}
 		if i := at(d.Target); i >= 0 {
 			destinations[i] = d
 		} else {
@@ -99,7 +100,7 @@ func (r Rules) Destinations(n schema.Name) (destinations []Destination) {
 	placed := slices.ContainsFunc(destinations, func(d Destination) bool { return d.Mode != transform.CDCAppend })
 	if usual := r.targetUnder(n, &r.Default); bare && (named || !placed) && at(usual) < 0 {
 		d := Destination{Target: usual, Configured: new(r.Default)}
-		d.TableSettings = r.inherit(Pattern{Settings: d.Configured}, mapped, named)
+		d.TableSettings = r.inherit(Pattern{Settings: d.Configured}, others)
 		destinations = slices.Insert(destinations, 0, d)
 	}
 	if i := slices.IndexFunc(destinations, func(d Destination) bool { return !d.Accumulates() }); i >= 0 {

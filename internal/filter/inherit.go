@@ -15,22 +15,36 @@ import (
 // what another entry withholds of the table, and what it withholds itself stays out when another entry names the table. Only
 // entries that name a table can give it one destination with a column and another without.
 
-// inherit returns an entry's settings together with what it must withhold of a table because other entries do. Entries holds all
-// that match the table and have settings. Named is set if a bare pattern without a star matches it too.
-func (r Rules) inherit(entry Pattern, entries []Pattern, named bool) *TableSettings {
-	var w transform.Withholding
-	var naming []transform.Mapping
-	var filters []string
-	confined := false
-	for _, other := range entries {
-		if confined = confined || other.Settings.Confined; other.Literal() {
-			naming = append(naming, other.Settings.Mapping)
-		} else if other.Settings != entry.Settings {
-			w, filters = w.Union(other.Settings.Withholding()), append(filters, admittedByAny(other.Settings.Mapping))
+// siblings holds the entries with settings that match one table.
+type siblings struct {
+	starred []*TableSettings
+	// naming holds the mappings of those without a star. It is nil if a bare pattern names the table too, and so takes all of it.
+	naming   []transform.Mapping
+	confined bool
+}
+
+func siblingsOf(entries []Pattern, namedBare bool) (s siblings) {
+	for _, p := range entries {
+		if s.confined = s.confined || p.Settings.Confined; !p.Literal() {
+			s.starred = append(s.starred, p.Settings)
+		} else if !namedBare {
+			s.naming = append(s.naming, p.Settings.Mapping)
 		}
 	}
-	if !entry.Literal() && !named {
-		w, filters = w.Union(withheldByAll(naming)), append(filters, admittedByAny(naming...))
+	return s
+}
+
+// inherit returns an entry's settings together with what it must withhold of a table because other entries do.
+func (r Rules) inherit(entry Pattern, others siblings) *TableSettings {
+	var w transform.Withholding
+	var filters []string
+	for _, other := range others.starred {
+		if other != entry.Settings {
+			w, filters = w.Union(other.Withholding()), append(filters, admittedByAny(other.Mapping))
+		}
+	}
+	if !entry.Literal() {
+		w, filters = w.Union(withheldByAll(others.naming)), append(filters, admittedByAny(others.naming...))
 	}
 	if entry.Literal() && entry.Settings.Columns != nil { // The list asks for those columns by name, but not for their clear values.
 		w = transform.Masking(w.Masks)
@@ -38,7 +52,7 @@ func (r Rules) inherit(entry Pattern, entries []Pattern, named bool) *TableSetti
 	settings := entry.Settings.narrowed(w)
 	if filters = slices.DeleteFunc(filters, condition.AdmitsAll); len(filters) > 0 && settings.Where == "" && !r.Loads {
 		settings = new(*settings)
-		settings.Where, settings.Confined = joined(filters, "AND"), confined
+		settings.Where, settings.Confined = joined(filters, "AND"), others.confined
 	}
 	return settings
 }
