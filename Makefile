@@ -58,6 +58,7 @@ soak:
 FUZZTIME ?= 10m
 fuzz:
 	go test ./internal/ddl -run '^$$' -fuzz FuzzParse -fuzztime $(FUZZTIME)
+	go test ./internal/condition -run '^$$' -fuzz FuzzCondition -fuzztime $(FUZZTIME)
 	go test ./internal/encoding/jsondoc -run '^$$' -fuzz FuzzStored -fuzztime $(FUZZTIME)
 	go test ./pkg/binlog -run '^$$' -fuzz FuzzEvents -fuzztime $(FUZZTIME)
 	go test ./pkg/binlog -run '^$$' -fuzz FuzzRows -fuzztime $(FUZZTIME)

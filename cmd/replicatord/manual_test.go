@@ -116,7 +116,9 @@ func newReader(t *testing.T) *reader {
 	certificate = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate})
 	key = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
 	err = errors.Join(err, keyErr)
-	for name, content := range map[string][]byte{"ca.pem": certificate, "cert.pem": certificate, "key.pem": key, "source": []byte("a"), "target": []byte("b"), "password": []byte("c")} {
+	for name, content := range map[string][]byte{
+		"ca.pem": certificate, "cert.pem": certificate, "key.pem": key, "source": []byte("a"), "target": []byte("b"), "password": []byte("c"), "mask-key": []byte(rand.Text() + rand.Text()),
+	} {
 		err = errors.Join(err, os.WriteFile(name, content, 0o600))
 	}
 	r := &reader{paths: strings.NewReplacer("/etc/replicatord/", dir+"/", "/run/secrets/", dir+"/")}

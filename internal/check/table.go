@@ -26,7 +26,7 @@ func Caveats(ctx context.Context, source *server.Conn, tr translate.Translator, 
 		note(fault.KeySlow, "has a column prefix in its key, so each chunk of its copy scans it", "if it is large, give it a key on whole columns")
 	}
 	if !tr.Rules.LogsCascades && slices.ContainsFunc(t.ForeignKeys, schema.ForeignKey.Cascades) {
-		note(fault.Cascades, "follows a cascade that is not logged, so it is copied and refreshed together with its parents", "nothing is needed: the target repeats the cascade")
+		note(fault.Cascades, "follows a cascade that is not logged, so it may have to be copied and refreshed together with its parents", "nothing is needed: the cascade is repeated on the target")
 	}
 	if mappings := mappings(tr.Servers, t); len(mappings) > 0 {
 		note(fault.TypeMapped, "is defined otherwise on the target: "+strings.Join(mappings, "; "), "no value changes; check that the target's readers do not rely on the difference")

@@ -150,7 +150,9 @@ func (b *binder) like(left, patternNode, escape *node) predicate {
 		return matching(b.binary(left), operator, func(_ row, x []byte) truth { return truthOf(matches(x, pattern, escape.text[0])) })
 	}
 	f := b.texts(c)
-	value, decided := f.text(left), f.collation.Decides(pattern)
+	// In its Unicode collations, MySQL 5.7 misreads an escape character that follows a %.
+	_, afterWildcard, _ := strings.Cut(patternNode.text, "%")
+	value, decided := f.text(left), f.collation.Decides(pattern) && !strings.Contains(afterWildcard, escape.text)
 	question, folded := collation.Question(value.inQuestion(collation.First)+" "+operator), f.collation.AppendFolded(nil, pattern)
 	return matching(value.operand, operator, func(r row, x []byte) truth {
 		if decided && f.collation.Decides(x) {

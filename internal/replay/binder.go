@@ -117,7 +117,7 @@ func (b *Binder) giveWriter(t *tableset.Table, binding *tableset.Binding, name s
 	default:
 		err = b.Tables.Servers.CheckMirror(ours, theirs, t.Plan.Inactive)
 	}
-	if err == nil {
+	if err == nil && !b.Tables.Groups.Links.Filtered[t.Source] { // No foreign key acts on such a table.
 		err = b.Tables.Translator().CheckSameCascades(ours, theirs, func(parent schema.Name) bool { return b.Tables.Primary(parent) != nil })
 	}
 	if err != nil {

@@ -12,25 +12,18 @@
 // ordinary mirror. When that has caught up, the statements of [Projection.Merge] move its rows in one transaction. So a
 // history needs no consistent snapshot, and its copied rows land exactly between two changes.
 //
-// # Where a row filter would go
+// An archive is a table whose key ends with a column that a delete sets, so that the applier sees an update (archive.go).
 //
-// A row filter belongs here, and so does a mask. Its setting is a field of Mapping, which is stored, so that a change of it
-// has the table copied again. Project compiles it against the source's definition, and the Projector applies it. Rows
-// reach the target in two places, and both call the Projector: replay.RowWriter.Deliver for the binlog's changes, and
-// project in package copier for the rows of a copy.
+// # Filters and masks
 //
-// [Projector.Change] sees both row images, as a filter must: an update becomes an insert if only the new image passes, and
-// a delete if only the old one does. Both callers would have to skip a row for which nothing is left. They also bypass the
-// Projector for a plain mirror, so a filtered table must not count as one. [Projector.Redact] removes withheld values from
-// the rows of a prepared XA transaction before they are stored, and would have to respect the filter too.
+// Project binds a filter (package condition) and fits the masks (package mask) to the source's definition. A copy and a comparison
+// have the source apply the filter, by [Projection.SourceCondition]. The binlog's changes go through [Projector.Filtered], which sees
+// both row images: an update becomes an insert if only the new image passes, and a delete if only the old one does.
 //
-// Three things outside this package must agree with the filter. Package config reads its setting. Package checksum needs it as
-// a SQL condition on the source, or `verify` would report the rows that it leaves out as missing. And where the target's own
-// foreign keys repeat a cascade, they need the parent's rows, so package filter must not count on a filtered parent.
-//
-// Mapping.Where is not such a filter: it is for loads, and the source evaluates it.
+// Some text can be filtered or hashed only with the source's help. So each batch takes three steps: [Projector.Prepare] asks about all
+// its rows at once, they are projected, and [Projector.CheckPrepared] must pass before any is written.
 //
 // Callers can rely on this:
-//   - It changes no definition that it is given, and no value's bytes.
-//   - A column that is left out stays out when the source renames it.
+//   - It changes no definition that it is given, and no value's bytes but by a mask.
+//   - A column that is left out or masked stays so when the source renames it.
 package transform

@@ -1,4 +1,5 @@
-// Package withhold keeps excluded tables and columns off the target, whatever the source renames or recreates.
+// Package withhold keeps excluded tables and columns, masked values and filtered rows off the target, whatever the source renames
+// or recreates.
 //
 // The configuration withholds by name, so a ledger (package withheld) follows the data. Each CREATE, ALTER and RENAME
 // updates it, even for tables that are not chosen, and it commits with the position. A record that has no copy yet inherits
@@ -8,7 +9,7 @@
 //
 // `refresh --all` and `reset` leave a gap in the ledger, which is closed from the binlog before any copy is planned.
 // Each instance checks its rules against the ledger before it leads. Only a consent, which `disclose` stores for one
-// configuration, lets the pipeline withhold less.
+// configuration, lets the pipeline withhold less. Likewise only `rekey` lets it mask with another key.
 //
 // A copy reads by name, ahead of replay. So in a pipeline that withholds anything, a second reader follows the binlog to its
 // end after each chunk is read. If DDL on the way names the table, the chunk is dropped. A copy by chunks then waits for

@@ -116,6 +116,9 @@ Each of these prints the faults of a pipeline or a relay.
     {{- end -}}
     {{- include "replicatord.checkURL" (list (printf "config.%s.url" $side) $side (default "" $server.url)) -}}
   {{- end -}}
+  {{- if or (hasKey .config "mask_key") (hasKey .config "mask_key_file") -}}
+    {{- print "config has a mask key, and config lands in a ConfigMap: name a Secret in secrets.mask.key; " -}}
+  {{- end -}}
   {{- with dig "source" "relay" "" .config -}}
     {{- include "replicatord.checkURL" (list "config.source.relay" "relay" .) -}}
   {{- end -}}

@@ -11,6 +11,9 @@ replicatord reads at each connect, so a changed Secret needs no restart.
       {{- $_ = set $server "password_file" (printf "/etc/replicatord/%s/password" $side) -}}
     {{- end -}}
   {{- end -}}
+  {{- if dig "secrets" "mask" "key" nil $ -}}
+    {{- $_ := set $config "mask_key_file" "/etc/replicatord/mask/key" -}}
+  {{- end -}}
   {{- with $config.source.relay -}}
     {{- $_ := set $config.source "relay" (include "replicatord.url" (list $ "relay" .)) -}}
   {{- end -}}
@@ -59,6 +62,11 @@ A pipeline's Secrets, as sources of the volume at /etc/replicatord.
 - secret:
     name: {{ quote .name }}
     items: [{key: {{ quote .key }}, path: {{ $side }}/password}]
+{{- end }}
+{{- with $secrets.key }}
+- secret:
+    name: {{ quote .name }}
+    items: [{key: {{ quote .key }}, path: {{ $side }}/key}]
 {{- end }}
 {{- with $secrets.ca }}
 - secret:
