@@ -21,17 +21,17 @@ func (b *bench) filters(ctx context.Context) error {
 	}
 	uniform := backlogs()[0]
 	contenders := []*contender{b.replicatord("replicatord, a plain mirror", source, target)}
-	for i, variant := range []struct{ name, where, mask string }{
-		{"a numeric filter that passes all rows, and one hashed column", "k >= 0", "{pad: hash}"},
-		{"a filter on text", "c LIKE '%-%' AND pad <> 'none'", "{}"},
-		{"a filter that passes 1 row in 100", "id % 100 = 0", "{}"},
+	for i, variant := range []struct{ name, where, more string }{
+		{"a numeric filter that passes all rows, and one hashed column", "k >= 0", ", mask: {pad: hash}"},
+		{"a filter on text", "c LIKE '%-%' AND pad <> 'none'", ""},
+		{"a filter that passes 1 row in 100", "id % 100 = 0", ""},
 	} {
 		own, err := b.start(ctx, infile)
 		if err != nil {
 			return err
 		}
 		file := filepath.Join(b.scratch, fmt.Sprint("filter", i, ".yaml"))
-		settings := fmt.Sprintf("mask_key: %s\ntables: [{from: '*', where: %q, mask: %s}]", rand.Text()+rand.Text(), variant.where, variant.mask)
+		settings := fmt.Sprintf("mask_key: %s\ntables: [{from: '*', where: %q%s}]", rand.Text()+rand.Text(), variant.where, variant.more)
 		if err := os.WriteFile(file, []byte(settings), 0o600); err != nil {
 			return err
 		}

@@ -142,7 +142,7 @@ func (d *delivery) take(ctx context.Context, c *change.Change) error {
 		d.projected.Changes = append(d.projected.Changes, projected)
 		d.writers[projected.Table] = to.Writer
 	}
-	if d.projected.Size() > d.BatchBytes/2 {
+	if d.projected.Arena.Size() > d.BatchBytes/2 || len(d.projected.Changes) > len(d.batch.Changes) { // Each flush means fewer changes that collapse.
 		return d.flush(ctx)
 	}
 	return nil

@@ -156,3 +156,15 @@ func IndexSQL(t *schema.Table, index schema.Index) string {
 func IsFunctional(index schema.Index) bool {
 	return slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return p.Column < 0 })
 }
+
+// unindexedColumns returns those that are in no index. It returns none for a table without a key, whose rows are found by all values.
+func unindexedColumns(t *schema.Table) (columns []int) {
+	for i := 0; i < len(t.Columns) && t.Keyed(); i++ {
+		if !slices.ContainsFunc(t.Indexes, func(index schema.Index) bool {
+			return slices.ContainsFunc(index.Parts, func(part schema.Part) bool { return part.Column == i })
+		}) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}

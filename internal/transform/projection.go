@@ -47,6 +47,8 @@ type Projection struct {
 	reshapes bool
 	// maskers is nil if no column is masked. Otherwise it has an entry for each of Source's columns.
 	maskers []*mask.Masker
+	// unindexed holds the source's columns whose old values no write needs, and which are therefore neither masked nor copied.
+	unindexed []int
 	// lacksKey is set if a keyed mask has none. Such a projection gives definitions, and no rows.
 	lacksKey bool
 	// constants holds the values of the columns that follow the source's. The first shardColumns of them are put in front of every
@@ -103,6 +105,7 @@ func Project(source *schema.Table, v ResolvedMapping, env Environment) (_ *Proje
 	if err := p.fitMasks(env.MaskKey); err != nil {
 		return nil, err
 	}
+	p.unindexed = unindexedColumns(source)
 	t := &schema.Table{Name: source.Name, Engine: source.Engine, Collation: source.Collation, Versioned: source.Versioned}
 	p.Table = t
 	options, _, _ := strings.Cut(create.Options, "\n") // the PARTITION BY clause starts on a new line

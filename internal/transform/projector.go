@@ -168,8 +168,11 @@ func (w *Projector) timeOf(commit *change.Commit) []byte {
 	return w.time
 }
 
-func (w *Projector) start(p *Projection, row change.Row) change.Row {
+func (w *Projector) start(p *Projection, row change.Row, omitted ...int) change.Row {
 	w.cells = row.Cells(w.cells)
+	for _, i := range omitted {
+		w.cells[i] = nil
+	}
 	out := w.Arena.Tail()
 	for _, i := range p.SourceColumns {
 		out = out.Append(w.Masked(p, i, w.cells[i]))
@@ -182,10 +185,15 @@ func (w *Projector) start(p *Projection, row change.Row) change.Row {
 
 // Row returns a source row as the projection's Table holds it, whether or not the filter admits it. It returns nil for nil.
 func (w *Projector) Row(p *Projection, row change.Row, commit *change.Commit) change.Row {
+	return w.rowWithout(p, row, commit, nil)
+}
+
+// rowWithout is Row with NULL in some of the source's columns.
+func (w *Projector) rowWithout(p *Projection, row change.Row, commit *change.Commit, omitted []int) change.Row {
 	if row == nil || !p.reshapes {
 		return row
 	}
-	out := w.start(p, row)
+	out := w.start(p, row, omitted...)
 	switch p.mapping.Deletes {
 	case IgnoreDeletes:
 		out = out.Append([]byte{'0'})
@@ -205,7 +213,7 @@ func (w *Projector) finish(p *Projection, out change.Row, commit *change.Commit)
 
 // Change returns a change to the source table as a change to the projection's Table.
 func (w *Projector) Change(p *Projection, c change.Change) change.Change {
-	c.Table, c.Before, c.After = p.Table, w.Row(p, c.Before, c.Commit), w.Row(p, c.After, c.Commit)
+	c.Table, c.Before, c.After = p.Table, w.rowWithout(p, c.Before, c.Commit, p.unindexed), w.Row(p, c.After, c.Commit)
 	return c
 }
 
