@@ -100,3 +100,17 @@ func TestFiltersMasksAndArchivesCombineInShards(t *testing.T) {
 	f.Expect(f.Target, "SELECT CONCAT(COUNT(DISTINCT contact), MIN(LENGTH(contact))) FROM {db}.t", "148")
 	f.Verify(0)
 }
+
+func TestAnArchiveKeepsWhatAnUnknownCascadeHasDeleted(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Configure("tables: [{from: t, deletes: mark}]")
+	f.Write(harness.Shop + "CREATE TABLE t (id INT PRIMARY KEY, v CHAR(1), up INT, FOREIGN KEY (up) REFERENCES b (id) ON DELETE CASCADE); INSERT INTO t VALUES (1,'a',1),(2,'b',1)")
+	f.CatchUp()
+	f.Write("DELETE FROM a; INSERT INTO t VALUES (1,'c',NULL)")
+	f.CatchUp()
+	f.Expect(f.Target, archived, "1a-,1c,2b-")
+	f.Meddle("UPDATE t SET v='x' WHERE _archive_id=0")
+	f.Verify(0, "--repair")
+	f.Expect(f.Target, archived, "1a-,1c,2b-")
+}

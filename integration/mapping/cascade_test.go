@@ -1,6 +1,7 @@
 package mapping
 
 import (
+	"database/sql"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/replicatord/replicatord/integration/harness"
+	"github.com/replicatord/replicatord/integration/servers"
 )
 
 const family = `CREATE TABLE customers (id INT PRIMARY KEY, tenant INT);
@@ -37,8 +39,15 @@ func familyWrites(r *rand.Rand, count int) (script string) {
 	return script
 }
 
-func TestSeededCascadesReachEveryDestination(t *testing.T) {
-	t.Parallel()
+// cascadeCase is a configuration for the family's tables.
+type cascadeCase struct {
+	name, tables string
+	check        func(*harness.Fixture)
+	// known is set if each cascade can be told from what the target has, so that no live table is ever in doubt.
+	known bool
+}
+
+func cascadeCases() []cascadeCase {
 	columns := map[string]string{"customers": "tenant", "orders": "tenant customer", "items": "tenant ord", "notes": "tenant item up"}
 	all := slices.Sorted(maps.Keys(columns))
 	same := func(onSource, onTarget string, tables ...string) func(*harness.Fixture) {
@@ -54,12 +63,7 @@ func TestSeededCascadesReachEveryDestination(t *testing.T) {
 			replays(f, table+"_log", table, "id", columns[table])
 		}
 	}
-	// Known is set where each cascade can be told from what the target has, so that no table is ever in doubt.
-	for _, c := range []struct {
-		name, tables string
-		check        func(*harness.Fixture)
-		known        bool
-	}{
+	return []cascadeCase{
 		{"histories", "{from: '*', to: '*_log', mode: cdc_append}", histories, true},
 		{"histories beside mirrors", "'*', {from: '*', to: '*_log', mode: cdc_append}", histories, true},
 		{"second mirrors", "'*', {from: '*', to: '*_two'}", same("", "_two", all...), true},
@@ -69,7 +73,12 @@ func TestSeededCascadesReachEveryDestination(t *testing.T) {
 		{"a filtered parent", "'*', {from: customers, where: 'tenant = 1'}", same("", "", "orders", "items", "notes"), true},
 		{"all filtered", "{from: '*', where: 'tenant = 1'}", same(" WHERE tenant=1", "", all...), false},
 		{"a grandparent and a parent that are not chosen", "items, notes", same("", "", "items", "notes"), false},
-	} {
+	}
+}
+
+func TestSeededCascadesReachEveryDestination(t *testing.T) {
+	t.Parallel()
+	for _, c := range cascadeCases() {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			for _, version := range harness.SampleOfServers() {
@@ -89,6 +98,42 @@ func TestSeededCascadesReachEveryDestination(t *testing.T) {
 						f.NoRecopies()
 					}
 				}
+			}
+		})
+	}
+}
+
+func TestSeededCascadesDuringCopiesAndCrashes(t *testing.T) {
+	t.Parallel()
+	for _, c := range cascadeCases() {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			for _, seed := range harness.Seeds(harness.Always(1).AndInMatrix(2, 3)) {
+				f, r := harness.On(t, servers.MariaDB), rand.New(rand.NewPCG(seed, 0))
+				f.Configure("chunk_bytes: 1KiB\ntables: [" + c.tables + "]")
+				f.Write(family + familyWrites(r, 30))
+				f.CatchUp()
+				writes := rand.New(rand.NewPCG(seed, 1))
+				stop := harness.Repeat(f, f.Source, 1, func(int) func(*sql.Conn) error {
+					return func(conn *sql.Conn) error {
+						_, err := conn.ExecContext(f.Context(), "USE "+f.Database+";"+familyWrites(writes, 1)+"DO SLEEP(0.002)")
+						return err
+					}
+				})
+				for _, table := range []string{"items", "notes"} {
+					daemon := f.Start()
+					f.Await(daemon, "resuming")
+					refresh := f.Launch(nil, "refresh", table)
+					f.Await(daemon, []string{"refreshing a table", "table is live"}[r.IntN(2)])
+					refresh.Kill()
+					daemon.Kill()
+				}
+				daemon := f.Start()
+				f.Await(daemon, "resuming")
+				stop()
+				f.Wait()
+				c.check(f)
+				f.Stop(daemon)
 			}
 		})
 	}

@@ -118,3 +118,14 @@ func TestChangingMasksAndTheirKey(t *testing.T) {
 	f.Edit(otherKey + strings.ReplaceAll(entries, "hash", "{keep_last: 2}"))
 	f.Refused("withholds_less", "masked columns v")
 }
+
+func TestALoadMasks(t *testing.T) {
+	t.Parallel()
+	f := harness.Loader(t, servers.MariaDB)
+	f.Configure(maskKey + "tables: [{from: t, mode: incremental_upsert, cursor: id, mask: {v: hash}, where: 'LENGTH(v) > 1'}]")
+	f.Write("SET NAMES utf8mb4; CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9)); INSERT INTO t VALUES (1,'secret'),(2,'x')")
+	f.Load()
+	f.Write("SET NAMES utf8mb4; INSERT INTO t VALUES (3,'SÉCRET')")
+	f.Load()
+	f.Expect(f.Target, "SELECT CONCAT(COUNT(*), COUNT(DISTINCT v), MIN(LENGTH(v))) FROM {db}.t", "2132")
+}

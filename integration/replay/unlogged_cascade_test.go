@@ -124,3 +124,16 @@ func TestChildOfAnUnchosenParent(t *testing.T) {
 	f.CatchUp()
 	f.Expect(f.Target, "SELECT COUNT(*) FROM {db}.b", "1")
 }
+
+// The target cannot tell that the cascade has taken child 1, so that key is still in use there when another row gets it.
+func TestAKeyOfAStaleRowIsTakenInPlace(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Configure("tables: [child, toy]")
+	f.Write(threeGenerations + "; CREATE TABLE toy (up INT, FOREIGN KEY (up) REFERENCES child (id) ON UPDATE CASCADE); INSERT INTO toy VALUES (2)")
+	f.CatchUp()
+	f.Write("DELETE FROM grandparent WHERE id=1; UPDATE child SET id=1 WHERE id=2")
+	f.CatchUp()
+	const rows = "SELECT * FROM {db}.child LEFT JOIN {db}.toy ON toy.up=child.id"
+	f.Same(rows, rows)
+}

@@ -1,7 +1,6 @@
 package withholding
 
 import (
-	"bytes"
 	"encoding/hex"
 	"fmt"
 	"io/fs"
@@ -9,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"unicode"
 
 	"github.com/replicatord/replicatord/integration/harness"
 	"github.com/replicatord/replicatord/integration/servers"
@@ -173,7 +171,7 @@ func searchForCanaries(f *harness.Fixture, seed uint64) {
 	}))
 	sawRows := false
 	for place, text := range places {
-		text = string(bytes.Map(unicode.ToLower, []byte(text)))
+		text = strings.ToLower(text)
 		sawRows = sawRows || strings.Contains(place, "binlog") && strings.Contains(text, "@example.invalid")
 		for _, form := range []string{canary, hex.EncodeToString([]byte(canary))} {
 			if at := strings.Index(text, form); at >= 0 {

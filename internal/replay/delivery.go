@@ -3,7 +3,6 @@ package replay
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/cascade"
@@ -69,9 +68,6 @@ type delivery struct {
 
 func (d *delivery) run(ctx context.Context) error {
 	if err := d.prepare(ctx, d.batch, d.route.Bindings); err != nil {
-		return err
-	}
-	if err := d.archiveReplaced(ctx); err != nil {
 		return err
 	}
 	savepoints := d.batch.Savepoints
@@ -191,50 +187,30 @@ func (d *delivery) flush(ctx context.Context) error {
 		}
 	}
 	d.waiting, d.blocksCascades = d.waiting[:0], false
+	if err := d.archiveReplaced(ctx); err != nil {
+		return err
+	}
 	return d.Transaction.Target.Apply(ctx, &d.projected, func(as *schema.Table) (*apply.Target, error) { return d.writers[as], nil })
 }
 
-// archiveReplaced is for an archive whose source has lost rows without logging them, as by a dropped partition. Only its next copy
-// tells which. Until then a key that is inserted again shows that its present row is one of them, and that must not be overwritten.
+// archiveReplaced is for an archive whose source may have lost rows without logging them, as by a dropped partition or an unknown
+// cascade. Only its next copy or comparison tells which. Until then a key that is inserted again shows that its present row is one of
+// them, and that must not be overwritten.
 func (d *delivery) archiveReplaced(ctx context.Context) error {
 	const keysPerStatement = 500
 	for definition, takers := range d.route.Bindings {
 		for _, to := range takers {
-			p, at := to.Projection, to.Of.Plan.EmptiedAt
-			if at.IsZero() || to.Writer.Source() != p.ArchiveTable || !p.Table.Keyed() {
+			p, plan := to.Projection, &to.Of.Plan
+			if to.Writer.Source() != p.ArchiveTable || !p.Table.Keyed() || plan.EmptiedAt.IsZero() && !plan.Doubt.CoversRows() {
 				continue
 			}
-			for keys := range slices.Chunk(d.insertedKeys(definition, p), keysPerStatement) {
-				rows := p.Select(to.Writer.Name(), p.ArchiveTable, p.KeyColumns(), keys)
-				if err := cmp.Or(d.projector.CheckPrepared(), d.Transaction.Target.Write(ctx, rows.Remove(&change.Commit{Time: at}))); err != nil {
+			for keys := range slices.Chunk(p.InsertedKeys(d.projected.Changes), keysPerStatement) {
+				at := &change.Commit{Time: cmp.Or(plan.EmptiedAt, d.projected.Changes[0].Commit.Time)}
+				if err := d.Transaction.Target.Write(ctx, p.Select(to.Writer.Name(), p.ArchiveTable, p.KeyColumns(), keys).Remove(at)); err != nil {
 					return fault.About(definition.Name, err)
 				}
 			}
 		}
 	}
 	return nil
-}
-
-// insertedKeys returns the keys that a table gets in the batch, and that the batch has not shown it to have had before.
-func (d *delivery) insertedKeys(definition *schema.Table, p *transform.Projection) (keys [][]transform.Value) {
-	met := map[string]bool{}
-	isNew := func(key []transform.Value) bool {
-		text := fmt.Sprint(key)
-		defer func() { met[text] = true }()
-		return !met[text]
-	}
-	for _, c := range d.batch.Changes {
-		if c.Table != definition {
-			continue
-		}
-		if c.Before != nil {
-			isNew(d.projector.KeyOf(p, c.Before))
-		}
-		if d.projector.Admits(p, c.After) {
-			if key := d.projector.KeyOf(p, c.After); isNew(key) {
-				keys = append(keys, key)
-			}
-		}
-	}
-	return keys
 }

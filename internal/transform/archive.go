@@ -89,6 +89,34 @@ func (p *Projection) archiving(at *change.Commit) string {
 	return strings.Join(assignments, ", ")
 }
 
+// InsertedKeys returns the keys that some changes give to the projection's archive, and that they do not show it to have had before.
+// Its values are in the order of KeyColumns.
+func (p *Projection) InsertedKeys(changes []change.Change) (keys [][]Value) {
+	columns, met := p.KeyColumns(), map[string]bool{}
+	meet := func(row change.Row) (key []Value, isNew bool) {
+		var id change.Row
+		cells := row.Cells(nil)
+		for _, column := range columns {
+			cell := cells[p.Table.Column(p.TargetColumn(column))]
+			key, id = append(key, Value{Cell: cell, Mask: p.MaskOf(column)}), id.Append(cell)
+		}
+		isNew, met[string(id)] = !met[string(id)], true
+		return key, isNew
+	}
+	for _, c := range changes {
+		if c.Table != p.ArchiveTable {
+			continue
+		}
+		if c.Before != nil {
+			meet(c.Before)
+		}
+		if key, isNew := meet(c.After); isNew {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 // stamping returns the assignments that each UPDATE of ours has: the source's timestamps stay, and metadata gets the commit's time.
 func (p *Projection) stamping(at *change.Commit) []string {
 	if p.hasTimeColumn {

@@ -48,16 +48,7 @@ func (p *Projection) projectIndexes(create ddl.Create, projected *ddl.Create) er
 		if IsFunctional(index) {
 			continue
 		}
-		kept := schema.Index{Name: index.Name, Type: index.Type}
-		distinct := true
-		for _, part := range index.Parts {
-			masker := p.MaskerOf(part.Column)
-			distinct = distinct && (masker == nil || masker.Mask.Keyed())
-			part.Column, part.Prefix = slices.Index(p.SourceColumns, part.Column), maskedPrefix(masker, part.Prefix)
-			if part.Column >= 0 && (masker == nil || index.Type != "SPATIAL" && index.Type != "FULLTEXT") {
-				kept.Parts = append(kept.Parts, part)
-			}
-		}
+		kept, distinct := p.keptParts(index)
 		whole := len(kept.Parts) == len(index.Parts)
 		switch {
 		case index.Name == key.Name && !whole:
@@ -79,6 +70,32 @@ func (p *Projection) projectIndexes(create ddl.Create, projected *ddl.Create) er
 			t.Key = kept
 		}
 	}
+	p.projectFunctionalIndexes(create, projected)
+	if !t.Keyed() && p.shardColumns > 0 {
+		addIndex(t, projected, schema.Index{Name: "_shard", Type: "BTREE", Parts: p.shardParts()})
+	}
+	if !t.Keyed() && (p.mapping.Mode.Upserts() || p.mapping.Mode == IncrementalAppend) {
+		return p.refuse("has no key, and "+string(p.mapping.Mode)+" needs one", "name its columns under key")
+	}
+	return nil
+}
+
+// keptParts returns an index of the source as a plain one on the target's columns. Distinct is false if a mask may give two of its
+// entries one value.
+func (p *Projection) keptParts(index schema.Index) (kept schema.Index, distinct bool) {
+	kept, distinct = schema.Index{Name: index.Name, Type: index.Type}, true
+	for _, part := range index.Parts {
+		masker := p.MaskerOf(part.Column)
+		distinct = distinct && (masker == nil || masker.Mask.Keyed())
+		part.Column, part.Prefix = slices.Index(p.SourceColumns, part.Column), maskedPrefix(masker, part.Prefix)
+		if part.Column >= 0 && (masker == nil || index.Type != "SPATIAL" && index.Type != "FULLTEXT") {
+			kept.Parts = append(kept.Parts, part)
+		}
+	}
+	return kept, distinct
+}
+
+func (p *Projection) projectFunctionalIndexes(create ddl.Create, projected *ddl.Create) {
 	for _, item := range create.Items {
 		at := slices.IndexFunc(p.Source.Indexes, func(i schema.Index) bool { return i.Name == item.Name && IsFunctional(i) })
 		if item.Kind == ddl.IndexItem && at >= 0 && !p.mapping.Accumulates() && !p.usesWithheldColumn(item) {
@@ -87,17 +104,10 @@ func (p *Projection) projectIndexes(create ddl.Create, projected *ddl.Create) er
 			for i := range index.Parts {
 				index.Parts[i].Column = slices.Index(p.SourceColumns, index.Parts[i].Column)
 			}
-			t.Indexes = append(t.Indexes, index)
+			p.Table.Indexes = append(p.Table.Indexes, index)
 			projected.Items = append(projected.Items, p.renamed(item))
 		}
 	}
-	if !t.Keyed() && p.shardColumns > 0 {
-		addIndex(t, projected, schema.Index{Name: "_shard", Type: "BTREE", Parts: p.shardParts()})
-	}
-	if !t.Keyed() && (p.mapping.Mode.Upserts() || p.mapping.Mode == IncrementalAppend) {
-		return p.refuse("has no key, and "+string(p.mapping.Mode)+" needs one", "name its columns under key")
-	}
-	return nil
 }
 
 // key returns the source table's key. If there is none, it returns the key that the mapping declares.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
 )
 
 // triggersCascade reports whether a change deletes or updates a key that a cascading foreign key refers to. An update
@@ -41,6 +42,11 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 	}
 	if cascades && t.Idempotent {
 		if err := w.insertMissingParent(ctx, t, c.Before, where); err != nil {
+			return err
+		}
+	}
+	if t.Idempotent && !t.collides && c.After != nil && t.source.Keyed() {
+		if err := w.evictStaleRows(ctx, t, c); err != nil {
 			return err
 		}
 	}
@@ -84,6 +90,25 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		return drift("the source updated a row that the target does not have")
 	}
 	return w.checkGenerated(ctx, t, []change.Row{c.After})
+}
+
+// evictStaleRows deletes the other rows that hold a unique value which an update writes, as an upsert would. The source no longer has them so.
+func (w *Writer) evictStaleRows(ctx context.Context, t *Target, c *change.Change) error {
+	before, after := c.Before.Cells(nil), c.After.Cells(nil)
+	for _, index := range t.source.Indexes {
+		if !index.Unique || slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return p.Column < 0 || after[p.Column] == nil }) ||
+			!slices.ContainsFunc(index.Parts, func(p schema.Part) bool { return !sameCell(before[p.Column], after[p.Column]) }) {
+			continue
+		}
+		w.sql = append(w.sql[:0], "DELETE FROM "+t.name.SQL()+" WHERE "...)
+		w.appendMatch(t, index.Parts, []change.Row{c.After})
+		w.sql = append(w.sql, " AND NOT ("...)
+		w.appendMatch(t, t.source.Key.Parts, []change.Row{c.Before})
+		if err := w.queue(ctx, t, append(w.sql, ')'), nil, func(int) {}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // insertMissingParent inserts a parent row that the target lacks, so that the cascade still reaches its children. The
