@@ -114,3 +114,33 @@ func TestAnArchiveKeepsWhatAnUnknownCascadeHasDeleted(t *testing.T) {
 	f.Verify(0, "--repair")
 	f.Expect(f.Target, archived, "1a-,1c,2b-")
 }
+
+func TestAnArchiveUnderChangesOfItsKey(t *testing.T) {
+	t.Parallel()
+	for change, follows := range map[string]bool{
+		"MODIFY id BIGINT": true, "MODIFY id INT UNSIGNED": true, "DROP PRIMARY KEY, ADD PRIMARY KEY (id, v)": true, "CHANGE id n INT": true, "DROP PRIMARY KEY": true,
+		"MODIFY id VARCHAR(9)": false, "DROP PRIMARY KEY, ADD PRIMARY KEY (v)": false, "DROP PRIMARY KEY, ADD n INT AUTO_INCREMENT PRIMARY KEY": false,
+	} {
+		t.Run(change, func(t *testing.T) {
+			t.Parallel()
+			f := harness.Usual(t)
+			f.Configure("tables: [{from: t, deletes: mark}]")
+			f.Write("CREATE TABLE t (id INT PRIMARY KEY, v CHAR(1) NOT NULL); INSERT INTO t VALUES (1,'a'),(2,'b'),(3,'c')")
+			f.CatchUp()
+			f.Write("DELETE FROM t WHERE v='a'; ALTER TABLE t " + change + "; DELETE FROM t WHERE v='b'")
+			const rows = "SELECT GROUP_CONCAT(v, IF(_archive_id, '-', '') ORDER BY v) FROM {db}."
+			if follows {
+				f.CatchUp()
+				f.Expect(f.Target, rows+"t", "a-,b-,c")
+			} else {
+				f.Refused("mapping_refused", "rename that table on the target")
+				f.Meddle("RENAME TABLE t TO former")
+				f.Verb(0, "refresh", "t")
+				f.CatchUp()
+				f.Expect(f.Target, rows+"former", "a-,b,c")
+				f.Expect(f.Target, rows+"t", "c")
+			}
+			f.Verify(0)
+		})
+	}
+}

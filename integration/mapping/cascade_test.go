@@ -71,6 +71,8 @@ func cascadeCases() []cascadeCase {
 		{"archives", "{from: '*', deletes: mark}", same("", " WHERE _deleted_at IS NULL", all...), true},
 		{"a parent that is not chosen", "orders, items, notes", same("", "", "orders", "items", "notes"), true},
 		{"a filtered parent", "'*', {from: customers, where: 'tenant = 1'}", same("", "", "orders", "items", "notes"), true},
+		{"an excluded parent", "'*']\nexclude: [customers", same("", "", "orders", "items", "notes"), true},
+		{"a filtered table in between", "'*', {from: orders, where: 'tenant = 1'}", same("", "", "items", "notes"), false},
 		{"all filtered", "{from: '*', where: 'tenant = 1'}", same(" WHERE tenant=1", "", all...), false},
 		{"a grandparent and a parent that are not chosen", "items, notes", same("", "", "items", "notes"), false},
 	}
@@ -151,4 +153,34 @@ func TestAParentThatLeavesItsFilterDeletesNoChild(t *testing.T) {
 		f.CatchUp()
 		f.Expect(f.Target, counts, step[1])
 	}
+}
+
+// While each row on the target has its parent there, no cascade is unknown, whichever tenant's it is.
+func TestCascadesOfWholeTenantsAreKnown(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Configure("tables: [{from: '*', where: 'tenant = 1'}]")
+	f.Write(family)
+	daemon := f.Start()
+	for id := range 20 {
+		f.Write(fmt.Sprintf(`INSERT INTO customers VALUES (%d,%d); INSERT INTO orders VALUES (%[1]d,%[2]d,%[1]d); INSERT INTO items VALUES (%[1]d,%[2]d,%[1]d);
+			INSERT INTO notes VALUES (%[1]d,%[2]d,%[1]d,NULL); DELETE FROM customers WHERE id=%[1]d-3`, id, id%2))
+		f.Wait()
+	}
+	agrees := func() {
+		f.Helper()
+		for _, table := range []string{"items", "notes"} {
+			f.Same("SELECT * FROM {db}."+table+" WHERE tenant=1", "SELECT * FROM {db}."+table)
+		}
+	}
+	if agrees(); strings.Contains(daemon.Stderr.String(), "in doubt") {
+		t.Fatal("a table was in doubt")
+	}
+
+	// Item 19 loses its order on the target. That key then comes back, after the item has gone with the first order.
+	f.Write("UPDATE orders SET tenant=0 WHERE id=19")
+	f.Wait()
+	f.Write("BEGIN; DELETE FROM customers WHERE id=19; INSERT INTO orders VALUES (19,1,17); COMMIT")
+	f.Wait()
+	agrees()
 }

@@ -78,7 +78,7 @@ func (m conditionMaker) condition(depth int) string {
 	case n == 0:
 		return c.name + " IS" + not + "NULL"
 	case n == 1:
-		return m.oneOf("i % 16", "i DIV 4", "(i + 1) * 2", "MOD(i, 3)", "-i", "i % 0", "u % 16", "i - id") + operator + m.oneOf("3", "0", "-1", "id % 4")
+		return m.oneOf("i % 16", "i DIV 4", "(i + 1) * 2", "MOD(i, 3)", "-i", "-(u % 16)", "i % 0", "u % 16", "i - id") + operator + m.oneOf("3", "0", "-1", "id % 4")
 	case n < 4:
 		return c.name + not + "IN (" + literal() + ", " + m.oneOf(literal(), literal(), "NULL") + ")"
 	case n == 4:

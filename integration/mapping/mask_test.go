@@ -129,3 +129,27 @@ func TestALoadMasks(t *testing.T) {
 	f.Load()
 	f.Expect(f.Target, "SELECT CONCAT(COUNT(*), COUNT(DISTINCT v), MIN(LENGTH(v))) FROM {db}.t", "2132")
 }
+
+func TestAPreparedTransactionGetsALaterMask(t *testing.T) {
+	t.Parallel()
+	harness.AnyOwnSource(t, func(f *harness.Fixture) {
+		const entry = "tables: [{from: t, mode: cdc_append, where: 'id > 0'%s}]"
+		f.Configure(fmt.Sprintf(entry, ""))
+		f.Write("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9))")
+		f.CatchUp()
+		f.Write("XA START 'late'; INSERT INTO t VALUES (1,'secret'); XA END 'late'; XA PREPARE 'late'")
+		f.CatchUp()
+		f.Edit(fmt.Sprintf(entry, ", mask: {v: redact}"))
+		f.CatchUp()
+		f.Write("XA COMMIT 'late'")
+		f.CatchUp()
+		f.Expect(f.Target, "SELECT GROUP_CONCAT(DISTINCT v) FROM {db}.t", "REDACTED")
+	})
+}
+
+func TestScanNamesPersonalColumns(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Write("CREATE TABLE t (id INT PRIMARY KEY, title TEXT, email TEXT, lastName TEXT)")
+	harness.Contains(t, f.Verb(0, "scan").Stdout.String(), ".t may hold personal data", ": email, lastName\n")
+}

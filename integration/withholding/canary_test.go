@@ -30,7 +30,10 @@ const (
 	canaryTables = `CREATE TABLE people (login VARCHAR(40) PRIMARY KEY, n INT UNIQUE, tenant INT, note VARCHAR(40), pin VARCHAR(40), mail VARCHAR(40), card VARCHAR(40));
 		CREATE TABLE posts (id INT PRIMARY KEY, tenant INT, author VARCHAR(40), note VARCHAR(40),
 			FOREIGN KEY (author) REFERENCES people (login) ON DELETE CASCADE ON UPDATE CASCADE);
-		CREATE TABLE bare (n INT, tenant INT, note VARCHAR(40), mail VARCHAR(40)); CREATE TABLE vault (id INT PRIMARY KEY, secret VARCHAR(40));`
+		CREATE TABLE bare (n INT, tenant INT, note VARCHAR(40), mail VARCHAR(40)); CREATE TABLE vault (id INT PRIMARY KEY, secret VARCHAR(40) UNIQUE);
+		CREATE TABLE shares (secret VARCHAR(40), FOREIGN KEY (secret) REFERENCES vault (secret) ON DELETE CASCADE);
+		CREATE TABLE teams (name VARCHAR(40) PRIMARY KEY, n INT, tenant INT);
+		CREATE TABLE members (n INT PRIMARY KEY, tenant INT, team VARCHAR(40), FOREIGN KEY (team) REFERENCES teams (name) ON DELETE CASCADE ON UPDATE CASCADE);`
 	canaryKey      = "the-key-is-a-" + canary + "-too-0123456789"
 	peopleSettings = "where: tenant = 1, exclude_columns: [pin], mask: {login: hash, mail: email, card: {keep_last: 2}}"
 	canaryRules    = "mask_key: " + canaryKey + `
@@ -40,6 +43,9 @@ tables:
   - {from: people, to: people_log, mode: cdc_append, ` + peopleSettings + `}
   - {from: people, to: people_kept, deletes: mark, ` + peopleSettings + `}
   - {from: posts, where: tenant = 1, mask: {author: hash}}
+  - {from: teams, where: tenant = 1}
+  - {from: members, where: tenant = 1}
+  - shares
   - {from: bare, to: merged, merge: true, where: tenant = 1, mask: {mail: redact}}`
 )
 
@@ -51,14 +57,15 @@ func (w *canaryWork) rows() string {
 	some := fmt.Sprint(" WHERE n%5=", w.IntN(5))
 	switch w.IntN(8) {
 	case 0:
-		return "DELETE FROM people" + some + " LIMIT 1; DELETE FROM bare" + some + ";"
+		return "DELETE FROM people" + some + " LIMIT 1; DELETE FROM bare" + some + "; DELETE FROM teams" + some + "; DELETE FROM vault ORDER BY id DESC LIMIT 1;"
 	case 1:
 		return fmt.Sprintf("UPDATE people SET %s=%d, note=%s%s; UPDATE bare SET tenant=%[2]d, note=%[3]s%[4]s;", w.names["tenant"], tenant, note, some)
 	case 2:
-		return fmt.Sprintf("UPDATE people SET login=%s%s ORDER BY n LIMIT 1;", secret, some)
+		return fmt.Sprintf("UPDATE people SET login=%s%s ORDER BY n LIMIT 1; UPDATE teams SET name=CONCAT(name, 'é')%[2]s;", secret, some)
 	}
 	return fmt.Sprintf(`INSERT INTO people (login, n, %s, note, %s, %s, %s) VALUES (%s, %d, %d, %s, %[5]s, %[5]s, %[5]s);
-		INSERT INTO posts VALUES (%[6]d, %[7]d, %[5]s, %[8]s); INSERT INTO bare VALUES (%[6]d, %[7]d, %[8]s, %[5]s); INSERT INTO vault VALUES (%[6]d, %[5]s);`,
+		INSERT INTO posts VALUES (%[6]d, %[7]d, %[5]s, %[8]s); INSERT INTO bare VALUES (%[6]d, %[7]d, %[8]s, %[5]s); INSERT INTO vault VALUES (%[6]d, %[5]s);
+		INSERT INTO teams VALUES (CONCAT(%[8]s, %[6]d), %[6]d, %[7]d); INSERT INTO members VALUES (%[6]d, %[7]d, UPPER(CONCAT(%[8]s, %[6]d)));`,
 		w.names["tenant"], w.names["pin"], w.names["mail"], w.names["card"], secret, n, tenant, note)
 }
 
@@ -99,7 +106,7 @@ func (w *canaryWork) step() (script string) {
 	}
 	if w.IntN(2) == 0 {
 		w.prepared = fmt.Sprintf("'x%d'", w.serial)
-		script += fmt.Sprintf("XA START %s; INSERT INTO vault VALUES (-%d, ''); %s XA END %[1]s; XA PREPARE %[1]s;", w.prepared, w.serial, w.rows()+w.rows()+w.rows())
+		script += fmt.Sprintf("XA START %s; INSERT INTO vault VALUES (-%d, NULL); %s XA END %[1]s; XA PREPARE %[1]s;", w.prepared, w.serial, w.rows()+w.rows()+w.rows())
 	}
 	return "SET NAMES utf8mb4;" + script
 }
@@ -152,6 +159,7 @@ func searchForCanaries(f *harness.Fixture, seed uint64) {
 	f.Wait()
 	f.Verify(0, "--mirrors")
 	f.Same("SELECT n, note FROM {db}.people WHERE "+w.names["tenant"]+"=1", "SELECT n, note FROM {db}.people")
+	f.Same("SELECT * FROM {db}.members WHERE tenant=1", "SELECT * FROM {db}.members")
 	f.Same("SELECT id FROM {db}.posts WHERE tenant=1", "SELECT id FROM {db}.posts")
 	for _, command := range [][]string{{"status"}, {"status", "--json"}, {"check"}, {"plan"}, {"scan"}, {"cutover", "--dry-run"}} {
 		f.Launch(nil, command[0], command[1:]...).Wait()

@@ -9,6 +9,24 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
+// inspectUnwatchedParents finds the cascades that can pass a fence by command unseen, since the search for a breach reads only logged rows.
+func (s *cutoverPlanner) inspectUnwatchedParents() {
+	tables := s.session.Tables
+	if s.plan.planned.Fence != cutoverstate.ByCommand || !tables.Rules.RepeatsCascades() {
+		return
+	}
+	var children []schema.Name
+	for t := range tables.Each {
+		if t.Definition != nil && slices.ContainsFunc(t.Definition.ForeignKeys, func(k schema.ForeignKey) bool { return k.Cascades() && !tables.Has(k.Parent) }) {
+			children = append(children, t.Source)
+		}
+	}
+	if len(children) > 0 {
+		s.risk("a cascade from a table that is not chosen would change these on the old primary, and not be found as a breach: "+listFirstFew(children, schema.Name.String),
+			"delete no row of those parents and change none of their keys from now on; `replicatord verify` finds what that has changed")
+	}
+}
+
 // inspectFilters is for a switch of only some rows, such as one tenant's, after which the source goes on serving the others. It needs the handover.
 func (s *cutoverPlanner) inspectFilters() {
 	var filtered, whole, counted []schema.Name

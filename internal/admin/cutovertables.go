@@ -54,6 +54,7 @@ func (s *cutoverPlanner) inspectTables(ctx context.Context) error {
 	}
 	err = cmp.Or(s.inspectSequences(ctx), s.inspectHandover(ctx, reverse))
 	s.inspectFilters()
+	s.inspectUnwatchedParents()
 	return err
 }
 

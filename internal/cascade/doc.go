@@ -7,10 +7,11 @@
 // the parent's change is written. It works from the source's change and not from a destination's. So it does not matter whether
 // the parent row is on the target, and a row that only leaves a filter sets nothing off.
 //
-// A cascade goes on to the child's children by the keys of the child's rows. Those are read from a witness: a destination of the child
-// that is exact at that moment. A filtered witness lacks some rows, and so may miss some grandchildren. Those would then be left
-// without a parent there, so the batch ends with a search for such rows.
+// A cascade goes on to the child's children by the keys of the child's rows. Those are read from a key source: a destination of the
+// child that is exact at that moment. A filtered one will do only while the target has no orphans below it (orphans.go).
 //
-// Where there is no witness, or a filter cannot be judged by the key alone, the cascade cannot be known. Its destinations are then
+// The key of a row that is withheld is not named to a destination that lacks it (withheld.go).
+//
+// Where there is no key source, or a filter cannot be judged by the key alone, the cascade cannot be known. Its destinations are then
 // put in doubt, and so compared and repaired.
 package cascade

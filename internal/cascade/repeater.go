@@ -19,18 +19,16 @@ import (
 const (
 	// maxDepth is how far InnoDB lets a cascade go. Only rows that refer to each other in a circle lead a Repeater further.
 	maxDepth = 15
-	// maxWitnessed bounds the keys that are in memory for one level.
-	maxWitnessed = 100_000
-	// keysPerStatement suits a condition that names each key.
-	keysPerStatement = 500
+	// maxKeys bounds the keys that are in memory for one level.
+	maxKeys = 100_000
 )
 
 // Target is the leader's open transaction.
 type Target interface {
 	// Write runs statements that change rows, or move them between tables of the target.
 	Write(ctx context.Context, moves ...transform.RowStatement) error
-	// Select returns a query's rows. No error holds any of its values.
-	Select(ctx context.Context, query string, columns int) ([]change.Row, error)
+	// Select calls visit with each of a query's rows. No error holds any of its values.
+	Select(ctx context.Context, query string, columns int, visit func(change.Row)) error
 }
 
 // Repeater repeats the cascades of one batch. Of the changes before each, those to the tables that the graph Reaches must have been written.
@@ -38,14 +36,16 @@ type Repeater struct {
 	Graph  tableset.CascadeGraph
 	Target Target
 	Source collation.Source
-	// Takers returns the bindings through which a source table takes the batch's changes.
-	Takers func(ctx context.Context, definition *schema.Table) ([]*tableset.Binding, error)
+	// Destinations returns the bindings through which a source table takes the batch's changes.
+	Destinations func(ctx context.Context, definition *schema.Table) ([]*tableset.Binding, error)
 	// Unknown is told of each destination that a cascade may have changed in a way that cannot be known.
 	Unknown func(b *tableset.Binding, why string) error
 
+	Memory *Memory
+
 	projector transform.Projector
-	// unwitnessed holds the foreign keys whose cascades a filtered witness may have missed.
-	unwitnessed []*tableset.CascadeEdge
+	// orphaned holds the foreign keys of which the target may have a child without its parent, as of the start of a Repeat.
+	orphaned map[*tableset.CascadeEdge]bool
 }
 
 // effect is what a cascade does through one foreign key. Its values are in the order of that key's columns.
@@ -56,8 +56,10 @@ type effect struct {
 	new []transform.Value
 	// native is set if the target's own foreign keys carry the cascade as far as the parent.
 	native bool
-	depth  int
-	at     *change.Commit
+	// withheld is set if the target may not see the keys, unless it has them already.
+	withheld bool
+	depth    int
+	at       *change.Commit
 }
 
 // Starts returns the foreign keys through which a change sets off an explicit cascade.
@@ -95,10 +97,15 @@ func sameValue(a, b transform.Value) bool {
 func isNull(v transform.Value) bool { return v.Cell == nil }
 
 // Repeat follows changes of one table, each of which Starts a cascade: one update, or deletes that may share statements.
-func (r *Repeater) Repeat(ctx context.Context, changes []*change.Change) error {
+// Withheld is set if the keys of those rows must not reach the target.
+func (r *Repeater) Repeat(ctx context.Context, changes []*change.Change, withheld bool) error {
 	first := changes[0]
-	for _, edge := range Starts(r.Graph, first) {
-		e := effect{edge: edge, native: true, at: first.Commit}
+	edges := Starts(r.Graph, first)
+	if err := r.findOrphans(ctx, edges); err != nil {
+		return err
+	}
+	for _, edge := range edges {
+		e := effect{edge: edge, native: true, withheld: withheld, at: first.Commit}
 		for _, c := range changes {
 			e.old = append(e.old, keyOf(c.Table, c.Before, edge.Key))
 		}
@@ -123,14 +130,14 @@ func (r *Repeater) follow(ctx context.Context, e effect, action string) error {
 	if len(e.old) == 0 || e.depth > maxDepth {
 		return nil
 	}
-	takers, err := r.Takers(ctx, e.edge.Child)
+	destinations, err := r.Destinations(ctx, e.edge.Child)
 	if err != nil {
 		return err
 	}
-	next, err := r.passOn(ctx, e, takers) // It must see the rows as they are before this effect.
-	for i := 0; i < len(takers) && err == nil; i++ {
-		if how := takers[i].Of.Repetition(k); how == tableset.Explicitly || how == tableset.ByForeignKey && !e.native {
-			err = fault.About(e.edge.Child.Name, r.write(ctx, e, takers[i]))
+	next, err := r.passOn(ctx, e, destinations) // It must see the rows as they are before this effect.
+	for i := 0; i < len(destinations) && err == nil; i++ {
+		if how := destinations[i].Of.Repetition(k); how == tableset.Explicitly || how == tableset.ByForeignKey && !e.native {
+			err = fault.About(e.edge.Child.Name, r.write(ctx, e, destinations[i]))
 		}
 	}
 	for i := 0; i < len(next) && err == nil; i++ {
@@ -155,18 +162,25 @@ func (r *Repeater) write(ctx context.Context, e effect, b *tableset.Binding) err
 		return r.Unknown(b, why+"its rows cannot be found by that key")
 	}
 	values := keys[len(e.old)]
+	if keys, err = r.sendable(ctx, e, b, keys[:len(e.old)]); err != nil {
+		return err
+	}
 	if values != nil && p.Filter != nil && slices.ContainsFunc(k.Columns, func(column string) bool { return slices.Contains(p.Filter.Columns, p.Source.Column(column)) }) {
 		switch moved, err := r.moveAcrossFilter(ctx, p, e); {
 		case err != nil:
 			return err
-		case moved == enters:
+		case moved == mayEnter:
 			return r.Unknown(b, why+"may have moved rows into or out of its filter")
 		case moved == leaves:
 			values = nil
+			r.Memory.Forget() // The children of those rows stay.
 		}
 	}
-	for some := range slices.Chunk(keys[:len(e.old)], keysPerStatement) {
-		rows := p.Select(b.Writer.Name(), b.Writer.Source(), k.Columns, some)
+	if values != nil && len(keys) > 0 {
+		r.Memory.noteKey(b, k.Columns, values)
+	}
+	for some := range slices.Chunk(keys, transform.KeysPerStatement) {
+		rows := p.RowsWith(b.Writer.Name(), b.Writer.Source(), k.Columns, some)
 		statement := rows.Remove
 		if values != nil {
 			statement = func(at *change.Commit) transform.RowStatement { return rows.Update(k.Columns, values, at) }
@@ -232,8 +246,8 @@ type move uint8
 const (
 	stays move = iota
 	leaves
-	// enters also stands for a move that the key alone does not decide.
-	enters
+	// mayEnter also stands for a move that the key alone does not decide.
+	mayEnter
 )
 
 func (r *Repeater) moveAcrossFilter(ctx context.Context, p *transform.Projection, e effect) (move, error) {
@@ -243,17 +257,17 @@ func (r *Repeater) moveAcrossFilter(ctx context.Context, p *transform.Projection
 		return i >= 0 && e.old[0][i].Mask == mask.Clear && e.new[i].Mask == mask.Clear
 	}
 	if slices.ContainsFunc(p.Filter.Columns, func(at int) bool { return !isInKey(at) }) {
-		return enters, nil
+		return mayEnter, nil
 	}
 	if err := r.prepare(ctx, p, columns, keys); err != nil {
-		return enters, err
+		return mayEnter, err
 	}
 	isOutside := func(key []transform.Value) bool { return !r.projector.Admits(p, rowWith(p.Source, columns, key)) }
 	moved := stays
 	if isOutside(e.new) {
 		moved = leaves
 	} else if slices.ContainsFunc(e.old, isOutside) {
-		moved = enters
+		moved = mayEnter
 	}
 	return moved, r.projector.CheckPrepared()
 }

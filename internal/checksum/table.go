@@ -122,7 +122,7 @@ func withoutMasked(p *transform.Projection, where string, target *schema.Table, 
 	return &Table{
 		Projection: p, Copy: target,
 		ByKey: snapshot.Pageable(source) && sortsAlike && !apply.Recollates(p.Table, target) && !p.HasMaskedKey(),
-		sides: [2]side{newSide(source, where, paddings), newSide(&copied, p.ShardCondition(""), make([]string, len(paddings)))},
+		sides: [2]side{newSide(source, where, paddings), newSide(&copied, p.PresentRowsCondition(""), make([]string, len(paddings)))},
 	}
 }
 

@@ -128,6 +128,14 @@ func (b *binder) integer(n *node) operand[number] {
 		return stored(c, at, parseNumber)
 	case n.form == numberLiteral && (signedErr == nil || unsignedErr == nil):
 		return constant(n.text, parseNumber([]byte(n.text)))
+	case n.is("-") && len(n.operands) == 1: // As 0 - x, it would be out of range for an unsigned number.
+		negated := b.integer(n.operands[0])
+		return operand[number]{"(-(" + negated.sql + "))", func(r row) (number, bool) {
+			if x, known := negated.value(r); known {
+				return calculate("-", number{}, x)
+			}
+			return number{}, false
+		}}
 	case n.is("+", "-", "*", "%", "DIV", "&", "|"):
 		left, right := b.integer(n.operands[0]), b.integer(n.operands[1])
 		return operand[number]{"(" + left.sql + " " + n.text + " " + right.sql + ")", func(r row) (number, bool) {

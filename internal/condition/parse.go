@@ -253,7 +253,7 @@ func (p *parser) signed() *node {
 	if operand.form == numberLiteral && operand.text[0] != '-' {
 		return &node{form: numberLiteral, text: "-" + operand.text, offset: offset}
 	}
-	return p.operation("-", offset, &node{form: numberLiteral, text: "0", offset: offset}, operand)
+	return p.operation("-", offset, operand)
 }
 
 func (p *parser) primary() *node {

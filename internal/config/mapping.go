@@ -126,7 +126,7 @@ func (s *settings) mapping(k *kinds) (m filter.TableSettings) {
 	}
 	if where, given := s.one("where"); given && k.unjudged == nil {
 		if _, err := condition.Parse(m.Where); err != nil {
-			k.unjudged, k.whyUnjudged = &where, fault.New(fault.ConfigInvalid, "where cannot be judged "+err.Error(), transform.UnjudgedRemedy)
+			k.unjudged, k.whyUnjudged = &where, fault.New(fault.ConfigInvalid, "where cannot be judged "+err.Error(), transform.LoadOnlyWhereRemedy)
 		}
 	}
 	s.consistent(m)

@@ -105,7 +105,7 @@ func contents(keepsForeignRows bool) tablestate.Contents {
 // there. Only rows that look like this history's or this shard's own are subject to on_existing.
 func (p *Planner) joinForeignRows(ctx context.Context, plan *Plan) error {
 	t, record, mapping := plan.Table, &plan.Record, plan.Table.Plan.Mapping
-	present := plan.Projection.ShardCondition("")
+	present := plan.Projection.PresentRowsCondition("")
 	record.Into, record.UserDefined = tablestate.Stage, !mapping.Merge
 	if err := p.checkPassive(ctx, plan); err != nil {
 		return err

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/transform"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/schema"
+	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 // chooseMethod decides how a table's rows are read, and where they are written.
@@ -119,4 +123,15 @@ func (p *Planner) protectTriggers(ctx context.Context, plan *Plan) error {
 		return nil
 	}
 	return err
+}
+
+// needsReadView reports whether a table's changes cannot be replayed over newer rows, or its copy must not store a cursor.
+func (p *Planner) needsReadView(plan *Plan) bool {
+	t, ours := plan.Table, plan.Projection.Table
+	// Chunks cannot take these cascades exactly, and a history cannot be compared afterwards.
+	missesCascades := t.IsHistory() && p.Tables.Rules.RepeatsCascades() && !t.AcceptsOrphans() && slices.ContainsFunc(t.Copy.Seen.ForeignKeys, func(k schema.ForeignKey) bool {
+		return k.OnUpdate != "" || k.Cascades() && k.Parent == t.Source
+	})
+	return !snapshot.Pageable(t.Copy.Seen) || p.Tables.Groups.Number(t) != 0 || apply.Collides(ours, p.Tables.Servers.WithTargetColumns(ours)) ||
+		plan.Projection.HasMaskedKey() || t.Plan.Mapping.Confined || missesCascades
 }

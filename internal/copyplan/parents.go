@@ -9,9 +9,7 @@ import (
 	"github.com/replicatord/replicatord/internal/filter"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tableset"
-	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/schema"
-	"github.com/replicatord/replicatord/pkg/snapshot"
 )
 
 // checkSeesAncestors fails if a table that is not chosen cascades to this one, and the account may not read its definition. Replay
@@ -38,15 +36,4 @@ func (p *Planner) checkSeesAncestors(ctx context.Context, t *tableset.Table) err
 		}
 	}
 	return nil
-}
-
-// needsReadView reports whether a table's changes cannot be replayed over newer rows, or its copy must not store a cursor.
-func (p *Planner) needsReadView(plan *Plan) bool {
-	t, ours := plan.Table, plan.Projection.Table
-	// Chunks cannot take these cascades exactly, and a history cannot be compared afterwards.
-	missesCascades := t.IsHistory() && p.Tables.Rules.RepeatsCascades() && !t.AcceptsOrphans() && slices.ContainsFunc(t.Copy.Seen.ForeignKeys, func(k schema.ForeignKey) bool {
-		return k.OnUpdate != "" || k.Cascades() && k.Parent == t.Source
-	})
-	return !snapshot.Pageable(t.Copy.Seen) || p.Tables.Groups.Number(t) != 0 || apply.Collides(ours, p.Tables.Servers.WithTargetColumns(ours)) ||
-		plan.Projection.HasMaskedKey() || t.Plan.Mapping.Confined || missesCascades
 }

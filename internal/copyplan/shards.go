@@ -21,7 +21,7 @@ import (
 
 // HasRowsOfShard reports whether a merged table holds any row of one shard.
 func HasRowsOfShard(ctx context.Context, values func(context.Context, string) ([]string, error), merged schema.Name, shard *transform.Projection) (bool, error) {
-	found, err := values(ctx, "SELECT 1 FROM "+merged.SQL()+" WHERE "+shard.ShardCondition("")+" LIMIT 1")
+	found, err := values(ctx, "SELECT 1 FROM "+merged.SQL()+" WHERE "+shard.PresentRowsCondition("")+" LIMIT 1")
 	return len(found) > 0, err
 }
 

@@ -99,7 +99,7 @@ func (p *Planner) checkWatermark(ctx context.Context, plan *Plan) error {
 	case load.Server != identity:
 		why = "the source is another server"
 	case load.NextWindow == "":
-		if err := p.Target.CheckUnused(ctx, t.Target, plan.Projection.ShardCondition("")); err == nil {
+		if err := p.Target.CheckUnused(ctx, t.Target, plan.Projection.PresentRowsCondition("")); err == nil {
 			why = "the target's table is empty"
 		} else if !fault.Is(err, fault.TargetNotEmpty) {
 			return err

@@ -19,33 +19,33 @@ import (
 type ancestors map[schema.Name]ancestor
 
 type ancestor struct {
-	standing standing
-	// definition is nil unless the standing is readable.
+	state ancestorState
+	// definition is nil unless the state is readable.
 	definition *schema.Table
 }
 
-// standing is what the source has told of an ancestor.
-type standing uint8
+// ancestorState is what the source has told of an ancestor.
+type ancestorState uint8
 
 const (
-	unread standing = iota
+	unread ancestorState = iota
 	// readable has the same definition at the checkpoint as on the source.
 	readable
 	// absent is gone from the source, and has been since the checkpoint.
 	absent
 	// hidden is one that the account may not read.
 	hidden
-	// changing has DDL ahead, so the source does not show its definition at the checkpoint. It is excused once its descendants have been
+	// changing has DDL ahead, so the source does not show its definition at the checkpoint. It is coveredByDoubt once its descendants have been
 	// put in doubt. Their comparison waits for replay to pass that DDL, and so covers all its cascades until then.
 	changing
-	excused
+	coveredByDoubt
 )
 
 // definitions returns those of the readable ancestors.
 func (known ancestors) definitions() map[schema.Name]*schema.Table {
 	definitions := map[schema.Name]*schema.Table{}
 	for name, a := range known {
-		if a.standing == readable {
+		if a.state == readable {
 			definitions[name] = a.definition
 		}
 	}
@@ -61,7 +61,7 @@ func (r *Reader) readAncestors(ctx context.Context) error {
 		before = len(read)
 		for _, watch := range watchCascades(r.Tables, found).everywhere {
 			name := watch.hit.ancestor
-			if found[name].standing != unread {
+			if found[name].state != unread {
 				continue
 			}
 			definition, err := r.Source.AnyDefinition(ctx, name)
@@ -80,8 +80,8 @@ func (r *Reader) readAncestors(ctx context.Context) error {
 	}
 	err = r.Binlog.Scan(ctx, r.Binlog.Statements(r.Checkpoint.Position, head), func(_ *change.Batch, d *translate.DDL) error {
 		for _, name := range read {
-			if d != nil && redefines(*d, name) && found[name].standing != hidden {
-				found[name] = ancestor{standing: changing}
+			if d != nil && redefines(*d, name) && found[name].state != hidden {
+				found[name] = ancestor{state: changing}
 			}
 		}
 		return nil
@@ -95,16 +95,16 @@ func (r *Reader) readAncestors(ctx context.Context) error {
 func newAncestor(definition *schema.Table, err error) ancestor {
 	switch {
 	case server.Absent(err) || errors.Is(err, schema.ErrNotTable):
-		return ancestor{standing: absent}
+		return ancestor{state: absent}
 	case err != nil:
-		return ancestor{standing: hidden}
+		return ancestor{state: hidden}
 	}
 	definition = new(*definition)
 	definition.Columns = slices.Clone(definition.Columns)
 	for i := range definition.Columns {
 		definition.Columns[i].Unsure = nil // The texts of members matter only to a copy of the table.
 	}
-	return ancestor{standing: readable, definition: definition}
+	return ancestor{state: readable, definition: definition}
 }
 
 // redefines reports whether a statement may change the definition that a name stands for.
@@ -117,7 +117,7 @@ func (r *Reader) forgetAncestors(d translate.DDL) {
 	before := len(r.ancestors)
 	maps.DeleteFunc(r.ancestors, func(name schema.Name, a ancestor) bool {
 		// A foreign key follows its parent to a new name.
-		return redefines(d, name) || a.standing == readable && slices.ContainsFunc(a.definition.ForeignKeys, func(k schema.ForeignKey) bool { return redefines(d, k.Parent) })
+		return redefines(d, name) || a.state == readable && slices.ContainsFunc(a.definition.ForeignKeys, func(k schema.ForeignKey) bool { return redefines(d, k.Parent) })
 	})
 	if len(r.ancestors) < before {
 		r.Publish()
@@ -126,7 +126,7 @@ func (r *Reader) forgetAncestors(d translate.DDL) {
 
 // decodesAncestor reports whether a table's rows are decoded only for the cascades that they set off.
 func (r *Reader) decodesAncestor(name schema.Name) bool {
-	return r.ancestors[name].standing == readable && r.Tables.DefinitionOf(name) == nil && len(r.Tables.Cascades.Below(name)) > 0
+	return r.ancestors[name].state == readable && r.Tables.DefinitionOf(name) == nil && len(r.Tables.Cascades.Below(name)) > 0
 }
 
 // computesGenerated is Binder.ComputesGenerated, and true for an ancestor unless a foreign key refers to a generated column.

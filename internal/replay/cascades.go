@@ -45,9 +45,9 @@ type cascadeWatches struct {
 type unloggedCascade struct {
 	child *tableset.Table
 	key   schema.ForeignKey
-	// ancestor is the table whose definition is not known, if the standing is not readable. Otherwise the target has the key.
+	// ancestor is the table whose definition is not known, if the state is not readable. Otherwise the target has the key.
 	ancestor schema.Name
-	standing standing
+	state    ancestorState
 }
 
 func (u *unloggedCascade) Error() string { return "a cascade was not logged" }
@@ -64,7 +64,7 @@ func watchCascades(tables *tableset.Set, known ancestors) cascadeWatches {
 				continue
 			}
 			if how := t.Repetition(k); how == tableset.Explicitly || how == tableset.ByForeignKey && !tables.Rules.RepeatsCascades() {
-				watches.add(tables, known, how, unloggedCascade{child: t, key: k, standing: readable})
+				watches.add(tables, known, how, unloggedCascade{child: t, key: k, state: readable})
 			}
 		}
 	}
@@ -75,11 +75,11 @@ func (w *cascadeWatches) add(tables *tableset.Set, known ancestors, how tableset
 	definition := func(name schema.Name) *schema.Table { return cmp.Or(tables.DefinitionOf(name), known[name].definition) }
 	for name, cause := range filter.CascadeCauses(hit.key, definition) {
 		watch := cascadeWatch{CascadeCause: cause, definition: definition(name), hit: hit}
-		if how == tableset.Explicitly || known[name].standing == unread {
-			watch.hit.ancestor, watch.hit.standing = name, known[name].standing
+		if how == tableset.Explicitly || known[name].state == unread {
+			watch.hit.ancestor, watch.hit.state = name, known[name].state
 		}
-		switch standing := known[name].standing; {
-		case watch.definition == nil && standing != absent && (standing != excused || how == tableset.ByForeignKey):
+		switch state := known[name].state; {
+		case watch.definition == nil && state != absent && (state != coveredByDoubt || how == tableset.ByForeignKey):
 			w.everywhere = append(w.everywhere, watch)
 		case how == tableset.ByForeignKey:
 			watch.hit = hit
@@ -116,12 +116,12 @@ func (r *Replayer) handleUnloggedCascade(ctx context.Context, u *unloggedCascade
 	}
 	switch t := u.child; {
 	case !r.Tables.Tracks(t) || t.RowDefinition() == nil: // It has stopped taking rows since the reader learned of it.
-	case u.standing == readable:
+	case u.state == readable:
 		return r.startRepeatingCascades(ctx)
-	case u.standing == hidden:
+	case u.state == hidden:
 		return r.bisect(filter.ParentHidden(t.Source, u.ancestor), 1)
-	case u.standing == changing:
-		r.excuse(u.ancestor)
+	case u.state == changing:
+		r.doubtDescendants(u.ancestor)
 	default:
 		if err := r.Reader.readAncestors(ctx); err != nil {
 			return err
@@ -130,15 +130,15 @@ func (r *Replayer) handleUnloggedCascade(ctx context.Context, u *unloggedCascade
 	return r.commitAndReopen(ctx, r.Tables.NewChange())
 }
 
-// excuse puts the tables below an ancestor in doubt, so that its changes need not be read until the statement that redefines it.
-func (r *Replayer) excuse(name schema.Name) {
+// doubtDescendants puts the tables below an ancestor in doubt, so that its changes need not be read until the statement that redefines it.
+func (r *Replayer) doubtDescendants(name schema.Name) {
 	cause := tableset.RowsInDoubt(doubt.UnknownCascade, fmt.Sprintf("a cascade from %s may not have been logged, and the source has redefined that table since", name))
 	for _, edge := range r.Tables.Cascades.Below(name) {
 		for _, t := range reachedThrough(r.Tables, edge) {
 			r.Tables.Doubts.Raise(t, cause)
 		}
 	}
-	r.Reader.ancestors[name] = ancestor{standing: excused}
+	r.Reader.ancestors[name] = ancestor{state: coveredByDoubt}
 }
 
 // restartViewBelow ends a copy under a read view if a statement redefines a table that cascades to it. The view's reader would

@@ -7,6 +7,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/cascade"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/apply"
@@ -23,7 +24,7 @@ type Route struct {
 	Unknown func(b *tableset.Binding, why string) error
 }
 
-func (r Route) takers(ctx context.Context, definition *schema.Table) (_ []*tableset.Binding, err error) {
+func (r Route) destinations(ctx context.Context, definition *schema.Table) (_ []*tableset.Binding, err error) {
 	if _, bound := r.Bindings[definition]; !bound && r.Bind != nil {
 		err = r.Bind(ctx, definition)
 	}
@@ -43,10 +44,11 @@ func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, route Route) e
 		})
 	}
 	w.projected.Reset()
+	w.Transaction.scans.BeginBatch()
 	w.projector.Arena = &w.projected.Arena
 	d := &delivery{
 		RowWriter: w, batch: b, route: route, writers: map[*schema.Table]*apply.Target{},
-		cascades: cascade.Repeater{Graph: tables.Cascades, Target: target, Source: w.Source, Takers: route.takers, Unknown: route.Unknown},
+		cascades: cascade.Repeater{Graph: tables.Cascades, Target: target, Source: w.Source, Destinations: route.destinations, Unknown: route.Unknown, Memory: &w.Transaction.scans},
 	}
 	return d.run(ctx)
 }
@@ -60,8 +62,10 @@ type delivery struct {
 	writers  map[*schema.Table]*apply.Target
 	cascades cascade.Repeater
 
-	// waiting are changes whose cascades come before all that has been collected since the first of them.
+	// waiting holds the changes of parents whose cascades run at the next flush, before the collected rows are written.
 	waiting []*change.Change
+	// withheld is set if the keys of those parents must not reach the target.
+	withheld bool
 	// blocksCascades is set if something has been collected that the next cascade must come after.
 	blocksCascades bool
 }
@@ -80,10 +84,7 @@ func (d *delivery) run(ctx context.Context) error {
 		}
 	}
 	transform.CarrySavepoints(&d.projected, savepoints, len(d.batch.Changes))
-	if err := d.flush(ctx); err != nil {
-		return err
-	}
-	return d.cascades.Finish(ctx)
+	return d.flush(ctx)
 }
 
 // prepare asks the source what the filters and masks of some destinations must know of a batch.
@@ -147,7 +148,8 @@ func (d *delivery) take(ctx context.Context, c *change.Change) error {
 // awaitCascade notes a change that sets off an explicit cascade. Deletes from one table share their statements, if their commits
 // need not be told apart.
 func (d *delivery) awaitCascade(ctx context.Context, c *change.Change) error {
-	if d.screened[c.Table] != nil || len(cascade.Starts(d.cascades.Graph, c)) == 0 {
+	edges := cascade.Starts(d.cascades.Graph, c)
+	if d.screened[c.Table] != nil || len(edges) == 0 {
 		return nil
 	}
 	if len(d.waiting) > 0 {
@@ -159,8 +161,26 @@ func (d *delivery) awaitCascade(ctx context.Context, c *change.Change) error {
 			return err
 		}
 	}
-	d.waiting = append(d.waiting, c)
+	d.waiting, d.withheld = append(d.waiting, c), d.withheld || d.withholdsKeys(c, edges)
 	return nil
+}
+
+// withholdsKeys reports whether no destination may see the keys by which a change sets off some cascades.
+func (d *delivery) withholdsKeys(c *change.Change, edges []*tableset.CascadeEdge) bool {
+	tables, name := d.Transaction.Tables, c.Table.Name
+	if !tables.Has(name) {
+		return tables.Rules.Excludes(name) || tables.Ledger.MayHoldWithheldData(*tables.Rules, name, nil)
+	}
+	if !tables.WithholdsOf(name) {
+		return slices.ContainsFunc(tables.Of(name), (*tableset.Table).HeldBack)
+	}
+	return !slices.ContainsFunc(d.route.Bindings[c.Table], func(to *tableset.Binding) bool {
+		p := to.Projection
+		hides := func(edge *tableset.CascadeEdge) bool {
+			return slices.ContainsFunc(edge.Key.ParentColumns, func(column string) bool { return p.MaskOf(column) != mask.Clear })
+		}
+		return !slices.ContainsFunc(edges, hides) && d.projector.Admits(p, c.Before) && (c.After == nil || d.projector.Admits(p, c.After))
+	})
 }
 
 // removeIfPresent follows a delete whose row a cascade of the same statement may have taken already. A history or an archive would
@@ -171,7 +191,7 @@ func (d *delivery) removeIfPresent(ctx context.Context, to *tableset.Binding, c 
 	if err := d.flush(ctx); err != nil {
 		return err
 	}
-	rows := p.Select(to.Writer.Name(), to.Writer.Source(), p.KeyColumns(), [][]transform.Value{key})
+	rows := p.RowsWith(to.Writer.Name(), to.Writer.Source(), p.KeyColumns(), [][]transform.Value{key})
 	return fault.About(c.Table.Name, d.Transaction.Target.Write(ctx, rows.Remove(c.Commit)))
 }
 
@@ -182,11 +202,12 @@ func (d *delivery) flush(ctx context.Context) error {
 		return err
 	}
 	if len(d.waiting) > 0 {
-		if err := d.cascades.Repeat(ctx, d.waiting); err != nil {
+		if err := d.cascades.Repeat(ctx, d.waiting, d.withheld); err != nil {
 			return err
 		}
 	}
-	d.waiting, d.blocksCascades = d.waiting[:0], false
+	d.waiting, d.withheld, d.blocksCascades = d.waiting[:0], false, false
+	d.cascades.Memory.NoteWritten(&d.projected)
 	if err := d.archiveReplaced(ctx); err != nil {
 		return err
 	}
@@ -197,16 +218,15 @@ func (d *delivery) flush(ctx context.Context) error {
 // cascade. Only its next copy or comparison tells which. Until then a key that is inserted again shows that its present row is one of
 // them, and that must not be overwritten.
 func (d *delivery) archiveReplaced(ctx context.Context) error {
-	const keysPerStatement = 500
 	for definition, takers := range d.route.Bindings {
 		for _, to := range takers {
 			p, plan := to.Projection, &to.Of.Plan
 			if to.Writer.Source() != p.ArchiveTable || !p.Table.Keyed() || plan.EmptiedAt.IsZero() && !plan.Doubt.CoversRows() {
 				continue
 			}
-			for keys := range slices.Chunk(p.InsertedKeys(d.projected.Changes), keysPerStatement) {
+			for keys := range slices.Chunk(p.InsertedKeys(d.projected.Changes), transform.KeysPerStatement) {
 				at := &change.Commit{Time: cmp.Or(plan.EmptiedAt, d.projected.Changes[0].Commit.Time)}
-				if err := d.Transaction.Target.Write(ctx, p.Select(to.Writer.Name(), p.ArchiveTable, p.KeyColumns(), keys).Remove(at)); err != nil {
+				if err := d.Transaction.Target.Write(ctx, p.RowsWith(to.Writer.Name(), p.ArchiveTable, p.KeyColumns(), keys).Remove(at)); err != nil {
 					return fault.About(definition.Name, err)
 				}
 			}

@@ -105,7 +105,7 @@ func (w *RowWriter) bind(ctx context.Context, f *Feed, bindings Bindings, defini
 			for _, b := range own {
 				if w.screened[definition] != nil {
 					b = new(*b)
-					b.Projection = b.Projection.Unscreened()
+					b.Projection = b.Projection.ForScreenedRows()
 				}
 				bindings[definition] = append(bindings[definition], b)
 			}
@@ -136,12 +136,12 @@ func (w *RowWriter) bindingsOf(ctx context.Context, f *Feed, t *tableset.Table) 
 	if f.view != nil || !t.CapturesDuringCopy() || t.Live() {
 		return bindings, nil
 	}
-	if t.HistoryBinding == nil {
-		if t.HistoryBinding, err = tx.Binder.InspectTarget(ctx, t); err != nil {
+	if t.CaptureBinding == nil {
+		if t.CaptureBinding, err = tx.Binder.InspectTarget(ctx, t); err != nil {
 			return nil, fault.About(t.Source, err)
 		}
 	}
-	return append(bindings, t.HistoryBinding), nil
+	return append(bindings, t.CaptureBinding), nil
 }
 
 // doubtCascade puts a table in doubt in the middle of a batch, whose other changes must expect any row too.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/replicatord/replicatord/internal/cascade"
+	"github.com/replicatord/replicatord/internal/doubt"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -13,14 +14,19 @@ import (
 )
 
 // The rows of a prepared XA transaction are stored on the target, so they must hold nothing that is withheld. A table with a filter
-// or a mask has its rows stored once for each destination, as that may see them. They are stored under the table's name and the
-// destination's, and are not filtered or masked a second time.
+// or a mask has its rows stored once per destination, already filtered and masked for it. They are stored under the table's name, the
+// destination's and a digest of those settings, so that no later settings take them for their own.
 
-// screenedSeparator divides those two names. No table's name can hold it.
+// screenedSeparator divides those three. No table's name can hold it.
 const screenedSeparator = "\x00"
 
-func screenedName(t *tableset.Table) schema.Name {
-	return schema.Name{Database: t.Source.Database, Table: t.Source.Table + screenedSeparator + t.Target.SQL()}
+// screenedName returns the name for a record's rows. The projection is nil for the part of the name that no setting changes.
+func (x *XA) screenedName(t *tableset.Table, p *transform.Projection) schema.Name {
+	name := schema.Name{Database: t.Source.Database, Table: t.Source.Table + screenedSeparator + t.Target.SQL() + screenedSeparator}
+	if p != nil {
+		name.Table += p.ScreeningDigest(x.Tables.MaskKey)
+	}
+	return name
 }
 
 // sourceOfStored returns the source table whose rows are stored under a name.
@@ -45,7 +51,7 @@ func (x *XA) storedFormOf(definition *schema.Table) (form storedForm, err error)
 			return form, err
 		}
 		if err == nil {
-			form.projections, form.screenedAs = append(form.projections, p), append(form.screenedAs, &schema.Table{Name: screenedName(t)})
+			form.projections, form.screenedAs = append(form.projections, p), append(form.screenedAs, &schema.Table{Name: x.screenedName(t, p)})
 		}
 	}
 	if !slices.ContainsFunc(form.projections, (*transform.Projection).Screens) {
@@ -131,17 +137,22 @@ func (x *XA) storedDefinition(name schema.Name) *schema.Table {
 	if source == name {
 		return x.Tables.DefinitionOf(name)
 	}
-	for definition, t := range x.Rows.screened {
-		if screenedName(t) == name {
-			return definition
-		}
-	}
 	for _, t := range x.Tables.Of(source) {
-		if screenedName(t) == name && t.RowDefinition() != nil {
-			definition := new(*t.RowDefinition())
-			x.Rows.screened[definition] = t
-			return definition
+		if !strings.HasPrefix(name.Table, x.screenedName(t, nil).Table) || t.RowDefinition() == nil {
+			continue
 		}
+		if p, err := t.Project(t.RowDefinition()); err != nil || x.screenedName(t, p) != name {
+			x.Tables.Doubts.Raise(t, tableset.RowsInDoubt(doubt.XACommit, "an XA transaction has committed that was stored under another filter or mask"))
+			return nil
+		}
+		for definition, taker := range x.Rows.screened {
+			if taker == t {
+				return definition
+			}
+		}
+		definition := new(*t.RowDefinition())
+		x.Rows.screened[definition] = t
+		return definition
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/replicatord/replicatord/internal/cascade"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 	"github.com/replicatord/replicatord/internal/objectstate"
@@ -41,6 +42,8 @@ type Transaction struct {
 	progressed   bool
 	// broken is the error of a commit that should have stored records. They count as stored in memory, so the session must end.
 	broken error
+	// scans is what explicit cascades have read of the target, which a rollback may make untrue.
+	scans cascade.Memory
 }
 
 // contents is what the open transaction holds.
@@ -218,6 +221,7 @@ func (p CommitPoint) commit(ctx context.Context, u target.Update, intent *target
 func (t *Transaction) Rollback(ctx context.Context) error {
 	t.contents, t.written = empty, writtenTables{}
 	clear(t.counts)
+	t.scans.Forget()
 	return cmp.Or(t.broken, t.Target.Rollback(ctx))
 }
 

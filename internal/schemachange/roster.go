@@ -153,7 +153,7 @@ func (r *Roster) noteEmptied(ctx context.Context, c *tableset.SchemaChange, t *t
 	}
 	commit := cmp.Or(c.Commit, r.Transaction.Checkpoint.Present(r.Now()))
 	if !t.IsHistory() {
-		return fault.About(t.Source, r.Transaction.Write(ctx, p.SelectAll(t.Target, p.Final()).Remove(commit)))
+		return fault.About(t.Source, r.Transaction.Write(ctx, p.AllRows(t.Target, p.Final()).Remove(commit)))
 	}
 	return fault.About(t.Source, r.Transaction.Write(ctx, transform.RowStatement{SQL: p.MarkerSQL(t.Target, marker, commit)}))
 }

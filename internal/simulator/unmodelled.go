@@ -120,8 +120,8 @@ func (*writer) Write(context.Context, ...transform.RowStatement) error {
 	return notModelled("histories and merged tables")
 }
 
-func (*writer) Select(context.Context, string, int) ([]change.Row, error) {
-	return nil, notModelled("explicit cascades")
+func (*writer) Select(context.Context, string, int, func(change.Row)) error {
+	return notModelled("explicit cascades")
 }
 
 func (*writer) Counter(context.Context, schema.Name) (uint64, error) {

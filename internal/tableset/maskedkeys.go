@@ -50,7 +50,7 @@ func (s *Set) checkMaskedKey(child schema.Name, k schema.ForeignKey, children, p
 			}
 			err = fault.New(fault.MappingRefused,
 				fmt.Sprintf("the foreign key %s joins %s.%s to %s.%s, and their masks would not keep that whole", k.Name, child, k.Columns[at], k.Parent, k.ParentColumns[at]),
-				"give both columns the mask hash, or both email; or give the first the mask nullify")
+				"give both columns the mask hash, or both email; or give the first the mask nullify, and its entry orphans: accept if the key cascades")
 		}
 	}
 	return err

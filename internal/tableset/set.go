@@ -292,7 +292,7 @@ func (s *Set) Untrack(t *Table) {
 // Unbind drops a table's bindings, so that its target table is checked again before the next write. For a shard it also drops
 // those of the other shards that write to the same table.
 func (s *Set) Unbind(t *Table) {
-	t.Binding, t.HistoryBinding = nil, nil
+	t.Binding, t.CaptureBinding = nil, nil
 	if !t.Plan.Mapping.Merge {
 		return
 	}
@@ -300,7 +300,7 @@ func (s *Set) Unbind(t *Table) {
 		if !other.Plan.Mapping.Secondary || other.Target != t.Target {
 			continue
 		}
-		other.HistoryBinding = nil
+		other.CaptureBinding = nil
 		if other.Live() {
 			other.Binding = nil
 		}

@@ -21,9 +21,9 @@ type Table struct {
 	tablestate.Table
 	// Destination is the configuration's entry for this record. Its Mapping is nil if the configuration has none.
 	Destination filter.Destination
-	// Binding is nil until the table is first written. HistoryBinding is for the changes of a history or an archive
+	// Binding is nil until the table is first written. CaptureBinding is for the changes of a history or an archive
 	// while that is copied again.
-	Binding, HistoryBinding *Binding
+	Binding, CaptureBinding *Binding
 	Copy                    CopyNotes
 	// Writes counts the times that this session has written rows to the table.
 	Writes int

@@ -72,9 +72,9 @@ func (s *Store) moveRows(ctx context.Context, m transform.RowStatement) (affecte
 	return affected, at(err)
 }
 
-// Select returns the rows of a query in the open transaction.
-func (l *Leader) Select(ctx context.Context, query string, columns int) (rows []change.Row, err error) {
-	err = l.Use(func(s *Store) error {
+// Select calls visit with each row of a query in the open transaction. The row is visit's to keep.
+func (l *Leader) Select(ctx context.Context, query string, columns int, visit func(change.Row)) error {
+	return l.Use(func(s *Store) error {
 		if err := l.begin(ctx); err != nil {
 			return err
 		}
@@ -83,10 +83,9 @@ func (l *Leader) Select(ctx context.Context, query string, columns int) (rows []
 			for _, cell := range cells {
 				row = row.Append(cell)
 			}
-			rows = append(rows, row)
+			visit(row)
 		}))
 	})
-	return rows, err
 }
 
 // Repair runs a statement that removes rows, unless that is "", and then has

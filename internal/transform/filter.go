@@ -28,7 +28,7 @@ func (r ResolvedMapping) FilterFor(t *schema.Table) (*condition.Filter, error) {
 	}
 	parsed, err := condition.Parse(r.Where)
 	if err != nil {
-		return nil, refuse("cannot be judged "+err.Error(), UnjudgedRemedy)
+		return nil, refuse("cannot be judged "+err.Error(), LoadOnlyWhereRemedy)
 	}
 	filter, err := parsed.Bind(t, condition.Scope{Instants: r.Instants, Column: func(name string) int {
 		if at := t.Column(r.FilterColumns[name]); at >= 0 {
@@ -42,8 +42,8 @@ func (r ResolvedMapping) FilterFor(t *schema.Table) (*condition.Filter, error) {
 	return filter, nil
 }
 
-// UnjudgedRemedy is for a `where` that only a load can have.
-const UnjudgedRemedy = "`run` judges each row by itself, so correct where; `load` takes any SQL, and `check --load` checks a file for that"
+// LoadOnlyWhereRemedy is for a `where` that only a load can have.
+const LoadOnlyWhereRemedy = "`run` judges each row by itself, so correct where; `load` takes any SQL, and `check --load` checks a file for that"
 
 // ofFilter returns a list that the parsed filter gives, or nil if there is no filter or it is a load's.
 func (m Mapping) ofFilter(list func(*condition.Condition) []string) []string {

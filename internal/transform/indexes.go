@@ -3,6 +3,7 @@ package transform
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/server"
@@ -177,4 +178,29 @@ func unindexedColumns(t *schema.Table) (columns []int) {
 		}
 	}
 	return columns
+}
+
+// addCascadeIndexes gives a history the indexes by which a cascade finds its rows.
+func (p *Projection) addCascadeIndexes(projected *ddl.Create) {
+	history := p.AppendTable
+	indexOn := func(name string, parts []schema.Part) {
+		if !slices.ContainsFunc(history.Indexes, func(i schema.Index) bool { return i.Name == name }) {
+			addIndex(history, projected, schema.Index{Name: name, Type: "BTREE", Parts: parts})
+		}
+	}
+	for _, k := range p.Source.ForeignKeys {
+		if !k.Cascades() || !p.CanFindRowsBy(k.Columns) {
+			continue
+		}
+		var parts, oldKey []schema.Part
+		for _, column := range k.Columns {
+			parts = append(parts, schema.Part{Column: history.Column(p.TargetColumn(column))})
+		}
+		for _, part := range p.Table.Key.Parts[p.shardColumns:] {
+			part.Column = history.Column(ShortenName(OldPrefix + p.Table.Columns[part.Column].Name))
+			oldKey = append(oldKey, part)
+		}
+		indexOn("_old_key", oldKey)
+		indexOn(ShortenName("_parent_"+strings.Join(NameSet(k.Columns), "_")), parts)
+	}
 }

@@ -28,14 +28,14 @@ func (p *Projection) mergeWithoutKey(stage, target *schema.Table, at *change.Com
 	counted := func(digest, from string) string {
 		return fmt.Sprintf("(SELECT %s _digest, COUNT(*) _copies FROM %s GROUP BY 1)", digest, from)
 	}
-	inStage, inTarget := counted(staged, s), counted(present, t+" WHERE "+p.ShardCondition(""))
+	inStage, inTarget := counted(staged, s), counted(present, t+" WHERE "+p.PresentRowsCondition(""))
 	joined := fmt.Sprintf("%s LEFT JOIN %s x ON x._digest=%s", t, inStage, present)
 	remove := "DELETE " + t + " FROM " + joined
 	if p.mapping.Archives() {
 		remove = "UPDATE " + joined + " SET " + p.archiving(at)
 	}
 	statements := []RowStatement{
-		keepingValues(remove + " WHERE x._digest IS NULL AND " + p.ShardCondition("")),
+		keepingValues(remove + " WHERE x._digest IS NULL AND " + p.PresentRowsCondition("")),
 		insert(fmt.Sprintf("%s s LEFT JOIN %s x ON x._digest=%s WHERE x._digest IS NULL", s, inTarget, staged)),
 	}
 	return statements, &Duplicates{

@@ -28,12 +28,12 @@ func historyFields(op string, commit *change.Commit) (names, values []string) {
 }
 
 // RemoveRowsSQL returns the statement that follows the source's deletion of all rows at a commit: it deletes those that
-// ShardCondition selects, or archives them. It ends with that condition, so a caller may narrow it.
+// PresentRowsCondition selects, or archives them. It ends with that condition, so a caller may narrow it.
 func (p *Projection) RemoveRowsSQL(from schema.Name, at *change.Commit) string {
 	if p.mapping.Archives() {
-		return "UPDATE " + from.SQL() + " SET " + p.archiving(at) + " WHERE " + p.ShardCondition("")
+		return "UPDATE " + from.SQL() + " SET " + p.archiving(at) + " WHERE " + p.PresentRowsCondition("")
 	}
-	return "DELETE FROM " + from.SQL() + " WHERE " + p.ShardCondition("")
+	return "DELETE FROM " + from.SQL() + " WHERE " + p.PresentRowsCondition("")
 }
 
 // sameSourceCondition is the condition for the rows that any pipeline has merged from a table with this shard's name.

@@ -2,18 +2,14 @@ package transform
 
 import (
 	"bytes"
-	"cmp"
-	"context"
-	"errors"
-	"iter"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/replicatord/replicatord/internal/collation"
-	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/mask"
-	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
@@ -40,86 +36,6 @@ type Projector struct {
 	time    []byte
 	answers collation.Answers
 	scratch mask.Scratch
-}
-
-// NeedsPreparing reports whether Prepare must see the projection's rows before they are filtered or projected.
-func (p *Projection) NeedsPreparing() bool {
-	return p.lacksKey || p.Filter != nil && p.Filter.AsksSource || slices.ContainsFunc(p.maskers, func(m *mask.Masker) bool { return m != nil && m.AsksSource() })
-}
-
-// Prepare asks the source what filters and masks must know of a batch's rows, all at once. A row may be nil.
-func (w *Projector) Prepare(ctx context.Context, source collation.Source, rows iter.Seq2[*Projection, change.Row]) error {
-	return settle(ctx, source, &w.answers, rows, func(p *Projection, row change.Row) {
-		if w.cells = row.Cells(w.cells); row != nil && p.Filter != nil && p.Filter.AsksSource {
-			p.Filter.Passes(w.cells, &w.answers)
-		}
-		for i := 0; row != nil && i < len(p.maskers); i++ {
-			w.askAbout(p, i, w.cells[i])
-		}
-	})
-}
-
-// PrepareCells is Prepare for cells that are only to be Masked. Each comes with the index of its column.
-func (w *Projector) PrepareCells(ctx context.Context, source collation.Source, p *Projection, cells iter.Seq2[int, []byte]) error {
-	once := func(yield func(*Projection, iter.Seq2[int, []byte]) bool) { yield(p, cells) }
-	return settle(ctx, source, &w.answers, once, func(p *Projection, cells iter.Seq2[int, []byte]) {
-		for column, cell := range cells {
-			w.askAbout(p, column, cell)
-		}
-	})
-}
-
-func (w *Projector) askAbout(p *Projection, column int, cell []byte) {
-	if masker := p.MaskerOf(column); masker != nil {
-		masker.Ask(cell, &w.answers, &w.scratch)
-	}
-}
-
-// settle gets the answers that look needs for each of some items of projections.
-func settle[T change.Row | iter.Seq2[int, []byte]](ctx context.Context, source collation.Source, answers *collation.Answers, items iter.Seq2[*Projection, T], look func(*Projection, T)) (err error) {
-	var asking *Projection
-	settling := answers.Settle(ctx, source, func() {
-		for p, item := range items {
-			if p.lacksKey {
-				err = p.refuse("has a column with a keyed mask, and there is no key", "set mask_key or mask_key_file")
-				return
-			}
-			complete := answers.Complete()
-			if look(p, item); complete && !answers.Complete() {
-				asking = p
-			}
-		}
-	})
-	if errors.Is(settling, collation.ErrInvalidText) {
-		return fault.About(asking.Source.Name, fault.New(fault.WriteRejected, "a column that is filtered or hashed holds text that is invalid in its character set",
-			"correct the values on the source, and run `replicatord refresh` on the table"))
-	}
-	return cmp.Or(err, settling)
-}
-
-// CheckPrepared fails if a row since the last Prepare has lacked an answer. Nothing that was made of those rows may be written then.
-func (w *Projector) CheckPrepared() error {
-	if w.answers.Complete() {
-		return nil
-	}
-	return fault.New(fault.Internal, "a row was filtered or masked without the source's answer", "report this as a bug")
-}
-
-// PrepareRows is Prepare for the rows of a copy, which the source has filtered.
-func (w *Projector) PrepareRows(ctx context.Context, source collation.Source, p *Projection, rows []change.Row) error {
-	if !p.HasMasks() || !p.NeedsPreparing() {
-		return nil
-	}
-	return w.PrepareCells(ctx, source, p, func(yield func(int, []byte) bool) {
-		for _, row := range rows {
-			w.cells = row.Cells(w.cells)
-			for column, cell := range w.cells {
-				if !yield(column, cell) {
-					return
-				}
-			}
-		}
-	})
 }
 
 // Admits reports whether a source row passes the projection's filter. It is false for nil.
@@ -271,7 +187,7 @@ func (w *Projector) Redact(row change.Row, all []*Projection) change.Row {
 }
 
 // Screen returns a source row with its masks applied, and with NULL in each column that the projection leaves out. It keeps the
-// source's shape, and is for the projection's Unscreened. It returns nil for nil.
+// source's shape, and is for the projection's ForScreenedRows. It returns nil for nil.
 func (w *Projector) Screen(p *Projection, row change.Row) change.Row {
 	if row == nil {
 		return nil
@@ -290,8 +206,21 @@ func (w *Projector) Screen(p *Projection, row change.Row) change.Row {
 // Screens reports whether the projection has a filter or a mask.
 func (p *Projection) Screens() bool { return p.Filter != nil || p.maskers != nil }
 
-// Unscreened returns the projection for rows that have been filtered and masked already.
-func (p *Projection) Unscreened() *Projection {
+// ScreeningDigest is the same for two projections of a definition only if Filtered and Screen give the same rows under them.
+func (p *Projection) ScreeningDigest(key mask.Key) string {
+	settings := []string{p.SourceCondition()}
+	for _, c := range p.Source.Columns {
+		settings = append(settings, string(p.MaskOf(c.Name)))
+	}
+	if p.mapping.NeedsKey() {
+		settings = append(settings, key.CheckValue())
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", settings))
+	return hex.EncodeToString(sum[:8])
+}
+
+// ForScreenedRows returns the projection for rows that have been filtered and masked already.
+func (p *Projection) ForScreenedRows() *Projection {
 	plain := *p
 	plain.Filter, plain.maskers, plain.lacksKey = nil, nil, false
 	return &plain
@@ -306,23 +235,4 @@ func CarrySavepoints(to *change.Batch, savepoints []change.Savepoint, index int)
 		to.Savepoints = append(to.Savepoints, carried)
 	}
 	return savepoints
-}
-
-// ShardCondition returns the SQL condition that selects the target's rows which stand for the source's present ones: this shard's,
-// and none that is archived or is another tenant's. It is TRUE for a plain mirror. The prefix is put before the columns that the
-// mapping adds.
-func (p *Projection) ShardCondition(prefix string) string {
-	if p.mapping.Archives() {
-		return p.writtenCondition(prefix) + " AND " + prefix + server.Ident(archiveColumn) + "=0"
-	}
-	return p.writtenCondition(prefix)
-}
-
-// writtenCondition is ShardCondition with the archived rows.
-func (p *Projection) writtenCondition(prefix string) string {
-	terms := []string{cmp.Or(p.Confinement(), "TRUE")}
-	for i, value := range p.constants[:p.shardColumns] {
-		terms = append(terms, prefix+server.Ident(p.Table.Columns[len(p.SourceColumns)+i].Name)+"="+server.String(value))
-	}
-	return strings.Join(terms, " AND ")
 }

@@ -6,13 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/replicatord/replicatord/internal/ddl"
 	"github.com/replicatord/replicatord/internal/encoding/cell"
 	"github.com/replicatord/replicatord/internal/mask"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
+
+// KeysPerStatement is how many keys suit the condition of one Selection.
+const KeysPerStatement = 500
 
 // Value is a cell of the source, or what a mask has made of one.
 type Value struct {
@@ -41,10 +43,10 @@ func (p *Projection) CanFindRowsBy(columns []string) bool {
 	})
 }
 
-// Select returns the rows that have one of some tuples of values, which the projection's masks have been applied to. The table holds
+// RowsWith returns the rows that have one of some tuples of values, which the projection's masks have been applied to. The table holds
 // rows of a definition, which is the projection's Table or its Final.
-func (p *Projection) Select(table schema.Name, holds *schema.Table, columns []string, tuples [][]Value) Selection {
-	s, terms := p.SelectAll(table, holds), make([]string, len(tuples))
+func (p *Projection) RowsWith(table schema.Name, holds *schema.Table, columns []string, tuples [][]Value) Selection {
+	s, terms := p.AllRows(table, holds), make([]string, len(tuples))
 	for n, tuple := range tuples {
 		equals := make([]string, len(columns))
 		for i, column := range columns {
@@ -69,7 +71,7 @@ func (p *Projection) literal(column string, v Value) string {
 // A history's row is a present one if it follows the last marker, is no delete, and no later row has its key or has changed that.
 func (s Selection) from() string {
 	p, table := s.projection, s.table.SQL()
-	from := " FROM " + table + " h WHERE " + s.where + " AND " + p.ShardCondition("")
+	from := " FROM " + table + " h WHERE " + s.where + " AND " + p.PresentRowsCondition("")
 	if s.holds != p.AppendTable {
 		return from
 	}
@@ -79,7 +81,7 @@ func (s Selection) from() string {
 		sameKey = append(sameKey, "n."+server.Ident(name)+"=h."+server.Ident(name))
 		changedKey = append(changedKey, "n."+server.Ident(ShortenName(OldPrefix+name))+"=h."+server.Ident(name))
 	}
-	sequence, ofShard := server.Ident(sequenceColumn), " FROM "+table+" n WHERE "+p.ShardCondition("n.")
+	sequence, ofShard := server.Ident(sequenceColumn), " FROM "+table+" n WHERE "+p.PresentRowsCondition("n.")
 	noLater := func(terms []string) string {
 		return " AND NOT EXISTS (SELECT 1" + ofShard + " AND n." + sequence + ">h." + sequence + " AND " + strings.Join(terms, " AND ") + ")"
 	}
@@ -88,16 +90,24 @@ func (s Selection) from() string {
 	return from + " AND " + server.Ident(opColumn) + "<>" + server.String(opDelete) + " AND " + sequence + ">" + lastMarker + noLater(sameKey) + noLater(changedKey)
 }
 
-// ValuesSQL returns the query for the distinct values that the rows have in some of the source's columns, up to a number of them.
-func (s Selection) ValuesSQL(columns []string, limit int) string {
-	p := s.projection
-	return fmt.Sprintf("SELECT DISTINCT %s%s LIMIT %d", server.List(columns, func(column string) string {
+// ValuesSQL returns the query for the distinct values that the rows have in some of the source's columns.
+func (s Selection) ValuesSQL(columns []string) string {
+	return s.projection.selectDistinct(columns) + s.from()
+}
+
+// WrittenValuesSQL is ValuesSQL for all of a table's rows, past ones too. An index on the columns is enough for it.
+func (p *Projection) WrittenValuesSQL(table schema.Name, columns []string) string {
+	return p.selectDistinct(columns) + " FROM " + table.SQL()
+}
+
+func (p *Projection) selectDistinct(columns []string) string {
+	return "SELECT DISTINCT " + server.List(columns, func(column string) string {
 		c := p.Table.Columns[p.Table.Column(p.TargetColumn(column))]
-		if c.Generation = schema.Written; c.Kind == schema.Text { // Otherwise it is converted for the client.
-			return "CAST(" + server.Ident(c.Name) + " AS BINARY)"
+		if c.Generation = schema.Written; c.Kind == schema.Text { // The target's column, and the client, may have other character sets.
+			return "CAST(CONVERT(" + server.Ident(c.Name) + " USING " + c.Charset + ") AS BINARY)"
 		}
 		return cell.Selected(c)
-	}), s.from(), limit)
+	})
 }
 
 // Remove returns the statement that follows the source's deletion of the rows.
@@ -108,7 +118,7 @@ func (s Selection) Remove(at *change.Commit) RowStatement {
 	case p.ArchiveTable:
 		return keepingValues(p.RemoveRowsSQL(s.table, at) + " AND " + s.where)
 	default:
-		return RowStatement{SQL: "DELETE FROM " + s.table.SQL() + " WHERE " + p.ShardCondition("") + " AND " + s.where}
+		return RowStatement{SQL: "DELETE FROM " + s.table.SQL() + " WHERE " + p.PresentRowsCondition("") + " AND " + s.where}
 	}
 }
 
@@ -124,7 +134,7 @@ func (s Selection) Update(columns []string, values []Value, at *change.Commit) R
 	if s.holds == p.AppendTable {
 		return s.record(opUpdate, assigned, at)
 	}
-	return keepingValues("UPDATE " + s.table.SQL() + " SET " + strings.Join(assignments, ", ") + " WHERE " + p.ShardCondition("") + " AND " + s.where)
+	return keepingValues("UPDATE " + s.table.SQL() + " SET " + strings.Join(assignments, ", ") + " WHERE " + p.PresentRowsCondition("") + " AND " + s.where)
 }
 
 // record returns the statement that adds a change of each row to a history.
@@ -156,32 +166,26 @@ func (s Selection) OrphansSQL(k schema.ForeignKey, parents Selection) string {
 	return "SELECT 1 FROM (SELECT " + strings.Join(known, ", ") + s.from() + ") children WHERE NOT EXISTS (SELECT 1" + parents.from() + ") LIMIT 1"
 }
 
-// SelectAll is Select for all present rows.
-func (p *Projection) SelectAll(table schema.Name, holds *schema.Table) Selection {
+// AllRows is RowsWith for all present rows.
+func (p *Projection) AllRows(table schema.Name, holds *schema.Table) Selection {
 	return Selection{projection: p, table: table, holds: holds, where: "TRUE"}
 }
 
-// addCascadeIndexes gives a history the indexes by which a cascade finds its rows.
-func (p *Projection) addCascadeIndexes(projected *ddl.Create) {
-	history := p.AppendTable
-	indexOn := func(name string, parts []schema.Part) {
-		if !slices.ContainsFunc(history.Indexes, func(i schema.Index) bool { return i.Name == name }) {
-			addIndex(history, projected, schema.Index{Name: name, Type: "BTREE", Parts: parts})
-		}
+// PresentRowsCondition returns the SQL condition that selects the target's rows which stand for the source's present ones: this shard's,
+// and none that is archived or is another tenant's. It is TRUE for a plain mirror. The prefix is put before the columns that the
+// mapping adds.
+func (p *Projection) PresentRowsCondition(prefix string) string {
+	if p.mapping.Archives() {
+		return p.writtenCondition(prefix) + " AND " + prefix + server.Ident(archiveColumn) + "=0"
 	}
-	for _, k := range p.Source.ForeignKeys {
-		if !k.Cascades() || !p.CanFindRowsBy(k.Columns) {
-			continue
-		}
-		var parts, oldKey []schema.Part
-		for _, column := range k.Columns {
-			parts = append(parts, schema.Part{Column: history.Column(p.TargetColumn(column))})
-		}
-		for _, part := range p.Table.Key.Parts[p.shardColumns:] {
-			part.Column = history.Column(ShortenName(OldPrefix + p.Table.Columns[part.Column].Name))
-			oldKey = append(oldKey, part)
-		}
-		indexOn("_old_key", oldKey)
-		indexOn(ShortenName("_parent_"+strings.Join(NameSet(k.Columns), "_")), parts)
+	return p.writtenCondition(prefix)
+}
+
+// writtenCondition is PresentRowsCondition with the archived rows.
+func (p *Projection) writtenCondition(prefix string) string {
+	terms := []string{cmp.Or(p.Confinement(), "TRUE")}
+	for i, value := range p.constants[:p.shardColumns] {
+		terms = append(terms, prefix+server.Ident(p.Table.Columns[len(p.SourceColumns)+i].Name)+"="+server.String(value))
 	}
+	return strings.Join(terms, " AND ")
 }

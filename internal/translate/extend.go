@@ -47,6 +47,9 @@ func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 	if x.Target.Engine != "InnoDB" {
 		e.differences = append(e.differences, "its engine is "+x.Target.Engine+", not InnoDB")
 	}
+	if err := e.checkArchiveKey(); err != nil {
+		return AlterPlan{}, err
+	}
 	for _, c := range x.After.Final().Columns {
 		e.column(c)
 	}
@@ -80,7 +83,7 @@ func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 				e.fills = slices.Insert(e.fills, 0, name+"="+name) // otherwise ON UPDATE would change it
 			}
 		}
-		e.Statements = append(e.Statements, "UPDATE "+x.Target.Name.SQL()+" SET "+strings.Join(e.fills, ", ")+" WHERE "+x.After.ShardCondition(""))
+		e.Statements = append(e.Statements, "UPDATE "+x.Target.Name.SQL()+" SET "+strings.Join(e.fills, ", ")+" WHERE "+x.After.PresentRowsCondition(""))
 	}
 	return e.AlterPlan, keptMismatch(x.After.Source, x.Target, e.differences)
 }
@@ -203,12 +206,15 @@ func (e *extension) column(c schema.Column) {
 			e.RecopyReason = "the values of column " + c.Name + " may have changed"
 		}
 	}
-	if keepsHistory && !holdsAllValues(theirs, ours) && !holdsAllValues(ours, theirs) {
+	switch {
+	case !keepsHistory || holdsAllValues(theirs, ours) || holdsAllValues(ours, theirs):
+		e.reconcileColumn(theirs, ours, changed)
+	case slices.Contains(archiveKey(e.After), c.Name): // An integer's sign has changed. The target refuses that if an archived key does not fit.
+		e.change(theirs.Name, c.Name, e.final.Column(c.Name).SQL)
+	default:
 		e.renameInactive(theirs)
 		e.add(c)
-		return
 	}
-	e.reconcileColumn(theirs, ours, changed)
 }
 
 // replacesNulls reports whether the source may have replaced a column's NULLs with values. It looks at Table and not at Final,
