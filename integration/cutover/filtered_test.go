@@ -20,6 +20,11 @@ func TestOnlyFilteredRowsAreFencedAndBroughtBack(t *testing.T) {
 	s.Write("INSERT INTO t VALUES (3,'ost',0),(4,'nördlich',0); DELETE FROM t WHERE id=3")
 	s.Meddle("UPDATE t SET v=1")
 	s.Wait()
+	s.Meddle("INSERT INTO t VALUES (9,NULL,0)")
+	if blockers := s.Cutover(1, "--back").Plan.Blockers; harness.Find(blockers, "cutover_blocked", "has rows outside its filter") == nil {
+		t.Fatalf("got %+v", blockers)
+	}
+	s.Meddle("DELETE FROM t WHERE id=9")
 	s.Cutover(0, "--back")
 	s.Wait()
 	s.Cutover(0)

@@ -118,14 +118,14 @@ func TestAnArchiveKeepsWhatAnUnknownCascadeHasDeleted(t *testing.T) {
 func TestAnArchiveUnderChangesOfItsKey(t *testing.T) {
 	t.Parallel()
 	for change, follows := range map[string]bool{
-		"MODIFY id BIGINT": true, "MODIFY id INT UNSIGNED": true, "DROP PRIMARY KEY, ADD PRIMARY KEY (id, v)": true, "CHANGE id n INT": true, "DROP PRIMARY KEY": true,
-		"MODIFY id VARCHAR(9)": false, "DROP PRIMARY KEY, ADD PRIMARY KEY (v)": false, "DROP PRIMARY KEY, ADD n INT AUTO_INCREMENT PRIMARY KEY": false,
+		"MODIFY id BIGINT": true, "MODIFY id BIGINT UNSIGNED": true, "DROP PRIMARY KEY, ADD PRIMARY KEY (id, v)": true, "CHANGE id n INT": true, "DROP PRIMARY KEY": true,
+		"MODIFY id VARCHAR(9)": false, "DROP PRIMARY KEY, ADD PRIMARY KEY (v)": false, "DROP PRIMARY KEY, ADD PRIMARY KEY (id, w)": false, "DROP PRIMARY KEY, ADD n INT AUTO_INCREMENT PRIMARY KEY": false,
 	} {
 		t.Run(change, func(t *testing.T) {
 			t.Parallel()
 			f := harness.Usual(t)
 			f.Configure("tables: [{from: t, deletes: mark}]")
-			f.Write("CREATE TABLE t (id INT PRIMARY KEY, v CHAR(1) NOT NULL); INSERT INTO t VALUES (1,'a'),(2,'b'),(3,'c')")
+			f.Write("CREATE TABLE t (id INT PRIMARY KEY, v CHAR(1) NOT NULL, w INT); INSERT INTO t VALUES (1,'a',NULL),(2,'b',2),(3,'c',3)")
 			f.CatchUp()
 			f.Write("DELETE FROM t WHERE v='a'; ALTER TABLE t " + change + "; DELETE FROM t WHERE v='b'")
 			const rows = "SELECT GROUP_CONCAT(v, IF(_archive_id, '-', '') ORDER BY v) FROM {db}."
@@ -133,7 +133,7 @@ func TestAnArchiveUnderChangesOfItsKey(t *testing.T) {
 				f.CatchUp()
 				f.Expect(f.Target, rows+"t", "a-,b-,c")
 			} else {
-				f.Refused("mapping_refused", "rename that table on the target")
+				f.Refused("mapping_refused", "rename the archive on the target")
 				f.Meddle("RENAME TABLE t TO former")
 				f.Verb(0, "refresh", "t")
 				f.CatchUp()
@@ -143,4 +143,48 @@ func TestAnArchiveUnderChangesOfItsKey(t *testing.T) {
 			f.Verify(0)
 		})
 	}
+}
+
+func TestArchivedKeysAreConvertedOnlyIfTheyFit(t *testing.T) {
+	t.Parallel()
+	const swap = "CREATE TABLE n LIKE t; ALTER TABLE n %s; INSERT INTO n SELECT * FROM t; RENAME TABLE t TO o, n TO t"
+	for name, c := range map[string]struct{ key, archivedKey, settings, change, refusal string }{
+		"a swap":                 {key: "INT", archivedKey: "1", change: fmt.Sprintf(swap, "MODIFY id BIGINT UNSIGNED")},
+		"another character set":  {key: "VARCHAR(9) CHARSET latin1", archivedKey: "1", change: "ALTER TABLE t CONVERT TO CHARSET utf8mb4"},
+		"a negative key":         {key: "INT", archivedKey: "-1", change: "SET sql_mode=''; ALTER TABLE t MODIFY id INT UNSIGNED", refusal: "1264"},
+		"a swap, a negative key": {key: "INT", archivedKey: "-1", change: fmt.Sprintf(swap, "MODIFY id INT UNSIGNED"), refusal: "1264"},
+		"other hashes":           {key: "VARCHAR(9)", archivedKey: "1", settings: ", mask: {id: hash}", change: "ALTER TABLE t CONVERT TO CHARSET utf8mb4 COLLATE utf8mb4_bin", refusal: "another key"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := harness.Usual(t)
+			f.Configure(maskKey + "tables: [{from: t, deletes: mark" + c.settings + "}]")
+			f.Write(fmt.Sprintf("CREATE TABLE t (id %s PRIMARY KEY, v CHAR(1)); INSERT INTO t VALUES (%s,'a'),(2,'b'),(3,'c')", c.key, c.archivedKey))
+			f.CatchUp()
+			f.Write("DELETE FROM t WHERE v='a'")
+			f.CatchUp()
+			before := f.Value(f.Target, archived)
+			if f.Write(c.change); c.refusal == "" {
+				f.CatchUp()
+				f.Verify(0)
+			} else {
+				harness.Contains(t, f.Verb(1, "run", "--until", "caught-up").Stderr.String(), c.refusal)
+			}
+			f.Expect(f.Target, archived, before)
+		})
+	}
+}
+
+func TestAnArchiveThatADBAMade(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Configure("tables: [{from: t, deletes: ignore}]")
+	f.Write("CREATE TABLE t (id INT PRIMARY KEY, v CHAR(1)); INSERT INTO t VALUES (1,'a')")
+	f.Meddle("CREATE TABLE t (id INT PRIMARY KEY, v CHAR(1), own INT DEFAULT 5)")
+	f.Refused("target_mismatch", "unique index PRIMARY lacks the column _archive_id")
+	f.Meddle("ALTER TABLE t ADD _archive_id BIGINT UNSIGNED NOT NULL DEFAULT 0, DROP PRIMARY KEY, ADD PRIMARY KEY (id, _archive_id)")
+	f.CatchUp()
+	f.Write("DELETE FROM t; INSERT INTO t VALUES (1,'b')")
+	f.CatchUp()
+	f.Expect(f.Target, archived, "1a-,1b")
 }

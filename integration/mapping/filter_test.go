@@ -122,3 +122,15 @@ func TestOnlyALoadTakesAnySQL(t *testing.T) {
 		t.Errorf("loaded %d rows", rows)
 	}
 }
+
+func TestAFilterThatTheSourceRefuses(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Write("CREATE TABLE t (id INT UNSIGNED PRIMARY KEY, v CHAR(2) CHARSET latin1); INSERT INTO t VALUES (1,'a')")
+	f.Configure(`tables: [{from: t, where: "v IN ('a', '東京')"}]`)
+	if found := f.Check(); harness.Find(found.Errors, "mapping_refused", "character set lacks") == nil {
+		t.Errorf("got %+v", found)
+	}
+	f.Edit("tables: [{from: t, where: id - 2 > 0}]")
+	f.Refused("mapping_refused", "overflows")
+}

@@ -222,6 +222,7 @@ func checkTables(ctx context.Context, s *session.Session, store *backend.Store, 
 	r.Fail(err)
 	for _, t := range unplanned {
 		if projection, err := t.Project(t.Copy.Seen); err == nil { // Otherwise the plan has failed.
+			r.Fail(check.Filter(ctx, backend.RawSource(s.Source).Conn, projection))
 			check.Text(ctx, backend.RawSource(s.Source).Conn, s.Tables.Servers, projection, r)
 		}
 	}

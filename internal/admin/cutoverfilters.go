@@ -1,10 +1,13 @@
 package admin
 
 import (
+	"context"
+	"fmt"
 	"slices"
 
 	"github.com/replicatord/replicatord/internal/cutoverstate"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -25,6 +28,21 @@ func (s *cutoverPlanner) inspectUnwatchedParents() {
 		s.risk("a cascade from a table that is not chosen would change these on the old primary, and not be found as a breach: "+listFirstFew(children, schema.Name.String),
 			"delete no row of those parents and change none of their keys from now on; `replicatord verify` finds what that has changed")
 	}
+}
+
+// inspectOtherRows is for going back. The forward direction takes each of the target's rows for its own, and would delete those that its filter leaves out.
+func (s *cutoverPlanner) inspectOtherRows(ctx context.Context, p *transform.Projection) error {
+	if p.Confinement() == "" {
+		return nil
+	}
+	name := p.Source.Name
+	rows := " FROM " + name.SQL() + " WHERE " + p.Confinement() + " IS NOT TRUE"
+	found, err := server.Records(ctx, s.old.Conn.Conn, "SELECT 1"+rows+" LIMIT 1")
+	if len(found) > 0 {
+		s.block(fmt.Sprintf("%s on the primary has rows outside its filter, which exist nowhere else, and which a repair would delete after going back", name),
+			"move them to the other server, and remove them from this one; this finds them: SELECT *"+rows)
+	}
+	return s.addBlockers(fault.At("source", err))
 }
 
 // inspectFilters is for a switch of only some rows, such as one tenant's, after which the source goes on serving the others. It needs the handover.

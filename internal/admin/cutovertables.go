@@ -170,6 +170,9 @@ func (s *cutoverPlanner) inspectTable(ctx context.Context, t *tableset.Table, ba
 	if err != nil {
 		return s.addBlockers(err)
 	}
+	if err := s.inspectOtherRows(ctx, projection); err != nil {
+		return err
+	}
 	copied, err := schema.Read(ctx, s.new.Conn.Conn, t.Target)
 	if err != nil {
 		return s.addBlockers(fault.At("target", err))

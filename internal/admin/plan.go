@@ -42,7 +42,7 @@ func (p *Pipeline) Plan(ctx context.Context) (statements []string, err error) {
 				statements = append(statements, s.Tables.CreateDatabaseSQL(database, plan.Table.Source.Database))
 			}
 		}
-		statements = append(statements, plan.Statements()...)
+		statements = append(statements, plan.Script()...)
 	}
 	forObjects, err := planObjects(ctx, s)
 	if statements = append(statements, forObjects...); err != nil {

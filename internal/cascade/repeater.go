@@ -151,7 +151,7 @@ func (r *Repeater) write(ctx context.Context, e effect, b *tableset.Binding) err
 	k, p := e.edge.Key, b.Projection
 	why := fmt.Sprintf("a cascade from %s was not logged, and ", k.Parent)
 	setsKey := e.new != nil && !slices.ContainsFunc(e.new, isNull)
-	if setsKey && !b.Writer.Exact { // A chunk may show a later moment, at which other rows have the old key.
+	if setsKey && !b.Writer.Exact && !b.Captures() { // A chunk may show a later moment, at which other rows have the old key.
 		return r.Unknown(b, why+"changed a key during its copy")
 	}
 	keys, found, err := r.masked(ctx, p, k.Columns, append(slices.Clip(e.old), e.new))

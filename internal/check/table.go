@@ -9,6 +9,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -62,4 +63,13 @@ func mappings(servers translate.Servers, t *schema.Table) (list []string) {
 		}
 	}
 	return list
+}
+
+// Filter has the source compile a projection's filter, and reads no row.
+func Filter(ctx context.Context, source *server.Conn, p *transform.Projection) error {
+	if p.Filter == nil {
+		return nil
+	}
+	_, err := server.Records(ctx, source.Conn, "SELECT 1 FROM "+p.Source.Name.SQL()+" WHERE "+p.SourceCondition()+" LIMIT 0")
+	return fault.At("source", p.ExplainFilter(err))
 }

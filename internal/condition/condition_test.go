@@ -35,6 +35,7 @@ func TestRefusalsNameTheirPlace(t *testing.T) {
 		"id = 1; DROP TABLE t":                 "no semicolon",
 		"id = 1 /*!50000 OR 1 */":              "a comment that some servers run",
 		"code = 'a":                            "is not closed",
+		"code = _utf8mb4'a'":                   "without a prefix",
 		"id =":                                 "at its end",
 		"nothing = 1":                          "no such column",
 		"code = 1":                             "put this value in quotes",

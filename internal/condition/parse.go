@@ -280,6 +280,8 @@ func (p *parser) primary() *node {
 		return p.unexpected("a column or a value")
 	case following.Is("("):
 		return p.function()
+	case following.Kind == ddl.String && following.literal == operation:
+		return p.fail(t.Start, "write a string without a prefix, and bits as a number")
 	default:
 		n.form = columnName
 	}

@@ -204,7 +204,7 @@ func (c *Copier) readChunk(ctx context.Context, read *tableRead, w *worker, seen
 		if w.chunk.Size() > c.largeRowBytes() { // A view cannot read a row twice, so it waits afterwards, and reads no more meanwhile.
 			w.awaitTurn(&c.largeRowTurn)
 		}
-		return err
+		return t.Binding.Projection.ExplainFilter(err)
 	}
 	if notes.ChunkRows == 0 {
 		notes.ChunkRows = 1 + size/(16*copyplan.TypicalRowBytes)
@@ -216,7 +216,7 @@ func (c *Copier) readChunk(ctx context.Context, read *tableRead, w *worker, seen
 	if rows := len(w.chunk.Rows); err == nil && rows > 0 {
 		notes.ChunkRows = max(1, min(rows*size/w.chunk.Size(), 16*notes.ChunkRows))
 	}
-	return err
+	return t.Binding.Projection.ExplainFilter(err)
 }
 
 // handleChunkError returns nil if the copy can go on, or has been restarted.

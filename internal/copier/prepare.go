@@ -255,7 +255,7 @@ func (p *Preparer) runDDL(ctx context.Context, plans []*copyplan.Plan, databases
 		}
 		for ; len(unmade) > 0; unmade = unmade[1:] {
 			t := unmade[0].Table
-			if err := s.Run(ctx, unmade[0].Statements()...); err != nil {
+			if err := s.Run(ctx, unmade[0].Script()...); err != nil {
 				return fault.About(t.Source, fault.At("creating "+t.Target.String(), err))
 			}
 		}

@@ -24,6 +24,7 @@ import (
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/config"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
@@ -82,6 +83,8 @@ type Plan struct {
 	Clearing []string
 	// Extending makes or extends a table that is never replaced. Making makes the table that the rows are written to.
 	Extending, Making []string
+	// Session holds the settings that those statements need, if they need any.
+	Session string
 
 	// Predecessor names the pipeline whose rows in a merged table become this shard's.
 	Predecessor string
@@ -97,6 +100,14 @@ func (p *Plan) Statements() []string {
 		return p.Extending
 	}
 	return slices.Concat(p.Extending, p.Making)
+}
+
+// Script is Statements for one session, whose settings it leaves as they were.
+func (p *Plan) Script() []string {
+	if p.Session == "" {
+		return p.Statements()
+	}
+	return slices.Concat([]string{"SET " + p.Session}, p.Statements(), []string{"SET sql_mode=" + server.String(server.SQLMode)})
 }
 
 // Found says what the target has under the table's name.

@@ -70,6 +70,9 @@ func (p *Planner) extend(ctx context.Context, plan *Plan, merged map[schema.Name
 	was := p.Tables.Past().Previous(plan.Record)
 	needed, err := p.Tables.Translator().Extend(translate.MappedChange{Before: was, After: now, Target: m.definition, Inactive: plan.Record.Inactive, UserDefined: plan.Record.UserDefined})
 	plan.Extending, plan.Record.Inactive = needed.Statements, needed.Inactive
+	if needed.ConvertsKey {
+		plan.Session = translate.StrictSession
+	}
 	switch {
 	case err != nil || len(plan.Extending) == 0:
 		return err

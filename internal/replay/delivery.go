@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -221,11 +220,11 @@ func (d *delivery) archiveReplaced(ctx context.Context) error {
 	for definition, takers := range d.route.Bindings {
 		for _, to := range takers {
 			p, plan := to.Projection, &to.Of.Plan
-			if to.Writer.Source() != p.ArchiveTable || !p.Table.Keyed() || plan.EmptiedAt.IsZero() && !plan.Doubt.CoversRows() {
+			if to.Writer.Source() != p.ArchiveTable || !p.Table.Keyed() || plan.EmptiedAt.IsZero() {
 				continue
 			}
 			for keys := range slices.Chunk(p.InsertedKeys(d.projected.Changes), transform.KeysPerStatement) {
-				at := &change.Commit{Time: cmp.Or(plan.EmptiedAt, d.projected.Changes[0].Commit.Time)}
+				at := &change.Commit{Time: plan.EmptiedAt}
 				if err := d.Transaction.Target.Write(ctx, p.RowsWith(to.Writer.Name(), p.ArchiveTable, p.KeyColumns(), keys).Remove(at)); err != nil {
 					return fault.About(definition.Name, err)
 				}

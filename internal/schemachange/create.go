@@ -77,8 +77,9 @@ func (f *Follower) addCreation(ctx context.Context, c *tableset.SchemaChange, t 
 		return err
 	}
 	if at := slices.IndexFunc(plans, func(p *copyplan.Plan) bool { return p.Table == t }); at >= 0 {
+		session := strings.TrimSuffix(tableset.ChecksOff+", "+plans[at].Session, ", ")
 		for _, sql := range plans[at].Statements() {
-			c.AddReplayed(target.Step{SQL: sql, Session: tableset.ChecksOff, Watch: new(t.Target)}, t)
+			c.AddReplayed(target.Step{SQL: sql, Session: session, Watch: new(t.Target)}, t)
 		}
 		t.Do(tablestate.Created{Definition: made.definition, Plan: plans[at].Record})
 	} else {

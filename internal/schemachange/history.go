@@ -106,7 +106,7 @@ func (f *Follower) capture(ctx context.Context, c *tableset.SchemaChange, d tran
 		return err
 	}
 	for _, sql := range plan.Extending {
-		c.AddOnce(sql, t.Target)
+		c.AddOnceUnder(plan.Session, sql, t.Target)
 	}
 	c.DropHelper(t)
 	plan.Record.Recopies = t.Plan.Recopies // The restart counts this one.

@@ -64,8 +64,12 @@ func (f *Follower) alterMapped(ctx context.Context, c *tableset.SchemaChange, d 
 	if len(needed.Statements) > 0 && !t.Irreplaceable() {
 		f.protectDBAObjects(c, d, t, existing, was.Table, now.Table)
 	}
+	session := settings.SQL()
+	if needed.ConvertsKey {
+		session += ", " + translate.StrictSession
+	}
 	for _, sql := range needed.Statements {
-		c.AddReplayed(target.Step{SQL: sql, Session: settings.SQL(), Watch: new(t.Target), Opaque: d.RenamesColumns()}, t)
+		c.AddReplayed(target.Step{SQL: sql, Session: session, Watch: new(t.Target), Opaque: d.RenamesColumns()}, t)
 	}
 	f.XA.Invalidate(t)
 	t.Plan.Inactive = needed.Inactive

@@ -2,6 +2,7 @@ package tableset
 
 import (
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -30,6 +31,10 @@ func UnauditedFilter() doubt.Doubt {
 // Raise puts a table in doubt. That takes effect at once for replay, and is stored by the
 // next commit. A table that has yet to be copied needs no doubt, and neither does a load's.
 func (d *Doubts) Raise(t *Table, cause doubt.Doubt) {
+	if t.CapturesDuringCopy() && cause.CoversRows() && t.Plan.EmptiedAt.IsZero() { // A new copy ends a doubt at once, and these rows stay until its end.
+		t.Plan.EmptiedAt = time.Now().UTC()
+		d.set.SaveSoon(t)
+	}
 	if t.Definition == nil || d.set.SnapshotOnly {
 		return
 	}

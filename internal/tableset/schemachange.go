@@ -57,9 +57,12 @@ func (c *SchemaChange) Empty() bool {
 func (c *SchemaChange) AddRepeatable(sql string) { c.Steps = append(c.Steps, target.Step{SQL: sql}) }
 
 // AddOnce adds a statement that changes the watched table's definition or existence. An empty statement is left out.
-func (c *SchemaChange) AddOnce(sql string, watch schema.Name) {
+func (c *SchemaChange) AddOnce(sql string, watch schema.Name) { c.AddOnceUnder("", sql, watch) }
+
+// AddOnceUnder is AddOnce for a statement that needs some settings of its session.
+func (c *SchemaChange) AddOnceUnder(session, sql string, watch schema.Name) {
 	if sql != "" {
-		c.Steps = append(c.Steps, target.Step{SQL: sql, Watch: &watch})
+		c.Steps = append(c.Steps, target.Step{SQL: sql, Watch: &watch, Session: session})
 	}
 }
 

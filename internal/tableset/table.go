@@ -43,10 +43,15 @@ type Binding struct {
 	Fingerprint string
 }
 
+// Captures reports whether the binding is for a history or an archive itself, while that is copied again.
+func (b *Binding) Captures() bool {
+	return b.Writer.Name() == b.Of.Target && b.Of.Plan.Gapless && !b.Of.Live()
+}
+
 // IsExact reports whether the bound table has just the rows that the source had before the next change.
 func (b *Binding) IsExact() bool {
 	plan := &b.Of.Plan
-	if b.Writer.Name() == b.Of.Target && plan.Gapless && !b.Of.Live() {
+	if b.Captures() {
 		return plan.EmptiedAt.IsZero() && !plan.Doubt.CoversRows()
 	}
 	return b.Writer.Exact && !plan.Dirty && !plan.Doubt.CoversRows() && (plan.Contents == tablestate.Exact || plan.Into.Helper())

@@ -86,7 +86,7 @@ type Plan struct {
 	// Former is the detached record whose place this one takes, until its copy is planned.
 	Former *Table
 
-	// EmptiedAt is when the source lost rows of an archive without logging them, until the next copy has found which.
+	// EmptiedAt is since when a history or an archive may have rows that the source has lost unseen, until a copy or a comparison has found which.
 	EmptiedAt time.Time
 	// Gapless is set while a history or an archive gets every change, even during a new copy.
 	// HistoryDefinition decodes those changes while the record has no Definition.

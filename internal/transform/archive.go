@@ -14,11 +14,12 @@ import (
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
-// An archive keeps the rows that the source deletes. Its key ends with archiveColumn, which is 0 while the source has the row.
+// An archive keeps the rows that the source deletes. Its key ends with ArchiveColumn, which is 0 while the source has the row.
 // A delete gives the row another number there. So a key can be used again, any number of times, and each of its rows stays.
 
 const (
-	archiveColumn = "_archive_id"
+	// ArchiveColumn tells an archived row from a present one.
+	ArchiveColumn = "_archive_id"
 	deletedColumn = "_deleted_at"
 )
 
@@ -37,7 +38,7 @@ func nextArchiveID() int64 {
 
 // IsArchive reports whether a target table has been made an archive of a source table.
 func IsArchive(target, source *schema.Table) bool {
-	return target.Column(archiveColumn) >= 0 && source.Column(archiveColumn) < 0
+	return target.Column(ArchiveColumn) >= 0 && source.Column(ArchiveColumn) < 0
 }
 
 // IdentifiesRowsBy reports whether a test holds for any of the source's columns by which an archive knows its rows.
@@ -60,7 +61,7 @@ func (p *Projection) CheckKeepsArchivedRows(now ResolvedMapping) error {
 }
 
 func (p *Projection) addArchiveColumns(projected *ddl.Create, env Environment) {
-	addColumn(p.Table, projected, schema.Column{Name: archiveColumn, Kind: schema.Integer, Base: "bigint", Type: "bigint unsigned", Unsigned: true})
+	addColumn(p.Table, projected, schema.Column{Name: ArchiveColumn, Kind: schema.Integer, Base: "bigint", Type: "bigint unsigned", Unsigned: true})
 	item := &projected.Items[len(projected.Items)-1]
 	if item.SQL += " DEFAULT '0'"; env.InvisibleColumns { // SELECT * then gives the source's columns.
 		item.SQL += " INVISIBLE"
@@ -82,7 +83,7 @@ func (p *Projection) archiveParts() []schema.Part {
 
 // archiving returns the assignments that archive a row.
 func (p *Projection) archiving(at *change.Commit) string {
-	assignments := append(p.stamping(at), server.Ident(archiveColumn)+"="+strconv.FormatInt(nextArchiveID(), 10))
+	assignments := append(p.stamping(at), server.Ident(ArchiveColumn)+"="+strconv.FormatInt(nextArchiveID(), 10))
 	if p.mapping.Deletes == MarkDeletes {
 		assignments = append(assignments, server.Ident(deletedColumn)+"="+timeSQL(at))
 	}
@@ -129,7 +130,7 @@ func timeSQL(at *change.Commit) string { return server.String(at.Time.UTC().Form
 
 // markUnmarked dates the rows that were archived under `deletes: ignore`, by when that happened here.
 func (p *Projection) markUnmarked(target *schema.Table) RowStatement {
-	id, deletedAt := server.Ident(archiveColumn), server.Ident(deletedColumn)
+	id, deletedAt := server.Ident(ArchiveColumn), server.Ident(deletedColumn)
 	assignments := append(keepingTimestamps(target), deletedAt+"=CAST('1970-01-01' AS DATETIME(6)) + INTERVAL "+id+" MICROSECOND")
 	return keepingValues(fmt.Sprintf("UPDATE %s SET %s WHERE %s AND %s<>0 AND %s IS NULL", target.Name.SQL(), strings.Join(assignments, ", "), p.writtenCondition(""), id, deletedAt))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/condition"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -37,7 +38,7 @@ func (r ResolvedMapping) FilterFor(t *schema.Table) (*condition.Filter, error) {
 		return t.Column(name)
 	}})
 	if err != nil {
-		return nil, refuse("cannot be judged "+err.Error(), "correct where, or give the table an entry of its own; `where: TRUE` takes all its rows")
+		return nil, refuse("cannot be judged "+err.Error(), "correct where, or give the table an entry of its own; `where: TRUE` takes all its rows; after a change on the source, run `replicatord refresh` on the table")
 	}
 	return filter, nil
 }
@@ -107,4 +108,19 @@ func (p *Projection) Confinement() string {
 		return p.SourceCondition()
 	}
 	return ""
+}
+
+// ExplainFilter turns the source's error for a query with SourceCondition into one that names the setting, if that is its cause.
+func (p *Projection) ExplainFilter(err error) error {
+	var why string
+	switch server.Number(err) {
+	case 1690:
+		why = "its arithmetic overflows for some row; an unsigned result cannot be below 0, so write a > b for a - b > 0"
+	case 1267, 1270, 1271:
+		why = "it compares a column with text that the column's character set lacks"
+	}
+	if why == "" || p.Filter == nil {
+		return err
+	}
+	return fault.About(p.Source.Name, fault.New(fault.MappingRefused, fmt.Sprintf("the source refuses the filter of %s: %s", p.Source.Name, why), "correct where"))
 }

@@ -176,7 +176,7 @@ func (p *Projection) AllRows(table schema.Name, holds *schema.Table) Selection {
 // mapping adds.
 func (p *Projection) PresentRowsCondition(prefix string) string {
 	if p.mapping.Archives() {
-		return p.writtenCondition(prefix) + " AND " + prefix + server.Ident(archiveColumn) + "=0"
+		return p.writtenCondition(prefix) + " AND " + prefix + server.Ident(ArchiveColumn) + "=0"
 	}
 	return p.writtenCondition(prefix)
 }

@@ -85,6 +85,9 @@ func (tr Translator) Extend(x MappedChange) (AlterPlan, error) {
 		}
 		e.Statements = append(e.Statements, "UPDATE "+x.Target.Name.SQL()+" SET "+strings.Join(e.fills, ", ")+" WHERE "+x.After.PresentRowsCondition(""))
 	}
+	if x.After.ArchiveTable != nil {
+		return e.AlterPlan, mismatchWith(x.After.Source, x.Target, append(e.differences, e.uniqueAmongArchived()...), "alter it to match; or "+beginNewArchive)
+	}
 	return e.AlterPlan, keptMismatch(x.After.Source, x.Target, e.differences)
 }
 
@@ -209,7 +212,8 @@ func (e *extension) column(c schema.Column) {
 	switch {
 	case !keepsHistory || holdsAllValues(theirs, ours) || holdsAllValues(ours, theirs):
 		e.reconcileColumn(theirs, ours, changed)
-	case slices.Contains(archiveKey(e.After), c.Name): // An integer's sign has changed. The target refuses that if an archived key does not fit.
+	case slices.Contains(archiveKey(e.After), c.Name): // An integer's sign has changed, or a text's character set.
+		e.ConvertsKey = true
 		e.change(theirs.Name, c.Name, e.final.Column(c.Name).SQL)
 	default:
 		e.renameInactive(theirs)

@@ -35,7 +35,12 @@ type AlterPlan struct {
 	Table *schema.Table
 	// RecopyReason says why the rows must be copied again. It is "" if they need not be.
 	RecopyReason string
+	// ConvertsKey is set if the statements convert the keys of archived rows. They must then run under StrictSession.
+	ConvertsKey bool
 }
+
+// StrictSession is for a statement that must fail before it changes a value.
+const StrictSession = "sql_mode='" + server.SQLMode + ",STRICT_ALL_TABLES'"
 
 // previousName returns the name that a column of After's final table had in Before's, or "" if the column is new.
 func (x MappedChange) previousName(name string) string {
