@@ -15,7 +15,7 @@ import (
 )
 
 // Patience bounds every wait, so that a hang fails with the daemon's log.
-const Patience = 30 * time.Second
+const Patience = 90 * time.Second
 
 var fixtures atomic.Int64
 

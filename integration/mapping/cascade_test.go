@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/replicatord/replicatord/integration/daemon"
 	"github.com/replicatord/replicatord/integration/harness"
 	"github.com/replicatord/replicatord/integration/servers"
 )
@@ -47,6 +49,10 @@ type cascadeCase struct {
 	known bool
 }
 
+func missedCascade(table string) *regexp.Regexp {
+	return regexp.MustCompile(`\.` + table + `_log".*cascade`)
+}
+
 func cascadeCases() []cascadeCase {
 	columns := map[string]string{"customers": "tenant", "orders": "tenant customer", "items": "tenant ord", "notes": "tenant item up"}
 	all := slices.Sorted(maps.Keys(columns))
@@ -60,6 +66,10 @@ func cascadeCases() []cascadeCase {
 	}
 	histories := func(f *harness.Fixture) {
 		for _, table := range all {
+			// A history that has missed a cascade says so, and is exact again from the marker of its next copy.
+			if slices.ContainsFunc(f.Started, func(p *daemon.Process) bool { return missedCascade(table).MatchString(p.Stderr.String()) }) {
+				f.Meddle(fmt.Sprintf("SET @marker=(SELECT MAX(_seq) FROM %s_log WHERE _op='refresh'); DELETE FROM %[1]s_log WHERE _seq<@marker", table))
+			}
 			replays(f, table+"_log", table, "id", columns[table])
 		}
 	}
@@ -92,7 +102,7 @@ func TestSeededCascadesReachEveryDestination(t *testing.T) {
 					for range 3 {
 						f.Write(familyWrites(r, 60) + "BEGIN;" + familyWrites(r, 40) + "COMMIT")
 						log := f.CatchUp().Stderr.String()
-						if c.check(f); c.known && strings.Contains(log, "unknown_cascade") {
+						if c.check(f); c.known && strings.Contains(log, "in doubt") {
 							t.Fatalf("seed %d on %s: a cascade was not known:\n%s", seed, version, log)
 						}
 					}
@@ -123,19 +133,19 @@ func TestSeededCascadesDuringCopiesAndCrashes(t *testing.T) {
 					}
 				})
 				for _, table := range []string{"items", "notes"} {
-					daemon := f.Start()
-					f.Await(daemon, "resuming")
+					leader := f.Start()
+					f.Await(leader, "resuming")
 					refresh := f.Launch(nil, "refresh", table)
-					f.Await(daemon, []string{"refreshing a table", "table is live"}[r.IntN(2)])
+					f.Await(leader, []string{"refreshing a table", "table is live"}[r.IntN(2)])
 					refresh.Kill()
-					daemon.Kill()
+					leader.Kill()
 				}
-				daemon := f.Start()
-				f.Await(daemon, "resuming")
+				leader := f.Start()
+				f.Await(leader, "resuming")
 				stop()
 				f.Wait()
 				c.check(f)
-				f.Stop(daemon)
+				f.Stop(leader)
 			}
 		})
 	}
@@ -161,7 +171,7 @@ func TestCascadesOfWholeTenantsAreKnown(t *testing.T) {
 	f := harness.Usual(t)
 	f.Configure("tables: [{from: '*', where: 'tenant = 1'}]")
 	f.Write(family)
-	daemon := f.Start()
+	leader := f.Start()
 	for id := range 20 {
 		f.Write(fmt.Sprintf(`INSERT INTO customers VALUES (%d,%d); INSERT INTO orders VALUES (%[1]d,%[2]d,%[1]d); INSERT INTO items VALUES (%[1]d,%[2]d,%[1]d);
 			INSERT INTO notes VALUES (%[1]d,%[2]d,%[1]d,NULL); DELETE FROM customers WHERE id=%[1]d-3`, id, id%2))
@@ -173,7 +183,7 @@ func TestCascadesOfWholeTenantsAreKnown(t *testing.T) {
 			f.Same("SELECT * FROM {db}."+table+" WHERE tenant=1", "SELECT * FROM {db}."+table)
 		}
 	}
-	if agrees(); strings.Contains(daemon.Stderr.String(), "in doubt") {
+	if agrees(); strings.Contains(leader.Stderr.String(), "in doubt") {
 		t.Fatal("a table was in doubt")
 	}
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/check"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/pkg/apply"
@@ -131,7 +132,21 @@ func (p *Planner) needsReadView(plan *Plan) bool {
 	// Chunks cannot take these cascades exactly, and a history cannot be compared afterwards.
 	missesCascades := t.IsHistory() && p.Tables.Rules.RepeatsCascades() && !t.AcceptsOrphans() && slices.ContainsFunc(t.Copy.Seen.ForeignKeys, func(k schema.ForeignKey) bool {
 		return k.OnUpdate != "" || k.Cascades() && k.Parent == t.Source
-	})
+	}) && !p.hasCascadingGrandparent(t)
 	return !snapshot.Pageable(t.Copy.Seen) || p.Tables.Groups.Number(t) != 0 || apply.Collides(ours, p.Tables.Servers.WithTargetColumns(ours)) ||
 		plan.Projection.HasMaskedKey() || t.Plan.Mapping.Confined || missesCascades
+}
+
+// hasCascadingGrandparent reports whether cascades can come to a table through a chosen parent. The catch-up of a read view would
+// know none of those, since the parent's rows are ahead of it. They are far more common than the changes of keys that chunks miss.
+func (p *Planner) hasCascadingGrandparent(t *tableset.Table) bool {
+	for _, k := range t.Copy.Seen.ForeignKeys {
+		for _, parent := range p.Tables.Of(k.Parent) {
+			known := cmp.Or(parent.RowDefinition(), parent.Copy.Seen)
+			if k.Cascades() && k.Parent != t.Source && known != nil && slices.ContainsFunc(known.ForeignKeys, schema.ForeignKey.Cascades) {
+				return true
+			}
+		}
+	}
+	return false
 }

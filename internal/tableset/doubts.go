@@ -34,6 +34,9 @@ func (d *Doubts) Raise(t *Table, cause doubt.Doubt) {
 	if t.CapturesDuringCopy() && cause.CoversRows() && t.Plan.EmptiedAt.IsZero() { // A new copy ends a doubt at once, and these rows stay until its end.
 		t.Plan.EmptiedAt = time.Now().UTC()
 		d.set.SaveSoon(t)
+		if t.Definition == nil {
+			d.set.Log.Warn("a table that waits for its copy may have missed changes", t.LogField(), zap.String("why", cause.Why))
+		}
 	}
 	if t.Definition == nil || d.set.SnapshotOnly {
 		return
