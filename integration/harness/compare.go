@@ -72,9 +72,9 @@ func (f *Fixture) Columns(table, want string) {
 func (f *Fixture) ValuesIn(database string) string {
 	f.Helper()
 	var text strings.Builder
-	for _, table := range f.Cells("SELECT table_name FROM information_schema.tables WHERE table_schema='" + database + "'") {
-		for _, row := range f.Cells(fmt.Sprintf("SELECT * FROM `%s`.`%s`", database, table[0])) {
-			fmt.Fprintf(&text, "%s: %s\n", table[0], row)
+	for _, column := range f.Cells("SELECT table_name, column_name FROM information_schema.columns WHERE table_schema='" + database + "'") {
+		for _, row := range f.Cells(fmt.Sprintf("SELECT `%s` FROM `%s`.`%s`", column[1], database, column[0])) {
+			fmt.Fprintf(&text, "%s.%s: %s\n", column[0], column[1], row[0])
 		}
 	}
 	return text.String()
