@@ -162,9 +162,9 @@ func (r *Rechecker) classify(ctx context.Context, scan *tableScan, ids []checksu
 	return err
 }
 
-// withWitnesses returns a group, and the live records of the ancestors that its explicit cascades come through. Those show the
+// withKeySources returns a group, and the live records of the ancestors that its explicit cascades come through. Those show the
 // keys by which a cascade goes on, so they must take a segment's changes too.
-func (r *Rechecker) withWitnesses(group []*tableset.Table, ancestors []*schema.Table) []*tableset.Table {
+func (r *Rechecker) withKeySources(group []*tableset.Table, ancestors []*schema.Table) []*tableset.Table {
 	tables := slices.Clone(group)
 	for _, ancestor := range ancestors {
 		for _, t := range r.Tables.Of(ancestor.Name) {
@@ -184,7 +184,7 @@ func (r *Rechecker) replayAndUndo(ctx context.Context, t *tableset.Table, s segm
 	}
 	invariant.Assert(!tx.HasWrites(), "verify 1: a recheck's rollback undoes only its own writes")
 	group, bindings := r.Tables.Groups.Of(t), replay.Bindings{}
-	written := r.withWitnesses(group, r.Tables.Cascades.WithAncestors(group)[len(group):])
+	written := r.withKeySources(group, r.Tables.Cascades.WithAncestors(group)[len(group):])
 	definitions := r.Tables.Cascades.WithAncestors(written)
 	for _, member := range written {
 		b, err := tx.Binder.Idempotent(ctx, member)
