@@ -33,6 +33,7 @@ func TestDeployChartRefusesBadValues(t *testing.T) {
 	const secret = servers.Password
 	for _, c := range []struct{ values, want string }{
 		{"pipelines: []", "pipelines is empty"},
+		{one("config: {mask_key: " + secret + "}"), "name a Secret in secrets.mask.key"},
 		{"pipeline: [{name: a}]", "'pipeline' not allowed"},
 		{one("replica: 3"), "'replica' not allowed"},
 		{one("config: {table: [a.b]}"), "'table' not allowed"},
@@ -99,7 +100,7 @@ defaults:
   secrets: {source: {ca: {name: "1", key: "true"}, clientCertificate: {name: client}}}
 pipelines:
   - name: "1e3"
-    secrets: {source: {clientCertificate: null}}
+    secrets: {source: {clientCertificate: null}, mask: {key: {name: masks, key: current}}}
     load: {schedule: "@daily"}
     config:
       source: {url: "mysql://r%40pl@db1:3306,${HOST}/shop?timeout=5s"}
@@ -110,11 +111,13 @@ pipelines:
       batch_bytes: 100000000
       tables:
         - "*.no"
+        - {from: a.c, mask: {d: hash, e: {keep_last: 4}}}
         - from: a.b
           columns: ["y", "010", "null"]
           query: "SELECT '{{ .Values }}',\n---\n\t'ü: #' \n"
 `)
 	harness.Must(t, err)
+	harness.Contains(t, output, `{key: "current", path: mask/key}`)
 	var stored struct{ Data map[string]string }
 	harness.Must(t, yaml.Unmarshal([]byte(output), &stored)) // Helm puts the ConfigMap first
 	normal := func(text string) string {
@@ -128,7 +131,7 @@ pipelines:
   source: {url: "mysql://r%40pl@db1:3306,${HOST}/shop?timeout=5s&ssl-ca=/etc/replicatord/source/ca.crt"}, target: {url: "mysql://apply@db2"},
   throttle: {replicas: ["mysql://repl@[::1]:3307?ssl-ca=/etc/replicatord/source/ca.crt"]},
   collapse: false, retry: 0, exclude: [], batch_bytes: 100000000,
-  tables: ["*.no", {from: a.b, columns: ["y", "010", "null"], query: "SELECT '{{ .Values }}',\n---\n\t'ü: #' \n"}]}`); got != want {
+  mask_key_file: /etc/replicatord/mask/key, tables: ["*.no", {from: a.c, mask: {d: hash, e: {keep_last: 4}}}, {from: a.b, columns: ["y", "010", "null"], query: "SELECT '{{ .Values }}',\n---\n\t'ü: #' \n"}]}`); got != want {
 		t.Errorf("the configuration is\n%s\nand must be\n%s", got, want)
 	}
 }
