@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/replicatord/replicatord/integration/compare"
@@ -140,13 +141,18 @@ func (b *bench) variants(ctx context.Context, source *servers.Server) (v *varian
 
 // replays checks that the last row of each key in sysbench's histories is the source's.
 func replays(ctx context.Context, source, target *servers.Server) error {
-	const sum = "SELECT COUNT(*), SUM(CRC32(CONCAT_WS(',', id, k, c, pad))) FROM "
+	return sameSums(ctx, source, target, "id, k, c, pad", "", " JOIN (SELECT MAX(_seq) _seq FROM {table} GROUP BY id) l USING (_seq) WHERE _op<>'delete'")
+}
+
+// sameSums compares some columns of sysbench's tables. Each server's query ends with clauses of its own, in which {table} is the table.
+func sameSums(ctx context.Context, source, target *servers.Server, columns, onSource, onTarget string) error {
+	sum := "SELECT COUNT(*), SUM(CRC32(CONCAT_WS(',', " + columns + "))) FROM {table}"
 	for n := 1; n <= 4; n++ {
 		table := fmt.Sprintf("%s.sbtest%d", database, n)
-		want, err := compare.Database{DB: source.Root}.Lines(ctx, sum+table)
-		got, failed := compare.Database{DB: target.Root}.Lines(ctx, sum+table+" JOIN (SELECT MAX(_seq) _seq FROM "+table+" GROUP BY id) l USING (_seq) WHERE _op<>'delete'")
+		want, err := compare.Database{DB: source.Root}.Lines(ctx, strings.ReplaceAll(sum+onSource, "{table}", table))
+		got, failed := compare.Database{DB: target.Root}.Lines(ctx, strings.ReplaceAll(sum+onTarget, "{table}", table))
 		if err := cmp.Or(err, failed); err != nil || !slices.Equal(got, want) {
-			return cmp.Or(err, fmt.Errorf("the history of %s gives %v, and the source has %v", table, got, want))
+			return cmp.Or(err, fmt.Errorf("%s gives %v on the target, and %v on the source", table, got, want))
 		}
 	}
 	return nil

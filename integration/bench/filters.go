@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
-	"github.com/replicatord/replicatord/integration/compare"
 	"github.com/replicatord/replicatord/integration/servers"
 )
 
@@ -40,7 +38,7 @@ func (b *bench) filters(ctx context.Context) error {
 			name: "with " + variant.name, target: own, run: b.verb(source, own.URL("apply", ""), nil, "run", "--until", "caught-up", "--config", file),
 			check: func(ctx context.Context, source, target *servers.Server) error {
 				_, err := verify(ctx)
-				return cmp.Or(err, sameFilteredRows(ctx, source, target, variant.where))
+				return cmp.Or(err, sameSums(ctx, source, target, "id, k, c", " WHERE "+variant.where, "")) // pad may have a mask
 			},
 		})
 	}
@@ -58,18 +56,5 @@ func (b *bench) filters(ctx context.Context) error {
 		s.atLeast(contenders[i+1].speed(contenders[0]), goal, "times the plain mirror's speed, "+contenders[i+1].name)
 	}
 	s.fits(contenders...)
-	return nil
-}
-
-// sameFilteredRows compares the columns of sysbench's tables that have no mask.
-func sameFilteredRows(ctx context.Context, source, target *servers.Server, where string) error {
-	for n := 1; n <= 4; n++ {
-		sum := fmt.Sprintf("SELECT COUNT(*), SUM(CRC32(CONCAT_WS(',', id, k, c))) FROM %s.sbtest%d", database, n)
-		want, err := compare.Database{DB: source.Root}.Lines(ctx, sum+" WHERE "+where)
-		got, failed := compare.Database{DB: target.Root}.Lines(ctx, sum)
-		if err := cmp.Or(err, failed); err != nil || !slices.Equal(got, want) {
-			return cmp.Or(err, fmt.Errorf("sbtest%d gives %v, and the source has %v", n, got, want))
-		}
-	}
 	return nil
 }

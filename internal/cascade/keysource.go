@@ -89,7 +89,7 @@ func (r *Repeater) childKeys(ctx context.Context, e effect, destinations []*tabl
 		return nil, false, err
 	}
 	for some := range slices.Chunk(sought, transform.KeysPerStatement) {
-		query := fmt.Sprint(p.RowsWith(keySource.Writer.Name(), keySource.Writer.Source(), by, some).ValuesSQL(wanted), " LIMIT ", maxKeys+1)
+		query := fmt.Sprint(keySource.Rows().With(by, some).ValuesSQL(wanted), " LIMIT ", maxKeys+1)
 		err := r.Target.Select(ctx, query, len(wanted), func(row change.Row) { keys = append(keys, valuesOf(p, wanted, row.Cells(nil))) })
 		if err != nil || len(keys) > maxKeys {
 			return nil, false, err
@@ -125,8 +125,7 @@ func bestKeySource(destinations []*tableset.Binding, columns []string) *tableset
 
 // giveUp reports each destination that a cascade through a foreign key can reach, but for those that the target's own keys see to.
 func (r *Repeater) giveUp(ctx context.Context, first *tableset.CascadeEdge, native bool, why string) error {
-	edges := r.Graph.Downwards(first)
-	for _, edge := range edges {
+	for _, edge := range r.Graph.Downwards(first) {
 		destinations, err := r.Destinations(ctx, edge.Child)
 		for i := 0; i < len(destinations) && err == nil; i++ {
 			if how := destinations[i].Of.Repetition(edge.Key); how == tableset.Explicitly || how == tableset.ByForeignKey && (!native || edge != first) {

@@ -15,27 +15,23 @@ import (
 
 // findOrphans fills orphaned for the keys that a cascade can reach by way of a filtered table. Nothing of that cascade has been written yet.
 func (r *Repeater) findOrphans(ctx context.Context, first []*tableset.CascadeEdge) error {
-	r.orphaned = map[*tableset.CascadeEdge]bool{}
-	for _, start := range first {
-		for _, edge := range r.Graph.Downwards(start) {
-			destinations, err := r.Destinations(ctx, edge.Child)
-			if err != nil {
-				return err
-			}
-			if !slices.ContainsFunc(destinations, func(b *tableset.Binding) bool { return b.Projection.Filter != nil }) {
-				continue
-			}
-			for _, next := range r.Graph.Below(edge.Child.Name) {
-				for _, below := range r.Graph.Downwards(next) {
-					if _, known := r.orphaned[below]; !known && err == nil {
-						r.orphaned[below], err = r.mayHaveOrphans(ctx, below)
-					}
-				}
-			}
-			if err != nil {
-				return err
-			}
+	var belowFilters []*tableset.CascadeEdge
+	for _, edge := range r.Graph.Downwards(first...) {
+		destinations, err := r.Destinations(ctx, edge.Child)
+		if err != nil {
+			return err
 		}
+		if slices.ContainsFunc(destinations, func(b *tableset.Binding) bool { return b.Projection.Filter != nil }) {
+			belowFilters = append(belowFilters, r.Graph.Below(edge.Child.Name)...)
+		}
+	}
+	r.orphaned = map[*tableset.CascadeEdge]bool{}
+	for _, edge := range r.Graph.Downwards(belowFilters...) {
+		found, err := r.mayHaveOrphans(ctx, edge)
+		if err != nil {
+			return err
+		}
+		r.orphaned[edge] = found
 	}
 	return nil
 }
@@ -69,20 +65,18 @@ func (r *Repeater) mayHaveOrphans(ctx context.Context, edge *tableset.CascadeEdg
 
 // searchOrphans looks at all of a destination's rows once, and afterwards only at those whose keys have been written since.
 func (r *Repeater) searchOrphans(ctx context.Context, k schema.ForeignKey, child, parent *tableset.Binding) (found bool, err error) {
-	p, w := child.Projection, child.Writer
-	searched := []transform.Selection{p.AllRows(w.Name(), w.Source())}
-	if last := r.Memory.takeParentage(k, child, parent); last != nil {
+	searched := []transform.Selection{child.Rows()}
+	if last := r.Scans.takeParentage(k, child, parent); last != nil {
 		searched = nil
 		for some := range slices.Chunk(last.written, transform.KeysPerStatement) {
-			searched = append(searched, p.RowsWith(w.Name(), w.Source(), k.Columns, some))
+			searched = append(searched, child.Rows().With(k.Columns, some))
 		}
 	}
-	parents := parent.Projection.AllRows(parent.Writer.Name(), parent.Writer.Source())
 	for i := 0; i < len(searched) && !found && err == nil; i++ {
-		err = r.Target.Select(ctx, searched[i].OrphansSQL(k, parents), 1, func(change.Row) { found = true })
+		err = r.Target.Select(ctx, searched[i].OrphansSQL(k, parent.Rows()), 1, func(change.Row) { found = true })
 	}
 	if err == nil && !found {
-		r.Memory.noteParentage(k, child, parent)
+		r.Scans.noteParentage(k, child, parent)
 	}
 	return found, err
 }

@@ -41,7 +41,7 @@ type Repeater struct {
 	// Unknown is told of each destination that a cascade may have changed in a way that cannot be known.
 	Unknown func(b *tableset.Binding, why string) error
 
-	Memory *Memory
+	Scans *ScanCache
 
 	projector transform.Projector
 	// orphaned holds the foreign keys of which the target may have a child without its parent, as of the start of a Repeat.
@@ -173,14 +173,14 @@ func (r *Repeater) write(ctx context.Context, e effect, b *tableset.Binding) err
 			return r.Unknown(b, why+"may have moved rows into or out of its filter")
 		case moved == leaves:
 			values = nil
-			r.Memory.Forget() // The children of those rows stay.
+			r.Scans.Forget() // The children of those rows stay.
 		}
 	}
 	if values != nil && len(keys) > 0 {
-		r.Memory.noteKey(b, k.Columns, values)
+		r.Scans.noteKey(b, k.Columns, values)
 	}
 	for some := range slices.Chunk(keys, transform.KeysPerStatement) {
-		rows := p.RowsWith(b.Writer.Name(), b.Writer.Source(), k.Columns, some)
+		rows := b.Rows().With(k.Columns, some)
 		statement := rows.Remove
 		if values != nil {
 			statement = func(at *change.Commit) transform.RowStatement { return rows.Update(k.Columns, values, at) }

@@ -67,7 +67,7 @@ func newFamily(t *testing.T, keys ...string) family {
 		t.Fatal(err)
 	}
 	record.Binding = &tableset.Binding{Of: record, Projection: projection, Writer: apply.NewTarget(f.child, f.child)}
-	f.Repeater = &Repeater{Graph: tables.Cascades, Target: f.target, Memory: &Memory{},
+	f.Repeater = &Repeater{Graph: tables.Cascades, Target: f.target, Scans: &ScanCache{},
 		Destinations: func(context.Context, *schema.Table) ([]*tableset.Binding, error) {
 			return []*tableset.Binding{record.Binding}, nil
 		}}
@@ -77,7 +77,7 @@ func newFamily(t *testing.T, keys ...string) family {
 // deletes repeats the deletion of a parent in a batch of its own, and reports whether its key has reached the target.
 func (f family) deletes(t *testing.T, login string, isWithheld bool) (named bool) {
 	t.Helper()
-	f.Memory.BeginBatch()
+	f.Scans.BeginBatch()
 	f.target.writes = nil
 	if err := f.Repeat(t.Context(), []*change.Change{{Table: f.parent, Before: change.Row(nil).Append([]byte(login)), Cascades: true}}, isWithheld); err != nil {
 		t.Fatal(err)
@@ -94,13 +94,13 @@ func TestAWithheldKeyIsNamedOnlyIfTheTargetHasIt(t *testing.T) {
 	if f.deletes(t, "eve", true) || !f.deletes(t, "ada", true) {
 		t.Errorf("got %+v", f.target)
 	}
-	f.Memory.NoteWritten(&change.Batch{Changes: []change.Change{{Table: f.child, After: change.Row(nil).Append([]byte("Eve"))}}})
+	f.Scans.NoteWritten(&change.Batch{Changes: []change.Change{{Table: f.child, After: change.Row(nil).Append([]byte("Eve"))}}})
 	if !f.deletes(t, "eve", true) || len(f.target.queries) != 1 {
 		t.Errorf("after a child was written: %+v", f.target)
 	}
 
 	f.target.keys = []string{"joe"} // A rollback has brought it back.
-	f.Memory.NoteWritten(&change.Batch{Savepoints: []change.Savepoint{{Rollback: true}}})
+	f.Scans.NoteWritten(&change.Batch{Savepoints: []change.Savepoint{{Rollback: true}}})
 	if !f.deletes(t, "joe", true) {
 		t.Errorf("after a rollback: %+v", f.target)
 	}

@@ -24,7 +24,7 @@ func (r *Repeater) sendable(ctx context.Context, e effect, b *tableset.Binding, 
 	if !e.withheld || !slices.ContainsFunc(k.Columns, func(column string) bool { return !b.Projection.MaskOf(column).Keyed() }) {
 		return keys, nil
 	}
-	sought, err := r.Memory.digests(ctx, r.Source, b, k, keys)
+	sought, err := r.Scans.digests(ctx, r.Source, b, k, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -40,9 +40,9 @@ func (r *Repeater) sendable(ctx context.Context, e effect, b *tableset.Binding, 
 
 // heldDigests returns a set that has each of the sought digests if the destination has that key, or has had it.
 func (r *Repeater) heldDigests(ctx context.Context, b *tableset.Binding, k schema.ForeignKey, sought []uint64) (map[uint64]bool, error) {
-	m := r.Memory
-	if known := m.keysOf(b, k); known != nil {
-		written, err := m.digests(ctx, r.Source, b, k, known.written)
+	cache := r.Scans
+	if known := cache.keysOf(b, k); known != nil {
+		written, err := cache.digests(ctx, r.Source, b, k, known.written)
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +52,7 @@ func (r *Repeater) heldDigests(ctx context.Context, b *tableset.Binding, k schem
 		known.written = nil
 		return known.held, nil
 	}
-	held, room := map[uint64]bool{}, m.room()
+	held, room := map[uint64]bool{}, cache.room()
 	isSought := map[uint64]bool{}
 	for _, digest := range sought {
 		isSought[digest] = true
@@ -60,7 +60,7 @@ func (r *Repeater) heldDigests(ctx context.Context, b *tableset.Binding, k schem
 	var waiting [][]transform.Value
 	var failure error
 	digestWaiting := func() {
-		digests, err := m.digests(ctx, r.Source, b, k, waiting)
+		digests, err := cache.digests(ctx, r.Source, b, k, waiting)
 		for _, digest := range digests {
 			if len(held) < room || isSought[digest] {
 				held[digest] = true
@@ -68,19 +68,19 @@ func (r *Repeater) heldDigests(ctx context.Context, b *tableset.Binding, k schem
 		}
 		waiting, failure = waiting[:0], cmp.Or(failure, err)
 	}
-	err := r.Target.Select(ctx, b.Projection.WrittenValuesSQL(b.Writer.Name(), k.Columns), len(k.Columns), func(row change.Row) {
+	err := r.Target.Select(ctx, b.Rows().WrittenValuesSQL(k.Columns), len(k.Columns), func(row change.Row) {
 		if waiting = append(waiting, valuesOf(b.Projection, k.Columns, row.Cells(nil))); len(waiting) == mostWritten {
 			digestWaiting()
 		}
 	})
 	if digestWaiting(); cmp.Or(err, failure) == nil && len(held) < room {
-		m.noteKeys(b, k, held)
+		cache.noteKeys(b, k, held)
 	}
 	return held, cmp.Or(err, failure)
 }
 
 // digests returns a number for each of a destination's keys. Keys that the source holds equal have the same.
-func (m *Memory) digests(ctx context.Context, source collation.Source, b *tableset.Binding, k schema.ForeignKey, keys [][]transform.Value) ([]uint64, error) {
+func (cache *ScanCache) digests(ctx context.Context, source collation.Source, b *tableset.Binding, k schema.ForeignKey, keys [][]transform.Value) ([]uint64, error) {
 	table, digests := b.Projection.Source, make([]uint64, len(keys))
 	texts := make([]*collation.Canonical, len(k.Columns))
 	for i, name := range k.Columns {
@@ -90,7 +90,7 @@ func (m *Memory) digests(ctx context.Context, source collation.Source, b *tables
 	}
 	var form change.Row
 	var text []byte
-	return digests, m.answers.Settle(ctx, source, func() {
+	return digests, cache.answers.Settle(ctx, source, func() {
 		for n, key := range keys {
 			form = form[:0]
 			for i, value := range key {
@@ -98,7 +98,7 @@ func (m *Memory) digests(ctx context.Context, source collation.Source, b *tables
 				switch kind := table.Columns[table.Column(k.Columns[i])].Kind; {
 				case cell == nil:
 				case texts[i] != nil:
-					text = texts[i].Append(text[:0], cell, &m.answers)
+					text = texts[i].Append(text[:0], cell, &cache.answers)
 					cell = text
 				case kind == schema.Bytes: // The target's column may be wider than the source's, and so have more padding.
 					cell = bytes.TrimRight(cell, "\x00")

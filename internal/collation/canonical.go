@@ -11,7 +11,7 @@ const weighed = 0
 // Canonical turns the texts of one collation into forms that are the same exactly if the collation holds the texts equal.
 type Canonical struct {
 	collation Collation
-	// weights asks for those of a text, and space for those of a space, whatever the text.
+	// weights asks for a text's weight string, and space for that of one space.
 	weights, space Question
 }
 

@@ -41,7 +41,7 @@ func (f *Finisher) mergeOne(ctx context.Context, t *tableset.Table, now *change.
 			return err
 		}
 	}
-	if at := t.Plan.EmptiedAt; !at.IsZero() && t.Plan.Mapping.Archives() {
+	if at := t.Plan.RowsLostAt; !at.IsZero() && t.Plan.Mapping.Archives() {
 		now = &change.Commit{Time: at}
 	}
 	keepsOtherRows, keepsOtherColumns := t.HasForeignRows() || t.Plan.Mapping.Mode.Upserts(), t.Plan.UserDefined || len(t.Plan.Inactive) > 0

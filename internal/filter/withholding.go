@@ -10,10 +10,7 @@ import (
 // Withholding returns what the configuration itself withholds of a table. Only what all its destinations withhold counts.
 // An exclusion with a star in the table's name does not count, since package withheld lets some tables be renamed out of it.
 func (r Rules) Withholding(n schema.Name) transform.Withholding {
-	var mappings []transform.Mapping
-	for _, d := range r.Destinations(n) {
-		mappings = append(mappings, d.Mapping)
-	}
+	mappings := r.mappingsOf(n)
 	w := withheldByAll(mappings)
 	w.Table, w.Rows = r.ExcludesByName(n), !r.Loads && admittedByAny(mappings...) != ""
 	return w
@@ -35,10 +32,11 @@ func (r Rules) IsExclusion(p Pattern) bool {
 }
 
 // RowFilter returns the condition for the rows that any of a table's destinations takes, or "" for all rows.
-func (r Rules) RowFilter(n schema.Name) string {
-	var mappings []transform.Mapping
+func (r Rules) RowFilter(n schema.Name) string { return admittedByAny(r.mappingsOf(n)...) }
+
+func (r Rules) mappingsOf(n schema.Name) (mappings []transform.Mapping) {
 	for _, d := range r.Destinations(n) {
 		mappings = append(mappings, d.Mapping)
 	}
-	return admittedByAny(mappings...)
+	return mappings
 }

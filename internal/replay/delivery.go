@@ -47,7 +47,7 @@ func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, route Route) e
 	w.projector.Arena = &w.projected.Arena
 	d := &delivery{
 		RowWriter: w, batch: b, route: route, writers: map[*schema.Table]*apply.Target{},
-		cascades: cascade.Repeater{Graph: tables.Cascades, Target: target, Source: w.Source, Destinations: route.destinations, Unknown: route.Unknown, Memory: &w.Transaction.scans},
+		cascades: cascade.Repeater{Graph: tables.Cascades, Target: target, Source: w.Source, Destinations: route.destinations, Unknown: route.Unknown, Scans: &w.Transaction.scans},
 	}
 	return d.run(ctx)
 }
@@ -190,7 +190,7 @@ func (d *delivery) removeIfPresent(ctx context.Context, to *tableset.Binding, c 
 	if err := d.flush(ctx); err != nil {
 		return err
 	}
-	rows := p.RowsWith(to.Writer.Name(), to.Writer.Source(), p.KeyColumns(), [][]transform.Value{key})
+	rows := to.Rows().With(p.KeyColumns(), [][]transform.Value{key})
 	return fault.About(c.Table.Name, d.Transaction.Target.Write(ctx, rows.Remove(c.Commit)))
 }
 
@@ -206,7 +206,7 @@ func (d *delivery) flush(ctx context.Context) error {
 		}
 	}
 	d.waiting, d.withheld, d.blocksCascades = d.waiting[:0], false, false
-	d.cascades.Memory.NoteWritten(&d.projected)
+	d.cascades.Scans.NoteWritten(&d.projected)
 	if err := d.archiveReplaced(ctx); err != nil {
 		return err
 	}
@@ -220,12 +220,12 @@ func (d *delivery) archiveReplaced(ctx context.Context) error {
 	for definition, takers := range d.route.Bindings {
 		for _, to := range takers {
 			p, plan := to.Projection, &to.Of.Plan
-			if to.Writer.Source() != p.ArchiveTable || !p.Table.Keyed() || plan.EmptiedAt.IsZero() {
+			if to.Writer.Source() != p.ArchiveTable || !p.Table.Keyed() || plan.RowsLostAt.IsZero() {
 				continue
 			}
 			for keys := range slices.Chunk(p.InsertedKeys(d.projected.Changes), transform.KeysPerStatement) {
-				at := &change.Commit{Time: plan.EmptiedAt}
-				if err := d.Transaction.Target.Write(ctx, p.RowsWith(to.Writer.Name(), p.ArchiveTable, p.KeyColumns(), keys).Remove(at)); err != nil {
+				at := &change.Commit{Time: plan.RowsLostAt}
+				if err := d.Transaction.Target.Write(ctx, to.Rows().With(p.KeyColumns(), keys).Remove(at)); err != nil {
 					return fault.About(definition.Name, err)
 				}
 			}

@@ -91,7 +91,7 @@ func (x *XA) screen(ctx context.Context, b *change.Batch) (stored *change.Batch,
 		case form.whole:
 			stored.Changes = append(stored.Changes, c)
 		case form.screenedAs == nil && len(form.projections) > 0:
-			c.Before, c.After = projector.Redact(c.Before, form.projections), projector.Redact(c.After, form.projections)
+			c.Before, c.After = projector.BlankUnused(c.Before, form.projections), projector.BlankUnused(c.After, form.projections)
 			stored.Changes = append(stored.Changes, c)
 		}
 		for n, as := range form.screenedAs {

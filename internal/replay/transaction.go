@@ -43,7 +43,7 @@ type Transaction struct {
 	// broken is the error of a commit that should have stored records. They count as stored in memory, so the session must end.
 	broken error
 	// scans is what explicit cascades have read of the target, which a rollback may make untrue.
-	scans cascade.Memory
+	scans cascade.ScanCache
 }
 
 // contents is what the open transaction holds.

@@ -51,8 +51,8 @@ func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d transl
 
 // alterOne follows a statement for one of the table's records.
 func (f *Follower) alterOne(ctx context.Context, c *tableset.SchemaChange, d translate.DDL, t *tableset.Table, try func() (trial, error)) error {
-	if t.Plan.Mapping.Archives() && d.MayRemoveRows() && t.CapturesDuringCopy() && t.Plan.EmptiedAt.IsZero() && c.Commit != nil {
-		t.Plan.EmptiedAt = c.Commit.Time.UTC()
+	if t.Plan.Mapping.Archives() && d.MayRemoveRows() && t.CapturesDuringCopy() && t.Plan.RowsLostAt.IsZero() && c.Commit != nil {
+		t.Plan.RowsLostAt = c.Commit.Time.UTC()
 	}
 	verbatim, after := t.Verbatim(), t.Plan.Mapping.AfterAlter(d.RenamedColumns(), d.DropsColumn)
 	obstacle, err := filterObstacle(d, t, try)

@@ -99,14 +99,11 @@ func (g CascadeGraph) Definition(name schema.Name) *schema.Table { return g.defi
 // Reaches reports whether an explicit cascade may change or read a table's rows.
 func (g CascadeGraph) Reaches(name schema.Name) bool { return g.reached[name] }
 
-// Downwards returns a foreign key, and all that its cascades can pass on through.
-func (g CascadeGraph) Downwards(first *CascadeEdge) []*CascadeEdge {
-	edges := []*CascadeEdge{first}
-	for i := 0; i < len(edges); i++ {
-		for _, edge := range g.below[edges[i].Child.Name] {
-			if !slices.Contains(edges, edge) {
-				edges = append(edges, edge)
-			}
+// Downwards returns some foreign keys, and all that their cascades can pass on through. It has each of them once.
+func (g CascadeGraph) Downwards(first ...*CascadeEdge) (edges []*CascadeEdge) {
+	for queue := slices.Clone(first); len(queue) > 0; queue = queue[1:] {
+		if edge := queue[0]; !slices.Contains(edges, edge) {
+			edges, queue = append(edges, edge), append(queue, g.below[edge.Child.Name]...)
 		}
 	}
 	return edges

@@ -31,8 +31,9 @@ func UnauditedFilter() doubt.Doubt {
 // Raise puts a table in doubt. That takes effect at once for replay, and is stored by the
 // next commit. A table that has yet to be copied needs no doubt, and neither does a load's.
 func (d *Doubts) Raise(t *Table, cause doubt.Doubt) {
-	if t.CapturesDuringCopy() && cause.CoversRows() && t.Plan.EmptiedAt.IsZero() { // A new copy ends a doubt at once, and these rows stay until its end.
-		t.Plan.EmptiedAt = time.Now().UTC()
+	// Restarting a copy clears the doubt. But a history or an archive keeps its stale rows until that copy ends, so it needs a note that lasts.
+	if t.CapturesDuringCopy() && cause.CoversRows() && t.Plan.RowsLostAt.IsZero() {
+		t.Plan.RowsLostAt = time.Now().UTC()
 		d.set.SaveSoon(t)
 		if t.Definition == nil {
 			d.set.Log.Warn("a table that waits for its copy may have missed changes", t.LogField(), zap.String("why", cause.Why))

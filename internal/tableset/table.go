@@ -43,6 +43,11 @@ type Binding struct {
 	Fingerprint string
 }
 
+// Rows returns the present rows of the bound table.
+func (b *Binding) Rows() transform.Selection {
+	return b.Projection.AllRows(b.Writer.Name(), b.Writer.Source())
+}
+
 // Captures reports whether the binding is for a history or an archive itself, while that is copied again.
 func (b *Binding) Captures() bool {
 	return b.Writer.Name() == b.Of.Target && b.Of.Plan.Gapless && !b.Of.Live()
@@ -52,7 +57,7 @@ func (b *Binding) Captures() bool {
 func (b *Binding) IsExact() bool {
 	plan := &b.Of.Plan
 	if b.Captures() {
-		return plan.EmptiedAt.IsZero() && !plan.Doubt.CoversRows()
+		return plan.RowsLostAt.IsZero() && !plan.Doubt.CoversRows()
 	}
 	return b.Writer.Exact && !plan.Dirty && !plan.Doubt.CoversRows() && (plan.Contents == tablestate.Exact || plan.Into.Helper())
 }

@@ -214,7 +214,7 @@ func (t *Table) goLive() {
 	p.Method, p.Into, p.Extent, p.Ownership = ByChunks, InPlace, AllRows, Owned
 	p.Accepted, p.FirstCopy, p.Redefined = false, false, false
 	p.Previous, p.PreviousMapping = nil, transform.ResolvedMapping{}
-	p.Gapless, p.HistoryDefinition, p.EmptiedAt = t.KeepsPast(), nil, time.Time{}
+	p.Gapless, p.HistoryDefinition, p.RowsLostAt = t.KeepsPast(), nil, time.Time{}
 	p.Load.Rows += t.Progress.Rows
 }
 

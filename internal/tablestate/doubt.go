@@ -39,7 +39,7 @@ func (e DifferenceConfirmed) apply(t *Table) error {
 
 var (
 	// DoubtCleared says that a comparison has ended the doubt.
-	DoubtCleared = plain("doubt-cleared", live, func(t *Table) { t.Plan.Doubt, t.Plan.EmptiedAt = nil, time.Time{} })
+	DoubtCleared = plain("doubt-cleared", live, func(t *Table) { t.Plan.Doubt, t.Plan.RowsLostAt = nil, time.Time{} })
 	// ChangeSkipped says that `skip` has passed over a change of the table. The doubt has it repaired, unless its rows came from a backup.
 	ChangeSkipped = plain("change-skipped", live, func(t *Table) {
 		t.Plan.Dirty = true

@@ -90,7 +90,7 @@ type StoredPlan struct {
 	Doubt      *doubt.Doubt `json:"doubt,omitempty"`
 	DDLStamp   string       `json:"ddl_stamp,omitempty"`
 	StaleSince time.Time    `json:"stale_since,omitzero"`
-	EmptiedAt  time.Time    `json:"emptied_at,omitzero"`
+	RowsLostAt time.Time    `json:"rows_lost_at,omitzero"`
 	Quarantine *fault.Error `json:"quarantine,omitempty"`
 	MissedXA   []string     `json:"missed,omitempty"`
 	Recopies   int          `json:"recopies,omitempty"`
@@ -114,7 +114,7 @@ func (t *Table) Stored() Stored {
 		Accepted: p.Accepted, Dropped: p.Dropped, FirstCopy: p.FirstCopy, Dirty: p.Dirty,
 		Watermark: p.Load.Watermark, NextWindow: p.Load.NextWindow, Server: p.Load.Server, Appended: p.Load.Appended, Loaded: p.Load.Rows,
 		Origin: p.Origin, Unbuilt: p.Unbuilt, Estimate: p.Estimate, Inactive: p.Inactive, Doubt: p.Doubt, DDLStamp: p.DDLStamp,
-		StaleSince: p.StaleSince, EmptiedAt: p.EmptiedAt, Quarantine: p.Quarantine, MissedXA: p.MissedXA, Recopies: p.Recopies, Repairs: p.Repairs, Drift: p.Drift,
+		StaleSince: p.StaleSince, RowsLostAt: p.RowsLostAt, Quarantine: p.Quarantine, MissedXA: p.MissedXA, Recopies: p.Recopies, Repairs: p.Repairs, Drift: p.Drift,
 	}
 	if p.Former != nil {
 		plan.Former = new(p.Former.Stored())
@@ -135,7 +135,7 @@ func (s *Stored) Table() (*Table, error) {
 		Accepted: p.Accepted, Dropped: p.Dropped, FirstCopy: p.FirstCopy, Dirty: p.Dirty,
 		Load:   Load{Watermark: p.Watermark, NextWindow: p.NextWindow, Server: p.Server, Appended: p.Appended, Rows: p.Loaded},
 		Origin: p.Origin, Unbuilt: p.Unbuilt, Estimate: p.Estimate, Inactive: p.Inactive, Doubt: p.Doubt, DDLStamp: p.DDLStamp,
-		StaleSince: p.StaleSince, EmptiedAt: p.EmptiedAt, MissedXA: p.MissedXA, Recopies: p.Recopies, Repairs: p.Repairs, Drift: p.Drift,
+		StaleSince: p.StaleSince, RowsLostAt: p.RowsLostAt, MissedXA: p.MissedXA, Recopies: p.Recopies, Repairs: p.Repairs, Drift: p.Drift,
 	}}
 	if p.ByReadView {
 		t.Plan.Method = ByReadView

@@ -38,7 +38,7 @@ type Progress struct {
 
 // Plan is how a table is copied and written, and what must be remembered of its past.
 //
-// The fields that decide which event may happen next change only by events. Mapping, Inactive, MissedXA, EmptiedAt, DDLStamp and
+// The fields that decide which event may happen next change only by events. Mapping, Inactive, MissedXA, RowsLostAt, DDLStamp and
 // StaleSince are notes that no event's condition reads, so the package that keeps each of them sets it directly.
 type Plan struct {
 	Method    Method
@@ -86,8 +86,9 @@ type Plan struct {
 	// Former is the detached record whose place this one takes, until its copy is planned.
 	Former *Table
 
-	// EmptiedAt is since when a history or an archive may have rows that the source has lost unseen, until a copy or a comparison has found which.
-	EmptiedAt time.Time
+	// RowsLostAt is when the source may have lost rows of a history or an archive without logging them. It is zero again once a
+	// copy or a comparison has found which.
+	RowsLostAt time.Time
 	// Gapless is set while a history or an archive gets every change, even during a new copy.
 	// HistoryDefinition decodes those changes while the record has no Definition.
 	Gapless           bool

@@ -148,7 +148,7 @@ func TestHistoryRow(t *testing.T) {
 func TestRedactKeepsWhatAnyDestinationIncludes(t *testing.T) {
 	all := []*Projection{project(t, users(), Mapping{Columns: []string{"id"}}), project(t, users(), Mapping{ExcludeColumns: []string{"ssn"}})}
 	projector := Projector{Arena: &change.Arena{}}
-	if got := rowText(projector.Redact(row("1,30,555"), all)); got != "1,30,NULL" {
+	if got := rowText(projector.BlankUnused(row("1,30,555"), all)); got != "1,30,NULL" {
 		t.Errorf("got %s", got)
 	}
 }

@@ -170,8 +170,8 @@ func (w *Projector) HistoryRow(p *Projection, c change.Change) change.Change {
 	return change.Change{Table: p.AppendTable, After: w.Arena.Keep(out)}
 }
 
-// Redact returns a source row with NULL in each column that none of the projections includes. It returns nil for nil.
-func (w *Projector) Redact(row change.Row, all []*Projection) change.Row {
+// BlankUnused returns a source row with NULL in each column that none of the projections includes. It returns nil for nil.
+func (w *Projector) BlankUnused(row change.Row, all []*Projection) change.Row {
 	if row == nil {
 		return nil
 	}

@@ -43,17 +43,16 @@ func (p *Projection) CanFindRowsBy(columns []string) bool {
 	})
 }
 
-// RowsWith returns the rows that have one of some tuples of values, which the projection's masks have been applied to. The table holds
-// rows of a definition, which is the projection's Table or its Final.
-func (p *Projection) RowsWith(table schema.Name, holds *schema.Table, columns []string, tuples [][]Value) Selection {
-	s, terms := p.AllRows(table, holds), make([]string, len(tuples))
+// With narrows all present rows to those that have one of some tuples of values, which the projection's masks have been applied to.
+func (s Selection) With(columns []string, tuples [][]Value) Selection {
+	p, terms := s.projection, make([]string, len(tuples))
 	for n, tuple := range tuples {
 		equals := make([]string, len(columns))
 		for i, column := range columns {
-			equals[i] = server.Ident(p.TargetColumn(column)) + "=" + p.literal(column, tuple[i])
+			equals[i] = server.Ident(p.TargetColumn(column)) + "=" + s.literal(column, tuple[i])
 		}
 		if terms[n] = strings.Join(equals, " AND "); len(columns) == 1 {
-			terms[n] = p.literal(columns[0], tuple[0])
+			terms[n] = s.literal(columns[0], tuple[0])
 		}
 	}
 	if s.where = "(" + strings.Join(terms, " OR ") + ")"; len(columns) == 1 {
@@ -62,7 +61,8 @@ func (p *Projection) RowsWith(table schema.Name, holds *schema.Table, columns []
 	return s
 }
 
-func (p *Projection) literal(column string, v Value) string {
+func (s Selection) literal(column string, v Value) string {
+	p := s.projection
 	return string(cell.AppendLiteral(nil, &p.Table.Columns[p.Table.Column(p.TargetColumn(column))], v.Cell))
 }
 
@@ -92,15 +92,16 @@ func (s Selection) from() string {
 
 // ValuesSQL returns the query for the distinct values that the rows have in some of the source's columns.
 func (s Selection) ValuesSQL(columns []string) string {
-	return s.projection.selectDistinct(columns) + s.from()
+	return s.selectDistinct(columns) + s.from()
 }
 
-// WrittenValuesSQL is ValuesSQL for all of a table's rows, past ones too. An index on the columns is enough for it.
-func (p *Projection) WrittenValuesSQL(table schema.Name, columns []string) string {
-	return p.selectDistinct(columns) + " FROM " + table.SQL()
+// WrittenValuesSQL is ValuesSQL for all of the table's rows, past ones too. An index on the columns is enough for it.
+func (s Selection) WrittenValuesSQL(columns []string) string {
+	return s.selectDistinct(columns) + " FROM " + s.table.SQL()
 }
 
-func (p *Projection) selectDistinct(columns []string) string {
+func (s Selection) selectDistinct(columns []string) string {
+	p := s.projection
 	return "SELECT DISTINCT " + server.List(columns, func(column string) string {
 		c := p.Table.Columns[p.Table.Column(p.TargetColumn(column))]
 		if c.Generation = schema.Written; c.Kind == schema.Text { // The target's column, and the client, may have other character sets.
@@ -128,7 +129,7 @@ func (s Selection) Update(columns []string, values []Value, at *change.Commit) R
 	assignments := p.stamping(at)
 	for i, column := range columns {
 		name := p.TargetColumn(column)
-		assigned[name] = p.literal(column, values[i])
+		assigned[name] = s.literal(column, values[i])
 		assignments = append(assignments, server.Ident(name)+"="+assigned[name])
 	}
 	if s.holds == p.AppendTable {
@@ -166,7 +167,7 @@ func (s Selection) OrphansSQL(k schema.ForeignKey, parents Selection) string {
 	return "SELECT 1 FROM (SELECT " + strings.Join(known, ", ") + s.from() + ") children WHERE NOT EXISTS (SELECT 1" + parents.from() + ") LIMIT 1"
 }
 
-// AllRows is RowsWith for all present rows.
+// AllRows returns the present rows of a table. That holds rows of a definition, which is the projection's Table or its Final.
 func (p *Projection) AllRows(table schema.Name, holds *schema.Table) Selection {
 	return Selection{projection: p, table: table, holds: holds, where: "TRUE"}
 }

@@ -92,7 +92,7 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 	return w.checkGenerated(ctx, t, []change.Row{c.After})
 }
 
-// evictStaleRows deletes the other rows that hold a unique value which an update writes, as an upsert would. The source no longer has them so.
+// evictStaleRows deletes the other rows that hold a unique value which an update writes, as an upsert would. They are stale, or the source would have refused it.
 func (w *Writer) evictStaleRows(ctx context.Context, t *Target, c *change.Change) error {
 	before, after := c.Before.Cells(nil), c.After.Cells(nil)
 	for _, index := range t.source.Indexes {

@@ -18,10 +18,10 @@ const (
 	mostWritten = 20_000
 )
 
-// Memory holds what scans of the target have shown, so that not every cascade needs one. It must see each change that is written to a
+// ScanCache holds what scans of the target have shown, so that not every cascade needs one. It must see each change that is written to a
 // live table, and must Forget at each rollback. Of any other table it remembers nothing beyond a batch, since a copy writes that too.
 // The zero value is empty.
-type Memory struct {
+type ScanCache struct {
 	findings []*finding
 	answers  collation.Answers
 }
@@ -59,20 +59,20 @@ func (s side) lasts() bool {
 	return s.binding == nil || s.own != nil && s.binding.Of.Live() && s.binding.Of.Binding == s.own
 }
 
-// Forget empties the memory.
-func (m *Memory) Forget() { m.findings = nil }
+// Forget empties the cache.
+func (cache *ScanCache) Forget() { cache.findings = nil }
 
 // BeginBatch forgets what may have changed unseen.
-func (m *Memory) BeginBatch() {
-	m.findings = slices.DeleteFunc(m.findings, func(f *finding) bool { return !f.child.lasts() || !f.parent.lasts() })
+func (cache *ScanCache) BeginBatch() {
+	cache.findings = slices.DeleteFunc(cache.findings, func(f *finding) bool { return !f.child.lasts() || !f.parent.lasts() })
 }
 
 // NoteWritten takes a batch in the shape of its destinations, once the cascades before it have been repeated.
-func (m *Memory) NoteWritten(b *change.Batch) {
+func (cache *ScanCache) NoteWritten(b *change.Batch) {
 	if slices.ContainsFunc(b.Savepoints, func(s change.Savepoint) bool { return s.Rollback }) {
-		m.Forget()
+		cache.Forget()
 	}
-	for _, f := range m.findings {
+	for _, f := range cache.findings {
 		for _, c := range b.Changes {
 			if c.Table == f.child.binding.Writer.Source() {
 				f.noteRow(f.child.binding, f.key.Columns, c.After)
@@ -82,7 +82,7 @@ func (m *Memory) NoteWritten(b *change.Batch) {
 			}
 		}
 	}
-	m.findings = slices.DeleteFunc(m.findings, func(f *finding) bool { return len(f.written) > mostWritten })
+	cache.findings = slices.DeleteFunc(cache.findings, func(f *finding) bool { return len(f.written) > mostWritten })
 }
 
 // noteParentChange notes the key that a change may take away. In a history, each change is an insert that has the key.
@@ -108,8 +108,8 @@ func (f *finding) noteRow(b *tableset.Binding, columns []string, row change.Row)
 }
 
 // noteKey follows a cascade that gives some of a destination's columns new values.
-func (m *Memory) noteKey(b *tableset.Binding, columns []string, values []transform.Value) {
-	m.findings = slices.DeleteFunc(m.findings, func(f *finding) bool {
+func (cache *ScanCache) noteKey(b *tableset.Binding, columns []string, values []transform.Value) {
+	cache.findings = slices.DeleteFunc(cache.findings, func(f *finding) bool {
 		if f.child.is(b) && slices.Equal(f.key.Columns, columns) {
 			f.written = append(f.written, values)
 			return len(f.written) > mostWritten
@@ -122,41 +122,41 @@ func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(column string) bool { return slices.Contains(b, column) })
 }
 
-func (m *Memory) room() int {
+func (cache *ScanCache) room() int {
 	room := mostDigests
-	for _, f := range m.findings {
+	for _, f := range cache.findings {
 		room -= len(f.held)
 	}
 	return room
 }
 
-func (m *Memory) keysOf(b *tableset.Binding, k schema.ForeignKey) *finding {
-	m.findings = slices.DeleteFunc(m.findings, func(f *finding) bool { return len(f.held) > mostDigests })
-	if at := slices.IndexFunc(m.findings, func(f *finding) bool { return f.held != nil && f.key.Name == k.Name && f.child.is(b) }); at >= 0 {
-		return m.findings[at]
+func (cache *ScanCache) keysOf(b *tableset.Binding, k schema.ForeignKey) *finding {
+	cache.findings = slices.DeleteFunc(cache.findings, func(f *finding) bool { return len(f.held) > mostDigests })
+	if at := slices.IndexFunc(cache.findings, func(f *finding) bool { return f.held != nil && f.key.Name == k.Name && f.child.is(b) }); at >= 0 {
+		return cache.findings[at]
 	}
 	return nil
 }
 
 // noteKeys remembers a destination's keys, unless one of the target's own foreign keys may change them unseen.
-func (m *Memory) noteKeys(b *tableset.Binding, k schema.ForeignKey, held map[uint64]bool) {
+func (cache *ScanCache) noteKeys(b *tableset.Binding, k schema.ForeignKey, held map[uint64]bool) {
 	if !slices.ContainsFunc(b.Projection.Source.ForeignKeys, func(other schema.ForeignKey) bool {
 		return other.OnUpdate == "CASCADE" && overlap(other.Columns, k.Columns) && b.Of.Repetition(other) == tableset.ByForeignKey
 	}) {
-		m.findings = append(m.findings, &finding{key: k, child: sideOf(b), held: held})
+		cache.findings = append(cache.findings, &finding{key: k, child: sideOf(b), held: held})
 	}
 }
 
 // takeParentage removes and returns the finding that each row of a destination had its parent in another, or nil.
-func (m *Memory) takeParentage(k schema.ForeignKey, child, parent *tableset.Binding) (found *finding) {
-	at := slices.IndexFunc(m.findings, func(f *finding) bool { return f.key.Name == k.Name && f.child.is(child) && f.parent.is(parent) })
+func (cache *ScanCache) takeParentage(k schema.ForeignKey, child, parent *tableset.Binding) (found *finding) {
+	at := slices.IndexFunc(cache.findings, func(f *finding) bool { return f.key.Name == k.Name && f.child.is(child) && f.parent.is(parent) })
 	if at >= 0 {
-		found = m.findings[at]
-		m.findings = slices.Delete(m.findings, at, at+1)
+		found = cache.findings[at]
+		cache.findings = slices.Delete(cache.findings, at, at+1)
 	}
 	return found
 }
 
-func (m *Memory) noteParentage(k schema.ForeignKey, child, parent *tableset.Binding) {
-	m.findings = append(m.findings, &finding{key: k, child: sideOf(child), parent: sideOf(parent)})
+func (cache *ScanCache) noteParentage(k schema.ForeignKey, child, parent *tableset.Binding) {
+	cache.findings = append(cache.findings, &finding{key: k, child: sideOf(child), parent: sideOf(parent)})
 }
