@@ -73,7 +73,7 @@ func (w *canaryWork) schemaChange() string {
 	w.serial++
 	column := []string{"pin", "mail", "card"}[w.IntN(3)]
 	name := w.names[column]
-	switch w.IntN(7) {
+	switch w.IntN(8) {
 	case 0:
 		w.names[column] = fmt.Sprint("c", w.serial)
 		return fmt.Sprintf("ALTER TABLE people CHANGE %s %s VARCHAR(40);", name, w.names[column])
@@ -88,6 +88,9 @@ func (w *canaryWork) schemaChange() string {
 	case 4:
 		return fmt.Sprintf("ALTER TABLE people ADD c%d INT FIRST, ADD KEY (%s);", w.serial, name)
 	case 5:
+		return fmt.Sprintf(`ALTER TABLE bare ADD CHECK (mail <> '%s') PARTITION BY RANGE COLUMNS (mail) (PARTITION low VALUES LESS THAN ('%[1]s'), PARTITION high VALUES LESS THAN (MAXVALUE));
+			ALTER TABLE bare REORGANIZE PARTITION high INTO (PARTITION middle VALUES LESS THAN ('%[1]sz'), PARTITION high VALUES LESS THAN (MAXVALUE));`, canary)
+	case 6:
 		return "CREATE TABLE _bare_new LIKE bare; INSERT INTO _bare_new SELECT * FROM bare; RENAME TABLE bare TO _bare_old, _bare_new TO bare; DROP TABLE _bare_old;"
 	}
 	return "TRUNCATE bare;"

@@ -424,3 +424,35 @@ func TestWithheldColumnMovesUnseen(t *testing.T) {
 	f.Launch(nil, "run", "--until", "caught-up").Wait() // it may hold the table back
 	f.Expect(f.Target, "SELECT COUNT(*) FROM {db}.written WHERE n="+withheldValue, "0")
 }
+
+func TestChecksAndPartitionsShowNoWithheldValue(t *testing.T) {
+	t.Parallel()
+	const create = `CREATE TABLE %s (id INT, name VARCHAR(9), ssn BIGINT, CONSTRAINT %[1]s_known CHECK (ssn <> ` + withheldValue + `9), CONSTRAINT %[1]s_named CHECK (name <> 'nobody'))
+		PARTITION BY LIST (ssn) (PARTITION one VALUES IN (` + withheldValue + `), PARTITION two VALUES IN (2));
+		INSERT INTO %[1]s VALUES (1, 'ann', ` + withheldValue + `), (2, 'bob', 2);`
+	for _, version := range harness.Always(servers.MariaDB, servers.MySQL84) {
+		for _, settings := range []string{"exclude_columns: [ssn]", "columns: [id, name]", "mask: {ssn: redact}"} {
+			t.Run(fmt.Sprint(version, " ", settings), func(t *testing.T) {
+				t.Parallel()
+				f := harness.On(t, version)
+				f.Env = append(f.Env, "REPLICATORD_STATE_DATABASE="+f.Database+"_state")
+				f.Configure("tables: [{from: '*', " + settings + "}]")
+				step := func(script string) {
+					f.Write(script)
+					f.CatchUp()
+					f.Verify(0)
+					nothingLeaked(f)
+				}
+				step(fmt.Sprintf(create, "copied"))
+				step(fmt.Sprintf(create, "created"))
+				for _, table := range []string{"copied", "created"} {
+					step(fmt.Sprintf(`ALTER TABLE %s ADD PARTITION (PARTITION three VALUES IN (%s3)); ALTER TABLE %[1]s ADD CHECK (ssn <> %[2]s8);
+						ALTER TABLE %[1]s MODIFY name VARCHAR(20) PARTITION BY RANGE (ssn) (PARTITION low VALUES LESS THAN (%[2]s), PARTITION high VALUES LESS THAN MAXVALUE)`, table, withheldValue))
+					f.Expect(f.Target, "SELECT COUNT(*) FROM information_schema.check_constraints WHERE constraint_schema='{db}' AND constraint_name='"+table+"_named'", "1")
+				}
+				step("ALTER TABLE copied DROP PARTITION low")
+				f.Expect(f.Target, "SELECT GROUP_CONCAT(name) FROM {db}.copied", "ann")
+			})
+		}
+	}
+}

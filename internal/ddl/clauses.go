@@ -76,6 +76,13 @@ func (s *Statement) DatabaseDefaults() (charset, collation string) {
 // HasIgnore reports whether the statement is ALTER IGNORE TABLE, which deletes the rows that a new unique key would refuse.
 func (s *Statement) HasIgnore() bool { return s.Tokens[1].Is("IGNORE") || s.Tokens[2].Is("IGNORE") }
 
+// ChangesOnlyPartitions reports whether an ALTER TABLE leaves the columns, indexes and constraints as they are, and changes partitions.
+func (s *Statement) ChangesOnlyPartitions() bool {
+	clauses := slices.DeleteFunc(slices.Clone(s.Clauses), func(clause []Token) bool { return len(clause) == 0 || clause[0].Is("ALGORITHM", "LOCK") })
+	return s.Kind == AlterTable && len(clauses) > 0 &&
+		slices.ContainsFunc(clauses[0][:min(2, len(clauses[0]))], func(t Token) bool { return t.Is("PARTITION", "PARTITIONING") })
+}
+
 // EmptiesPartition reports whether an ALTER TABLE may remove a partition's rows. Reorganizing LIST partitions counts, because
 // it deletes the rows whose values are in none of the new lists.
 func (s *Statement) EmptiesPartition() bool {

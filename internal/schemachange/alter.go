@@ -24,6 +24,9 @@ func (f *Follower) alter(ctx context.Context, c *tableset.SchemaChange, d transl
 	// All of the table's records share one trial, and so one definition after it.
 	var cause *doubt.Doubt
 	try := sync.OnceValues(func() (tried trial, err error) {
+		if d.ChangesOnlyPartitions() && f.Tables.WithheldEverywhere(d.Subject(), nil) != nil { // Its definition is stored without them.
+			return trial{after: new(*before), unchanged: true}, nil
+		}
 		if err := f.buildParentIndexes(ctx, c, d); err != nil {
 			return tried, err
 		}

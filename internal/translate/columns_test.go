@@ -23,7 +23,7 @@ func TestDefinedColumnsAndTheirDefaults(t *testing.T) {
 		if got := strings.Join(d.DefinedColumns(), " "); got != c.columns {
 			t.Errorf("%s defines %q, want %q", c.sql, got, c.columns)
 		}
-		if got := d.WithoutDefaults(func(column string) bool { return strings.EqualFold(column, "pin") }); got != c.redacted {
+		if got := d.WithoutDefaults(func(column string) bool { return strings.EqualFold(column, "pin") }, nil); got != c.redacted {
 			t.Errorf("got  %s\nwant %s", got, c.redacted)
 		}
 	}

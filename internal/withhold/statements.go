@@ -120,7 +120,7 @@ func WithoutDefaults(tables *tableset.Set, d translate.DDL) translate.DDL {
 	}
 	if isWithheld := tables.WithheldEverywhere(d.Subject(), &d); isWithheld != nil {
 		info := tables.Servers.Source
-		d.Text = d.WithoutDefaults(isWithheld)
+		d.Text = d.WithoutDefaults(isWithheld, tables.DefinitionOf(d.Subject()))
 		d.Statement = ddl.Parse(d.Text, ddl.DialectOf(info.MariaDB, info.Version, d.Logged.Session.SQLMode))
 	}
 	return d
