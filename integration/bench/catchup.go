@@ -98,11 +98,13 @@ func (b *bench) race(ctx context.Context, t track, l backlog) (speed float64, er
 	s := b.report.section("Catch-up: "+l.title, contenders...)
 	s.Chart, speed = l.label, ours.speed(durable)
 	if l.name == "uniform" {
-		s.atLeast(speed, 7, "times the durable replica")
-		s.atLeast(ours.speed(v.fastest), 3, "times the fastest replica")
+		s.atLeast(speed, 8, "times the durable replica")
+		s.atLeast(ours.speed(v.fastest), 4, "times the fastest replica")
 		s.atLeast(v.stock.speed(durable), 5, "times the durable replica, with local_infile=OFF")
 		s.atLeast(v.history.speed(durable), 2, "times the durable replica, as histories")
 		s.atLeast(v.far.speed(ours), 0.7, "of the speed remains with the round trip")
+	} else if l.name == "huge" {
+		s.atLeast(speed, 1.3, "times the durable replica")
 	} else {
 		s.atLeast(speed, 1, "times the durable replica")
 	}
@@ -149,13 +151,21 @@ func sameSums(ctx context.Context, source, target *servers.Server, columns, onSo
 	sum := "SELECT COUNT(*), SUM(CRC32(CONCAT_WS(',', " + columns + "))) FROM {table}"
 	for n := 1; n <= 4; n++ {
 		table := fmt.Sprintf("%s.sbtest%d", database, n)
-		want, err := compare.Database{DB: source.Root}.Lines(ctx, strings.ReplaceAll(sum+onSource, "{table}", table))
-		got, failed := compare.Database{DB: target.Root}.Lines(ctx, strings.ReplaceAll(sum+onTarget, "{table}", table))
-		if err := cmp.Or(err, failed); err != nil || !slices.Equal(got, want) {
-			return cmp.Or(err, fmt.Errorf("%s gives %v on the target, and %v on the source", table, got, want))
+		if err := sameLines(ctx, source, target, strings.ReplaceAll(sum+onSource, "{table}", table), strings.ReplaceAll(sum+onTarget, "{table}", table)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// sameLines fails unless a query on each server gives the same result.
+func sameLines(ctx context.Context, source, target *servers.Server, onSource, onTarget string) error {
+	want, err := compare.Database{DB: source.Root}.Lines(ctx, onSource)
+	got, failed := compare.Database{DB: target.Root}.Lines(ctx, onTarget)
+	if err := cmp.Or(err, failed); err != nil || slices.Equal(got, want) {
+		return err
+	}
+	return fmt.Errorf("%s gives %v on the target, and the source has %v", onTarget, got, want)
 }
 
 // keyless deletes scattered rows from a table without any index, in one

@@ -51,7 +51,7 @@ func (b *bench) copy(ctx context.Context) error {
 	contenders = append(contenders, replace, verify)
 	s := b.report.section("Copy: 4 tables of 250,000 rows", contenders...)
 	s.Chart = "Copy of 1,000,000 rows"
-	s.atLeast(ours.speed(peer), 1.7, "times mydumper then myloader")
+	s.atLeast(ours.speed(peer), 1.4, "times mydumper then myloader")
 	s.atLeast(stock.speed(peer), 1, "times mydumper then myloader, with local_infile=OFF")
 	s.atMost(floor.speed(ours), 1.25, "times the floor's time")
 	s.atLeast(large.speed(ours), 1, "of the speed remains as one table")

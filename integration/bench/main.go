@@ -43,7 +43,8 @@ type part struct {
 func parts() []part {
 	return []part{
 		{"catch-up", (*bench).catchUp}, {"filters", (*bench).filters}, {"copy", (*bench).copy}, {"repair", (*bench).repair}, {"repair-scale", (*bench).repairScale},
-		{"lag", (*bench).lag}, {"scale", (*bench).scale}, {"many-tables", (*bench).manyTables},
+		{"lag", (*bench).lag}, {"copy-lag", (*bench).lagDuringCopy}, {"ddl", (*bench).migrations}, {"one-by-one", (*bench).oneByOne},
+		{"scale", (*bench).scale}, {"many-tables", (*bench).manyTables},
 		{"keyless", (*bench).keyless}, {"memory", (*bench).memory}, {"takeover", (*bench).takeover}, {"rolling", (*bench).rolling},
 		{"cutover-100", (*bench).cutover}, {"cutover-5000", (*bench).cutoverMany}, {"5gb", (*bench).fiveGigabytes}, {"release", (*bench).besideRelease},
 		{"relay-intake", (*bench).relayBacklog}, {"relay-lag", (*bench).relayLag}, {"relay-files", (*bench).relayFiles}, {"relay-memory", (*bench).relayMemory},
@@ -71,7 +72,7 @@ func main() {
 	flag.StringVar((*string)(&b.release), "release", "", "an earlier replicatord, which -only release measures beside this one")
 	flag.BoolVar(&b.profile, "profile", false, "write replicatord's CPU profile and the target's statement times for each section")
 	flag.Float64Var(&b.relayScale, "relay-scale", 1, "the fraction of their size at which the relay's workloads run; a small one shows only that they work")
-	only := flag.String("only", "catch-up,filters,copy,repair,repair-scale,lag,scale,many-tables,keyless,memory,takeover,rolling,cutover,relay",
+	only := flag.String("only", "catch-up,filters,copy,repair,repair-scale,lag,copy-lag,ddl,one-by-one,scale,many-tables,keyless,memory,takeover,rolling,cutover,relay",
 		"the parts to run; 5gb is another, and takes 40 GB of disk. Single backlogs of catch-up: "+strings.Join(backlogNames(), ", ")+
 			". Single parts of cutover: cutover-100, cutover-5000. Single parts of relay: "+strings.Join(relayParts(), ", "))
 	flag.Parse()

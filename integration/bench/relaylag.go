@@ -90,7 +90,9 @@ func (l load) follow(ctx context.Context, urls []string, arrived func(reader int
 			return nil
 		})
 	}
-	all.Go(func() error { return commitSteadily(ctx, l.source, l.first, l.count, func(time.Time) {}) })
+	all.Go(func() error {
+		return commitSteadily(ctx, l.source, l.first, func(written int) bool { return written < l.count }, func(time.Time) {})
+	})
 	return all.Wait()
 }
 

@@ -18,13 +18,13 @@ func (b *bench) besideRelease(ctx context.Context) error {
 		return err
 	}
 	earlier := &bench{binary: b.release}
-	race := func(title string, ours, theirs *contender, beforeRound func() error) error {
+	race := func(title string, goal float64, ours, theirs *contender, beforeRound func() error) error {
 		for n := range b.rounds {
 			if err := cmp.Or(beforeRound(), b.round(ctx, n, source, ours, theirs)); err != nil {
 				return err
 			}
 		}
-		b.report.section(title, ours, theirs).atMost(theirs.speed(ours), 1.05, "times the earlier release's time")
+		b.report.section(title, ours, theirs).atLeast(ours.speed(theirs), goal, "times the earlier release's speed")
 		return nil
 	}
 
@@ -34,7 +34,7 @@ func (b *bench) besideRelease(ctx context.Context) error {
 		return err
 	}
 	write := func() error { return cmp.Or(rotate(ctx, source), uniform.write(ctx, source, uniform.size)) }
-	if err := race("Catch-up beside a release: "+uniform.title, ours, theirs, write); err != nil {
+	if err := race("Catch-up beside a release: "+uniform.title, 1.2, ours, theirs, write); err != nil {
 		return err
 	}
 
@@ -43,5 +43,5 @@ func (b *bench) besideRelease(ctx context.Context) error {
 	}
 	ours, theirs = b.replicatord("replicatord", source, target), earlier.replicatord("the earlier release", source, target)
 	fromNothing(ours, theirs)
-	return race("Copy beside a release: 4 tables of 250,000 rows", ours, theirs, func() error { return nil })
+	return race("Copy beside a release: 4 tables of 250,000 rows", 0.95, ours, theirs, func() error { return nil })
 }
