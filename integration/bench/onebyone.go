@@ -17,7 +17,7 @@ const oneByOneTransactions = 5000
 // orderedBacklog is a workload whose changes cannot be collapsed.
 type orderedBacklog struct {
 	title string
-	// settings is the configuration file, and onTarget what a DBA runs there after the copy.
+	// settings is the configuration file, and onTarget makes the tables that a DBA has prepared there.
 	settings, onTarget string
 	// transaction returns the nth one's statements.
 	transaction func(n int) string
@@ -38,7 +38,7 @@ func orderedBacklogs() []orderedBacklog {
 	return []orderedBacklog{
 		{title: "cascading updates", transaction: func(int) string { return fmt.Sprint("UPDATE accounts SET code=code+10000 WHERE id=", account()) }},
 		{title: "collapse: false", settings: "tables: [{from: " + database + ".*, collapse: false}]", transaction: transfer},
-		{title: "a table with a column of its own", onTarget: "ALTER TABLE accounts ADD COLUMN remark INT INVISIBLE", transaction: transfer},
+		{title: "a table with a column of its own", onTarget: "CREATE TABLE accounts (id INT PRIMARY KEY, code INT NOT NULL UNIQUE, balance INT NOT NULL, remark INT)", transaction: transfer},
 		{title: "XA on a table that is not chosen", transaction: func(n int) string {
 			return fmt.Sprintf("XA START '%d'; INSERT INTO other.visits VALUES (); XA END '%[1]d'; XA PREPARE '%[1]d'; XA COMMIT '%[1]d'", n)
 		}},
@@ -80,9 +80,9 @@ func (b *bench) raceInOrder(ctx context.Context, source, target *servers.Server,
 		arguments = append(arguments, "--config", file)
 	}
 	ours := &contender{name: "replicatord", target: target, run: b.verb(source, target.URL("apply", ""), nil, arguments...), check: sameAccounts}
-	err := cmp.Or(recreate(ctx, source, orderedTables), target.Script(ctx, "", forget), tune(ctx, func() error { return write(oneByOneTransactions / 20) }, durable), prime(ctx, ours))
-	if err == nil && l.onTarget != "" {
-		err = target.Script(ctx, database, l.onTarget)
+	err := cmp.Or(recreate(ctx, source, orderedTables), target.Script(ctx, "", forget+"; CREATE DATABASE "+database+"; USE "+database+"; "+l.onTarget))
+	if err == nil {
+		err = cmp.Or(tune(ctx, func() error { return write(oneByOneTransactions / 20) }, durable), prime(ctx, ours))
 	}
 	peer := durable.contender()
 	for n := 0; n < b.rounds && err == nil; n++ {

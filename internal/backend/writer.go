@@ -50,13 +50,15 @@ func (w *writer) OwnReplication(ctx context.Context, mark position.Position) (si
 func (w *writer) ChunkWriter(n int) replay.ChunkWriter {
 	loader := w.Loader(n)
 	return chunkWriter{Loader: loader, inspector: inspector{withConn: func(ctx context.Context, use func(*server.Conn) error) error {
-		conn, err := loader.Conn(ctx)
+		conn, err := loader.Connection(ctx)
 		if err != nil {
 			return err
 		}
 		return use(conn)
 	}}}
 }
+
+func (w *writer) EarlyWriter(n int) replay.EarlyWriter { return w.Leader.EarlyWriter(n) }
 
 type chunkWriter struct {
 	*target.Loader

@@ -55,9 +55,9 @@ type Config struct {
 	Delay time.Duration
 
 	// Memory is the limit for the whole process, not for this pipeline alone.
-	Memory                              int
-	BatchBytes, ChunkBytes, CopyWorkers int
-	Limits                              throttle.Limits
+	Memory                                            int
+	BatchBytes, ChunkBytes, CopyWorkers, ApplyWorkers int
+	Limits                                            throttle.Limits
 
 	// Loads is set if the settings or the command make this pipeline a load, and Follows if they make it follow the binlog.
 	Loads, Follows bool
@@ -161,6 +161,7 @@ func (s *settings) config(in Input) Config {
 		BatchBytes:    s.size("batch_bytes", min(share/4, 1<<30), 1<<10, 1<<30),
 		ChunkBytes:    s.size("chunk_bytes", min(share/48, 16<<20), 1<<8, 1<<28),
 		CopyWorkers:   s.number("copy_workers", 4, 1, target.MaxLoaders),
+		ApplyWorkers:  s.number("apply_workers", 8, 1, target.MaxEarlyWriters),
 		Quarantine:    s.choice("on_table_error", "block", "quarantine") == "quarantine",
 		OnExisting:    Existing(s.choice("on_existing", string(Fail), string(Replace), string(Upsert), string(Sync))),
 		RepairsDrift:  s.choice("on_drift", "block", "repair") == "repair",

@@ -54,6 +54,7 @@ var keys = []key{
 	{path: "memory", name: "memory"},
 	{path: "batch_bytes", name: "batch-bytes"},
 	{path: "chunk_bytes", name: "chunk-bytes"},
+	{path: "apply_workers", name: "apply-workers"},
 	{path: "copy_workers", name: "copy-workers"},
 	{path: "create_tables", name: "create-tables"},
 	{path: "verify_every", name: "verify-every"},

@@ -34,7 +34,7 @@ func (r Route) destinations(ctx context.Context, definition *schema.Table) (_ []
 // where a change takes the shape of its destinations; a copy's rows take theirs in package copier.
 func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, route Route) error {
 	tables, target := w.Transaction.Tables, w.Transaction.Target
-	if !tables.Rules.HasMappings() && !tables.Ledger.HidesColumns() && tables.Cascades.Empty() { // Every table is a plain mirror, so the rows go as they are.
+	if w.onlyPlainMirrors() {
 		return target.Apply(ctx, b, func(definition *schema.Table) (*apply.Target, error) {
 			if to := route.Bindings[definition]; len(to) > 0 {
 				return to[0].Writer, nil
@@ -50,6 +50,12 @@ func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, route Route) e
 		cascades: cascade.Repeater{Graph: tables.Cascades, Target: target, Source: w.Source, Destinations: route.destinations, Unknown: route.Unknown, Scans: &w.Transaction.scans},
 	}
 	return d.run(ctx)
+}
+
+// onlyPlainMirrors reports whether every table takes the source's rows as they are.
+func (w *RowWriter) onlyPlainMirrors() bool {
+	tables := w.Transaction.Tables
+	return !tables.Rules.HasMappings() && !tables.Ledger.HidesColumns() && tables.Cascades.Empty()
 }
 
 // delivery is the work on one batch. Changes collect in the RowWriter's projected batch, so that they can be written in runs.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/pkg/binlog"
@@ -20,6 +21,8 @@ var ErrReload = errors.New("the state must be loaded again")
 type Recovery struct {
 	// bisect keeps the first batches small.
 	bisect binlog.BatchLimit
+	// writers remembers what writing several batches at once has gained, and that it has failed.
+	writers schedule.Writers
 	// pendingQuarantine is the error of a table that must be quarantined, or copied again.
 	pendingQuarantine *fault.Error
 	unexplained       unexplainedError

@@ -48,6 +48,7 @@ type Replayer struct {
 	Reader      *Reader
 	Transaction *Transaction
 	Rows        *RowWriter
+	Parallel    *Parallel
 	XA          *XA
 	Schema      SchemaFollower
 	Tables      *tableset.Set
@@ -72,12 +73,18 @@ func (r *Replayer) InsideTransaction() bool { return r.inside }
 
 // Step applies the next batch, if one is ready soon enough for the pace. While bulk work is
 // due, it keeps on for as long as it is behind, but no longer than a round of that work lasts.
+// It also goes on while later batches have begun early, so that no other work ever meets those.
 func (r *Replayer) Step(ctx context.Context, pace schedule.Pace) error {
 	if r.Tables.SnapshotOnly {
 		return clock.Sleep(ctx, min(pace.Patience(), schedule.Waiting.Patience()))
 	}
+	defer r.Parallel.abandon()
 	for start := time.Now(); ; {
+		r.Parallel.prepare()
 		b, err := r.Reader.stream.NextWithin(pace.Patience())
+		if b == nil {
+			r.Parallel.abandon()
+		}
 		switch held := r.Reader.held.Load(); {
 		case errors.Is(err, binlog.ErrUntil):
 			r.Reader.ended = true
@@ -90,8 +97,16 @@ func (r *Replayer) Step(ctx context.Context, pace schedule.Pace) error {
 		case b == nil:
 			return nil
 		}
-		if err := r.apply(ctx, b); err != nil {
+		err = r.Parallel.replay(ctx, b, r.inside, start.Add(pace.Stretch()), func(early *earlyWrite) error {
+			r.Rows.early = early
+			defer func() { r.Rows.early = nil }()
+			return r.apply(ctx, b)
+		})
+		if err != nil {
 			return err
+		}
+		if r.Parallel.hasBegunMore() {
+			continue
 		}
 		if !r.inside && r.Reader.canAdoptGTIDs() {
 			return r.Reader.Open(ctx)

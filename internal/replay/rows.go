@@ -53,6 +53,8 @@ type RowWriter struct {
 	projector transform.Projector
 	// screened gives the one record that takes the changes with a definition, while the rows of an XA transaction are written.
 	screened map[*schema.Table]*tableset.Table
+	// early is what has been written of the main reader's present batch before its turn, or nil.
+	early *earlyWrite
 }
 
 // write puts a batch's changes into the tables that take them from a feed.
@@ -67,21 +69,33 @@ func (w *RowWriter) write(ctx context.Context, f *Feed, b *change.Batch) error {
 		return err
 	}
 	bindings := Bindings{}
-	var definitions []*schema.Table
-	for i := range b.Changes {
-		if _, known := bindings[b.Changes[i].Table]; !known {
-			bindings[b.Changes[i].Table], definitions = nil, append(definitions, b.Changes[i].Table)
-		}
-	}
-	if err := w.bind(ctx, f, bindings, definitions...); err != nil {
+	if err := w.bind(ctx, f, bindings, definitionsIn(b)...); err != nil {
 		return err
 	}
-	bindChild := func(ctx context.Context, child *schema.Table) error { return w.bind(ctx, f, bindings, child) }
-	if err := w.Deliver(ctx, b, Route{Bindings: bindings, Bind: bindChild, Unknown: w.doubtCascade}); err != nil {
+	unwritten := bindings
+	if w.early.handOver(bindings) {
+		var err error
+		if unwritten, err = w.early.writeLater(ctx, tx.Target, bindings); err != nil {
+			return err
+		}
+	}
+	bindChild := func(ctx context.Context, child *schema.Table) error { return w.bind(ctx, f, unwritten, child) }
+	if err := w.Deliver(ctx, b, Route{Bindings: unwritten, Bind: bindChild, Unknown: w.doubtCascade}); err != nil {
 		return err
 	}
 	tx.count(b, bindings)
 	return nil
+}
+
+// definitionsIn returns those of a batch's changes, each once.
+func definitionsIn(b *change.Batch) (definitions []*schema.Table) {
+	known := map[*schema.Table]bool{}
+	for i := range b.Changes {
+		if definition := b.Changes[i].Table; !known[definition] {
+			known[definition], definitions = true, append(definitions, definition)
+		}
+	}
+	return definitions
 }
 
 // bind finds where the changes of some tables go. That is decided now and not when the

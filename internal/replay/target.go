@@ -19,6 +19,16 @@ type Target interface {
 	Rollback(ctx context.Context) error
 	// ChunkWriter returns the nth of the connections on which a copy writes.
 	ChunkWriter(n int) ChunkWriter
+	// EarlyWriter returns the nth of those on which batches begin before their turn.
+	EarlyWriter(n int) EarlyWriter
+}
+
+// EarlyWriter writes on a connection of its own, under the leader's lease, and cannot commit. *target.EarlyWriter documents the methods.
+type EarlyWriter interface {
+	Write(ctx context.Context, b *change.Batch, router apply.Router) error
+	MayBlock(ctx context.Context) (bool, error)
+	HandOver() bool
+	Close()
 }
 
 // Catalog reads the definitions of the target's tables.

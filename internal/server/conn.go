@@ -23,9 +23,10 @@ type Conn struct {
 	*sql.Conn
 	Info Info
 	// MaxPacket is the session's max_allowed_packet, which was fixed at its login.
-	MaxPacket int
-	pool      *sql.DB
-	id        sessionID
+	MaxPacket   int
+	pool        *sql.DB
+	id          sessionID
+	lastOutcome *Outcome
 }
 
 // Connect opens a session with pinned settings.
@@ -64,7 +65,7 @@ func connect(ctx context.Context, e Endpoint, scripted bool) (*Conn, *watchedCon
 		_ = socket.Close()
 		return nil, nil, err
 	}
-	c := &Conn{pool: sql.OpenDB(guardedConnector{connector, session})}
+	c := &Conn{pool: sql.OpenDB(guardedConnector{connector, session}), lastOutcome: &session.lastOutcome}
 	if c.Conn, err = c.pool.Conn(ctx); err != nil {
 		_ = c.pool.Close()
 		_ = socket.Close() // the driver leaves it open if it has panicked

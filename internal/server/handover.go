@@ -30,14 +30,15 @@ type driverSocket struct {
 	// readingRows is set while the driver reads rows. Only a row can start with a length of eight bytes.
 	readingRows bool
 	// refusal is why a packet was not passed on. The driver itself reports only an invalid connection.
-	refusal error
+	refusal     error
+	lastOutcome Outcome
 }
 
 // handOver logs in on a socket, and returns the connection for the driver. It closes the socket if it fails.
 func handOver(ctx context.Context, socket *watchedConn, e Endpoint, scripted bool) (*driverSocket, error) {
 	capabilities := gomysql.CLIENT_LOCAL_FILES | gomysql.CLIENT_MULTI_RESULTS
 	if scripted {
-		capabilities |= gomysql.CLIENT_MULTI_STATEMENTS
+		capabilities |= gomysql.CLIENT_MULTI_STATEMENTS | gomysql.CLIENT_FOUND_ROWS
 	}
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
 	conn, _, err := logIn(ctx, socket, e, capabilities)
@@ -102,15 +103,16 @@ func (s *driverSocket) beginPacket() error {
 	size := int(binary.LittleEndian.Uint32(header) & FullPayload)
 	// A shorter packet with this first byte is an EOF. A count of three bytes or fewer costs the driver only address space.
 	const eightByteLength = 0xfe
-	if size > 8 && !s.continues && !s.readingRows {
-		start, err := s.in.Peek(PacketHeaderSize + 1)
+	if !s.continues && !s.readingRows {
+		start, err := s.in.Peek(PacketHeaderSize + min(size, longestOKStart))
 		if err != nil {
 			return err
 		}
-		if start[PacketHeaderSize] == eightByteLength {
+		if size > 8 && start[PacketHeaderSize] == eightByteLength {
 			s.refusal = mysql.ErrMalformPkt
 			return s.refusal
 		}
+		s.lastOutcome.note(start[PacketHeaderSize:])
 	}
 	s.left, s.continues = PacketHeaderSize+size, size == FullPayload
 	return nil

@@ -27,6 +27,7 @@ const (
 	ErrTriggerInOtherDatabase = 1435
 	ErrHasChild               = 1451
 	ErrNoParent               = 1452
+	ErrOutOfRange             = 1690
 	ErrOnlineLogTooBig        = 1799
 	ErrSeveralChannels        = 3079
 	ErrReplicationHook        = 3100

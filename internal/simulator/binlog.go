@@ -26,6 +26,8 @@ type binlogReader struct {
 	// ahead is the batch that has been decoded already, and failure what comes after it.
 	ahead   *change.Batch
 	failure error
+	// peeked holds the batches before ahead that have been shown, and not delivered.
+	peeked []peekedBatch
 	// aheadHints go with ahead, and hints with the last batch that was delivered.
 	aheadHints, hints binlog.Hints
 	// spokeAt is when the last batch was delivered. An idle source sends a heartbeat.
@@ -49,9 +51,37 @@ func (r *binlogReader) Hints() binlog.Hints { return r.hints }
 
 func (r *binlogReader) Delivered(string) bool { return false }
 
+func (r *binlogReader) SealAt(int) {}
+
+type peekedBatch struct {
+	batch *change.Batch
+	hints binlog.Hints
+}
+
+func (r *binlogReader) Peek(wait time.Duration) *change.Batch {
+	b, _ := ask(r.ctx, r.connection, opBatch, "peek", func() (*change.Batch, error) {
+		r.decodeAhead()
+		b := r.ahead
+		if b != nil {
+			r.peeked = append(r.peeked, peekedBatch{b, r.aheadHints})
+			r.ahead, r.aheadHints = nil, binlog.Hints{}
+		}
+		return b, nil
+	})
+	if b == nil {
+		time.Sleep(wait)
+	}
+	return b
+}
+
 func (r *binlogReader) NextWithin(wait time.Duration) (*change.Batch, error) {
 	const heartbeatPeriod, longestPoll = time.Second, 200 * time.Millisecond
 	b, err := ask(r.ctx, r.connection, opBatch, "", func() (*change.Batch, error) {
+		if len(r.peeked) > 0 {
+			first := r.peeked[0]
+			r.peeked, r.hints, r.spokeAt = r.peeked[1:], first.hints, time.Now()
+			return first.batch, nil
+		}
 		r.decodeAhead()
 		b := r.ahead
 		r.ahead, r.hints, r.aheadHints = nil, r.aheadHints, binlog.Hints{}

@@ -50,6 +50,9 @@ func configFor(s *Scenario) *config.Config {
 		panic(err) // The text is a constant.
 	}
 	c.CopyWorkers, c.RepairsDrift = s.Workers, s.has(Drifting)
+	if s.has(Parallel) {
+		c.BatchBytes = 16 << 10
+	}
 	if s.has(Relayed) {
 		for n := range relayCount {
 			c.Relays = append(c.Relays, server.Endpoint{Host: "relay", Port: strconv.Itoa(n)})

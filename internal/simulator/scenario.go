@@ -42,9 +42,11 @@ const (
 	Drifting Feature = "drifting"
 	// Relayed gives the pipeline two relays, and has the source begin a file at each restart.
 	Relayed Feature = "relayed"
+	// Parallel makes every batch large enough to be written beside others.
+	Parallel Feature = "parallel"
 )
 
-var features = []Feature{GTIDs, Keyless, Cascades, Withholding, Seeded, Drifting, Relayed}
+var features = []Feature{GTIDs, Keyless, Cascades, Withholding, Seeded, Drifting, Relayed, Parallel}
 
 func (s *Scenario) has(f Feature) bool { return slices.Contains(s.Features, f) }
 

@@ -27,6 +27,9 @@ type writer struct {
 	serial int64
 	// open is the open transaction, or nil.
 	open *openTransaction
+	// early holds the writers that have a transaction of their own open, and awaitsLock is set while this one waits for one of them.
+	early      []*earlyWriter
+	awaitsLock bool
 }
 
 // openTransaction is what a leader has written and not yet committed.
@@ -56,22 +59,32 @@ func (w *writer) write(ctx context.Context, op operation, effect func(*openTrans
 			if err := w.checkFence(); err != nil {
 				return err
 			}
-			w.open = &openTransaction{base: w.server.tables, tables: maps.Clone(w.server.tables), prepared: w.server.prepared}
-			w.server.writer = w
+			w.begin()
 		}
 		return effect(w.open)
 	})
+}
+
+func (w *writer) begin() {
+	w.open = &openTransaction{base: w.server.tables, tables: maps.Clone(w.server.tables), prepared: w.server.prepared}
+	if w.alive() {
+		w.server.writer = w
+	}
 }
 
 func (w *writer) TookOver() bool                 { return w.token > 1 }
 func (w *writer) Maintain(context.Context) error { return nil }
 
 func (w *writer) Apply(ctx context.Context, b *change.Batch, router apply.Router) error {
+	if err := w.meetGapLock(); err != nil {
+		return err
+	}
 	return w.write(ctx, opApply, func(open *openTransaction) error {
 		for _, c := range b.Changes {
 			to, err := router(c.Table)
 			if to != nil && err == nil {
 				w.process.world.checkNotSecret(to.Name(), c.Before, c.After)
+				w.checkNotWrittenEarly(to.Name(), c)
 				err = open.tables.writeRow(to, c)
 			}
 			if err != nil {
@@ -89,7 +102,7 @@ func (w *writer) Rollback(ctx context.Context) error {
 	})
 }
 
-// Commit takes two calls, since COMMIT goes alone once the rest has been approved.
+// Commit takes two calls, since COMMIT is sent only once the tables have been approved.
 func (w *writer) Commit(ctx context.Context, u target.Update, intent *target.Intent, check *target.SchemaCheck) error {
 	var fingerprints []string
 	err := w.write(ctx, opApply, func(*openTransaction) error {

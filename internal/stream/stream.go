@@ -29,6 +29,9 @@ const longWait = time.Second
 type Reader interface {
 	// NextWithin returns nil if no batch is ready in time. A batch is valid until the next call.
 	NextWithin(wait time.Duration) (*change.Batch, error)
+	// Peek shows a later batch before NextWithin returns it, or returns nil. SealAt makes batches smaller.
+	Peek(wait time.Duration) *change.Batch
+	SealAt(bytes int)
 	// Hints returns what else the reader has noticed in the last batch.
 	Hints() binlog.Hints
 	// Delivered reports whether the batches so far hold a set of GTIDs.

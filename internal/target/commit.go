@@ -10,7 +10,6 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/server"
-	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/withheld"
 	"github.com/replicatord/replicatord/pkg/position"
@@ -51,21 +50,19 @@ type SchemaCheck struct {
 	Approve func(fingerprints []string) error
 }
 
-// Commit commits an update together with all that was applied. It stores the intent, or with nil clears the
-// stored one. A schema check, if there is one, costs no round trip of its own.
+// Commit commits an update together with all that was applied. It stores the intent, or with nil clears the stored one.
+//
+// After Apply, the checks are answered already. All that is left to check then is the serial, which the server does itself. So
+// the checkpoint and COMMIT share one round trip.
 func (l *Leader) Commit(ctx context.Context, u Update, intent *Intent, check *SchemaCheck) error {
 	var fingerprints []string
-	err := l.Use(func(s *Store) error {
-		if err := l.begin(ctx); err != nil {
-			return err
-		}
-		script := s.Script()
-		if check != nil {
-			fingerprints = l.look(script, check.Tables)
-		}
-		l.advance(script, u, intent)
-		l.triggers.beforeCommit(script, u.Writes)
-		return at(script.Run(ctx))
+	err := l.use(func(r *rowSession) error {
+		return r.script(ctx, func(script *server.Script) {
+			if check != nil {
+				fingerprints = r.look(script, check.Tables)
+			}
+			r.triggers.ask(script)
+		})
 	})
 	if err == nil && check != nil {
 		err = check.Approve(fingerprints)
@@ -73,35 +70,38 @@ func (l *Leader) Commit(ctx context.Context, u Update, intent *Intent, check *Sc
 	if err != nil {
 		return err
 	}
-	return l.Use(func(s *Store) error {
-		if err := s.write(ctx, u); err != nil {
+	return l.use(func(r *rowSession) error {
+		if err := r.store(ctx, u); err != nil {
 			return at(err)
 		}
-		invariant.Assert(l.open, "target 1: every transaction that commits has read the lease's token")
-		s.Hook.At("before-commit")
-		if err := s.commit(ctx); err != nil {
+		script := r.Script()
+		script.Exec(l.advanceSQL(u, intent), "SET @advanced="+failsUnless("ROW_COUNT()=1"))
+		switch err := r.commit(ctx, script, u.Writes, "commit"); {
+		case server.Number(err) == server.ErrOutOfRange:
+			return at(errReplaced())
+		case err != nil:
 			return err
 		}
-		l.open = false
 		l.serial.Add(1)
-		s.Hook.At("after-commit")
+		l.current.Store(&l.own)
+		r.Hook.At("after-commit")
 		return nil
 	})
 }
 
 // look returns a list that holds the tables' fingerprints once the script has run.
-func (l *Leader) look(script *server.Script, tables []schema.Name) []string {
+func (r *rowSession) look(script *server.Script, tables []schema.Name) []string {
 	fingerprints := make([]string, len(tables))
 	for i, table := range tables {
-		if fingerprints[i] = l.writer.Seen(table); fingerprints[i] == "" {
+		if fingerprints[i] = r.writer.Seen(table); fingerprints[i] == "" {
 			askShown(script, table, func(shown string) { fingerprints[i] = FingerprintOf(shown) })
 		}
 	}
 	return fingerprints
 }
 
-// advance writes the pipeline's row.
-func (l *Leader) advance(script *server.Script, u Update, intent *Intent) {
+// advanceSQL writes the pipeline's row, if that is as this leader has left it.
+func (l *Leader) advanceSQL(u Update, intent *Intent) string {
 	s := l.session
 	set := fmt.Sprintf(" SET serial=%d, intent=%s", l.serial.Load()+1, encode(intent))
 	if u.Position != nil {
@@ -114,21 +114,14 @@ func (l *Leader) advance(script *server.Script, u Update, intent *Intent) {
 	if u.Collations != nil {
 		set += ", collations=" + encode(new(u.storedCollations()))
 	}
-	statement := fmt.Sprintf("UPDATE %s%s%s AND serial=%d", s.table(pipelinesTable), set, s.mine(), l.serial.Load())
 	if l.serial.Load() == 0 {
-		statement = "INSERT INTO " + s.table(pipelinesTable) + set + ", pipeline=" + server.String(s.Pipeline)
+		return "INSERT INTO " + s.table(pipelinesTable) + set + ", pipeline=" + server.String(s.Pipeline)
 	}
-	script.Exec(statement)
-	script.Ask("SELECT ROW_COUNT()", func(r server.Result) error {
-		if r.Int(0) != 1 {
-			return errReplaced()
-		}
-		return nil
-	})
+	return fmt.Sprintf("UPDATE %s%s%s AND serial=%d", s.table(pipelinesTable), set, s.mine(), l.serial.Load())
 }
 
-// write stores the rest of an update.
-func (s *Store) write(ctx context.Context, u Update) error {
+// store writes the rest of an update.
+func (s *Store) store(ctx context.Context, u Update) error {
 	if err := s.noteStaleness(ctx, u); err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ func (s *Store) Forget(ctx context.Context) error {
 			u.Withheld, err = s.withheldAtReset(ctx)
 		}
 		if err == nil {
-			err = s.write(ctx, u)
+			err = s.store(ctx, u)
 		}
 		if err == nil {
 			err = s.Exec(ctx, s.forgetProgressSQL()...)

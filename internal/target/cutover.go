@@ -124,7 +124,7 @@ func (s *Store) StageWayBack(ctx context.Context, planned cutoverstate.Switch, r
 		if err := s.Exec(ctx, s.forgetTablesSQL()); err != nil {
 			return err
 		}
-		return s.write(ctx, records)
+		return s.store(ctx, records)
 	})
 }
 

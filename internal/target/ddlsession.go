@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/fault"
@@ -16,70 +17,90 @@ import (
 // is open its token stays good.
 type DDLSession struct {
 	session
-	// fenced is set once it holds the lock, and has found its token to be the stored one.
+	// fenced is set while it holds the lock, and has found its token to be the stored one.
 	fenced bool
+	// settled is the statement that gives it back the settings of Settle.
+	settled string
 }
 
 // Define runs work with a DDLSession, after waiting for any other that Define has opened. It is for one goroutine.
 func (l *Leader) Define(ctx context.Context, work func(*DDLSession) error) error {
-	err := l.define(ctx, statementLane, l.lockPatience.wait(time.Now()), work)
+	err := l.defineOnSpare(ctx, l.lockPatience.wait(time.Now()), work)
 	if server.Contended(err) {
 		l.lockPatience.timedOut(time.Now())
 	}
 	return err
 }
 
+func (l *Leader) defineOnSpare(ctx context.Context, lockWait time.Duration, work func(*DDLSession) error) (err error) {
+	d := l.spare.take(l.session.LeaseTimeout / 3)
+	if d == nil {
+		if d, err = l.connectDDL(ctx); err != nil {
+			return err
+		}
+	}
+	if err := l.define(ctx, d, statementLane, lockWait, work); err != nil {
+		d.Close()
+		return err
+	}
+	l.spare.put(d)
+	return nil
+}
+
 // Build is Define for work that runs beside replay, and so beside the sessions of Define. Its statements wait for a metadata
 // lock for lockWait.
 func (l *Leader) Build(ctx context.Context, lockWait time.Duration, work func(*DDLSession) error) error {
-	return l.define(ctx, buildLane, lockWait, work)
-}
-
-func (l *Leader) define(ctx context.Context, in lane, lockWait time.Duration, work func(*DDLSession) error) error {
-	s, err := l.session.sibling(ctx, server.Connect)
+	d, err := l.connectDDL(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
-	d := &DDLSession{session: s}
-	if err := d.prepare(ctx, in, lockWait); err != nil {
-		return at(err)
+	defer d.Close()
+	return l.define(ctx, d, buildLane, lockWait, work)
+}
+
+func (l *Leader) connectDDL(ctx context.Context) (*DDLSession, error) {
+	s, err := l.session.sibling(ctx, server.Connect)
+	if err != nil {
+		return nil, err
 	}
-	// A backup that was restored has the same token, and DDL that was planned for the later state could spoil its tables.
-	// An index build runs beside commits, so the stored serial may be the higher one.
-	if committed := l.serial.Load(); committed > 0 {
-		stored, err := server.Value[int64](ctx, d.Conn.Conn, d.serialSQL())
-		if err == nil && stored < committed {
-			err = errReplaced()
-		}
-		if err != nil {
-			return at(err)
-		}
+	settings, err := s.Settle(ctx)
+	if err != nil {
+		s.Close()
+		return nil, at(err)
+	}
+	return &DDLSession{session: s, settled: strings.ReplaceAll(strings.Join(settings, ","), ",SET ", ", ")}, nil
+}
+
+func (l *Leader) define(ctx context.Context, d *DDLSession, in lane, lockWait time.Duration, work func(*DDLSession) error) error {
+	if err := d.fence(ctx, in, lockWait, l.serial.Load()); err != nil {
+		return at(err)
 	}
 	if err := work(d); err != nil {
 		return err
 	}
-	// Closing would release it too, but later than the next Define may want it.
+	d.fenced = false
 	return at(d.Exec(ctx, "DO RELEASE_LOCK("+d.slot(in.slot)+"), RELEASE_LOCK("+d.lock(in.lock)+")"))
 }
 
-func (d *DDLSession) prepare(ctx context.Context, in lane, lockWait time.Duration) error {
+// fence takes a lane's lock, and then checks the token and the serial that the leader has committed.
+func (d *DDLSession) fence(ctx context.Context, in lane, lockWait time.Duration, committed int64) error {
 	if err := d.await(ctx, d.lock(in.lock)); err != nil {
 		return err
 	}
-	if err := d.Exec(ctx, d.occupySQL(in.slot), fmt.Sprintf("SET lock_wait_timeout=%d", lockWait/time.Second)); err != nil {
+	if err := d.Exec(ctx, fmt.Sprintf("SET @slot=GET_LOCK(%s, 1), lock_wait_timeout=%d", d.slot(in.slot), lockWait/time.Second)); err != nil {
 		return err
 	}
 	verdict, err := server.Value[string](ctx, d.Conn.Conn, d.fenceSQL())
 	if err = cmp.Or(err, d.checkFence(verdict)); err != nil {
 		return err
 	}
-	d.fenced = true
-	return d.settle(ctx)
-}
-
-func (d *DDLSession) settle(ctx context.Context) error {
-	_, err := d.Settle(ctx)
+	// A backup that was restored has the same token, and DDL that was planned for the later state could spoil its tables.
+	// An index build runs beside commits, so the stored serial may be the higher one.
+	stored, err := server.Value[int64](ctx, d.Conn.Conn, d.serialSQL())
+	if err == nil && stored < committed {
+		err = errReplaced()
+	}
+	d.fenced = err == nil
 	return err
 }
 
@@ -168,7 +189,7 @@ func (d *DDLSession) Replay(ctx context.Context, settings, statement string) err
 	if err := d.Exec(ctx, "SET timestamp=DEFAULT"); err != nil && !refusesSetting(err) {
 		return at(err)
 	}
-	return cmp.Or(at(d.settle(ctx)), err)
+	return cmp.Or(at(d.Exec(ctx, d.settled)), err)
 }
 
 // Scratch is where Try works. All pipelines share it, one at a time, because the
@@ -188,7 +209,12 @@ func (d *DDLSession) Try(ctx context.Context, create, settings, statement string
 	quiet.Store = &Store{Config: d.Config, Conn: d.Conn}
 	quiet.Hook = nil
 	drop := "DROP TABLE IF EXISTS " + d.Scratch().SQL()
-	if err = quiet.Run(ctx, drop); err == nil && create != "" {
+	if err = d.Exec(ctx, "SHOW CREATE TABLE "+d.Scratch().SQL()); server.Absent(err) {
+		err = nil
+	} else { // A crash has left it behind. Only then is it dropped, since even a DROP of nothing is logged and synced.
+		err = quiet.Run(ctx, drop)
+	}
+	if err == nil && create != "" {
 		if err = quiet.Run(ctx, create); err == nil {
 			before, err = Definition(ctx, d.Conn, d.Scratch())
 		}

@@ -34,7 +34,7 @@ func (s *Store) depose(ctx context.Context, overwrite func(holder string) error)
 // That only saves time: safety rests on the token. A schema change of the
 // source's is let finish, since it would have to run again before any row.
 func (s *Store) evict(ctx context.Context) (holder string, err error) {
-	users := make([]string, buildSlot+1)
+	users := make([]string, slots)
 	for n := range users {
 		users[n] = "IS_USED_LOCK(" + slot("token", n) + ")"
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,13 +23,12 @@ type Leader struct {
 	// TookOver is set if another instance led before.
 	TookOver bool
 
-	// mu lets KeepAlive share the connection.
-	mu       sync.Mutex
-	session  session
-	writer   *apply.Writer
-	triggers triggerWatch
-	open     bool // a transaction is open
-	used     time.Time
+	// own is the Store's connection. Current is that of the open transaction: own, unless an EarlyWriter has handed its over.
+	own     rowSession
+	current atomic.Pointer[rowSession]
+	// session is own's, for its token and its settings.
+	session *session
+	spare   spareDDLSession
 	// serial counts the commits of the pipeline's row; 0 while there is none. It
 	// shows a backup that was restored under a leader, with that leader's token.
 	serial       atomic.Int64
@@ -41,7 +39,10 @@ type Leader struct {
 // The Member must hold the lease. Load the state to go on from after this returns.
 // A leader that will not replay has no settings to store, and may write during a pause.
 func (m *Member) Lead(ctx context.Context, s *Store, settings map[string]string) (*Leader, error) {
-	l := &Leader{session: session{Store: s, token: rand.Text(), member: m.lock(), despitePause: settings == nil}, lockPatience: &m.lockPatience}
+	l := &Leader{lockPatience: &m.lockPatience}
+	l.own.session = session{Store: s, token: rand.Text(), member: m.lock(), despitePause: settings == nil}
+	l.session = &l.own.session
+	l.current.Store(&l.own)
 	return l, at(l.takeOver(ctx, m, settings))
 }
 
@@ -56,15 +57,14 @@ func (l *Leader) takeOver(ctx context.Context, m *Member, settings map[string]st
 		l.TookOver, err = m.install(s.token, settings)
 		return err
 	})
-	l.writer, err = apply.NewSessionWriter(ctx, s.Conn)
+	err = l.own.start(ctx, writerSlot, s.Script())
 	if err = cmp.Or(both.Wait(), err); err != nil {
 		return err
 	}
 	script := s.Script()
-	script.Exec(s.limitSQL(s.LeaseTimeout), s.occupySQL(writerSlot))
+	script.Exec(s.limitSQL(s.LeaseTimeout))
 	script.Ask(s.serialSQL(), func(r server.Result) error {
 		l.serial.Store(r.Int(0))
-		l.used = time.Now()
 		return nil
 	})
 	script.Ask(s.cutoverSQL(), func(r server.Result) error {
@@ -96,10 +96,25 @@ func (l *Leader) CheckNotReplaced(ctx context.Context) error {
 
 // Use lends the connection, which is inside the open transaction if there is one.
 func (l *Leader) Use(use func(*Store) error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	defer func() { l.used = time.Now() }()
-	return use(l.session.Store)
+	return l.use(func(r *rowSession) error { return use(r.Store) })
+}
+
+func (l *Leader) use(use func(*rowSession) error) error {
+	r := l.current.Load()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer func() { r.used = time.Now() }()
+	return use(r)
+}
+
+// inTransaction is Use, and opens a transaction first if need be.
+func (l *Leader) inTransaction(ctx context.Context, use func(*Store) error) error {
+	return l.use(func(r *rowSession) error {
+		if err := r.begin(ctx); err != nil {
+			return err
+		}
+		return use(r.Store)
+	})
 }
 
 // KeepAlive stops the server from taking a leader that waits for a frozen one.
@@ -108,61 +123,42 @@ func (l *Leader) KeepAlive(ctx context.Context) error {
 	interval := l.session.LeaseTimeout.Truncate(time.Second) / 4 // the server's timeouts are whole seconds
 	tick := time.NewTicker(interval)
 	defer tick.Stop()
+	defer l.spare.close()
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-tick.C:
 		}
-		if !l.mu.TryLock() {
+		l.spare.closeIfRested(interval)
+		if !l.own.mu.TryLock() {
 			continue
 		}
 		var err error
-		if time.Since(l.used) >= interval {
-			err = l.session.Exec(ctx, "DO 0")
+		if time.Since(l.own.used) >= interval {
+			err = l.own.Exec(ctx, "DO 0")
 		}
-		l.mu.Unlock()
+		l.own.mu.Unlock()
 		if err != nil {
 			return at(err)
 		}
 	}
 }
 
-func (l *Leader) begin(ctx context.Context) error {
-	if l.open {
-		return nil
-	}
-	l.open = true
-	l.writer.Forget()
-	script := l.session.begin()
-	l.triggers.begin(script, l.session.Info)
-	return at(script.Run(ctx))
-}
-
 // Apply writes a batch into the open transaction, which it opens if need be.
 func (l *Leader) Apply(ctx context.Context, b *change.Batch, router apply.Router) error {
-	return l.Use(func(s *Store) error {
-		if err := l.begin(ctx); err != nil {
-			return err
-		}
-		defer s.Hook.At("batch-written")
-		return l.writer.ApplyTo(ctx, b, router)
+	return l.use(func(r *rowSession) error {
+		defer r.Hook.At("batch-written")
+		return r.apply(ctx, b, router)
 	})
 }
 
 // Rollback undoes the open transaction, if there is one.
 func (l *Leader) Rollback(ctx context.Context) error {
-	return l.Use(func(s *Store) error {
-		l.open, l.triggers = false, triggerWatch{}
-		return at(s.Exec(ctx, "ROLLBACK"))
-	})
+	defer l.current.Store(&l.own)
+	return l.use(func(r *rowSession) error { return r.rollback(ctx) })
 }
 
 func (l *Leader) change(ctx context.Context, statements ...string) error {
-	return l.Use(func(s *Store) error {
-		if err := l.begin(ctx); err != nil {
-			return err
-		}
-		return at(s.Exec(ctx, statements...))
-	})
+	return l.inTransaction(ctx, func(s *Store) error { return at(s.Exec(ctx, statements...)) })
 }

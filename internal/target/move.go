@@ -15,8 +15,7 @@ import (
 
 // Write runs moves in the open transaction. It fails if one changes a value.
 func (l *Leader) Write(ctx context.Context, moves ...transform.RowStatement) error {
-	return l.Use(func(s *Store) error {
-		err := l.begin(ctx)
+	return l.inTransaction(ctx, func(s *Store) (err error) {
 		for i := 0; i < len(moves) && err == nil; i++ {
 			err = s.move(ctx, moves[i])
 		}
@@ -74,10 +73,7 @@ func (s *Store) moveRows(ctx context.Context, m transform.RowStatement) (affecte
 
 // Select calls visit with each row of a query in the open transaction. The row is visit's to keep.
 func (l *Leader) Select(ctx context.Context, query string, columns int, visit func(change.Row)) error {
-	return l.Use(func(s *Store) error {
-		if err := l.begin(ctx); err != nil {
-			return err
-		}
+	return l.inTransaction(ctx, func(s *Store) error {
 		return at(server.Rows(ctx, s.Conn.Conn, query, columns, func(cells []sql.RawBytes) {
 			var row change.Row
 			for _, cell := range cells {

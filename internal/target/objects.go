@@ -73,7 +73,7 @@ func (s *Store) Objects(ctx context.Context) (ledger *objectstate.Ledger, _ erro
 
 // DefineBriefly is Define for work that can be left for later. Its statements wait for a metadata lock for a second.
 func (l *Leader) DefineBriefly(ctx context.Context, work func(*DDLSession) error) error {
-	return l.define(ctx, statementLane, time.Second, work)
+	return l.defineOnSpare(ctx, time.Second, work)
 }
 
 // AwaitedObjects says what keeps the objects that the last leader has chosen from being settled as of a position, or returns "".

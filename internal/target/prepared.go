@@ -25,10 +25,7 @@ func (c Config) ofXA(xid string) string {
 
 // StoreXA stores the nth batch of an XA transaction, in the open transaction.
 func (l *Leader) StoreXA(ctx context.Context, xid string, n int, b *change.Batch) error {
-	return l.Use(func(s *Store) error {
-		if err := l.begin(ctx); err != nil {
-			return err
-		}
+	return l.inTransaction(ctx, func(s *Store) error {
 		for i, piece := range slices.Collect(slices.Chunk(encodePart(b), pieceBytes)) {
 			_, err := s.ExecContext(ctx, fmt.Sprintf("INSERT INTO %s VALUES (%s, %s, %d, %d, %s)",
 				s.table(preparedTable), server.String(s.Pipeline), server.String(xid), n, i, cell.AppendBinary(nil, piece)))

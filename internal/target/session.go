@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -28,7 +29,11 @@ const (
 	firstLoaderSlot
 	// MaxLoaders is how many loaders a leader may have, and how many patchers.
 	MaxLoaders = 64
-	buildSlot  = firstLoaderSlot + 2*MaxLoaders
+	// MaxEarlyWriters is how many of those a leader may have.
+	MaxEarlyWriters = 16
+	buildSlot       = firstLoaderSlot + 2*MaxLoaders
+	firstEarlySlot  = buildSlot + 1
+	slots           = firstEarlySlot + MaxEarlyWriters
 )
 
 // slot is the name of a lock. The token is SQL.
@@ -65,12 +70,23 @@ func (s session) sibling(ctx context.Context, connect connector) (_ session, err
 	return s, nil
 }
 
-// begin returns a script that opens a transaction which can commit only while we lead.
-func (s session) begin() *server.Script {
-	script := s.Script()
-	script.Exec("BEGIN")
-	script.Ask(s.fenceSQL(), func(r server.Result) error { return s.checkFence(r.Text(0)) })
-	return script
+// failsUnless returns an SQL expression that ends its statement with server.ErrOutOfRange unless a condition is true. The server
+// then runs nothing more of the script. A SIGNAL cannot be made to depend on a condition outside a stored program.
+func failsUnless(condition string) string { return "~0 + IF(" + condition + ", 0, 1)" }
+
+// enforceFenceSQL fails unless fenceSQL would let this session write.
+func (s session) enforceFenceSQL() string {
+	return "SELECT " + failsUnless("COUNT(*)=1") + " passed FROM " + s.table(leasesTable) + s.mine() + " AND token=" + server.String(s.token) +
+		" AND NOT IS_FREE_LOCK(" + s.member + ")" + fmt.Sprintf(" AND (%t OR NOT paused) LOCK IN SHARE MODE", s.despitePause)
+}
+
+// explainFence says why enforceFenceSQL has failed.
+func (s session) explainFence(ctx context.Context) error {
+	verdict, err := server.Value[string](ctx, s.Conn.Conn, s.fenceSQL())
+	if err != nil {
+		return err
+	}
+	return cmp.Or(s.checkFence(verdict), ErrPaused()) // A pause may have ended since.
 }
 
 func (s session) fenceSQL() string {

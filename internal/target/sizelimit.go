@@ -11,12 +11,11 @@ import (
 
 const groupSizeLimit = "group_replication_transaction_size_limit"
 
-// commit ends the open transaction.
+// explainCommit is given the result of a script that ends with COMMIT.
 //
 // Group Replication has one error for a transaction that is too large, which no retry fixes, and for a member that cannot
 // commit just now. They are told apart by whether the group takes a small transaction right afterwards.
-func (s *Store) commit(ctx context.Context) error {
-	err := s.Exec(ctx, "COMMIT")
+func (s *Store) explainCommit(ctx context.Context, err error) error {
 	if server.Number(err) != server.ErrReplicationHook {
 		return at(err)
 	}

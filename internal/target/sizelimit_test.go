@@ -32,7 +32,7 @@ func TestARefusedCommitIsTooLargeOnlyIfASmallOneSucceeds(t *testing.T) {
 				return nil
 			}
 			store := &Store{Conn: fake.Start(t).Connect(t)}
-			if err := store.commit(t.Context()); !fault.Is(err, c.want) {
+			if err := store.explainCommit(t.Context(), store.Exec(t.Context(), "COMMIT")); !fault.Is(err, c.want) {
 				t.Errorf("got %v, want %s", err, c.want)
 			}
 		})

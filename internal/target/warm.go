@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/pkg/apply"
 )
 
 const (
@@ -17,18 +18,20 @@ const (
 
 // Warm reads the rows of large batches ahead of the writer while the target waits on
 // its disk, until ctx ends. Nothing waits for it or depends on it, so its errors are dropped.
-func (l *Leader) Warm(ctx context.Context) {
+func (l *Leader) Warm(ctx context.Context) { l.warmFor(ctx, l.own.writer.Ahead()) }
+
+func (l *Leader) warmFor(ctx context.Context, ahead *apply.Ahead) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-l.writer.Ahead().Begun:
-			_ = l.warm(ctx)
+		case <-ahead.Begun:
+			_ = l.warm(ctx, ahead)
 		}
 	}
 }
 
-func (l *Leader) warm(ctx context.Context) error {
+func (l *Leader) warm(ctx context.Context, ahead *apply.Ahead) error {
 	s, err := l.session.sibling(ctx, server.Connect)
 	if err != nil {
 		return err
@@ -38,7 +41,7 @@ func (l *Leader) warm(ctx context.Context) error {
 	if err := s.Exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED"); err != nil {
 		return err
 	}
-	ahead, before := l.writer.Ahead(), int64(-1)
+	before := int64(-1)
 	for needed := time.Now(); time.Since(needed) < warmLinger; {
 		query := ""
 		if ahead.Writing() {

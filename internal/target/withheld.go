@@ -83,7 +83,7 @@ func (s *Store) AmendWithheld(ctx context.Context, amend func() (*withheld.Ledge
 			}
 			u.Tables = append(u.Tables, t)
 		}
-		if err := s.write(ctx, u); err != nil {
+		if err := s.store(ctx, u); err != nil {
 			return err
 		}
 		// Clearing the error wakes an instance that rests after it was refused.

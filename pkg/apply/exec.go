@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"regexp"
@@ -23,6 +24,7 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 			return err
 		}
 	}
+	w.setChecks(w.wantsChecks)
 	if t.computes() { // a generated column that rounds leaves a note for each row, as it did on the source
 		w.script.Exec("SET sql_notes=0")
 		defer w.script.Exec("SET sql_notes=1")
@@ -33,10 +35,28 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 	w.script.ExecBytes(statement)
 	w.unchecked++
 	w.statements++
-	t.lastWrite.Store(w.statements)
-	counts := "SELECT ROW_COUNT()"
-	var listed server.Result
+	w.written[t.name] = w.statements
 	held := w.unexplained
+	check := func(outcome server.Outcome, listed server.Result, err error) error {
+		if err == nil && expected != nil {
+			err = t.checkWarnings(listed.Records(), outcome.Warnings, expected(), held)
+		}
+		w.unchecked--
+		done(outcome.Affected)
+		return t.at(t.explain(err))
+	}
+	// The OK packet's count of warnings has an upper limit, so it serves only where no row may cause one. LOAD DATA learns how many
+	// are due only as it sends its rows.
+	if w.outcome != nil && !t.evaluates() && !bytes.HasPrefix(statement, []byte("LOAD DATA")) && (expected == nil || expected() == 0) {
+		w.script.Try("SHOW WARNINGS", func(listed server.Result, err error) error {
+			outcome := *w.outcome
+			outcome.Warnings = max(outcome.Warnings, len(listed.Rows)) // a proxy may not pass the count on
+			return check(outcome, listed, err)
+		})
+		return nil
+	}
+	var listed server.Result
+	counts := "SELECT ROW_COUNT()"
 	if expected != nil { // unlike a SELECT, these two leave the warnings as they are
 		w.script.Exec("GET DIAGNOSTICS @rows=ROW_COUNT")
 		w.script.Try("SHOW WARNINGS", func(r server.Result, err error) error {
@@ -46,14 +66,27 @@ func (w *Writer) queue(ctx context.Context, t *Target, statement []byte, expecte
 		counts = "SELECT @rows, @@warning_count"
 	}
 	w.script.Try(counts, func(r server.Result, err error) error {
-		if err == nil && expected != nil {
-			err = t.checkWarnings(listed.Records(), int(r.Int(1)), expected(), held)
-		}
-		w.unchecked--
-		done(int(r.Int(0)))
-		return t.at(t.explain(err))
+		return check(server.Outcome{Affected: int(r.Int(0)), Warnings: int(r.Int(1))}, listed, err)
 	})
 	return nil
+}
+
+// keyChecks is a value of foreign_key_checks.
+type keyChecks uint8
+
+const (
+	checksOff keyChecks = iota
+	checksOn
+	// checksUnknown follows statements of which only some may have run.
+	checksUnknown
+)
+
+// setChecks queues a change of foreign_key_checks, if that is one.
+func (w *Writer) setChecks(to keyChecks) {
+	if to != w.checks {
+		w.script.Exec(fmt.Sprintf("SET foreign_key_checks=%d", to))
+		w.checks = to
+	}
 }
 
 // explain turns an error into its cause, where the source has taken the same row without it.
@@ -80,13 +113,20 @@ func (w *Writer) then(t *Target, check func() error) {
 // flush runs what is queued. Whatever uses the session directly must come after it.
 func (w *Writer) flush(ctx context.Context) error {
 	defer w.abandon()
+	w.setChecks(checksOff)
 	err := w.script.Run(ctx)
+	if err != nil {
+		w.checks = checksUnknown
+	}
 	invariant.Assert(err != nil || w.unchecked == 0, "the counts of every statement are checked")
 	return err
 }
 
 // abandon drops what is queued.
 func (w *Writer) abandon() {
+	if w.script.Size() > 0 {
+		w.checks = checksUnknown
+	}
 	w.script.Reset()
 	w.unchecked = 0
 	for _, name := range w.files {

@@ -49,7 +49,7 @@ func (t *Target) newGeneratedCheck() *Target {
 	naming := slices.DeleteFunc(slices.Clone(t.written), func(c column) bool {
 		return t.source.Keyed() && !slices.ContainsFunc(t.source.Key.Parts, func(p schema.Part) bool { return p.Column == c.index })
 	})
-	return &Target{lastWrite: t.lastWrite, source: t.source, name: t.name, written: append(naming, t.checked...)}
+	return &Target{source: t.source, name: t.name, written: append(naming, t.checked...)}
 }
 
 // checkGenerated compares what the target computed with what the source did.

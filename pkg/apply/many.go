@@ -18,29 +18,38 @@ const manyTables = 16
 // table is still open.
 func (s *segment) writeMany(ctx context.Context) error {
 	slices.Reverse(s.runs) // new tables were bound in the order of their first changes
-	slices.SortStableFunc(s.runs, func(a, b *run) int { return cmp.Compare(b.target.lastWrite.Load(), a.target.lastWrite.Load()) })
+	slices.SortStableFunc(s.runs, func(a, b *run) int { return cmp.Compare(s.w.written[b.target.name], s.w.written[a.target.name]) })
 	for _, r := range s.runs {
 		before := s.w.statements
 		if err := s.writeRun(ctx, r); err != nil {
 			return err
 		}
-		if t := r.target; s.w.statements != before && s.w.seen[t.name] == "" {
-			s.w.script.Try("SHOW CREATE TABLE "+t.name.SQL(), func(shown server.Result, err error) error {
-				if err == nil {
-					s.w.seen[t.name] = ddl.Fingerprint(shown.Text(1))
-				}
-				return t.at(err)
-			})
+		if s.w.statements != before {
+			s.w.queueDefinition(r.target)
 		}
 	}
 	return nil
+}
+
+// queueDefinition has the definition of a table read that has just been written, once in a transaction.
+func (w *Writer) queueDefinition(t *Target) {
+	if _, asked := w.seen[t.name]; asked {
+		return
+	}
+	w.seen[t.name] = ""
+	w.script.Try("SHOW CREATE TABLE "+t.name.SQL(), func(shown server.Result, err error) error {
+		if err == nil {
+			w.seen[t.name] = ddl.Fingerprint(shown.Text(1))
+		}
+		return t.at(err)
+	})
 }
 
 // Seen returns the fingerprint of a table's definition as it was after a write, or "" if it was not read. The write's
 // metadata lock keeps the definition unchanged until that write is committed or rolled back.
 func (w *Writer) Seen(table schema.Name) string { return w.seen[table] }
 
-// Forget drops the fingerprints that Seen returns. Call it when a transaction begins.
+// Forget drops the fingerprints that Seen returns. Call it when a transaction ends.
 func (w *Writer) Forget() { clear(w.seen) }
 
 // rollBack returns to a savepoint, which may free metadata locks.

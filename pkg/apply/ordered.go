@@ -60,6 +60,21 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		}
 		expected = func() int { return warnings }
 	}
+	mayBeGone := 0
+	if c.MayBeGone || cascades && t.isCascadeChild() { // a cycle of cascades may lead back to this table
+		mayBeGone = 1
+	}
+	if w.countDecides(t) {
+		return w.queueOne(ctx, t, cascades, expected, func(found int) error {
+			switch {
+			case c.After == nil:
+				return t.checkDeleted(found, 1, mayBeGone)
+			case found == 0:
+				return errNoRowToUpdate()
+			}
+			return nil
+		})
+	}
 	affected := 0
 	unexplained, err := w.holdingWarnings(ctx, func() error {
 		return w.withForeignKeyChecks(cascades, func() error {
@@ -73,10 +88,6 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 	case err != nil:
 		return err
 	case c.After == nil:
-		mayBeGone := 0
-		if c.MayBeGone || cascades && t.isCascadeChild() { // a cycle of cascades may lead back to this table
-			mayBeGone = 1
-		}
 		return t.checkDeleted(affected, 1, mayBeGone)
 	case affected == 0: // or the row had these values already
 		if affected, err = w.count(ctx, t, where); err != nil {
@@ -87,9 +98,27 @@ func (w *Writer) writeOne(ctx context.Context, t *Target, c *change.Change, casc
 		return w.upsert(ctx, t, replace, []change.Row{c.After}, 0)
 	}
 	if affected == 0 {
-		return drift("the source updated a row that the target does not have")
+		return errNoRowToUpdate()
 	}
 	return w.checkGenerated(ctx, t, []change.Row{c.After})
+}
+
+func errNoRowToUpdate() error { return drift("the source updated a row that the target does not have") }
+
+// countDecides reports whether the counts of a single change's statement only ever pass or fail it. Then no statement depends
+// on them, and the next change need not wait for them.
+func (w *Writer) countDecides(t *Target) bool {
+	return w.outcome != nil && !t.Idempotent && !t.evaluates()
+}
+
+// queueOne queues the statement that has been composed, and then the check of how many rows it has found.
+func (w *Writer) queueOne(ctx context.Context, t *Target, cascades bool, expected func() int, check func(found int) error) error {
+	found := 0
+	err := w.withForeignKeyChecks(cascades, func() error {
+		return w.queue(ctx, t, w.sql, expected, func(n int) { found = n })
+	})
+	w.then(t, func() error { return check(found) })
+	return err
 }
 
 // evictStaleRows deletes the other rows that hold a unique value which an update writes, as an upsert would. They are stale, or the source would have refused it.
@@ -136,8 +165,8 @@ func (w *Writer) count(ctx context.Context, t *Target, where string) (found int,
 // withForeignKeyChecks calls queue. If needed is set, the statements that queue adds run with foreign key checks on.
 func (w *Writer) withForeignKeyChecks(needed bool, queue func() error) error {
 	if needed {
-		w.script.Exec("SET foreign_key_checks=1")
-		defer w.script.Exec("SET foreign_key_checks=0")
+		w.wantsChecks = checksOn
+		defer func() { w.wantsChecks = checksOff }()
 	}
 	return queue()
 }

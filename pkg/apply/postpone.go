@@ -50,7 +50,7 @@ func (s *segment) tryPostponed(ctx context.Context) (done bool, err error) {
 	}
 	w.abandon()
 	w.rollBack("postponed")
-	w.script.Exec("SET foreign_key_checks=0, sql_notes=1")
+	w.script.Exec("SET sql_notes=1")
 	failure := w.flush(ctx)
 	if failure != nil && server.Number(err) != 0 { // the driver hangs up after a refused LOAD DATA
 		return false, err

@@ -2,7 +2,6 @@ package apply
 
 import (
 	"slices"
-	"sync/atomic"
 
 	"github.com/replicatord/replicatord/internal/encoding/cell"
 	"github.com/replicatord/replicatord/internal/server"
@@ -68,9 +67,6 @@ type Target struct {
 	counter int
 
 	intoSQL, loadSQL string
-	// lastWrite is the value of Writer.statements when this table was last written. It is atomic because the workers
-	// of a copy share a Target.
-	lastWrite *atomic.Int64
 }
 
 // column is a column that is written.
@@ -89,7 +85,7 @@ type column struct {
 // NewTarget pairs the columns of two definitions by name. The target must have
 // every column of the source.
 func NewTarget(source, target *schema.Table) *Target {
-	t := &Target{lastWrite: new(atomic.Int64), source: source, name: target.Name, inPlace: len(target.Columns) > len(source.Columns), collides: Collides(source, target)}
+	t := &Target{source: source, name: target.Name, inPlace: len(target.Columns) > len(source.Columns), collides: Collides(source, target)}
 	t.written = make([]column, 0, len(source.Columns))
 	for i := range source.Columns {
 		c := column{Column: &source.Columns[i], index: i}

@@ -68,7 +68,7 @@ func (w *Writer) confirm(ctx context.Context, t *Target, rows []change.Row, unex
 	if unexplained == nil || !t.evaluates() || t.Append {
 		return unexplained
 	}
-	held, err := w.holds(ctx, &Target{lastWrite: t.lastWrite, source: t.source, name: t.name, written: t.written}, rows)
+	held, err := w.holds(ctx, &Target{source: t.source, name: t.name, written: t.written}, rows)
 	if held || err != nil && !fault.Is(err, fault.ServerError) { // A value that was not stored may not be fit to search by either.
 		return err
 	}

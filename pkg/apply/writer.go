@@ -24,6 +24,10 @@ type Writer struct {
 	mirrors mirrors
 
 	script *server.Script
+	// outcome is nil unless the session shows the OK packet of each statement.
+	outcome *server.Outcome
+	// checks is the session's foreign_key_checks after the statements that are queued, and wantsChecks what the next ones need.
+	checks, wantsChecks keyChecks
 	// unchecked counts the queued statements whose counts have not been read.
 	unchecked int
 	// unexplained, unless it is nil, takes the failures that the warnings of the statements which are queued now would be.
@@ -35,9 +39,11 @@ type Writer struct {
 	loadRows int
 	// inOrderSegments counts how many more segments are written in source order after postponing has failed.
 	inOrderSegments int
-	// statements counts the statements that held rows.
+	// statements counts the statements that held rows, and written has that count as of each table's last.
 	statements int64
-	seen       map[schema.Name]string
+	written    map[schema.Name]int64
+	// seen has "" for a table whose definition is about to be read.
+	seen map[schema.Name]string
 
 	effect netEffect
 	text   []byte
@@ -48,7 +54,8 @@ type Writer struct {
 func NewSessionWriter(ctx context.Context, conn *server.Conn) (*Writer, error) {
 	w := &Writer{
 		conn: conn.Conn, server: jsondoc.Target{Info: conn.Info}, composer: composer{maxPacket: conn.MaxPacket},
-		ahead: newAhead(conn.MaxPacket), script: server.NewScript(conn.Conn), seen: map[schema.Name]string{}, mirrors: mirrors{},
+		ahead: newAhead(conn.MaxPacket), script: server.NewScript(conn.Conn), seen: map[schema.Name]string{}, written: map[schema.Name]int64{}, mirrors: mirrors{},
+		outcome: conn.LastOutcome(),
 	}
 	if !conn.Info.MariaDB {
 		w.script.Ask(jsondoc.FoldsHoursSQL, func(r server.Result) error {
@@ -70,6 +77,15 @@ type Router func(*schema.Table) (*Target, error)
 
 // ApplyTo writes the changes of a batch to the targets that the router names.
 func (w *Writer) ApplyTo(ctx context.Context, b *change.Batch, router Router) error {
+	return w.ApplyWithin(ctx, Frame{}, b, router)
+}
+
+// Frame adds statements of the caller's to the first and the last round trip of a batch. With After, the definition of each table
+// that was written is read too: see Writer.Seen.
+type Frame struct{ Before, After func(*server.Script) }
+
+// ApplyWithin is ApplyTo with a frame.
+func (w *Writer) ApplyWithin(ctx context.Context, frame Frame, b *change.Batch, router Router) error {
 	invariant.Assert(w.script.Size() == 0, nothingQueued)
 	defer w.release()
 	targets := map[*schema.Table]*Target{}
@@ -91,7 +107,10 @@ func (w *Writer) ApplyTo(ctx context.Context, b *change.Batch, router Router) er
 		w.ahead.begin()
 		defer w.ahead.end()
 	}
-	start := 0
+	if frame.Before != nil {
+		frame.Before(w.script)
+	}
+	start, statements := 0, w.statements
 	for _, s := range b.Savepoints {
 		if err := w.applySegment(ctx, b.Changes[start:s.Before], targets); err != nil {
 			return err
@@ -99,6 +118,7 @@ func (w *Writer) ApplyTo(ctx context.Context, b *change.Batch, router Router) er
 		// The server compares the names, by the same rules as the source did.
 		if s.Rollback {
 			w.rollBack(s.Name)
+			statements = w.statements // The tables so far may have lost their metadata locks.
 		} else {
 			w.script.Exec("SAVEPOINT " + server.Ident(s.Name))
 		}
@@ -111,6 +131,14 @@ func (w *Writer) ApplyTo(ctx context.Context, b *change.Batch, router Router) er
 	}
 	if err := w.applySegment(ctx, b.Changes[start:], targets); err != nil {
 		return err
+	}
+	if frame.After != nil {
+		for _, t := range targets {
+			if t != nil && w.written[t.name] > statements {
+				w.queueDefinition(t)
+			}
+		}
+		frame.After(w.script)
 	}
 	return w.flush(ctx)
 }

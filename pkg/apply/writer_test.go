@@ -269,7 +269,7 @@ func TestCascades(t *testing.T) {
 	})
 	t.Run("in source order after a conflict", func(t *testing.T) {
 		f := newFixture(t, nil, replying("INSERT", &mysqltest.Reply{Error: 1062}))
-		want := []string{"SAVEPOINT postponed", "INSERT INTO child (1,9)", "ROLLBACK TO postponed", off + ", sql_notes=1"}
+		want := []string{"SAVEPOINT postponed", "INSERT INTO child (1,9)", "ROLLBACK TO postponed", off}
 		for id := 4; id > 0; id-- {
 			want = append(want, on, fmt.Sprintf("DELETE FROM parent WHERE id=%d LIMIT 1", id), off)
 		}

@@ -3,6 +3,7 @@ package binlog
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -30,7 +31,7 @@ const gtidSize = 56
 
 func (p *pendingBatch) size() int { return p.Size() + len(p.gtids)*gtidSize + p.hints.size }
 
-// doubleBuffer passes two batches between the decoder and the caller.
+// doubleBuffer passes two batches between the decoder and the caller, and one more for each that the caller has peeked at.
 //
 // After each transaction the decoder puts its batch into ready. Before the next transaction it takes that batch back,
 // unless the caller has taken it. So a batch holds one transaction while the caller is idle, and grows while the
@@ -39,31 +40,55 @@ type doubleBuffer struct {
 	ctx   context.Context
 	ready chan *pendingBatch
 	free  chan *pendingBatch
-	// sealed is set when the decoder must not take back the batch in ready.
+	// sealed is set when the decoder must not take back the batch in ready, and filled then gets a value.
 	sealed bool
+	filled chan struct{}
+	// sealBytes is the size at which the caller wants batches to be sealed.
+	sealBytes atomic.Int64
+	// out counts the batches that are in ready or with the caller. Released gets a value when the caller gives one back.
+	out      atomic.Int32
+	released chan struct{}
 	// statementOut is set from when a batch with a Statement is put until the caller releases it.
 	statementOut atomic.Bool
+
+	// batches counts all. It belongs to the caller.
+	batches    int
+	batchBytes int
 }
 
-func newDoubleBuffer(ctx context.Context) *doubleBuffer {
-	b := &doubleBuffer{ctx: ctx, ready: make(chan *pendingBatch, 1), free: make(chan *pendingBatch, 2)}
-	b.free <- new(pendingBatch)
-	b.free <- new(pendingBatch)
+// mostBatches is more than any caller peeks at.
+const mostBatches = 64
+
+func newDoubleBuffer(ctx context.Context, batchBytes int) *doubleBuffer {
+	b := &doubleBuffer{
+		ctx: ctx, ready: make(chan *pendingBatch, 1), free: make(chan *pendingBatch, mostBatches),
+		filled: make(chan struct{}, 1), released: make(chan struct{}, 1), batchBytes: batchBytes,
+	}
+	b.sealBytes.Store(int64(batchBytes))
+	b.grow(0)
 	return b
+}
+
+// grow leaves the decoder a batch to fill while the caller holds one, and has peeked at some more.
+func (b *doubleBuffer) grow(peeked int) {
+	for ; b.batches < min(2+peeked, mostBatches); b.batches++ {
+		b.free <- new(pendingBatch)
+	}
+}
+
+func (b *doubleBuffer) isFull(p *pendingBatch) bool {
+	return p.size() >= min(b.batchBytes, int(b.sealBytes.Load()))
 }
 
 func (b *doubleBuffer) take() (*pendingBatch, error) {
 	if !b.sealed {
 		select {
 		case p := <-b.ready:
+			b.out.Add(-1)
 			return p, nil
 		default:
 		}
 	}
-	return b.takeFree()
-}
-
-func (b *doubleBuffer) takeFree() (*pendingBatch, error) {
 	select {
 	case p := <-b.free:
 		p.Reset()
@@ -79,6 +104,10 @@ func (b *doubleBuffer) put(p *pendingBatch, seal bool) error {
 	if p.Statement != nil {
 		b.statementOut.Store(true)
 	}
+	b.out.Add(1)
+	if seal {
+		signal(b.filled)
+	}
 	select {
 	case b.ready <- p:
 		return nil
@@ -87,26 +116,57 @@ func (b *doubleBuffer) put(p *pendingBatch, seal bool) error {
 	}
 }
 
-// release gives a batch that the caller has finished with back to the decoder.
-func (b *doubleBuffer) release(p *pendingBatch) {
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// receive gives the caller the next batch. It returns nil if there is none in time, and false too if no more will come.
+func (b *doubleBuffer) receive(wait time.Duration) (_ *pendingBatch, more bool) {
+	timeout := time.NewTimer(wait)
+	defer timeout.Stop()
+	select {
+	case <-timeout.C:
+		return nil, true
+	case p := <-b.ready:
+		if p == nil {
+			return nil, false
+		}
+		select {
+		case <-b.filled:
+		default:
+		}
+		p.withCaller = true
+		return p, true
+	}
+}
+
+// release gives a batch that the caller has finished with back to the decoder. A batch keeps its memory, so one that was added
+// for peeking is dropped once the caller no longer peeks, or if all together could outgrow three full ones.
+func (b *doubleBuffer) release(p *pendingBatch, peeked int) {
 	p.withCaller = false
 	if p.Statement != nil {
 		b.statementOut.Store(false)
 	}
-	b.free <- p
+	if b.batches > 2 && peeked == 0 || b.batches > 3 && b.batches*p.size() > 3*b.batchBytes {
+		b.batches--
+	} else {
+		b.free <- p
+	}
+	b.out.Add(-1)
+	signal(b.released)
 }
 
 // drain waits until the caller has released every batch that was put.
 func (b *doubleBuffer) drain() error {
-	first, err := b.takeFree()
-	if err != nil {
-		return err
+	for b.out.Load() > 0 {
+		select {
+		case <-b.released:
+		case <-b.ctx.Done():
+			return server.Explain(b.ctx.Err())
+		}
 	}
-	second, err := b.takeFree()
-	if err != nil {
-		return err
-	}
-	b.free <- first
-	b.free <- second
 	return nil
 }

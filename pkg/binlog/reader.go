@@ -3,6 +3,7 @@ package binlog
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/server"
@@ -92,6 +93,8 @@ type Reader struct {
 	gtids  gtidSet
 	buffer *doubleBuffer
 	held   *pendingBatch
+	// ahead holds the batches after held that Peek has taken.
+	ahead  []*pendingBatch
 	filler generatedFiller
 	// delivered counts the transactions that were returned. decoded is the decoder's count, and is set with err.
 	delivered, decoded int
@@ -117,7 +120,7 @@ func Connect(ctx context.Context, config Config) (*Reader, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	r := &Reader{gtids: gtids, buffer: newDoubleBuffer(ctx), cancel: cancel, done: make(chan struct{})}
+	r := &Reader{gtids: gtids, buffer: newDoubleBuffer(ctx, config.BatchBytes), cancel: cancel, done: make(chan struct{})}
 	r.filler = generatedFiller{ctx: ctx, config: config}
 	dump, err := startDump(ctx, config, gtids)
 	if err != nil {
@@ -173,21 +176,20 @@ func (r *Reader) NextWithin(wait time.Duration) (*change.Batch, error) {
 		return nil, r.fillErr
 	}
 	if r.held != nil {
-		r.buffer.release(r.held)
+		r.buffer.release(r.held, len(r.ahead))
 		r.held = nil
 	}
-	timeout := time.NewTimer(wait)
-	defer timeout.Stop()
-	select {
-	case <-timeout.C:
+	more := true
+	if len(r.ahead) > 0 {
+		r.held = r.ahead[0]
+		r.ahead = slices.Delete(r.ahead, 0, 1)
+	} else if r.held, more = r.buffer.receive(wait); r.held == nil && more {
 		return nil, nil
-	case r.held = <-r.buffer.ready:
 	}
-	if r.held == nil {
+	if !more {
 		invariant.Assert(r.delivered == r.decoded || r.buffer.ctx.Err() != nil, "whole transactions before an error are delivered before it")
 		return nil, r.err
 	}
-	r.held.withCaller = true
 	r.delivered += r.held.Transactions
 	invariant.Assert(r.delivered == r.held.total, "batches hold every transaction once, in order")
 	if r.held.lacksGenerated != nil {

@@ -191,7 +191,7 @@ func (d *decoder) commit() error {
 	}
 	d.txn, d.boundary = transaction{}, d.at
 	p.End, p.Time, p.deliverable = d.at, t.time, true
-	return d.deliver(d.count(t.id) || t.spilled || t.xa != "" || p.Statement != nil || p.size() >= d.config.BatchBytes)
+	return d.deliver(d.count(t.id) || t.spilled || t.xa != "" || p.Statement != nil || d.buffer.isFull(p))
 }
 
 // advanceBoundary moves the position over an event that lies between transactions.

@@ -1,0 +1,237 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/replicatord/replicatord/internal/monitoring/metrics"
+	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/pkg/apply"
+	"github.com/replicatord/replicatord/pkg/change"
+	"github.com/replicatord/replicatord/pkg/schema"
+)
+
+// A transaction that waits for its turn looks this often whether it may be in another's way, and gives up if that is so twice running.
+const blockingPoll = 50 * time.Millisecond
+
+// earlyWrite is a batch that may begin before its turn.
+type earlyWrite struct {
+	batch *change.Batch
+	// overlaps is set if an earlier batch was open as it began.
+	overlaps bool
+
+	// bindings has nil for each of the batch's tables that waits for its turn with all its changes.
+	bindings Bindings
+	// early and later are the changes of the other tables, in the shape of their destinations. Early's arena holds both.
+	early, later change.Batch
+	// targets are copies, since replay goes on changing those of the bindings.
+	targets   map[*schema.Table]*apply.Target
+	footprint apply.Footprint
+	// share is the part of the batch that is early, and size the bytes that all this takes.
+	share float64
+	size  int
+
+	// writer is nil if the batch has not begun.
+	writer EarlyWriter
+	cancel context.CancelFunc
+	// written is closed once the early rows are, turn when the batch's turn has come, and ended when the goroutine has set err.
+	written, turn, ended chan struct{}
+	err                  error
+	handedOver           bool
+	stopMeter            func()
+}
+
+// plan finds the changes that depend on none of some earlier batches.
+func (e *earlyWrite) plan(ctx context.Context, w *RowWriter, earlier []*earlyWrite, filtered bool) error {
+	if err := e.bind(ctx, w, earlier, filtered); err != nil {
+		return err
+	}
+	changes, waiting, err := e.project(ctx, w)
+	if err != nil {
+		return err
+	}
+	footprints := make([]apply.Footprint, len(earlier))
+	for i, other := range earlier {
+		footprints[i] = other.footprint
+	}
+	e.early.Changes, e.later.Changes, e.footprint = apply.Split(changes, e.targets, footprints)
+	e.share = float64(len(e.early.Changes)) / float64(max(1, len(changes)+waiting))
+	e.size = e.batch.Size() + e.early.Arena.Size()
+	return nil
+}
+
+// bind finds the tables whose rows may be written early.
+func (e *earlyWrite) bind(ctx context.Context, w *RowWriter, earlier []*earlyWrite, filtered bool) error {
+	binder, graph := w.Transaction.Binder, w.Transaction.Tables.Cascades
+	// A guard must look at the source before a table that withholds data takes the rows of a batch, if DDL may have gone unseen.
+	unfit := func(t *tableset.Table) bool {
+		return !t.Live() || t.Plan.Mapping.Merge || t.Withholds() && (filtered || t.InDoubt())
+	}
+	e.bindings, e.targets = Bindings{}, map[*schema.Table]*apply.Target{}
+	var candidates []*tableset.Table
+	for _, definition := range definitionsIn(e.batch) {
+		e.bindings[definition] = nil
+		records := w.recordsOf(definition)
+		waitedBefore := slices.ContainsFunc(earlier, func(other *earlyWrite) bool { return other.waitsWith(definition) })
+		if !waitedBefore && !slices.ContainsFunc(records, unfit) && !graph.Reaches(definition.Name) && len(graph.Below(definition.Name)) == 0 {
+			candidates = append(candidates, records...)
+		}
+	}
+	if err := binder.bindMirrors(ctx, candidates); err != nil {
+		return err
+	}
+	for _, t := range candidates {
+		if err := binder.Bind(ctx, t); err != nil {
+			return err
+		}
+		e.bindings[t.Definition] = append(e.bindings[t.Definition], binder.withCascades(t, t.Binding))
+	}
+	for definition, bindings := range e.bindings {
+		if slices.ContainsFunc(bindings, func(b *tableset.Binding) bool {
+			return !b.Writer.MayWriteEarly() || b.Writer.Source() != b.Projection.Table
+		}) {
+			e.bindings[definition] = nil
+			continue
+		}
+		for _, b := range bindings {
+			e.targets[b.Projection.Table] = new(*b.Writer)
+		}
+	}
+	return nil
+}
+
+// waitsWith reports whether the batch has changes of a table that its footprint does not show.
+func (e *earlyWrite) waitsWith(definition *schema.Table) bool {
+	bindings, has := e.bindings[definition]
+	return has && bindings == nil
+}
+
+// project returns the changes of the tables that have bindings, and counts the others.
+func (e *earlyWrite) project(ctx context.Context, w *RowWriter) (changes []change.Change, waiting int, err error) {
+	if err := w.prepare(ctx, e.batch, e.bindings); err != nil {
+		return nil, 0, err
+	}
+	w.projector.Arena = &e.early.Arena
+	changes, asTheyAre := make([]change.Change, 0, len(e.batch.Changes)), w.onlyPlainMirrors()
+	for _, c := range e.batch.Changes {
+		bindings := e.bindings[c.Table]
+		if bindings == nil {
+			waiting++
+		}
+		for _, to := range bindings {
+			if asTheyAre {
+				changes = append(changes, c)
+			} else if admitted, remains := w.projector.Filtered(to.Projection, c); remains {
+				changes = append(changes, w.projector.Change(to.Projection, admitted))
+			}
+		}
+	}
+	return changes, waiting, w.projector.CheckPrepared()
+}
+
+func (e *earlyWrite) route(definition *schema.Table) (*apply.Target, error) {
+	return e.targets[definition], nil
+}
+
+// start has a writer write the early rows, and then hold them until the batch's turn.
+func (e *earlyWrite) start(ctx context.Context, writer EarlyWriter, meter *metrics.Meter) {
+	e.writer, e.stopMeter = writer, meter.Hold(e.size)
+	e.written, e.turn, e.ended = make(chan struct{}), make(chan struct{}), make(chan struct{})
+	ctx, e.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(e.ended)
+		e.err = writer.Write(ctx, &e.early, e.route)
+		if close(e.written); e.err == nil {
+			e.err = e.holdUntilTurn(ctx)
+		}
+		if e.err != nil {
+			writer.Close()
+		}
+	}()
+}
+
+var errMayBlock = errors.New("a batch that waited for its turn may have held a lock that another session needs")
+
+// holdUntilTurn fails if the transaction should make way. An earlier batch may wait for one of its locks, such as a gap lock in a
+// unique index, or queue behind DDL that does. The server cannot see that cycle, since this transaction waits here and not there.
+func (e *earlyWrite) holdUntilTurn(ctx context.Context) error {
+	for blockedBefore := false; ; {
+		select {
+		case <-e.turn:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(blockingPoll):
+		}
+		blocks, err := e.writer.MayBlock(ctx)
+		switch {
+		case err != nil:
+			return err
+		case blocks && blockedBefore:
+			return errMayBlock
+		}
+		blockedBefore = blocks
+	}
+}
+
+func (e *earlyWrite) isWritten() bool {
+	select {
+	case <-e.written:
+		return true
+	default:
+		return e.writer == nil
+	}
+}
+
+// await begins the batch's turn. It returns why the early rows have been rolled back, if they have.
+func (e *earlyWrite) await() error {
+	if e.writer == nil {
+		return nil
+	}
+	close(e.turn)
+	<-e.ended
+	e.stopMeter()
+	e.stopMeter = func() {}
+	return e.err
+}
+
+// stop returns once the goroutine has ended.
+func (e *earlyWrite) stop() {
+	e.cancel()
+	<-e.ended
+	e.stopMeter()
+}
+
+// handOver makes the early rows a part of the open transaction, unless they are gone or were written through other bindings than
+// those of now. It reports whether it has, and otherwise sees that they are rolled back. E may be nil.
+func (e *earlyWrite) handOver(now Bindings) bool {
+	if e == nil || e.writer == nil || e.err != nil {
+		return false
+	}
+	for definition, then := range e.bindings {
+		if then != nil && !slices.Equal(then, now[definition]) {
+			e.writer.Close()
+			return false
+		}
+	}
+	if e.handedOver = e.writer.HandOver(); !e.handedOver {
+		e.writer.Close()
+	}
+	return e.handedOver
+}
+
+// writeLater writes the rest of the changes of the tables that have begun early. It returns the bindings of the other tables.
+func (e *earlyWrite) writeLater(ctx context.Context, target Target, all Bindings) (others Bindings, err error) {
+	others = Bindings{}
+	for definition, bindings := range all {
+		if e.bindings[definition] == nil && len(bindings) > 0 {
+			others[definition] = bindings
+		}
+	}
+	if len(e.later.Changes) > 0 {
+		err = target.Apply(ctx, &e.later, e.route)
+	}
+	return others, err
+}

@@ -1,0 +1,41 @@
+package target
+
+import (
+	"sync"
+	"time"
+)
+
+// spareDDLSession keeps the connection of the last Define for a moment, without its locks. DDL tends to come in runs, and a login
+// costs more than most statements do.
+type spareDDLSession struct {
+	mu      sync.Mutex
+	session *DDLSession
+	since   time.Time
+}
+
+func (s *spareDDLSession) put(d *DDLSession) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.session, s.since = d, time.Now()
+}
+
+// take returns nil if there is none that has rested for less than a limit.
+func (s *spareDDLSession) take(limit time.Duration) *DDLSession {
+	s.closeIfRested(limit)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d := s.session
+	s.session = nil
+	return d
+}
+
+func (s *spareDDLSession) closeIfRested(limit time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.session != nil && time.Since(s.since) >= limit {
+		s.session.Close()
+		s.session = nil
+	}
+}
+
+func (s *spareDDLSession) close() { s.closeIfRested(0) }
