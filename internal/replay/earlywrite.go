@@ -28,10 +28,9 @@ type earlyWrite struct {
 	early, later change.Batch
 	// targets are copies, since replay goes on changing those of the bindings.
 	targets   map[*schema.Table]*apply.Target
-	footprint apply.Footprint
-	// share is the part of the batch that is early, and size the bytes that all this takes.
+	footprint *apply.Footprint
+	// share is the part of the batch that is early.
 	share float64
-	size  int
 
 	// writer is nil if the batch has not begun.
 	writer EarlyWriter
@@ -52,13 +51,13 @@ func (e *earlyWrite) plan(ctx context.Context, w *RowWriter, earlier []*earlyWri
 	if err != nil {
 		return err
 	}
-	footprints := make([]apply.Footprint, len(earlier))
+	footprints := make([]*apply.Footprint, len(earlier))
 	for i, other := range earlier {
 		footprints[i] = other.footprint
 	}
-	e.early.Changes, e.later.Changes, e.footprint = apply.Split(changes, e.targets, footprints)
+	e.footprint = apply.NewFootprint(changes, e.targets)
+	e.early.Changes, e.later.Changes = e.footprint.Split(footprints)
 	e.share = float64(len(e.early.Changes)) / float64(max(1, len(changes)+waiting))
-	e.size = e.batch.Size() + e.early.Arena.Size()
 	return nil
 }
 
@@ -114,7 +113,11 @@ func (e *earlyWrite) project(ctx context.Context, w *RowWriter) (changes []chang
 		return nil, 0, err
 	}
 	w.projector.Arena = &e.early.Arena
-	changes, asTheyAre := make([]change.Change, 0, len(e.batch.Changes)), w.onlyPlainMirrors()
+	asTheyAre := w.onlyPlainMirrors()
+	if asTheyAre && len(e.targets) == len(e.bindings) {
+		return e.batch.Changes, 0, nil
+	}
+	changes = make([]change.Change, 0, len(e.batch.Changes))
 	for _, c := range e.batch.Changes {
 		bindings := e.bindings[c.Table]
 		if bindings == nil {
@@ -137,7 +140,7 @@ func (e *earlyWrite) route(definition *schema.Table) (*apply.Target, error) {
 
 // start has a writer write the early rows, and then hold them until the batch's turn.
 func (e *earlyWrite) start(ctx context.Context, writer EarlyWriter, meter *metrics.Meter) {
-	e.writer, e.stopMeter = writer, meter.Hold(e.size)
+	e.writer, e.stopMeter = writer, meter.Hold(e.batch.Size()+e.early.Arena.Size())
 	e.written, e.turn, e.ended = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	ctx, e.cancel = context.WithCancel(ctx)
 	go func() {
@@ -182,6 +185,13 @@ func (e *earlyWrite) isWritten() bool {
 		return true
 	default:
 		return e.writer == nil
+	}
+}
+
+func (e *earlyWrite) awaitWritten(limit time.Duration) {
+	select {
+	case <-e.written:
+	case <-time.After(limit):
 	}
 }
 

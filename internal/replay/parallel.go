@@ -15,12 +15,10 @@ import (
 )
 
 const (
-	// peekWait is for how long a batch may fill while a writer is idle.
+	// peekWait is how often replay looks whether a writer has become free, while it waits for the next batch.
 	peekWait = 5 * time.Millisecond
 	// writerLinger keeps the connections from one backlog to the next.
 	writerLinger = time.Second
-	// Each table costs a batch about as much as this many bytes of rows do.
-	bytesPerTable = 32 << 10
 )
 
 // Parallel has consecutive batches written at once. Each begins on a connection of its own with the rows that depend on no
@@ -43,8 +41,6 @@ type Parallel struct {
 	idle   []EarlyWriter
 	made   int
 	usedAt time.Time
-	// backlog counts the bytes of the large batches since the last small one, and tables the tables of the last.
-	backlog, tables int
 }
 
 // isLarge reports whether a batch takes long enough to write for another to be worth beginning.
@@ -57,14 +53,18 @@ func (p *Parallel) writers() int {
 	return p.Recovery.writers.Count(p.MaxWriters)
 }
 
-// batchBytes is the size at which batches end. One writer is best served by the largest, in which most changes collapse. Several
-// share the memory of two. Their batches begin small and grow with the backlog, so that none is left alone with much at its end.
+// batchBytes is the size at which batches end. The larger they are, the more changes collapse, and the more rows share a page. So
+// the batches of all writers, and the one that is filling, share the memory of two that one writer would take. Rows that take
+// another shape for their destinations are in memory twice.
 func (p *Parallel) batchBytes() int {
 	largest, writers := p.Rows.BatchBytes, p.writers()
-	if writers == 1 {
+	switch {
+	case writers == 1:
 		return largest
+	case p.Rows.onlyPlainMirrors():
+		return 2 * largest / (writers + 1)
 	}
-	return min(max(largest/12, p.backlog/4, p.tables*bytesPerTable), 2*largest/(writers+1))
+	return largest / (writers + 1)
 }
 
 // prepare comes before replay waits for a batch.
@@ -88,9 +88,7 @@ func (p *Parallel) replay(ctx context.Context, b *change.Batch, inside bool, dea
 	} else {
 		err = p.takeTurn(ctx, b, deadline, apply)
 	}
-	if p.backlog += size; !large {
-		p.backlog, p.tables = 0, 0
-	} else if err == nil {
+	if large && err == nil {
 		p.Recovery.writers.NoteBatch(size, time.Since(start), p.MaxWriters)
 	}
 	return err
@@ -99,17 +97,7 @@ func (p *Parallel) replay(ctx context.Context, b *change.Batch, inside bool, dea
 func (p *Parallel) takeTurn(ctx context.Context, b *change.Batch, deadline time.Time, apply func(*earlyWrite) error) error {
 	first := p.queue[0]
 	invariant.Assert(first.batch == b, "replay 5: batches that are written at once commit in source order")
-	for p.mayBeginAnother() && time.Now().Before(deadline) {
-		wait, written := peekWait, first.isWritten()
-		if written { // Only a batch that is full already is worth holding up the commit for.
-			wait /= 20
-		}
-		if next := p.Reader.stream.Peek(wait); next != nil {
-			p.begin(ctx, next)
-		} else if written {
-			break
-		}
-	}
+	p.beginLater(ctx, deadline)
 	if failure := first.await(); failure != nil {
 		p.setBack(failure)
 	}
@@ -128,14 +116,35 @@ func (p *Parallel) takeTurn(ctx context.Context, b *change.Batch, deadline time.
 	return err
 }
 
-// mayBeginAnother keeps the batches in the queue within the memory of two.
+// beginLater gives the next batches to writers as those become free, until the first batch's early rows are written.
+func (p *Parallel) beginLater(ctx context.Context, deadline time.Time) {
+	for first := p.queue[0]; p.mayBeginAnother() && time.Now().Before(deadline); {
+		wait, written := peekWait, first.isWritten()
+		if written { // Only a batch that is full already is worth holding up the commit for.
+			wait /= 20
+		}
+		busy := len(slices.DeleteFunc(slices.Clone(p.queue), (*earlyWrite).isWritten))
+		if busy >= p.writers() && written {
+			return
+		}
+		if busy >= p.writers() {
+			first.awaitWritten(wait)
+		} else if next := p.Reader.stream.Peek(wait); next != nil {
+			p.begin(ctx, next)
+		} else if written {
+			return
+		}
+	}
+}
+
+// mayBeginAnother allows one more batch than there are writers, so that one which is written before its turn leaves none idle.
 func (p *Parallel) mayBeginAnother() bool {
-	bytes := 0
+	projected := 0
 	for _, e := range p.queue {
-		bytes += e.size
+		projected += e.early.Arena.Size()
 	}
 	last := p.queue[len(p.queue)-1]
-	return len(p.queue) < p.writers() && bytes <= p.Rows.BatchBytes && last.writer != nil && p.isLarge(last.batch)
+	return p.writers() > 1 && len(p.queue) < min(p.writers()+1, p.MaxWriters) && projected <= p.Rows.BatchBytes/2 && last.writer != nil && p.isLarge(last.batch)
 }
 
 var errFewIndependent = errors.New("most of a batch's changes must wait for their turn")
@@ -147,9 +156,9 @@ func (p *Parallel) begin(ctx context.Context, b *change.Batch) {
 	// Admitting tables may run DDL in the commit of any batch.
 	plain := !b.Open && b.Statement == nil && b.XA == "" && len(b.Savepoints) == 0 && len(b.Changes) > 0 &&
 		b.End.Server == tables.Servers.Source.Identity && (tables.New.Admitted || len(tables.New.Names) == 0)
-	if plain {
+	if plain && (p.Rows.onlyPlainMirrors() || b.Size() <= p.Rows.BatchBytes/2) {
 		err := e.plan(ctx, p.Rows, p.queue, p.Filtered)
-		if p.tables = len(e.bindings); err == nil && 4*e.share < 1 {
+		if err == nil && 4*e.share < 1 {
 			err = errFewIndependent
 		}
 		if err == nil {

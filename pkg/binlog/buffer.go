@@ -43,6 +43,8 @@ type doubleBuffer struct {
 	// sealed is set when the decoder must not take back the batch in ready, and filled then gets a value.
 	sealed bool
 	filled chan struct{}
+	// puts counts how often the decoder has offered a batch.
+	puts atomic.Int64
 	// sealBytes is the size at which the caller wants batches to be sealed.
 	sealBytes atomic.Int64
 	// out counts the batches that are in ready or with the caller. Released gets a value when the caller gives one back.
@@ -105,6 +107,7 @@ func (b *doubleBuffer) put(p *pendingBatch, seal bool) error {
 		b.statementOut.Store(true)
 	}
 	b.out.Add(1)
+	b.puts.Add(1)
 	if seal {
 		signal(b.filled)
 	}

@@ -183,6 +183,7 @@ func (r *Reader) NextWithin(wait time.Duration) (*change.Batch, error) {
 	if len(r.ahead) > 0 {
 		r.held = r.ahead[0]
 		r.ahead = slices.Delete(r.ahead, 0, 1)
+		r.makeRoom()
 	} else if r.held, more = r.buffer.receive(wait); r.held == nil && more {
 		return nil, nil
 	}
