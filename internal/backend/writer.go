@@ -47,23 +47,9 @@ func (w *writer) OwnReplication(ctx context.Context, mark position.Position) (si
 	return signs, reached, err
 }
 
-func (w *writer) ChunkWriter(n int) replay.ChunkWriter {
-	loader := w.Loader(n)
-	return chunkWriter{Loader: loader, inspector: inspector{withConn: func(ctx context.Context, use func(*server.Conn) error) error {
-		conn, err := loader.Connection(ctx)
-		if err != nil {
-			return err
-		}
-		return use(conn)
-	}}}
-}
+func (w *writer) ChunkWriter(n int) replay.ChunkWriter { return w.Loader(n) }
 
 func (w *writer) EarlyWriter(n int) replay.EarlyWriter { return w.Leader.EarlyWriter(n) }
-
-type chunkWriter struct {
-	*target.Loader
-	inspector
-}
 
 func (w *writer) Define(ctx context.Context, work func(schemachange.DDLSession) error) error {
 	return w.Leader.Define(ctx, func(s *target.DDLSession) error {

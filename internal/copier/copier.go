@@ -3,7 +3,6 @@ package copier
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -12,20 +11,17 @@ import (
 
 	"github.com/replicatord/replicatord/internal/collation"
 	"github.com/replicatord/replicatord/internal/config"
-	"github.com/replicatord/replicatord/internal/copyplan"
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/monitoring/metrics"
 	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/schedule"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/source"
-	"github.com/replicatord/replicatord/internal/support/invariant"
 	"github.com/replicatord/replicatord/internal/support/testhook"
 	"github.com/replicatord/replicatord/internal/tableset"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/throttle"
-	"github.com/replicatord/replicatord/internal/transform"
 	"github.com/replicatord/replicatord/internal/visibility"
 	"github.com/replicatord/replicatord/internal/withhold"
 	"github.com/replicatord/replicatord/pkg/change"
@@ -61,19 +57,17 @@ type Copier struct {
 	Log         *zap.Logger
 	Hook        testhook.Hook
 
+	// Go runs a function in a goroutine that the session waits for at its end.
+	Go func(func())
+
 	workers []*worker
 	// largeRowTurn is held by the one worker that may have a large row.
 	largeRowTurn sync.Mutex
-}
-
-type worker struct {
-	reader ChunkReader
-	writer replay.ChunkWriter
-	// chunk holds the source's rows, and projected the same in the target's shape.
-	chunk, projected change.Chunk
-	projector        transform.Projector
-	// turn is the Copier's largeRowTurn while this worker holds it.
-	turn *sync.Mutex
+	// round is nil while none runs, and stopAborting detaches it from the session's context.
+	round        *round
+	stopAborting func() bool
+	// finished counts the tables that the last round has read to their ends.
+	finished int
 }
 
 // HasWorkers reports whether workers hold connections. They keep them for as long as some table has rows to read.
@@ -89,8 +83,16 @@ func (c *Copier) ReleaseWorkers() {
 	c.workers = nil
 }
 
-// CopyRound copies chunks of these tables for about a second. Replay rests meanwhile.
-func (c *Copier) CopyRound(ctx context.Context, tables []*tableset.Table) error {
+// Round tells how far the present round is.
+func (c *Copier) Round() schedule.ChunkRound {
+	if c.round == nil {
+		return schedule.NoRound
+	}
+	return c.round.status()
+}
+
+// BeginRound has the workers copy chunks of some of these tables for about a second, beside replay.
+func (c *Copier) BeginRound(ctx context.Context, tables []*tableset.Table) error {
 	// A view that is open needs no proof, and each proof holds up replay for a moment.
 	seen := source.Visible
 	if slices.ContainsFunc(tables, func(t *tableset.Table) bool { return t.Plan.Method == tablestate.ByChunks }) {
@@ -102,38 +104,95 @@ func (c *Copier) CopyRound(ctx context.Context, tables []*tableset.Table) error 
 			return err
 		}
 	}
+	reads := c.chooseTables(ctx, tables, seen)
+	if err := c.takeChanges(ctx, reads); err != nil {
+		return err
+	}
 	for n := len(c.workers); n < c.Config.CopyWorkers; n++ {
 		c.workers = append(c.workers, &worker{reader: c.Source.ChunkReader(ctx), writer: c.Transaction.ChunkWriter(n)})
 	}
 	deadline := time.Now().Add(schedule.Round)
-	r := newRound(tables, func() bool { return time.Now().Before(deadline) && c.Throttle.Open() })
-	err := c.Transaction.WhileResting(func() {
-		var running sync.WaitGroup
-		for _, w := range c.workers {
-			running.Go(func() {
-				for t := r.claim(); t != nil; t = r.claim() {
-					c.copyChunk(ctx, r, t, w, seen)
-				}
-			})
-		}
-		running.Wait()
-	})
-	c.Lookahead.Pause()
-	if err != nil {
+	r := newRound(reads, len(c.workers), func() bool { return time.Now().Before(deadline) && c.Throttle.Open() })
+	if err := c.Transaction.BeginRound(r); err != nil {
 		return err
 	}
-	return c.endRound(ctx, r)
+	c.round, c.stopAborting = r, context.AfterFunc(ctx, r.abort)
+	for _, w := range c.workers {
+		c.Go(func() {
+			for t := r.claim(); t != nil; t = r.claim() {
+				c.copyChunk(ctx, r, t, w)
+			}
+		})
+	}
+	if c.Tables.SnapshotOnly { // There is no replay to go on with.
+		return c.ServeRound(ctx)
+	}
+	return nil
 }
 
-func (c *Copier) endRound(ctx context.Context, r *round) error {
-	for _, read := range r.reads {
-		if event, changed := read.progress(); changed {
-			read.table.Do(event)
+// chooseTables takes the first tables, as many as a round may get through, and binds them.
+func (c *Copier) chooseTables(ctx context.Context, tables []*tableset.Table, seen source.Visibility) (reads []*tableRead) {
+	start, wanted := time.Now(), max(c.Config.CopyWorkers, 2*c.finished)
+	for _, t := range tables {
+		// An open view is a burden on the source, so its table never waits.
+		if t.Plan.Method == tablestate.ByChunks && len(reads) > 0 && (len(reads) >= wanted || time.Since(start) > schedule.Round/10) {
+			continue
+		}
+		read := &tableRead{table: t, next: t.Progress.Cursor, chunkRows: t.Copy.ChunkRows}
+		read.job = chunkJob{slot: t.Slot(), definition: t.Definition, seen: seen, chunkBytes: c.Config.ChunkBytes, checkpoint: *c.Transaction.Checkpoint, startedAt: start}
+		if reads, read.err = append(reads, read), c.Transaction.Binder.Bind(ctx, t); read.err != nil {
+			read.state, read.errWhileReading = ended, true
+			continue
+		}
+		job := &read.job
+		job.projection, job.writer, job.writes = t.Binding.Projection, new(*t.Binding.Writer), c.Transaction.Writes(t)
+		if t.Plan.Method == tablestate.ByReadView {
+			job.view = c.Views.View()
+		}
+		if t.Copy.Contended { // Replay waits for the chunks that are being written.
+			job.chunkBytes = max(1, job.chunkBytes/4)
+		}
+		if c.Lookahead.MustConfirm(t) {
+			job.confirm = func() error { return c.Lookahead.Confirm(ctx, t, c.Transaction.Checkpoint.Position) }
 		}
 	}
+	return reads
+}
+
+// takeChanges has replay write the changes of the round's tables from now on, also in a later session.
+func (c *Copier) takeChanges(ctx context.Context, reads []*tableRead) error {
+	var begun []*tablestate.Table
+	for _, read := range reads {
+		if t := read.table; read.err == nil && t.State() == tablestate.Planned && t.Plan.Method == tablestate.ByChunks && !c.Tables.SnapshotOnly {
+			t.Do(tablestate.ChunksCommitted{})
+			begun = append(begun, &t.Table)
+		}
+	}
+	if len(begun) == 0 {
+		return nil
+	}
+	return c.Transaction.Commit(ctx, target.Update{Tables: begun})
+}
+
+// ServeRound does what the workers wait for. Once all have ended, it brings the records up to date and acts on the errors.
+func (c *Copier) ServeRound(ctx context.Context) error {
+	r := c.round
+	if !r.serve(c.Tables.SnapshotOnly) {
+		return nil
+	}
+	c.stopAborting()
+	c.Lookahead.Pause()
+	c.finished = 0
 	for _, read := range r.reads {
-		// The error of a table that another's failure has restarted no longer matters, unless it is the session's.
-		if read.err != nil && (read.table.Definition != nil || fault.IsTransient(read.err)) {
+		if r.Withdraw(read.job.slot); read.table.Copied() {
+			c.finished++
+		}
+	}
+	c.round, c.Tables.Round = nil, nil
+	for _, read := range r.reads {
+		// The error of a table that has been restarted or redefined since no longer matters, unless it is the session's.
+		current := read.table.Definition == read.job.definition && c.Tables.Tracks(read.table)
+		if read.err != nil && (current || fault.IsTransient(read.err) && !server.Contended(read.err)) {
 			if err := c.handleChunkError(ctx, read); err != nil {
 				return fault.About(read.table.Source, err)
 			}
@@ -142,81 +201,6 @@ func (c *Copier) endRound(ctx context.Context, r *round) error {
 	c.Views.EndIfRead()
 	c.Hook.At("after-round")
 	return nil
-}
-
-func (c *Copier) copyChunk(ctx context.Context, r *round, read *tableRead, w *worker, seen source.Visibility) {
-	t := read.table
-	c.Hook.At("before-chunk")
-	defer w.endTurn()
-	if err := c.readChunk(ctx, read, w, seen); err != nil {
-		r.failed(read, err, true)
-		return
-	}
-	c.Throttle.Spend(len(w.chunk.Rows), w.chunk.Size())
-	binding, number := t.Binding, r.release(read, &w.chunk)
-	c.Hook.At("chunk-read")
-	defer c.Meter.Hold(w.chunk.Size())()
-	err := c.Lookahead.Confirm(ctx, t, c.Transaction.Checkpoint.Position)
-	var rows *change.Chunk
-	if err == nil {
-		rows, err = c.project(ctx, w, binding.Projection)
-	}
-	if err == nil {
-		progress := func() target.ChunkProgress { return r.progressWith(read, number) }
-		err = w.writer.Load(ctx, t.Slot(), binding.Writer, rows, c.Transaction.Writes(t), progress)
-	}
-	if err != nil {
-		r.failed(read, err, false)
-		return
-	}
-	r.committed(read, number, len(w.chunk.Rows))
-	c.Meter.Rows(t.Source.String(), metrics.Changes{Copies: len(w.chunk.Rows)})
-}
-
-// project returns a worker's chunk in the shape of its destination. This is the one place where a copy's rows take that shape.
-func (c *Copier) project(ctx context.Context, w *worker, p *transform.Projection) (*change.Chunk, error) {
-	if p.Table == p.Source {
-		return &w.chunk, nil
-	}
-	w.projected.Reset()
-	projector, now := &w.projector, c.Transaction.Checkpoint.Present(c.Source.Now())
-	projector.Arena = &w.projected.Arena
-	if err := projector.PrepareRows(ctx, c.Source, p, w.chunk.Rows); err != nil {
-		return nil, err
-	}
-	for _, row := range w.chunk.Rows {
-		w.projected.Rows = append(w.projected.Rows, projector.Row(p, row, now))
-	}
-	return &w.projected, projector.CheckPrepared()
-}
-
-// readChunk runs while the worker has the table to itself.
-func (c *Copier) readChunk(ctx context.Context, read *tableRead, w *worker, seen source.Visibility) error {
-	invariant.Assert(seen != source.NotYet, "copier 1: a chunk is read only when all that was replayed is visible")
-	t, notes := read.table, &read.table.Copy
-	binder := replay.Binder{Catalog: w.writer, Tables: c.Tables}
-	if err := binder.Bind(ctx, t); err != nil {
-		return err
-	}
-	maxRows, size := c.Throttle.Portion(math.MaxInt32, c.Config.ChunkBytes)
-	if t.Plan.Method == tablestate.ByReadView {
-		err := c.Views.open.view.Read(t.Definition, min(size, maxRows*copyplan.TypicalRowBytes/4), &w.chunk)
-		if w.chunk.Size() > c.largeRowBytes() { // A view cannot read a row twice, so it waits afterwards, and reads no more meanwhile.
-			w.awaitTurn(&c.largeRowTurn)
-		}
-		return t.Binding.Projection.ExplainFilter(err)
-	}
-	if notes.ChunkRows == 0 {
-		notes.ChunkRows = 1 + size/(16*copyplan.TypicalRowBytes)
-	}
-	err := c.readRange(w, read, snapshot.Range{
-		Table: t.Definition, After: read.next, Where: t.Binding.Projection.SourceCondition(), Await: seen == source.AskRows,
-		Rows: min(maxRows, notes.ChunkRows), Bytes: 2 * size, // The limit in bytes is for rows that are suddenly larger than those before.
-	})
-	if rows := len(w.chunk.Rows); err == nil && rows > 0 {
-		notes.ChunkRows = max(1, min(rows*size/w.chunk.Size(), 16*notes.ChunkRows))
-	}
-	return t.Binding.Projection.ExplainFilter(err)
 }
 
 // handleChunkError returns nil if the copy can go on, or has been restarted.

@@ -38,6 +38,7 @@ func (l *loop) facts() schedule.Facts {
 		OnRelayAlone: s.Tables.OnRelayAlone(),
 		Throttled:    !parts.Throttle.Open(),
 		HasWorkers:   parts.Copier.HasWorkers() || parts.Repairer.HasWorkers(),
+		ChunkRound:   parts.Copier.Round(),
 		IndexBuild:   parts.Indexes.State(),
 		Objects:      parts.Objects.Status(time.Now()),
 

@@ -92,13 +92,15 @@ func (l *loop) perform(ctx context.Context, kind schedule.Kind, tables []*tables
 		return l.mark(ctx, tables)
 	case schedule.PlanCopies:
 		return parts.Preparer.Prepare(ctx, tables)
+	case schedule.ServeRound:
+		return parts.Copier.ServeRound(ctx)
 	case schedule.ReleaseWorkers:
 		parts.Repairer.Stop()
 		parts.Copier.ReleaseWorkers()
 	case schedule.OpenReadView:
 		return parts.Views.Open(ctx, tables)
 	case schedule.CopyChunks:
-		return parts.Copier.CopyRound(ctx, tables)
+		return parts.Copier.BeginRound(ctx, tables)
 	case schedule.RepairRows:
 		return parts.Repairer.Step(ctx, tables)
 	case schedule.CatchUpReadView:

@@ -196,6 +196,11 @@ func (r *Replayer) write(ctx context.Context, f *Feed, b *change.Batch) (err err
 
 func (r *Replayer) followStatement(ctx context.Context, c *tableset.SchemaChange, b *change.Batch) error {
 	d, err := r.Reader.Binlog.Parse(ctx, b.Statement)
+	for _, ref := range d.Changed() {
+		for _, t := range r.Tables.Of(d.Table(ref)) {
+			r.Tables.Chunks().Withdraw(t.Slot())
+		}
+	}
 	switch {
 	case err != nil || b.Statement.Session.Provisional:
 		return err

@@ -69,7 +69,7 @@ func (w *RowWriter) write(ctx context.Context, f *Feed, b *change.Batch) error {
 		return err
 	}
 	bindings := Bindings{}
-	if err := w.bind(ctx, f, bindings, definitionsIn(b)...); err != nil {
+	if err := w.bind(ctx, f, b, bindings, definitionsIn(b)...); err != nil {
 		return err
 	}
 	unwritten := bindings
@@ -79,7 +79,7 @@ func (w *RowWriter) write(ctx context.Context, f *Feed, b *change.Batch) error {
 			return err
 		}
 	}
-	bindChild := func(ctx context.Context, child *schema.Table) error { return w.bind(ctx, f, unwritten, child) }
+	bindChild := func(ctx context.Context, child *schema.Table) error { return w.bind(ctx, f, b, unwritten, child) }
 	if err := w.Deliver(ctx, b, Route{Bindings: unwritten, Bind: bindChild, Unknown: w.doubtCascade}); err != nil {
 		return err
 	}
@@ -100,11 +100,16 @@ func definitionsIn(b *change.Batch) (definitions []*schema.Table) {
 
 // bind finds where the changes of some tables go. That is decided now and not when the
 // batch was decoded, because a table's state may have changed in between.
-func (w *RowWriter) bind(ctx context.Context, f *Feed, bindings Bindings, definitions ...*schema.Table) error {
+func (w *RowWriter) bind(ctx context.Context, f *Feed, b *change.Batch, bindings Bindings, definitions ...*schema.Table) error {
 	tx := w.Transaction
 	var takers []*tableset.Table
 	for _, definition := range definitions {
 		takers = append(takers, slices.DeleteFunc(w.recordsOf(definition), func(t *tableset.Table) bool { return !f.takes(t) })...)
+	}
+	for _, t := range takers {
+		if !t.Live() {
+			tx.Tables.Chunks().BeforeWrite(t.Slot(), w.plainChanges(b, t))
+		}
 	}
 	if err := tx.Binder.bindMirrors(ctx, takers); err != nil {
 		return err
@@ -116,16 +121,24 @@ func (w *RowWriter) bind(ctx context.Context, f *Feed, bindings Bindings, defini
 			if err != nil {
 				return err
 			}
-			for _, b := range own {
+			for _, to := range own {
 				if w.screened[definition] != nil {
-					b = new(*b)
-					b.Projection = b.Projection.ForScreenedRows()
+					to = new(*to)
+					to.Projection = to.Projection.ForScreenedRows()
 				}
-				bindings[definition] = append(bindings[definition], b)
+				bindings[definition] = append(bindings[definition], to)
 			}
 		}
 	}
 	return nil
+}
+
+// plainChanges returns a batch's changes if they have the source's keys, will all stand, and are all that it writes to a table.
+func (w *RowWriter) plainChanges(b *change.Batch, t *tableset.Table) []change.Change {
+	if b.Open || len(b.Savepoints) > 0 || w.screened != nil || w.Transaction.Tables.Cascades.Reaches(t.Source) {
+		return nil
+	}
+	return b.Changes
 }
 
 // recordsOf returns the records whose changes have a definition.

@@ -44,7 +44,6 @@ type Catalog interface {
 
 // ChunkWriter writes chunks on a connection of its own, under the leader's lease.
 type ChunkWriter interface {
-	Catalog
 	// Load commits a chunk together with its table's progress, which it asks for once the rows are written.
 	Load(ctx context.Context, slot schema.Name, to *apply.Target, chunk *change.Chunk, writes target.Writes, progress func() target.ChunkProgress) error
 	// Close disconnects. The writer can be used again.

@@ -200,7 +200,9 @@ func (p CommitPoint) commit(ctx context.Context, u target.Update, intent *target
 	}
 	invariant.Assert(len(t.counts) == 0 || u.Position != nil || intent != nil && intent.Done.Position != nil, "replay 1: rows commit with their position")
 	t.contents = empty
-	if err := t.Target.Commit(ctx, u, intent, check); err != nil {
+	t.withdrawStored(u, intent)
+	err := t.Target.Commit(ctx, u, intent, check)
+	if t.Tables.Chunks().EndWrites(err == nil); err != nil {
 		if len(u.Tables) > 0 || u.Withheld != nil || u.Objects != nil { // A verification gets over any other failed commit.
 			t.broken = err
 		}
@@ -217,23 +219,42 @@ func (p CommitPoint) commit(ctx context.Context, u target.Update, intent *target
 	return nil
 }
 
+// withdrawStored keeps chunks from writing their progress into records that a commit replaces.
+func (t *Transaction) withdrawStored(u target.Update, intent *target.Intent) {
+	if intent != nil {
+		t.withdrawStored(intent.Done, nil)
+	}
+	for _, record := range u.Tables {
+		t.Tables.Chunks().Withdraw(record.Slot())
+	}
+	for _, slot := range u.Forget {
+		t.Tables.Chunks().Withdraw(slot)
+	}
+}
+
 // Rollback undoes the open transaction.
 func (t *Transaction) Rollback(ctx context.Context) error {
 	t.contents, t.written = empty, writtenTables{}
 	clear(t.counts)
 	t.scans.Forget()
+	t.Tables.Chunks().EndWrites(false)
 	return cmp.Or(t.broken, t.Target.Rollback(ctx))
 }
 
-// ChunkWriter returns the nth of the connections on which a copy writes. Use it only during WhileResting.
+// ChunkWriter returns the nth of the connections on which a copy writes.
 func (t *Transaction) ChunkWriter(n int) ChunkWriter { return t.Target.ChunkWriter(n) }
 
-// WhileResting runs a round of a copy, during which nothing is replayed or committed here.
-func (t *Transaction) WhileResting(round func()) error {
+// BeginRound has replay tell a round of chunks of its writes, until the set's Round is nil again.
+func (t *Transaction) BeginRound(round tableset.ChunkRound) error {
+	return t.WhileResting(func() { t.Tables.Round = round })
+}
+
+// WhileResting runs work during which nothing is replayed or committed here.
+func (t *Transaction) WhileResting(work func()) error {
 	if _, err := t.CommitPoint(); err != nil {
 		return err
 	}
-	invariant.Assert(t.contents == empty, "replay 3: chunks are written only while the open transaction is empty")
-	round()
+	invariant.Assert(t.contents == empty, "replay 3: a round of chunks begins only while the open transaction is empty")
+	work()
 	return nil
 }

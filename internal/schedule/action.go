@@ -13,11 +13,13 @@ const (
 	MarkPending
 	// PlanCopies makes the target ready for tables' rows.
 	PlanCopies
+	// ServeRound does what the workers of a copy wait for, and collects their progress once their round is over.
+	ServeRound
 	// ReleaseWorkers closes the connections of a copy, since no table has rows left to read.
 	ReleaseWorkers
 	// OpenReadView makes one try to begin the copy of one of the tables under a read view.
 	OpenReadView
-	// CopyChunks copies rows for one round.
+	// CopyChunks begins a round of chunks, which runs beside replay.
 	CopyChunks
 	// RepairRows begins a repair in place, or lets the one that runs beside replay write for one round.
 	RepairRows
@@ -52,7 +54,7 @@ const (
 )
 
 var kindNames = [...]string{
-	"poll-requests", "admit-new-tables", "mark-pending", "plan-copies", "release-workers", "open-read-view", "copy-chunks", "repair-rows",
+	"poll-requests", "admit-new-tables", "mark-pending", "plan-copies", "serve-round", "release-workers", "open-read-view", "copy-chunks", "repair-rows",
 	"mark-read-view", "catch-up-read-view", "add-foreign-keys", "collect-index-build", "build-indexes", "mark-copied",
 	"replace-tables", "go-live", "finish-merges", "check-target-replica", "audit", "resolve-doubts", "verify", "keep-objects", "save-records",
 }

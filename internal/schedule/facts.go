@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// Round is how long a copy may hold up replay, and so about how stale live tables get while others are copied.
+	// Round is how long one proof of visibility serves for chunks, and how long work that needs replay to rest may hold it up.
 	Round = time.Second
 	// RequestPoll is how often the leader looks for what other commands have requested.
 	RequestPoll = 250 * time.Millisecond
@@ -40,6 +40,19 @@ const (
 	Built
 )
 
+// ChunkRound is the state of the round of chunks that may run beside replay.
+type ChunkRound uint8
+
+// The states of a round.
+const (
+	NoRound ChunkRound = iota
+	RoundRuns
+	// RoundEnds has only its last chunks left to write.
+	RoundEnds
+	// RoundWaits needs the leader's loop.
+	RoundWaits
+)
+
 // Objects is the state of the work on views, routines, triggers, events and accounts.
 type Objects uint8
 
@@ -68,6 +81,7 @@ type Facts struct {
 	Throttled bool
 	// HasWorkers is set while a copy's workers hold connections.
 	HasWorkers bool
+	ChunkRound ChunkRound
 	IndexBuild IndexBuild
 	Objects    Objects
 

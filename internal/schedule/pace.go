@@ -38,6 +38,10 @@ func PaceOf(tables []Table, facts Facts, now time.Time) Pace {
 	switch {
 	case facts.OnRelayAlone:
 		return Idle
+	case facts.ChunkRound > RoundRuns:
+		return Busy
+	case facts.ChunkRound == RoundRuns && !facts.Verifying && !slices.ContainsFunc(tables, func(t Table) bool { return t.Repairing() }):
+		return Waiting
 	case !facts.Throttled && (facts.Verifying || p.viewIsOpen() || len(p.readable()) > 0):
 		return Busy
 	case slices.ContainsFunc(tables, func(t Table) bool { return !t.Stopped() }),

@@ -15,6 +15,7 @@ func Next(tables []Table, facts Facts, now time.Time) []Action {
 	p.addIf(PollRequests, now.Sub(facts.PolledAt) >= RequestPoll)
 	p.addIf(AdmitNewTables, facts.NewTablesMark != nil && facts.Position.Covers(*facts.NewTablesMark))
 	p.plan()
+	p.addIf(ServeRound, facts.ChunkRound == RoundWaits)
 	p.copyRows()
 	p.catchUpReadView()
 	p.finishCopies()
@@ -112,7 +113,7 @@ func (p *pass) viewIsOpen() bool {
 func (p *pass) copyRows() {
 	switch {
 	case len(p.where(p.mayRead)) == 0:
-		p.addIf(ReleaseWorkers, p.HasWorkers)
+		p.addIf(ReleaseWorkers, p.HasWorkers && p.ChunkRound == NoRound)
 		return
 	// Until replay has passed StreamOpened, its file and offset may lie behind what an earlier stream has applied.
 	case p.Throttled || !p.hasPassed(&p.StreamOpened):
@@ -125,7 +126,9 @@ func (p *pass) copyRows() {
 		}))
 	}
 	repairs := func(i int) bool { return p.tables[i].Repairing() }
-	p.addFor(CopyChunks, slices.DeleteFunc(p.readable(), repairs))
+	if p.ChunkRound == NoRound {
+		p.addFor(CopyChunks, slices.DeleteFunc(p.readable(), repairs))
+	}
 	p.addFor(RepairRows, slices.DeleteFunc(p.readable(), func(i int) bool { return !repairs(i) }))
 }
 

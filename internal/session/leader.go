@@ -134,7 +134,7 @@ func (l *Leader) buildCopier(s *Session, w Writer, prover *visibility.Prover) {
 	}
 	l.Copier = &copier.Copier{
 		Source: s.Source, Tables: s.Tables, Transaction: l.Transaction, Prover: prover, Views: l.Views, Failures: failures,
-		Lookahead: withhold.NewLookahead(s.Source, s.Binlog, s.Tables), Throttle: l.Throttle, Config: s.Config, Meter: s.Meter, Log: s.Log, Hook: s.Hook,
+		Lookahead: withhold.NewLookahead(s.Source, s.Binlog, s.Tables), Throttle: l.Throttle, Config: s.Config, Meter: s.Meter, Log: s.Log, Hook: s.Hook, Go: s.Go,
 	}
 	l.Repairer = &repair.Repairer{
 		Source: s.Source, Target: w, Tables: s.Tables, Transaction: l.Transaction, Executor: l.Executor, Prover: prover, Views: l.Views,

@@ -61,12 +61,13 @@ func (w *writer) write(ctx context.Context, op operation, effect func(*openTrans
 			}
 			w.begin()
 		}
+		w.open.seeCommitsIn(w.server.tables)
 		return effect(w.open)
 	})
 }
 
 func (w *writer) begin() {
-	w.open = &openTransaction{base: w.server.tables, tables: maps.Clone(w.server.tables), prepared: w.server.prepared}
+	w.open = &openTransaction{base: maps.Clone(w.server.tables), tables: maps.Clone(w.server.tables), prepared: w.server.prepared}
 	if w.alive() {
 		w.server.writer = w
 	}
@@ -144,11 +145,26 @@ func (w *writer) checkSerial() error {
 	return nil
 }
 
+func (o *openTransaction) hasWritten(name schema.Name) bool {
+	before, now := o.base[name].rows, o.tables[name].rows
+	return len(before) != len(now) || len(before) > 0 && &before[0] != &now[0]
+}
+
+// seeCommitsIn takes up the chunks that have committed meanwhile, in the tables that the transaction has not written. One that
+// commits into a table which it has written is lost, as a row of it might be on a real server.
+func (o *openTransaction) seeCommitsIn(present database) {
+	for name, t := range present {
+		if !o.hasWritten(name) {
+			o.base[name], o.tables[name] = t, t
+		}
+	}
+}
+
 // mergedInto returns the present tables with the transaction's rows. An index may have been built meanwhile.
 func (o *openTransaction) mergedInto(present database) database {
 	present = maps.Clone(present)
 	for name, t := range o.tables {
-		if before := o.base[name].rows; len(before) != len(t.rows) || len(before) > 0 && &before[0] != &t.rows[0] {
+		if o.hasWritten(name) {
 			present[name] = table{present[name].layout, t.rows}
 		}
 	}
@@ -238,18 +254,17 @@ func (w *writer) OwnReplication(context.Context, position.Position) (doubt.Repli
 
 // chunkWriter writes chunks. Like the real one, it connects again after an error.
 type chunkWriter struct {
-	catalog
 	leader *writer
 }
 
 func (w *writer) ChunkWriter(int) replay.ChunkWriter {
-	return chunkWriter{catalog: catalog{conn: w.reconnect, server: w.server}, leader: w}
+	return chunkWriter{leader: w}
 }
 
 func (chunkWriter) Close() {}
 
 func (c chunkWriter) Load(ctx context.Context, slot schema.Name, to *apply.Target, chunk *change.Chunk, _ target.Writes, progress func() target.ChunkProgress) error {
-	conn, detail := c.conn(), slot.Table+string(chunk.End)
+	conn, onTarget, detail := c.leader.reconnect(), c.leader.server, slot.Table+string(chunk.End)
 	mayWrite := func() error { return cmp.Or(c.leader.checkFence(), c.leader.checkSerial()) }
 	reached, err := ask(ctx, conn, opApply, detail, func() (target.ChunkProgress, error) { return progress(), mayWrite() })
 	if err != nil {
@@ -259,7 +274,7 @@ func (c chunkWriter) Load(ctx context.Context, slot schema.Name, to *apply.Targe
 		if err := mayWrite(); err != nil { // A new leader would have ended this transaction.
 			return err
 		}
-		tables, upsert := maps.Clone(c.server.tables), *to
+		tables, upsert := maps.Clone(onTarget.tables), *to
 		upsert.Exact = false
 		for _, r := range chunk.Rows {
 			conn.process.world.checkNotSecret(to.Name(), r)
@@ -267,9 +282,9 @@ func (c chunkWriter) Load(ctx context.Context, slot schema.Name, to *apply.Targe
 				return err
 			}
 		}
-		c.server.tables, c.server.records = tables, slices.Clone(c.server.records)
-		for i := range c.server.records {
-			if record := &c.server.records[i]; record.Target == slot {
+		onTarget.tables, onTarget.records = tables, slices.Clone(onTarget.records)
+		for i := range onTarget.records {
+			if record := &onTarget.records[i]; record.Target == slot {
 				record.Phase, record.Rows = tablestate.PhaseCopying, record.Rows+int64(len(chunk.Rows))
 				if reached.Cursor != nil || reached.Final {
 					record.Cursor, record.Copied = reached.Cursor, reached.Final

@@ -51,6 +51,8 @@ type Set struct {
 	View *ReadView
 	// Repair is the repair that runs beside replay, or nil.
 	Repair *RunningRepair
+	// Round is the round of chunks that runs beside replay, or nil.
+	Round ChunkRound
 
 	// chosen holds the records that are not detached, the primary one first. Sources lists its keys in order.
 	chosen   map[schema.Name][]*Table
@@ -112,6 +114,9 @@ func (s *Set) CloseView() {
 		s.Repair.Stop()
 	}
 	if s.View != nil {
+		for _, t := range s.View.Tables {
+			s.Chunks().Withdraw(t.Slot())
+		}
 		s.View.Close()
 		s.View = nil
 	}
@@ -272,6 +277,9 @@ func (s *Set) add(t *Table) {
 
 // Untrack takes a record out of the set.
 func (s *Set) Untrack(t *Table) {
+	if s.Tracks(t) {
+		s.Chunks().Withdraw(t.Slot())
+	}
 	same := func(other *Table) bool { return other == t }
 	if s.Tracks(t) {
 		s.chosen[t.Source] = slices.DeleteFunc(s.Of(t.Source), same)

@@ -80,6 +80,8 @@ type CopyNotes struct {
 	AwaitsLock bool
 	// ChunkRows is the last estimate of how many rows make a chunk.
 	ChunkRows int
+	// Contended is set if replay has written the table during the last round of chunks.
+	Contended bool
 	// Window is the part of the table that a load reads.
 	Window Window
 }
@@ -103,6 +105,9 @@ type Window struct {
 
 // Do applies an event to the record. An event that is refused is a bug: it changes nothing, and no later commit succeeds.
 func (t *Table) Do(e tablestate.Event) {
+	if t.AwaitsChunks() {
+		t.set.Chunks().Withdraw(t.Slot())
+	}
 	next, err := t.Apply(e)
 	if err != nil {
 		invariant.Assert(false, err.Error())

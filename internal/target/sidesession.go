@@ -22,18 +22,7 @@ func (s *sideSession) Close() {
 	}
 }
 
-// Connection returns the connection. One that has rested is replaced, because the
-// server drops it after the lease timeout.
-func (s *sideSession) Connection(ctx context.Context) (_ *server.Conn, err error) {
-	if !s.connected() {
-		if err := s.connect(ctx); err != nil {
-			return nil, err
-		}
-	}
-	s.used = time.Now()
-	return s.Conn, nil
-}
-
+// connected is false for a connection that has rested, because the server drops that after the lease timeout.
 func (s *sideSession) connected() bool {
 	return s.Store != nil && time.Since(s.used) <= s.LeaseTimeout/3
 }
@@ -54,8 +43,10 @@ func (s *sideSession) connect(ctx context.Context, settings ...string) (err erro
 
 // beginChecked opens a transaction that commits without the pipeline's row, and so checks that row's serial itself.
 func (s *sideSession) beginChecked(ctx context.Context) error {
-	if _, err := s.Connection(ctx); err != nil {
-		return err
+	if !s.connected() {
+		if err := s.connect(ctx); err != nil {
+			return err
+		}
 	}
 	committed := s.leader.serial.Load()
 	return s.script(ctx, func(script *server.Script) {

@@ -25,7 +25,7 @@ type LookaheadSource interface {
 	Definition(ctx context.Context, table schema.Name) (*schema.Table, error)
 }
 
-// Lookahead is a second reader of the binlog that notes only which tables DDL names. The workers of a copy share it.
+// Lookahead is a second reader of the binlog that notes only which tables DDL names. The workers of a repair share it.
 //
 // A copy reads the source by name, ahead of replay, so DDL may have given those names to withheld data. DDL is in
 // the binlog before it releases its metadata lock. So a chunk is safe to write if no statement names its table
@@ -57,11 +57,17 @@ func (a *Lookahead) Pause() {
 	}
 }
 
+// MustConfirm reports whether Confirm can fail for a table. A pipeline that withholds nothing needs no look ahead, since replay
+// restarts such a copy anyway. That comes too late only for a repair, which would have overwritten the rows that the table's
+// policy keeps after a DROP.
+func (a *Lookahead) MustConfirm(t *tableset.Table) bool {
+	return !a.tables.Ledger.Empty() || t.Repairing() && a.tables.Rules.Policy(t.Source) != filter.Follow
+}
+
 // Confirm returns ErrOvertaken unless what was just read under a table's name is the table that replay knows at its position.
-// Replay must rest meanwhile. A pipeline that withholds nothing skips this, since replay restarts such a copy anyway. That comes too
-// late only for a repair, which would have overwritten the rows that the table's policy keeps after a DROP.
+// Replay must rest meanwhile, and must not have passed a statement on the table since the read began.
 func (a *Lookahead) Confirm(ctx context.Context, t *tableset.Table, replayed position.Position) error {
-	if a.tables.Ledger.Empty() && (!t.Repairing() || a.tables.Rules.Policy(t.Source) == filter.Follow) {
+	if !a.MustConfirm(t) {
 		return nil
 	}
 	a.turn <- struct{}{}

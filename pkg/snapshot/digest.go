@@ -23,7 +23,8 @@ func digestRow(t *schema.Table, cells [][]byte) Digest {
 	return digest(values)
 }
 
-func digestKey(t *schema.Table, cells [][]byte) Digest {
+// DigestKey is the digest of the key of a row that has been split into cells.
+func DigestKey(t *schema.Table, cells [][]byte) Digest {
 	var values change.Row
 	for _, part := range t.Key.Parts {
 		values = values.Append(canonical(&t.Columns[part.Column], cells[part.Column]))

@@ -117,7 +117,7 @@ func (p *Prober) step(number int, cells [][]byte, direction int) Step {
 		}
 		return s
 	}
-	s := Step{Row: RowID{number, digestKey(t, cells)}}
+	s := Step{Row: RowID{number, DigestKey(t, cells)}}
 	if direction > 0 {
 		s.After = digestRow(t, cells)
 	} else {
@@ -204,7 +204,7 @@ func (p *Prober) readContents(view *View, number int, rows map[RowID][]string, c
 		err := view.each(t, keyrange.Query{Table: t, Where: strings.Join(terms, " OR ")}.Select(selectList(t)), len(t.Columns), func(found change.Row) {
 			// The collation may also have matched a key with other bytes, which is another row here.
 			cells := found.Cells(nil)
-			if row := (RowID{number, digestKey(t, cells)}); rows[row] != nil {
+			if row := (RowID{number, DigestKey(t, cells)}); rows[row] != nil {
 				contents[row] = digestRow(t, cells)
 			}
 		})

@@ -60,6 +60,7 @@ func Run(t *testing.T, world World) {
 	c.fencedCommits()
 	c.rowsAndDDL()
 	c.chunks()
+	c.earlyWrites()
 	c.restoredTarget()
 }
 

@@ -129,7 +129,7 @@ func (c *check) chunks() {
 	c.ok(i.writer.Commit(c.Context(), target.Update{Tables: []*tablestate.Table{&record}}, nil, nil))
 	writer := i.writer.ChunkWriter(0)
 	defer writer.Close()
-	to := apply.NewTarget(c.parents, must(writer.Definition(c.Context(), c.parents.Name))(c))
+	to := apply.NewTarget(c.parents, must(i.store.Definition(c.Context(), c.parents.Name))(c))
 	load := func(progress target.ChunkProgress, rows ...change.Row) string {
 		c.ok(writer.Load(c.Context(), record.Slot(), to, &change.Chunk{Table: c.parents, Rows: rows}, target.Writes{}, func() target.ChunkProgress { return progress }))
 		state := must(i.store.Load(c.Context(), true))(c)
@@ -140,6 +140,28 @@ func (c *check) chunks() {
 	equal(c, "a chunk that is early leaves the cursor", load(target.ChunkProgress{}, encode(9, 99)), "copying 3 (3) true")
 	equal(c, "the last chunk ends the copy", load(target.ChunkProgress{Cursor: encode(9), Final: true}, encode(5, 55)), "catching_up 4 (9) true")
 	c.targetHolds("a chunk replaces the rows with its keys", "parents", "[[2 22] [3 33] [5 55] [9 99]]")
+}
+
+func (c *check) earlyWrites() {
+	i := c.lead(c.join())
+	defer i.close()
+	to, writer := c.exactWriter(i, c.parents), i.writer.EarlyWriter(0)
+	defer writer.Close()
+	writeEarly := func(row change.Row) {
+		b := &change.Batch{Changes: []change.Change{{Table: c.parents, After: row}}}
+		c.ok(writer.Write(c.Context(), b, func(*schema.Table) (*apply.Target, error) { return to, nil }))
+	}
+	writeEarly(encode(6, 66))
+	writer.Close()
+	writeEarly(encode(7, 77))
+	c.ok(c.apply(i, to, change.Change{Before: encode(9, 99)}))
+	equal(c, "a leader with an open transaction takes no other over", writer.HandOver(), "false")
+	c.ok(i.writer.Commit(c.Context(), at(400), nil, nil))
+	c.targetHolds("early rows do not commit with an earlier batch", "parents", "[[2 22] [3 33] [5 55]]")
+	equal(c, "a leader without one does", writer.HandOver(), "true")
+	c.ok(c.apply(i, to, change.Change{After: encode(9, 90)}))
+	c.ok(i.writer.Commit(c.Context(), at(500), nil, nil))
+	c.targetHolds("they commit in their turn, unless their writer was closed", "parents", "[[2 22] [3 33] [5 55] [7 77] [9 90]]")
 }
 
 func (c *check) restoredTarget() {
