@@ -325,11 +325,10 @@ func TestChaosCatchesBrokenBuilds(t *testing.T) {
 	t.Parallel()
 	variants := map[string][][3]string{
 		"no token check": {
-			{"internal/target/session.go", `case verdict == "leading",`, `case verdict != "paused",`},
-			{"internal/target/loader.go", "r.Int(0) != l.leader.serial.Load()", "r.Int(0) < 0"}, // it would catch the same chunk
+			{"internal/target/session.go", `failsUnless("COUNT(*)=1")`, `failsUnless("TRUE")`},
 		},
 		"the position commits apart": {
-			{"internal/target/commit.go", "l.advance(script", `script.Exec("COMMIT", "BEGIN")` + "\nl.advance(script"},
+			{"internal/target/commit.go", "script.Exec(l.advanceSQL(", `_ = r.Exec(ctx, "COMMIT", "BEGIN")` + "\nscript.Exec(l.advanceSQL("},
 		},
 	}
 	for name, changes := range harness.LeaveToMatrix(t, variants, "the position commits apart") {

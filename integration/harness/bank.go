@@ -91,6 +91,12 @@ func (b *Bank) Work(seed uint64, writers int) (stop func()) {
 	})
 }
 
+// WorkAllowed is Work until all the commits that are allowed have been made.
+func (b *Bank) WorkAllowed(seed uint64, writers int) {
+	defer b.Work(seed, writers)()
+	b.Eventually("the backlog is written", func() bool { return b.commits.Load() >= b.Allowed.Load() })
+}
+
 // Watch reads the target until the returned function is called. The tables must be live.
 func (b *Bank) Watch() (stop func()) {
 	return Repeat(b.Fixture, b.Target, 1, func(int) func(*sql.Conn) error {

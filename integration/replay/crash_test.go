@@ -32,7 +32,7 @@ func TestSeededCrashes(t *testing.T) {
 			b.CatchUp()
 			stopWatch := b.Watch()
 			for range 6 {
-				b.Crash(r, "batch-written", "before-commit", "after-commit", "anywhere")
+				b.Crash(r, "batch-written", "after-early-write", "before-commit", "after-commit", "anywhere")
 			}
 			stopWork()
 			b.CatchUp()

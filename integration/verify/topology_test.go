@@ -94,10 +94,13 @@ func TestNativeReplicationIntoOurTables(t *testing.T) {
 func TestUnseenTrigger(t *testing.T) {
 	t.Parallel()
 	for _, version := range harness.Always(servers.MySQL84, servers.MariaDB).AndInMatrix(servers.MySQL57, servers.MySQL96) {
-		for i, body := range []string{"SET NEW.v=0", "INSERT INTO audit VALUES (1)"} {
+		for i, body := range []string{"SET NEW.v=0", "INSERT INTO audit VALUES (1)", "SET NEW.v=0"} {
 			t.Run(fmt.Sprint(version, "/", i), func(t *testing.T) {
 				t.Parallel()
 				f := harness.On(t, version)
+				if i == 2 { // A session with a default database, as behind a proxy, is watched in another way.
+					f = harness.NewFixture(t, f.Source, harness.Private(t, servers.Spec{Version: version, Flags: []string{"--init-connect=USE information_schema"}}))
+				}
 				f.Write("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t VALUES (1,1)")
 				trigger := "CREATE TRIGGER unseen BEFORE INSERT ON t FOR EACH ROW " + body
 				f.Meddle("CREATE TABLE t (id INT PRIMARY KEY, v INT); CREATE TABLE audit (n INT); " + trigger)

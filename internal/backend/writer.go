@@ -71,8 +71,8 @@ func (d ddlSession) Replay(ctx context.Context, settings, statement string) erro
 	return d.session.Replay(ctx, settings, statement)
 }
 
-func (d ddlSession) Try(ctx context.Context, create, settings, statement string) (before, after *schema.Table, err error) {
-	return d.session.Try(ctx, create, settings, statement)
+func (d ddlSession) Try(ctx context.Context, t target.Trial) (before, after *schema.Table, err error) {
+	return d.session.Try(ctx, t)
 }
 
 func (d ddlSession) HasTriggers(ctx context.Context, table schema.Name) (bool, error) {

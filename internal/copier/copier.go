@@ -141,7 +141,7 @@ func (c *Copier) chooseTables(ctx context.Context, tables []*tableset.Table, see
 		read := &tableRead{table: t, next: t.Progress.Cursor, chunkRows: t.Copy.ChunkRows}
 		read.job = chunkJob{slot: t.Slot(), definition: t.Definition, seen: seen, chunkBytes: c.Config.ChunkBytes, checkpoint: *c.Transaction.Checkpoint, startedAt: start}
 		if reads, read.err = append(reads, read), c.Transaction.Binder.Bind(ctx, t); read.err != nil {
-			read.state, read.errWhileReading = ended, true
+			read.state, read.withdrawn, read.errWhileReading = ended, true, true
 			continue
 		}
 		job := &read.job

@@ -28,35 +28,45 @@ type Binder struct {
 // Bind gives a table its binding, unless it has one.
 func (b *Binder) Bind(ctx context.Context, t *tableset.Table) (err error) {
 	if t.Binding == nil {
-		t.Binding, err = b.inspect(ctx, t, t.Written())
+		t.Binding, err = b.inspect(ctx, t, t.Written(), nil)
 	}
 	return fault.About(t.Source, err)
 }
 
 // Rebind looks at a table again, and so fails if someone has altered or replaced it.
-func (b *Binder) Rebind(ctx context.Context, t *tableset.Table) error {
-	t.Binding = nil
-	return b.Bind(ctx, t)
+func (b *Binder) Rebind(ctx context.Context, t *tableset.Table) (err error) {
+	t.Binding, err = b.inspect(ctx, t, t.Written(), t.Binding)
+	return fault.About(t.Source, err)
 }
 
-// InspectTarget returns a binding of the target table itself, even while a copy writes to a helper table.
-func (b *Binder) InspectTarget(ctx context.Context, t *tableset.Table) (*tableset.Binding, error) {
-	return b.inspect(ctx, t, t.Target)
-}
-
-func (b *Binder) inspect(ctx context.Context, t *tableset.Table, name schema.Name) (*tableset.Binding, error) {
-	projection, err := t.Project(t.RowDefinition())
-	if err != nil {
-		return nil, err
-	}
+// Definition returns the present one of a target table, or nil if there is none, and its fingerprint. It is taken from a binding,
+// which may be nil, if that still has it.
+func (b *Binder) Definition(ctx context.Context, name schema.Name, known *tableset.Binding) (_ *schema.Table, fingerprint string, err error) {
 	// The fingerprint is read before the definition. If the table is altered in between, the next commit sees a stale fingerprint
 	// and checks the table again.
 	fingerprints, err := b.Catalog.Fingerprints(ctx, name)
 	if err != nil {
+		return nil, "", err
+	}
+	if known != nil && known.Definition.Name == name && known.Fingerprint == fingerprints[0] {
+		return known.Definition, known.Fingerprint, nil
+	}
+	definition, err := b.Catalog.Definition(ctx, name)
+	return definition, fingerprints[0], err
+}
+
+// InspectTarget returns a binding of the target table itself, even while a copy writes to a helper table.
+func (b *Binder) InspectTarget(ctx context.Context, t *tableset.Table) (*tableset.Binding, error) {
+	return b.inspect(ctx, t, t.Target, nil)
+}
+
+func (b *Binder) inspect(ctx context.Context, t *tableset.Table, name schema.Name, known *tableset.Binding) (*tableset.Binding, error) {
+	projection, err := t.Project(t.RowDefinition())
+	if err != nil {
 		return nil, err
 	}
-	binding := &tableset.Binding{Of: t, Projection: projection, Fingerprint: fingerprints[0]}
-	if binding.Definition, err = b.Catalog.Definition(ctx, name); err == nil {
+	binding := &tableset.Binding{Of: t, Projection: projection}
+	if binding.Definition, binding.Fingerprint, err = b.Definition(ctx, name, known); err == nil {
 		err = b.giveWriter(t, binding, name)
 	}
 	if err == nil && !t.AllowsTriggers() {

@@ -11,6 +11,7 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/server"
 	"github.com/replicatord/replicatord/internal/support/invariant"
+	"github.com/replicatord/replicatord/internal/support/logfield"
 	"github.com/replicatord/replicatord/pkg/change"
 )
 
@@ -53,10 +54,10 @@ func (p *Parallel) writers() int {
 	return p.Recovery.writers.Count(p.MaxWriters)
 }
 
-// batchBytes is the size at which batches end. The larger they are, the more changes collapse, and the more rows share a page. So
+// SealBytes is the size at which batches end. The larger they are, the more changes collapse, and the more rows share a page. So
 // the batches of all writers, and the one that is filling, share the memory of two that one writer would take. Rows that take
 // another shape for their destinations are in memory twice.
-func (p *Parallel) batchBytes() int {
+func (p *Parallel) SealBytes() int {
 	largest, writers := p.Rows.BatchBytes, p.writers()
 	switch {
 	case writers == 1:
@@ -69,7 +70,7 @@ func (p *Parallel) batchBytes() int {
 
 // prepare comes before replay waits for a batch.
 func (p *Parallel) prepare() {
-	p.Reader.stream.SealAt(p.batchBytes())
+	p.Reader.stream.SealAt(p.SealBytes())
 	if p.made > 0 && len(p.queue) == 0 && time.Since(p.usedAt) > writerLinger {
 		p.Close()
 	}
@@ -100,6 +101,9 @@ func (p *Parallel) takeTurn(ctx context.Context, b *change.Batch, deadline time.
 	p.beginLater(ctx, deadline)
 	if failure := first.await(); failure != nil {
 		p.setBack(failure)
+		if f := fault.From(failure); !errors.Is(failure, errMayBlock) && f.Code.Transient() && ctx.Err() == nil { // Any other comes again in its turn.
+			p.Log.Warn("a batch could not begin beside others, and is written in its turn", logfield.Fault(f)...)
+		}
 	}
 	err := apply(first)
 	p.queue, p.usedAt = slices.Delete(p.queue, 0, 1), time.Now()

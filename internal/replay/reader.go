@@ -46,7 +46,9 @@ type Reader struct {
 	Sequences  *Sequences
 	// Limit makes the reader end where --until says.
 	Limit func(ctx context.Context, c *binlog.Config) error
-	Delay time.Duration
+	// SealBytes gives the size at which batches are to end.
+	SealBytes func() int
+	Delay     time.Duration
 	// OffsetChecked vouches that the checkpoint lies at its offset of this server's file, which spares the next Open a search.
 	OffsetChecked bool
 
@@ -100,7 +102,7 @@ func (r *Reader) Open(ctx context.Context) (err error) {
 		return err
 	}
 	c := r.Binlog.From(r.Checkpoint.Position, r.lookUp)
-	c.Limit, c.Seek = r.Recovery.bisect, r.OffsetChecked
+	c.Limit, c.Seek, c.SealBytes = r.Recovery.bisect, r.OffsetChecked, r.SealBytes()
 	c.ComputesGenerated, c.Guard = r.computesGenerated, r.cascadeGuard
 	if r.Delay > 0 {
 		c.Hold = r.newHold()

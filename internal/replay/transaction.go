@@ -28,6 +28,8 @@ type Transaction struct {
 	Meter      *metrics.Meter
 	// BeforeCommit, unless it is nil, is shown the tables whose rows are about to commit.
 	BeforeCommit func(written []*tableset.Table)
+	// BeforeCheckpoint, unless it is nil, may add writes to each transaction that stores the checkpoint.
+	BeforeCheckpoint func(ctx context.Context) error
 	// ChangedObjects, unless it is nil, returns the ledger of objects if that must be stored with the next checkpoint.
 	ChangedObjects func() *objectstate.Ledger
 
@@ -107,7 +109,7 @@ func (t *Transaction) checkpointDue() bool {
 
 // Commit stores an update together with the checkpoint, and with the rows that have led there.
 func (t *Transaction) Commit(ctx context.Context, u target.Update) error {
-	point, err := t.CommitPoint()
+	point, err := t.checkpointPoint(ctx)
 	if err != nil {
 		return err
 	}
@@ -123,7 +125,7 @@ func (t *Transaction) Commit(ctx context.Context, u target.Update) error {
 // Stamp puts the checkpoint into an update that commits only after some DDL has run on the altered tables.
 // The rows so far commit before that DDL, so their tables are checked now.
 func (t *Transaction) Stamp(ctx context.Context, u *target.Update, altered []*tableset.Table) (CommitPoint, error) {
-	point, err := t.CommitPoint()
+	point, err := t.checkpointPoint(ctx)
 	if err != nil {
 		return point, err
 	}
@@ -137,6 +139,15 @@ func (t *Transaction) Stamp(ctx context.Context, u *target.Update, altered []*ta
 		return point, check.Approve(fingerprints)
 	}
 	return point, nil
+}
+
+// checkpointPoint is CommitPoint for a commit that stores the checkpoint.
+func (t *Transaction) checkpointPoint(ctx context.Context) (CommitPoint, error) {
+	point, err := t.CommitPoint()
+	if err == nil && t.BeforeCheckpoint != nil {
+		err = t.BeforeCheckpoint(ctx)
+	}
+	return point, err
 }
 
 func (t *Transaction) stamp(u *target.Update, altered []*tableset.Table) {

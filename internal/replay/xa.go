@@ -53,6 +53,8 @@ type preparedXA struct {
 	tables map[schema.Name]bool
 	// unfinished is set until its last batch has been stored.
 	unfinished bool
+	// deferred is set for one without chosen rows, until a checkpoint passes it. Most have ended by then, and cost no write.
+	deferred bool
 }
 
 func (f *Feed) storedName(xid string) string {
@@ -143,6 +145,11 @@ func (f *Feed) holdsBack(b *change.Batch) bool {
 
 // store keeps a batch of an XA transaction. One without chosen rows is stored too, so that its commit is known to be harmless.
 func (x *XA) store(ctx context.Context, f *Feed, b *change.Batch) error {
+	if f.view == nil && b.Prepared && f.xaPart == 0 && len(b.Changes)+len(b.Savepoints) == 0 {
+		p := x.note(b.XA)
+		p.at, p.deferred = new(b.End), true
+		return nil
+	}
 	x.Rows.Transaction.noteWrite(b.Open)
 	if len(b.Changes) > 0 {
 		f.xaCommit = b.Changes[0].Commit
@@ -180,6 +187,19 @@ func (x *XA) store(ctx context.Context, f *Feed, b *change.Batch) error {
 		}
 	}
 	return x.end(ctx, f, b.XA, ddl.XACommit, f.xaCommit)
+}
+
+// StoreDeferred must come before each commit of the checkpoint.
+func (x *XA) StoreDeferred(ctx context.Context) error {
+	for _, xid := range x.Prepared() {
+		if p := x.prepared[xid]; p.deferred {
+			if err := x.Store.StoreXA(ctx, xid, 0, &change.Batch{}); err != nil {
+				return err
+			}
+			p.deferred = false
+		}
+	}
+	return nil
 }
 
 // missCascades is for tables that will not get the cascades of a batch with its stored rows. A comparison cannot see those before an
@@ -270,7 +290,7 @@ func (x *XA) followOutcome(ctx context.Context, c *tableset.SchemaChange, main *
 		return err
 	}
 	x.Reach.End(xid)
-	if p == nil {
+	if p == nil || p.deferred {
 		return nil
 	}
 	if committed && x.Tables.Servers.Source.MariaDB {

@@ -51,7 +51,7 @@ func parseTable(t *testing.T, words []string) (Table, texttest.Options) {
 // parseFacts starts from a session in which nothing is due. Times are in milliseconds before now.
 func parseFacts(t *testing.T, words []string) Facts {
 	o := texttest.ParseOptions(t, words,
-		"at file-unknown opened new-tables throttled workers building built planned view-retry polled replica-checked filtered audit doubt verifying verification-waits unsaved relay-alone")
+		"at file-unknown opened new-tables throttled workers building built planned view-retry polled replica-checked filtered audit doubt verifying verification-waits unsaved relay-alone round")
 	ago := func(name string) time.Time { return now.Add(-time.Duration(o.Int(name)) * time.Millisecond) }
 	f := Facts{
 		Position: offset(o.Int("at")), FileKnown: !o.Has("file-unknown"), StreamOpened: offset(o.Int("opened")),
@@ -65,6 +65,7 @@ func parseFacts(t *testing.T, words []string) Facts {
 	if o.Has("replica-checked") {
 		f.ReplicaCheckedAt = new(ago("replica-checked"))
 	}
+	f.ChunkRound = map[string]ChunkRound{"runs": RoundRuns, "ends": RoundEnds, "waits": RoundWaits}[o["round"]]
 	if o.Has("building") {
 		f.IndexBuild = Building
 	} else if o.Has("built") {

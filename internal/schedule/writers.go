@@ -6,7 +6,7 @@ const (
 	// A rate is measured over at least this much writing, and over two batches for each writer.
 	measuringTime = 3 * time.Second
 	// One more writer must gain this much, and one fewer may lose this much. The gap keeps noise from moving the number.
-	leastGain, mostLoss = 1.10, 0.97
+	leastGain, mostLoss = 1.07, 0.97
 	// The pause after a setback, in batches, and the rest after a trial that has changed nothing, in measurements, double up to this.
 	longestPause = 64
 )

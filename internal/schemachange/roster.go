@@ -127,7 +127,7 @@ func (r *Roster) Drop(ctx context.Context, c *tableset.SchemaChange, t *tableset
 	case !t.Owned():
 		return r.Detach(ctx, c, t, "it was dropped on the source")
 	}
-	existing, err := r.Target.Definition(ctx, t.Target)
+	existing, _, err := r.Transaction.Binder.Definition(ctx, t.Target, t.Binding)
 	if err != nil {
 		return err
 	}

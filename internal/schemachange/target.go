@@ -31,8 +31,8 @@ type DDLSession interface {
 	Run(ctx context.Context, statements ...string) error
 	// Replay runs a statement under the settings of the source's session. A setting that the target refuses is a ServerError too.
 	Replay(ctx context.Context, settings, statement string) error
-	// Try lets the server interpret a statement on the scratch table, which create makes unless it is "". It returns the definitions before and after.
-	Try(ctx context.Context, create, settings, statement string) (before, after *schema.Table, err error)
+	// Try lets the server interpret a statement on the scratch table. It returns the definitions before and after.
+	Try(ctx context.Context, t target.Trial) (before, after *schema.Table, err error)
 	// ExplicitTimestampDefaults returns the session's explicit_defaults_for_timestamp.
 	ExplicitTimestampDefaults(ctx context.Context) (bool, error)
 	// MaySetClock reports whether the session may set its timestamp, which MariaDB's secure_timestamp can forbid.

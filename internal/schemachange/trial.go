@@ -6,6 +6,7 @@ import (
 	"github.com/replicatord/replicatord/internal/fault"
 	"github.com/replicatord/replicatord/internal/source"
 	"github.com/replicatord/replicatord/internal/tableset"
+	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/translate"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
@@ -29,7 +30,7 @@ type trial struct {
 	// cannot be replayed.
 	after    *schema.Table
 	obstacle string
-	// unchanged is set when the definition does not show whether the statement ran.
+	// unchanged is set when the definition does not show whether a statement that renames columns ran.
 	unchanged bool
 }
 
@@ -58,13 +59,14 @@ func (in *Interpreter) try(ctx context.Context, d translate.DDL, before *schema.
 		return t, err
 	}
 	var shown translate.Trial
+	readsBefore := before != nil && (d.RenamesColumns() || !in.Tables.Servers.SameSeries())
 	err = in.Executor.Target.Define(ctx, func(s DDLSession) error {
 		if err := in.chooseSettings(ctx, s, &t, before); err != nil || t.obstacle != "" {
 			return err
 		}
 		var err error
 		for _, statement := range t.statement.KeyVariants(t.statement.SQL(scratch, engine, collation), scratch, before) {
-			if shown, t.obstacle, err = t.run(ctx, s, create, statement); err != nil || t.obstacle == "" {
+			if shown, t.obstacle, err = t.run(ctx, s, target.Trial{Create: create, Statement: statement, ReadsBefore: readsBefore}); err != nil || t.obstacle == "" {
 				break
 			}
 		}
@@ -76,7 +78,7 @@ func (in *Interpreter) try(ctx context.Context, d translate.DDL, before *schema.
 	if t.obstacle = d.UnfitResult(shown.After); t.obstacle != "" {
 		return t, nil
 	}
-	t.unchanged = before != nil && shown.Before.Create == shown.After.Create
+	t.unchanged = readsBefore && shown.Before.Create == shown.After.Create
 	shown.After = d.FromScratch(shown.After, before, engine)
 	if t.after = shown.After; before != nil && !in.Tables.Servers.SameSeries() {
 		t.after, t.obstacle = d.InSourceTerms(before, shown, collations)
@@ -97,14 +99,16 @@ func (in *Interpreter) freeParents(ctx context.Context, d translate.DDL, before 
 }
 
 // run tries a statement under the trial's settings.
-func (t *trial) run(ctx context.Context, s DDLSession, create, statement string) (shown translate.Trial, obstacle string, err error) {
-	shown.Before, shown.After, err = s.Try(ctx, create, t.settings.SQL(), statement)
+func (t *trial) run(ctx context.Context, s DDLSession, tried target.Trial) (shown translate.Trial, obstacle string, err error) {
+	tried.Settings = t.settings.SQL()
+	shown.Before, shown.After, err = s.Try(ctx, tried)
 	if err == nil && t.zone.StandIn && !t.zone.FitsLiterals {
 		// A default or a partition's bound that is a local time would be wrong for good. Another offset shows whether there is one.
 		shifted := t.settings
 		shifted.Zone = t.zone.Shifted
+		tried.Settings = shifted.SQL()
 		var other *schema.Table
-		if _, other, err = s.Try(ctx, create, shifted.SQL(), statement); err == nil && other.Create != shown.After.Create {
+		if _, other, err = s.Try(ctx, tried); err == nil && other.Create != shown.After.Create {
 			return shown, "its definition depends on a time zone whose rules the target lacks", nil
 		}
 	}

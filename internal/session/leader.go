@@ -70,7 +70,7 @@ func (s *Session) Lead(w Writer) *Leader {
 	}
 	l.Replayer.Schema = l.Follower
 	l.Replayer.Guards = []replay.Guard{passRestarts, places.Check, switched.NoteBatch}
-	l.Transaction.BeforeCommit = l.Replica.NoteWrites
+	l.Transaction.BeforeCommit, l.Transaction.BeforeCheckpoint = l.Replica.NoteWrites, l.XA.StoreDeferred
 	l.buildObjects(s, w)
 	if s.Config.Objects.Has(objectstate.Accounts) {
 		switched.IsCopiedAccount = l.Objects.CopiesAccount
@@ -94,6 +94,7 @@ func (l *Leader) buildReplay(s *Session, w Writer) {
 	l.XA = &replay.XA{Store: w, Rows: rows, Tables: s.Tables, Recovery: &s.Recovery, CommitsLate: s.Profile.XACommitsLate()}
 	l.XA.Reach = &reach.XA{Source: s.Source, Binlog: s.Binlog, Tables: s.Tables}
 	parallel := &replay.Parallel{Rows: rows, Reader: l.Reader, Recovery: &s.Recovery, MaxWriters: s.Config.ApplyWorkers, Filtered: s.Filtered, Log: s.Log}
+	l.Reader.SealBytes = parallel.SealBytes
 	l.Replayer = &replay.Replayer{Reader: l.Reader, Parallel: parallel, Transaction: l.Transaction, Rows: rows, XA: l.XA, Tables: s.Tables, Recovery: &s.Recovery, Log: s.Log}
 }
 

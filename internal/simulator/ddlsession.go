@@ -8,6 +8,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/schemachange"
 	"github.com/replicatord/replicatord/internal/support/clock"
+	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/schema"
 )
 
@@ -107,7 +108,8 @@ func (s *ddlSession) Replay(ctx context.Context, _, statement string) error {
 	return s.Run(ctx, statement)
 }
 
-func (s *ddlSession) Try(ctx context.Context, create, _, statement string) (before, after *schema.Table, err error) {
+func (s *ddlSession) Try(ctx context.Context, trial target.Trial) (before, after *schema.Table, err error) {
+	create, statement := trial.Create, trial.Statement
 	err = s.call(ctx, opRead, "try", func() (err error) {
 		scratch, tables := s.process.config.State().Scratch(), database{}
 		if create != "" {

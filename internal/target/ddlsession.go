@@ -198,9 +198,16 @@ func (c Config) Scratch() schema.Name {
 	return schema.Name{Database: c.StateDatabase, Table: "replicatord_scratch"}
 }
 
-// Try lets the server interpret a statement on an empty table. It returns the
-// definitions before and after; create is "" if the statement makes the table.
-func (d *DDLSession) Try(ctx context.Context, create, settings, statement string) (before, after *schema.Table, err error) {
+// Trial is a statement for the scratch table.
+type Trial struct {
+	// Create makes that table first. It is "" if the statement does.
+	Create, Settings, Statement string
+	// ReadsBefore asks for the definition before the statement too.
+	ReadsBefore bool
+}
+
+// Try lets the server interpret a statement on an empty table. It returns the definitions before and after.
+func (d *DDLSession) Try(ctx context.Context, t Trial) (before, after *schema.Table, err error) {
 	lock := Config{StateDatabase: d.StateDatabase}.lock("scratch")
 	if err := d.await(ctx, lock); err != nil {
 		return nil, nil, at(err)
@@ -214,13 +221,13 @@ func (d *DDLSession) Try(ctx context.Context, create, settings, statement string
 	} else { // A crash has left it behind. Only then is it dropped, since even a DROP of nothing is logged and synced.
 		err = quiet.Run(ctx, drop)
 	}
-	if err == nil && create != "" {
-		if err = quiet.Run(ctx, create); err == nil {
+	if err == nil && t.Create != "" {
+		if err = quiet.Run(ctx, t.Create); err == nil && t.ReadsBefore {
 			before, err = Definition(ctx, d.Conn, d.Scratch())
 		}
 	}
 	if err == nil {
-		err = quiet.Replay(ctx, settings, statement)
+		err = quiet.Replay(ctx, t.Settings, t.Statement)
 	}
 	if err == nil {
 		after, err = Definition(ctx, d.Conn, d.Scratch())

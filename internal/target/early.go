@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -34,7 +35,7 @@ func (w *EarlyWriter) Write(ctx context.Context, b *change.Batch, router apply.R
 		w.stopWarming = stop
 		go w.leader.warmFor(warming, w.writer.Ahead())
 	}
-	w.Hook.At("before-early-write")
+	w.Hook.At(fmt.Sprint("before-early-write-", w.slot-firstEarlySlot))
 	defer w.Hook.At("after-early-write")
 	return w.apply(ctx, b, router)
 }

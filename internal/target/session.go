@@ -80,10 +80,10 @@ func (s session) enforceFenceSQL() string {
 		" AND NOT IS_FREE_LOCK(" + s.member + ")" + fmt.Sprintf(" AND (%t OR NOT paused) LOCK IN SHARE MODE", s.despitePause)
 }
 
-// explainFence says why enforceFenceSQL has failed.
+// explainFence says why enforceFenceSQL has failed, and ends its transaction.
 func (s session) explainFence(ctx context.Context) error {
 	verdict, err := server.Value[string](ctx, s.Conn.Conn, s.fenceSQL())
-	if err != nil {
+	if err = cmp.Or(err, s.Exec(ctx, "ROLLBACK")); err != nil { // The next leader waits for the share lock.
 		return err
 	}
 	return cmp.Or(s.checkFence(verdict), ErrPaused()) // A pause may have ended since.

@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -59,6 +60,8 @@ type Config struct {
 	// BatchBytes is the size at which a batch is full. A batch can exceed it by an eighth, plus one event. Open takes
 	// 0 for 16 MiB.
 	BatchBytes int
+	// SealBytes, unless it is 0, is as for Reader.SealAt from the first batch on.
+	SealBytes int
 
 	// sawRollback is set in a Reader that reads ahead for another. It gets the name in each ROLLBACK TO.
 	sawRollback func(name string)
@@ -121,6 +124,7 @@ func Connect(ctx context.Context, config Config) (*Reader, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	r := &Reader{gtids: gtids, buffer: newDoubleBuffer(ctx, config.BatchBytes), cancel: cancel, done: make(chan struct{})}
+	r.SealAt(cmp.Or(config.SealBytes, config.BatchBytes))
 	r.filler = generatedFiller{ctx: ctx, config: config}
 	dump, err := startDump(ctx, config, gtids)
 	if err != nil {

@@ -253,6 +253,45 @@ func TestBatchesEndAtTransactionBoundaries(t *testing.T) {
 	}
 }
 
+func TestPeekedBatchesComeInTheirTurn(t *testing.T) {
+	f := newFile(fileCreated)
+	for row := 1; row <= 400; row++ {
+		f.begin()
+		f.rows(logevent.WriteRowsV2, row)
+		f.commit()
+	}
+	r := f.connect(t, Config{BatchBytes: 4 << 10, Until: new(f.end())})
+	r.SealAt(1 << 10)
+	var shown []*change.Batch
+	read, mostShown := 0, 0
+	b, err := r.Next()
+	for ; err == nil; b, err = r.Next() {
+		if len(shown) > 0 {
+			if b != shown[0] {
+				t.Fatal("another batch has come than was shown")
+			}
+			shown = shown[1:]
+		}
+		for tries := 0; len(shown) < read%4 && tries < 5; tries++ {
+			if next := r.Peek(10 * time.Millisecond); next != nil {
+				shown = append(shown, next)
+			}
+		}
+		mostShown = max(mostShown, len(shown))
+		for _, c := range b.Changes { // The decoder has gone on meanwhile, and must have left these alone.
+			if read++; cells(c.After) != strconv.Itoa(read) {
+				t.Fatalf("row %d is %s", read, cells(c.After))
+			}
+		}
+		if want := fmt.Sprintf("%s:1-%d", mysqltest.UUID, read); read > 1 && b.End.GTIDs != want {
+			t.Fatalf("after %d transactions the position is %s", read, b.End.GTIDs)
+		}
+	}
+	if !errors.Is(err, ErrUntil) || read != 400 || mostShown != 3 {
+		t.Errorf("read %d rows, with up to %d batches shown, and then %v", read, mostShown, err)
+	}
+}
+
 func TestTheLimitEndsABatchAtItsLastTransaction(t *testing.T) {
 	f := newFile(fileCreated)
 	for n := range 20 {

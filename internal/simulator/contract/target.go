@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/schemachange"
 	"github.com/replicatord/replicatord/internal/session"
 	"github.com/replicatord/replicatord/internal/tablestate"
@@ -87,6 +88,12 @@ func (c *check) fencedCommits() {
 	c.lead(second)
 	equal(c, "a deposed leader cannot commit", fault.IsTransient(first.writer.Commit(c.Context(), at(200), nil, nil)), "true")
 	c.fails("a deposed leader's DDL", c.define(first, "DROP TABLE "+c.children.Name.SQL()), fault.LeaseLost)
+	chunks, early := first.writer.ChunkWriter(0), first.writer.EarlyWriter(0)
+	defer chunks.Close()
+	defer early.Close()
+	late := &change.Chunk{Table: c.parents, Rows: []change.Row{encode(4, 40)}}
+	c.fails("a deposed leader's chunk", chunks.Load(c.Context(), c.parents.Name, to, late, target.Writes{}, func() target.ChunkProgress { return target.ChunkProgress{} }), fault.LeaseLost)
+	c.fails("a deposed leader's early rows", c.writeEarly(early, to, encode(5, 50)), fault.LeaseLost)
 	c.targetHolds("its rows are gone", "parents", "[[1 10] [2 20]]")
 	equal(c, "and so is its position", must(second.store.Load(c.Context(), true))(c).Position, "binlog.000001:100")
 }
@@ -142,18 +149,19 @@ func (c *check) chunks() {
 	c.targetHolds("a chunk replaces the rows with its keys", "parents", "[[2 22] [3 33] [5 55] [9 99]]")
 }
 
+func (c *check) writeEarly(writer replay.EarlyWriter, to *apply.Target, inserted change.Row) error {
+	b := &change.Batch{Changes: []change.Change{{Table: to.Source(), After: inserted}}}
+	return writer.Write(c.Context(), b, func(*schema.Table) (*apply.Target, error) { return to, nil })
+}
+
 func (c *check) earlyWrites() {
 	i := c.lead(c.join())
 	defer i.close()
 	to, writer := c.exactWriter(i, c.parents), i.writer.EarlyWriter(0)
 	defer writer.Close()
-	writeEarly := func(row change.Row) {
-		b := &change.Batch{Changes: []change.Change{{Table: c.parents, After: row}}}
-		c.ok(writer.Write(c.Context(), b, func(*schema.Table) (*apply.Target, error) { return to, nil }))
-	}
-	writeEarly(encode(6, 66))
+	c.ok(c.writeEarly(writer, to, encode(6, 66)))
 	writer.Close()
-	writeEarly(encode(7, 77))
+	c.ok(c.writeEarly(writer, to, encode(7, 77)))
 	c.ok(c.apply(i, to, change.Change{Before: encode(9, 99)}))
 	equal(c, "a leader with an open transaction takes no other over", writer.HandOver(), "false")
 	c.ok(i.writer.Commit(c.Context(), at(400), nil, nil))

@@ -1,0 +1,97 @@
+package replay
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/replicatord/replicatord/integration/harness"
+	"github.com/replicatord/replicatord/integration/servers"
+)
+
+// The bank's keys move, change their letter case and trade unique values, all across the borders of batches.
+func TestParallelWritersShowWholeTransactions(t *testing.T) {
+	t.Parallel()
+	for _, version := range harness.Always(servers.MySQL84, servers.MariaDB).AndInMatrix(servers.MySQL57, servers.MySQL80, servers.MySQL96) {
+		t.Run(string(version), func(t *testing.T) {
+			t.Parallel()
+			b := harness.NewBank(harness.On(t, version))
+			b.CatchUp()
+			b.Allowed.Store(1500)
+			b.WorkAllowed(1, 3)
+			stopWatch := b.Watch()
+			p := b.Launch([]string{"REPLICATORD_BATCH_BYTES=200000", "REPLICATORD_HOOK=before-early-write-1 3 note"}, "run", "--until", "caught-up")
+			log := b.Exits(p, 0).Stderr.String()
+			stopWatch()
+			b.Equal()
+			b.NoRecopies()
+			if !strings.Contains(log, "hook before-early-write-1") || strings.Contains(log, "retrying") {
+				t.Error("the backlog was not written by two writers, or not without an error")
+			}
+		})
+	}
+}
+
+// The first batch waits for a lock of the second, which waits for its turn where the server cannot see it.
+func TestALaterBatchMakesWayForAnEarlierOne(t *testing.T) {
+	t.Parallel()
+	for _, version := range harness.Always(servers.MySQL84).AndInMatrix(servers.MySQL57, servers.MySQL96, servers.MariaDB) {
+		for _, lock := range []string{"gap", "metadata"} {
+			t.Run(fmt.Sprint(version, "/", lock), func(t *testing.T) {
+				t.Parallel()
+				f := harness.NewFixture(t, harness.GTIDSource(t, version), harness.Private(t, servers.Spec{Version: version})) // so that no other test's lock waits count
+				f.Lease("10m")                                                                                                 // and no timeout ends the cycle
+				f.Write("CREATE TABLE t (id INT PRIMARY KEY, u INT UNIQUE, pad TEXT); INSERT INTO t VALUES (1, 10, ''), (2, 50, ''), (3, 90, '')")
+				f.CatchUp()
+				// A reader keeps the deleted entry of 50 in the index. Whoever inserts 50 again then locks the gap before it.
+				f.Meddle("CREATE TABLE other (id INT)")
+				reader, err := f.Open(f.Target).Conn(f.Context())
+				harness.Must(t, err)
+				defer reader.Close()
+				_, err = reader.ExecContext(f.Context(), "BEGIN; SELECT * FROM other")
+				harness.Must(t, err)
+				f.Write("DELETE FROM t WHERE id=2")
+				f.CatchUp()
+
+				second := map[string]int{"gap": 50, "metadata": 95}[lock]
+				f.Write(fmt.Sprintf("INSERT INTO t VALUES (4, 45, REPEAT('x', 600)); INSERT INTO t VALUES (5, %d, REPEAT('x', 600))", second))
+				p := f.Launch([]string{"REPLICATORD_BATCH_BYTES=1024", "REPLICATORD_LOG_LEVEL=debug", "REPLICATORD_HOOK=before-early-write-0 1 hold,after-early-write 1 note"}, "run")
+				f.Await(p, "hook after-early-write")
+				altered := make(chan error, 1)
+				if altered <- nil; lock == "metadata" {
+					<-altered
+					go func() {
+						_, err := f.Open(f.Target).ExecContext(f.Context(), "ALTER TABLE t COMMENT ''")
+						altered <- err
+					}()
+					f.Eventually("the ALTER waits", func() bool {
+						return f.Value(f.Target, "SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%metadata lock'") == "1"
+					})
+				}
+				fmt.Fprintln(p.Stdin)
+				f.Await(p, "may have held a lock that another session needs")
+				f.Wait()
+				harness.Must(t, <-altered)
+				f.EqualTables("t")
+				if strings.Contains(p.Stderr.String(), "retrying") {
+					t.Error("the cycle has cost an error")
+				}
+			})
+		}
+	}
+}
+
+// Nothing but the leader's own connections is left to the account.
+func TestOneWriterGoesOnWhereNoMoreMayConnect(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	account := f.Account(f.Target, harness.TargetGrants+" ON *.*")
+	f.TargetURL = f.Target.URL(account, "")
+	f.Write("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t SELECT n, 0 FROM " + harness.Numbers(3000))
+	f.CatchUp()
+	f.Exec(f.Target, "ALTER USER "+account+" WITH MAX_USER_CONNECTIONS 2")
+	f.Write("UPDATE t SET v=1 WHERE id<1500; UPDATE t SET v=2 WHERE id>=1500")
+	p := f.Launch([]string{"REPLICATORD_LOG_LEVEL=debug", "REPLICATORD_BATCH_BYTES=400000"}, "run", "--until", "caught-up")
+	harness.Contains(t, f.Exits(p, 0).Stderr.String(), "one writer takes the next batches")
+	f.Equal()
+}
