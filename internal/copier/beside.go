@@ -82,7 +82,6 @@ func (r *round) withdraw(t *tableRead, lastClaim time.Time) {
 		t.state, t.gate.shut, t.withdrawn, r.loopWaits = ended, true, true, false
 		invariant.Assert(t.gate.writing == 0, "copier 4: no chunk is written once its table has left the round")
 	})
-	t.table.Copy.Contended = t.gate.replayed != nil
 	r.mu.Lock()
 	event, changed := t.progress()
 	r.mu.Unlock()

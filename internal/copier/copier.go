@@ -133,13 +133,17 @@ func (c *Copier) BeginRound(ctx context.Context, tables []*tableset.Table) error
 // chooseTables takes the first tables, as many as a round may get through, and binds them.
 func (c *Copier) chooseTables(ctx context.Context, tables []*tableset.Table, seen source.Visibility) (reads []*tableRead) {
 	start, wanted := time.Now(), max(c.Config.CopyWorkers, 2*c.finished)
+	chunkBytes := c.Config.ChunkBytes
+	if time.Since(c.Transaction.ReplayedRowsAt()) < schedule.Round { // Replay's commits queue behind those of chunks, in the target's binlog.
+		chunkBytes /= 4
+	}
 	for _, t := range tables {
 		// An open view is a burden on the source, so its table never waits.
 		if t.Plan.Method == tablestate.ByChunks && len(reads) > 0 && (len(reads) >= wanted || time.Since(start) > schedule.Round/10) {
 			continue
 		}
 		read := &tableRead{table: t, next: t.Progress.Cursor, chunkRows: t.Copy.ChunkRows}
-		read.job = chunkJob{slot: t.Slot(), definition: t.Definition, seen: seen, chunkBytes: c.Config.ChunkBytes, checkpoint: *c.Transaction.Checkpoint, startedAt: start}
+		read.job = chunkJob{slot: t.Slot(), definition: t.Definition, seen: seen, chunkBytes: chunkBytes, checkpoint: *c.Transaction.Checkpoint, startedAt: start}
 		if reads, read.err = append(reads, read), c.Transaction.Binder.Bind(ctx, t); read.err != nil {
 			read.state, read.withdrawn, read.errWhileReading = ended, true, true
 			continue
@@ -148,9 +152,6 @@ func (c *Copier) chooseTables(ctx context.Context, tables []*tableset.Table, see
 		job.projection, job.writer, job.writes = t.Binding.Projection, new(*t.Binding.Writer), c.Transaction.Writes(t)
 		if t.Plan.Method == tablestate.ByReadView {
 			job.view = c.Views.View()
-		}
-		if t.Copy.Contended { // Replay waits for the chunks that are being written.
-			job.chunkBytes = max(1, job.chunkBytes/4)
 		}
 		if c.Lookahead.MustConfirm(t) {
 			job.confirm = func() error { return c.Lookahead.Confirm(ctx, t, c.Transaction.Checkpoint.Position) }

@@ -39,9 +39,9 @@ type Transaction struct {
 	counts map[*schema.Table]*metrics.Changes
 	loops  loopDetector
 
-	committedAt  time.Time
-	storedIntent *target.Intent
-	progressed   bool
+	committedAt, replayedRowsAt time.Time
+	storedIntent                *target.Intent
+	progressed                  bool
 	// broken is the error of a commit that should have stored records. They count as stored in memory, so the session must end.
 	broken error
 	// scans is what explicit cascades have read of the target, which a rollback may make untrue.
@@ -64,6 +64,9 @@ func (t *Transaction) Begin() { t.committedAt = time.Now() }
 
 // HasWrites reports whether the open transaction holds anything.
 func (t *Transaction) HasWrites() bool { return t.contents != empty }
+
+// ReplayedRowsAt returns when replay has last committed rows.
+func (t *Transaction) ReplayedRowsAt() time.Time { return t.replayedRowsAt }
 
 // Progressed reports whether replay has committed a checkpoint or a schema change.
 func (t *Transaction) Progressed() bool { return t.progressed }
@@ -220,6 +223,9 @@ func (p CommitPoint) commit(ctx context.Context, u target.Update, intent *target
 		return err
 	}
 	t.committedAt, t.storedIntent = time.Now(), intent
+	if u.Rows > 0 {
+		t.replayedRowsAt = t.committedAt
+	}
 	if u.Position != nil {
 		t.Meter.Transactions(u.Transactions)
 		for definition, n := range t.counts {

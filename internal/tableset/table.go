@@ -80,8 +80,6 @@ type CopyNotes struct {
 	AwaitsLock bool
 	// ChunkRows is the last estimate of how many rows make a chunk.
 	ChunkRows int
-	// Contended is set if replay has written the table during the last round of chunks.
-	Contended bool
 	// Window is the part of the table that a load reads.
 	Window Window
 }
