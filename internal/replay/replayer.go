@@ -97,7 +97,7 @@ func (r *Replayer) Step(ctx context.Context, pace schedule.Pace) error {
 		case b == nil:
 			return nil
 		}
-		err = r.Parallel.replay(ctx, b, r.inside, start.Add(pace.Stretch()), func(early *earlyWrite) error {
+		err = r.Parallel.replay(ctx, b, r.inside, start.Add(r.stretch(pace)), func(early *earlyWrite) error {
 			r.Rows.early = early
 			defer func() { r.Rows.early = nil }()
 			return r.apply(ctx, b)
@@ -115,6 +115,15 @@ func (r *Replayer) Step(ctx context.Context, pace schedule.Pace) error {
 			return nil
 		}
 	}
+}
+
+// stretch is for how long a step may keep beginning batches before their turn. Other work waits until all those have committed,
+// and some writers are idle meanwhile.
+func (r *Replayer) stretch(pace schedule.Pace) time.Duration {
+	if pace == schedule.Busy || slices.ContainsFunc(r.Tables.Unsettled(), (*tableset.Table).AwaitsChunks) {
+		return schedule.Round
+	}
+	return 4 * schedule.Round
 }
 
 // seemsBehind reports whether more batches are likely to be ready. A small batch does not

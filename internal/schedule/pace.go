@@ -23,15 +23,6 @@ func (p Pace) Patience() time.Duration {
 	return [...]time.Duration{Idle: RequestPoll, Waiting: 20 * time.Millisecond, Busy: 2 * time.Millisecond}[p]
 }
 
-// Stretch is for how long replay may keep beginning batches before their turn. Other work waits until all those have committed,
-// and some writers are idle meanwhile.
-func (p Pace) Stretch() time.Duration {
-	if p == Idle {
-		return 4 * Round
-	}
-	return Round
-}
-
 // PaceOf returns the pace for the next step of replay. Its arguments are those of Next.
 func PaceOf(tables []Table, facts Facts, now time.Time) Pace {
 	p := pass{tables: tables, Facts: facts, now: now}
