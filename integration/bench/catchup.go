@@ -97,15 +97,16 @@ func (b *bench) race(ctx context.Context, t track, l backlog) (speed float64, er
 	}
 	s := b.report.section("Catch-up: "+l.title, contenders...)
 	s.Chart, speed = l.label, ours.speed(durable)
-	if l.name == "uniform" {
+	switch l.name {
+	case "uniform":
 		s.atLeast(speed, 8, "times the durable replica")
 		s.atLeast(ours.speed(v.fastest), 4, "times the fastest replica")
 		s.atLeast(v.stock.speed(durable), 5, "times the durable replica, with local_infile=OFF")
 		s.atLeast(v.history.speed(durable), 2, "times the durable replica, as histories")
 		s.atLeast(v.far.speed(ours), 0.7, "of the speed remains with the round trip")
-	} else if l.name == "huge" {
+	case "huge":
 		s.atLeast(speed, 1.3, "times the durable replica")
-	} else {
+	default:
 		s.atLeast(speed, 1, "times the durable replica")
 	}
 	s.note(ratio{What: "times the floor's time", Value: floor.speed(ours)})

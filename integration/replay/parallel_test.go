@@ -39,8 +39,9 @@ func TestALaterBatchMakesWayForAnEarlierOne(t *testing.T) {
 		for _, lock := range []string{"gap", "metadata"} {
 			t.Run(fmt.Sprint(version, "/", lock), func(t *testing.T) {
 				t.Parallel()
-				f := harness.NewFixture(t, harness.GTIDSource(t, version), harness.Private(t, servers.Spec{Version: version})) // so that no other test's lock waits count
-				f.Lease("10m")                                                                                                 // and no timeout ends the cycle
+				// No other test's transactions may come between the batches, and no other lock wait or timeout may end the cycle.
+				f := harness.NewFixture(t, harness.Private(t, servers.Spec{Version: version}), harness.Private(t, servers.Spec{Version: version}))
+				f.Lease("10m")
 				f.Write("CREATE TABLE t (id INT PRIMARY KEY, u INT UNIQUE, pad TEXT); INSERT INTO t VALUES (1, 10, ''), (2, 50, ''), (3, 90, '')")
 				f.CatchUp()
 				// A reader keeps the deleted entry of 50 in the index. Whoever inserts 50 again then locks the gap before it.

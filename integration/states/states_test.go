@@ -20,6 +20,7 @@ import (
 	"github.com/replicatord/replicatord/integration/harness"
 	"github.com/replicatord/replicatord/integration/servers"
 	"github.com/replicatord/replicatord/internal/fault"
+	"github.com/replicatord/replicatord/internal/objectstate"
 	"github.com/replicatord/replicatord/internal/tablestate"
 	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/internal/withheld"
@@ -169,7 +170,7 @@ func (s *story) restore(path string) {
 	only := func(names ...string) []txtar.File {
 		return slices.DeleteFunc(slices.Clone(s.before), func(step txtar.File) bool { return !slices.Contains(names, step.Name) })
 	}
-	s.play(only("config", "source"))
+	s.play(only("root", "config", "source"))
 	s.resetBinlog(2, gtids)
 	s.play(only("backlog"))
 	harness.Must(s.T, s.Target.Script(s.Context(), "", strings.ReplaceAll(string(text), thisServer, s.identity())))
@@ -179,6 +180,8 @@ func (s *story) play(steps []txtar.File) {
 	for _, step := range steps {
 		words, text := strings.Fields(step.Name), strings.NewReplacer("{db}", s.Database, "{state}", s.state).Replace(string(step.Data))
 		switch words[0] {
+		case "root":
+			s.SourceURL, s.TargetURL = "mysql://root@"+s.Source.Address()+"/"+s.Database, "mysql://root@"+s.Target.Address()
 		case "config":
 			s.Configure(text)
 		case "source", "backlog":
@@ -226,13 +229,16 @@ func (s *story) understood() {
 	} {
 		table, name, _ := strings.Cut(column, ".")
 		owner := "pipeline"
-		if table == "tables" { // the ledger of withheld data is the plan of the row without a name
-			owner = "target_database"
+		if table == "tables" { // the ledgers are the plans of the rows without a database
+			owner = "target_database, target_table"
 		}
 		for _, row := range s.Cells(fmt.Sprintf("SELECT %s, %s FROM %s.replicatord_%s WHERE %[1]s IS NOT NULL", name, owner, s.state, table)) {
 			into := stored
 			if column == "tables.plan" && len(row[1]) == 0 {
 				into = reflect.TypeFor[withheld.Ledger]()
+				if len(row[2]) > 0 {
+					into = reflect.TypeFor[objectstate.Ledger]()
+				}
 			}
 			decoder := json.NewDecoder(bytes.NewReader(row[0]))
 			decoder.DisallowUnknownFields()

@@ -30,8 +30,8 @@ func (r Route) destinations(ctx context.Context, definition *schema.Table) (_ []
 	return r.Bindings[definition], err
 }
 
-// Deliver writes each change of a batch through the bindings of its table. This is the one place
-// where a change takes the shape of its destinations; a copy's rows take theirs in package copier.
+// Deliver writes each change of a batch through the bindings of its table. A change takes the shape
+// of its destinations here, unless it is written early (earlywrite.go); a copy's rows take theirs in package copier.
 func (w *RowWriter) Deliver(ctx context.Context, b *change.Batch, route Route) error {
 	tables, target := w.Transaction.Tables, w.Transaction.Target
 	if w.onlyPlainMirrors() {

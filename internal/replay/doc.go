@@ -3,14 +3,25 @@
 // A [Replayer] takes each batch from the [Reader], has a [RowWriter] write its rows into the open [Transaction],
 // and commits that together with the [Checkpoint]. A statement goes to a [SchemaFollower] instead. The Transaction is
 // the only way to commit on the target: other packages call it, or ask it for a [CommitPoint] or a [ChunkWriter].
-// To apply in parallel, one would replace its one [Target] with several writers that commit in order.
 //
 // Invariants:
 //  1. Rows commit in one transaction with the position that they lead to.
 //  2. Nothing commits while the open transaction holds a part of a source transaction.
-//  3. Chunks are written only while the open transaction is empty, and replay rests meanwhile. So
-//     every change that a chunk has missed is replayed after the chunk.
+//  3. A round of chunks begins only while the open transaction is empty. So every change that a chunk has missed is
+//     replayed after that moment, and the round is told of it.
 //  4. The stored position lags behind replay only by transactions that wrote nothing.
+//  5. Batches that are written at once commit in source order.
+//
+// # Parallel writers
+//
+// In a backlog, [Parallel] looks at the batches after the present one. Each begins on a connection of its own, with those of its rows
+// that depend on no earlier open batch (apply.Footprint), and then waits. In its turn the Transaction takes that connection over, and
+// from there the batch goes the usual way, through the guards to its own checkpoint. So there is still one place that commits, and
+// no checkpoint in memory is ahead of the target. Early rows are only ever a head start: after any trouble they are rolled back,
+// and the whole batch is written in its turn.
+//
+// Only live tables with a key go early, and only if no cascade, trigger or history makes the order of their changes matter.
+// Batches begin and end within one [Replayer.Step], so no other work meets their open transactions. schedule.Writers chooses their number.
 //
 // # The checkpoint
 //
@@ -28,7 +39,8 @@
 // # XA transactions
 //
 // The rows of an XA transaction are logged when it is prepared, and its outcome may come any time later.
-// They wait in the state database meanwhile, committed with the position that passes them.
+// They wait in the state database meanwhile, committed with the position that passes them. One without chosen rows is stored only if
+// it is still prepared at the next commit.
 //
 // # Permanent errors
 //

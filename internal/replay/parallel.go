@@ -70,6 +70,7 @@ func (p *Parallel) SealBytes() int {
 
 // prepare comes before replay waits for a batch.
 func (p *Parallel) prepare() {
+	p.Rows.Transaction.Meter.ApplyWorkers(p.writers())
 	p.Reader.stream.SealAt(p.SealBytes())
 	if p.made > 0 && len(p.queue) == 0 && time.Since(p.usedAt) > writerLinger {
 		p.Close()

@@ -8,6 +8,8 @@
 // of actions and a fact, as the build of indexes is: one action starts it, a fact says whether it still runs, and
 // another action collects its result. An action whose DDL would wait for a metadata lock does nothing, and stays due.
 //
+// [Writers] is the one decision here that has a memory: how many batches replay writes at once.
+//
 // Invariants:
 //  1. A copy is planned only once replay has reached the table's mark, and only for whole cascade groups.
 //  2. No chunk is read before replay has passed the end of the binlog as it was when the stream was opened.

@@ -11,6 +11,7 @@
 // # What is modelled
 //
 //   - The binlog runs ahead of what readers see, and a reader decodes ahead of replay.
+//   - Batches begin before their turn, and an earlier one may wait for a lock of a later one.
 //   - DDL commits by itself. Replies are lost, to COMMIT and to DDL too.
 //   - Instances crash, freeze, and lose the lease without knowing it.
 //   - The source fails over with or without loss, crashes with changes that its binlog lacks, and purges its binlog.

@@ -15,9 +15,12 @@
 //
 // # One batch
 //
-// Statements are queued and sent together. A batch takes four round trips, and one more for each LOAD DATA and each megabyte
-// of statements: the fence, the rows, the position with a last look at the tables, and COMMIT. That goes alone, since a server
-// does not stop for a count that we find wrong. Each commit also reads counters of its own session, to notice a trigger (writes.go).
+// Statements are queued and sent together. A batch takes two round trips, and one more for each LOAD DATA and each megabyte of
+// statements. The first has the fence, the rows, their tables' definitions and the question whether a trigger has fired (triggers.go).
+// The second has the position and COMMIT. The server itself stops at a fence or a serial that is wrong. It cannot compare
+// definitions, or tell a harmless warning from another, so COMMIT is never sent before the answers to the first have been read.
+//
+// A [Loader] and a [Patcher] commit rows beside the leader, without the position. An [EarlyWriter] never commits.
 //
 // Invariants:
 //  1. Every transaction that commits rows has first read the lease's token under a share lock.

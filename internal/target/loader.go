@@ -71,7 +71,7 @@ func (l *Loader) load(ctx context.Context, table schema.Name, to *apply.Target, 
 	if p.Cursor != nil || p.Final {
 		set += fmt.Sprintf(", copy_cursor=%s, copied=%t", server.Hex(p.Cursor), p.Final)
 	}
-	script := server.NewScript(l.session.Conn.Conn) // the cursor is row content
+	script := server.NewScript(l.Conn.Conn) // the cursor is row content
 	script.Exec("UPDATE " + l.table(tablesTable) + set + l.record(table))
 	return l.finish(ctx, script, writes, "chunk-commit")
 }

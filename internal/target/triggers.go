@@ -127,15 +127,17 @@ func (c *statementCounter) begin(script *server.Script) {
 }
 
 func (c *statementCounter) ask(script *server.Script, fired func()) {
-	note := func(count, harmless int64) error {
+	note := func(count, harmless int64) {
 		if c.count != nil && count-*c.count > harmless {
 			fired()
 		}
 		c.count = &count
-		return nil
 	}
 	if c.target.MariaDB {
-		script.Ask("SHOW SESSION STATUS LIKE 'Executed_triggers'", func(r server.Result) error { return note(r.Int(1), 0) })
+		script.Ask("SHOW SESSION STATUS LIKE 'Executed_triggers'", func(r server.Result) error {
+			note(r.Int(1), 0)
+			return nil
+		})
 		return
 	}
 	if !c.target.Profiles {
@@ -151,10 +153,10 @@ func (c *statementCounter) ask(script *server.Script, fired func()) {
 		return nil
 	})
 	script.Ask("SHOW PROFILES", func(r server.Result) error {
-		if len(r.Rows) == 0 { // a proxy has not passed the setting on
-			return nil
+		if len(r.Rows) > 0 { // or a proxy has not passed the setting on
+			note(statements-r.Int(0), 1) // the last SHOW PROFILES was not profiled either
 		}
-		return note(statements-r.Int(0), 1) // the last SHOW PROFILES was not profiled either
+		return nil
 	})
 }
 

@@ -5,8 +5,8 @@
 //
 // # All that was replayed is visible
 //
-// A chunk is safe when every change that it has missed is replayed after it. Replay rests during a round of chunks, so
-// that holds if all that was replayed or skipped before is visible. [Prover.Replayed] proves it, depending on the source:
+// A chunk is safe when it overwrites no change that it has missed. Package copier sees to those that are replayed during a round of
+// chunks, so that holds if all that was replayed or skipped before is visible. [Prover.Replayed] proves it, depending on the source:
 //
 //   - MySQL with GTIDs: gtid_executed holds our set.
 //   - MariaDB: Binlog_snapshot_position has reached our offset.

@@ -21,7 +21,7 @@
 // Within a batch only the last image of each key counts. Each table gets one run of deletes and then one run of
 // upserts, both sorted by key. Keys are compared by their bytes. Deleting first keeps that right for keys that are
 // equal only by collation. Only a change that triggers a cascade, that must keep the target's own columns, or that
-// belongs to an ordered table is written by itself.
+// belongs to an ordered table gets a statement of its own.
 //
 // Upserts are sent with LOAD DATA LOCAL … REPLACE from memory. Small runs use a multi-row REPLACE instead, and so do
 // all runs if local_infile is off. In a live table with a second unique index or with cascading children, REPLACE
@@ -38,8 +38,11 @@
 // # Round trips
 //
 // Statements are queued and sent together. The rows of a batch take one round trip, and one more for each LOAD DATA
-// and for each megabyte of statements. COMMIT must be sent by itself afterwards, because a server does not stop for a
-// count that the Writer finds wrong.
+// and for each megabyte of statements. COMMIT must be sent afterwards, because a server does not stop for a count that
+// the Writer finds wrong. A single change waits for its answer only where that decides the next statement: in a table
+// that is Idempotent or has expressions.
+//
+// Several Writers may write consecutive batches at once. A [Footprint] tells which changes need not wait for their turn.
 //
 // Once the target's table cache is full, opening a table costs more than writing its rows. So a batch of many tables
 // starts with those that were used last. It also reads each table's definition right after the write, whose metadata
@@ -54,7 +57,7 @@
 // The session is in UTC and has foreign key checks off. It is not strict, because a source can hold values that strict
 // mode refuses. A warning is then how the server says that it changed a value. So any warning about a value fails the
 // batch, except the one that is expected for each ENUM error value. go-sql-driver discards warning counts, so each
-// statement is followed by others that ask for them.
+// statement is followed by others that ask for them, or by SHOW WARNINGS alone where package server sees the counts pass.
 //
 // Generated columns, functional indexes and CHECK constraints may warn without changing a written value. In a table that has
 // any, rows that caused warnings are read back by their keys and compared. Where that would take a scan or another round trip,

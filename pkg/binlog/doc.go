@@ -8,7 +8,7 @@
 //  1. Batches hold every transaction after the start exactly once, in order.
 //  2. The whole transactions before an error are delivered before that error.
 //  3. Only two batches exist, whatever the size of a transaction. The decoder fills one while the caller holds the
-//     other.
+//     other. A caller that writes several at once gets more by [Reader.Peek], within the memory of three.
 //  4. After a batch with a Statement, nothing is decoded until the caller asks for the next batch. So the caller may
 //     change what Config.Table answers in between.
 //

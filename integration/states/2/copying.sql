@@ -1,4 +1,4 @@
--- The source had executed 1efa2636-0380-11f2-b447-02fc00000001:1-6
+-- The source had executed 89e35174-0691-11f2-a13f-02fc00000001:1-6
 SET foreign_key_checks=0, time_zone='+00:00', sql_mode='NO_AUTO_VALUE_ON_ZERO';
 
 CREATE DATABASE `story_copying` /*!40100 DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci */ /*!80016 DEFAULT ENCRYPTION='N' */;
@@ -51,7 +51,7 @@ CREATE TABLE `replicatord_instances` (
   PRIMARY KEY (`pipeline`,`id`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_instances` (`pipeline`, `id`, `name`, `error`, `headroom`) VALUES
-('story_copying', 'VEJC3YINKNYY4MJDNZ3AH2FEGF', 'vm:20096', NULL, '158');
+('story_copying', 'ZENFHIVTZ4DRMTQASL5JEVHJGB', 'vm:32113', NULL, '158');
 
 CREATE TABLE `replicatord_leases` (
   `pipeline` varbinary(255) NOT NULL,
@@ -62,7 +62,7 @@ CREATE TABLE `replicatord_leases` (
   PRIMARY KEY (`pipeline`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_leases` (`pipeline`, `token`, `paused`, `holder`, `conduct`) VALUES
-('story_copying', '7KI5UJR25ZDYKSDPZVXI5G5SZ2', '0', 'vm:20096', '{"create_tables":"true","databases":"","delay":"0s","exclude":"","mode":"","recopy":"auto","schema_changes":"follow","tables":"story_copying.*"}');
+('story_copying', 'KXXKE3OS7ZHYI2H34QON4EGWWL', '0', 'vm:32113', '{"create_tables":"true","databases":"","delay":"0s","exclude":"","mode":"","recopy":"auto","schema_changes":"follow","tables":"story_copying.*"}');
 
 CREATE TABLE `replicatord_pipelines` (
   `pipeline` varbinary(255) NOT NULL,
@@ -79,7 +79,7 @@ CREATE TABLE `replicatord_pipelines` (
   PRIMARY KEY (`pipeline`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_pipelines` (`pipeline`, `serial`, `position`, `source_micros`, `lag_seconds`, `measured_at`, `error`, `intent`, `collations`, `transactions`, `changed_rows`) VALUES
-('story_copying', '3', '{"mode":"gtid","gtids":"1efa2636-0380-11f2-b447-02fc00000001:1-6","file":"binlog.000001","offset":2467,"server":"{source}","fingerprint":{"created":1798545952}}', '1798545953134160', '0', '2026-12-29 12:05:54.096286', NULL, NULL, '{"story_copying":"utf8mb4_general_ci"}', '0', '0');
+('story_copying', '4', '{"mode":"gtid","gtids":"89e35174-0691-11f2-a13f-02fc00000001:1-6","file":"binlog.000001","offset":2467,"server":"{source}","fingerprint":{"created":1798883259},"provenance":{"known":true,"copied":"89e35174-0691-11f2-a13f-02fc00000001:6","instance":"89e35174-0691-11f2-a13f-02fc00000001  vm 28498"}}', '1798883259459883', '0', '2027-01-02 09:47:39.524986', NULL, NULL, '{"":"{\\"selection\\":\\"796b4afa0657f428b6923da222e5bcf8\\",\\"complete\\":true}","story_copying":"utf8mb4_general_ci"}', '0', '0');
 
 CREATE TABLE `replicatord_prepared` (
   `pipeline` varbinary(255) NOT NULL,
@@ -114,9 +114,9 @@ CREATE TABLE `replicatord_tables` (
   UNIQUE KEY `claimed` (`target_database`,`target_table`,`claim`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_tables` (`pipeline`, `target_database`, `target_table`, `source_database`, `source_table`, `claim`, `phase`, `copy_cursor`, `copied_rows`, `copied`, `plan`, `definition`) VALUES
-('story_copying', 'story_copying', 'a', 'story_copying', 'a', '1', 'copying', x'02ff000139', '9', '0', '{"owned":true,"disposable":true,"unbuilt":[{"name":"v","sql":"KEY `v` (`v`)"}],"estimate":60,"first":true,"stale_since":"2026-12-29T12:05:53.812785Z"}', '{"name":{"database":"story_copying","table":"a"},"columns":[{"name":"tag","kind":"bytes","base":"varbinary","type":"varbinary(4)","size":4},{"name":"id","kind":"integer","base":"int","type":"int","size":10},{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0},{"column":1}]},{"name":"v","type":"BTREE","parts":[{"column":2}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0},{"column":1}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `a` (\\n  `tag` varbinary(4) NOT NULL,\\n  `id` int NOT NULL,\\n  `v` int DEFAULT NULL,\\n  PRIMARY KEY (`tag`,`id`),\\n  KEY `v` (`v`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}'),
-('story_copying', 'story_copying', 'b', 'story_copying', 'b', '1', 'pending', '', '0', '0', '{"owned":true,"disposable":true,"estimate":1,"first":true,"stale_since":"2026-12-29T12:05:53.812785Z"}', '{"name":{"database":"story_copying","table":"b"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int","size":10},{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `b` (\\n  `id` int NOT NULL,\\n  `v` int DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}'),
-('story_copying', 'story_copying', 'keyless', 'story_copying', 'keyless', '1', 'pending', '', '0', '0', '{"owned":true,"disposable":true,"estimate":2,"view":true,"first":true,"stale_since":"2026-12-29T12:05:53.812785Z"}', '{"name":{"database":"story_copying","table":"keyless"},"columns":[{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `keyless` (\\n  `v` int DEFAULT NULL\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}');
+('story_copying', 'story_copying', 'a', 'story_copying', 'a', '1', 'copying', x'02ff000139', '9', '0', '{"owned":true,"disposable":true,"first":true,"unbuilt":[{"name":"v","sql":"KEY `v` (`v`)"}],"estimate":60,"stale_since":"2027-01-02T09:47:39.500227Z"}', '{"name":{"database":"story_copying","table":"a"},"columns":[{"name":"tag","kind":"bytes","base":"varbinary","type":"varbinary(4)","size":4},{"name":"id","kind":"integer","base":"int","type":"int","size":10},{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0},{"column":1}]},{"name":"v","type":"BTREE","parts":[{"column":2}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0},{"column":1}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `a` (\\n  `tag` varbinary(4) NOT NULL,\\n  `id` int NOT NULL,\\n  `v` int DEFAULT NULL,\\n  PRIMARY KEY (`tag`,`id`),\\n  KEY `v` (`v`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}'),
+('story_copying', 'story_copying', 'b', 'story_copying', 'b', '1', 'pending', '', '0', '0', '{"owned":true,"disposable":true,"first":true,"estimate":1,"stale_since":"2027-01-02T09:47:39.500227Z"}', '{"name":{"database":"story_copying","table":"b"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int","size":10},{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `b` (\\n  `id` int NOT NULL,\\n  `v` int DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}'),
+('story_copying', 'story_copying', 'keyless', 'story_copying', 'keyless', '1', 'pending', '', '0', '0', '{"view":true,"owned":true,"disposable":true,"first":true,"estimate":2,"stale_since":"2027-01-02T09:47:39.500227Z"}', '{"name":{"database":"story_copying","table":"keyless"},"columns":[{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `keyless` (\\n  `v` int DEFAULT NULL\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}');
 
 CREATE TABLE `replicatord_verifications` (
   `id` bigint NOT NULL AUTO_INCREMENT,

@@ -1,4 +1,4 @@
--- The source had executed 1efa2636-0380-11f2-b447-02fc00000001:1-3
+-- The source had executed 89e35174-0691-11f2-a13f-02fc00000001:1-3
 SET foreign_key_checks=0, time_zone='+00:00', sql_mode='NO_AUTO_VALUE_ON_ZERO';
 
 CREATE DATABASE `story_loading` /*!40100 DEFAULT CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci */ /*!80016 DEFAULT ENCRYPTION='N' */;
@@ -40,7 +40,7 @@ CREATE TABLE `replicatord_instances` (
   PRIMARY KEY (`pipeline`,`id`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_instances` (`pipeline`, `id`, `name`, `error`, `headroom`) VALUES
-('story_loading', 'FHCFE4XH75SYPQ72TTJGGVPV5B', 'vm:21588', NULL, NULL);
+('story_loading', 'KTSZRPF3QHML63KXOHKBDQSPDY', 'vm:32300', NULL, NULL);
 
 CREATE TABLE `replicatord_leases` (
   `pipeline` varbinary(255) NOT NULL,
@@ -51,7 +51,7 @@ CREATE TABLE `replicatord_leases` (
   PRIMARY KEY (`pipeline`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_leases` (`pipeline`, `token`, `paused`, `holder`, `conduct`) VALUES
-('story_loading', 'MVNWOSLBQOZOKNXYZQ3FKEIV4R', '0', 'vm:21588', '{"create_tables":"true","databases":"","delay":"0s","exclude":"","mode":"","recopy":"auto","schema_changes":"follow","tables":"story_loading.events  (settings a3558862),story_loading.totals  (settings 9d61ab62)"}');
+('story_loading', 'UAERFHZLUCICQBBRWBRRG4RQQF', '0', 'vm:32300', '{"create_tables":"true","databases":"","delay":"0s","exclude":"","mode":"","recopy":"auto","schema_changes":"follow","tables":"story_loading.events  (settings a3558862),story_loading.totals  (settings 9d61ab62)"}');
 
 CREATE TABLE `replicatord_pipelines` (
   `pipeline` varbinary(255) NOT NULL,
@@ -68,7 +68,7 @@ CREATE TABLE `replicatord_pipelines` (
   PRIMARY KEY (`pipeline`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_pipelines` (`pipeline`, `serial`, `position`, `source_micros`, `lag_seconds`, `measured_at`, `error`, `intent`, `collations`, `transactions`, `changed_rows`) VALUES
-('story_loading', '26', '{"mode":"","file":"","offset":0,"server":""}', '1798545977445950', '0.379088', '2026-12-29 12:06:20.733302', NULL, NULL, '{"story_loading":"utf8mb4_general_ci"}', '0', '0');
+('story_loading', '26', '{"mode":"","file":"","offset":0,"server":""}', '1798883262709290', '0.029825', '2027-01-02 09:47:42.976279', NULL, NULL, '{"":"{\\"selection\\":\\"4bc2a19e0f9f4b688d8217c2ae75f0f9\\",\\"complete\\":true}","story_loading":"utf8mb4_general_ci"}', '0', '0');
 
 CREATE TABLE `replicatord_prepared` (
   `pipeline` varbinary(255) NOT NULL,
@@ -116,8 +116,9 @@ CREATE TABLE `replicatord_tables` (
   UNIQUE KEY `claimed` (`target_database`,`target_table`,`claim`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_tables` (`pipeline`, `target_database`, `target_table`, `source_database`, `source_table`, `claim`, `phase`, `copy_cursor`, `copied_rows`, `copied`, `plan`, `definition`) VALUES
-('story_loading', 'story_loading', 'events', 'story_loading', 'events', '1', 'copying', '', '2', '1', '{"viewpoint":{"mode":"incremental_append","cursor":"id","where":"v\\u003c9","branch":true},"was":{"mode":"incremental_append","cursor":"id","where":"v\\u003c9","branch":true},"staged":true,"watermark":"4","next":"5","server":"{source}","loaded":2,"owned":true,"shadow":true,"estimate":8,"view":true,"previous":{"name":{"database":"story_loading","table":"events"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int","size":10},{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `events` (\\n  `id` int NOT NULL,\\n  `v` int DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"},"stale_since":"2026-12-29T12:06:20.088266Z","recopies":1}', '{"name":{"database":"story_loading","table":"events"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int","size":10},{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `events` (\\n  `id` int NOT NULL,\\n  `v` int DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}'),
-('story_loading', 'story_loading', 'totals', 'story_loading', 'totals', '1', 'pending', '', '0', '0', '{"viewpoint":{"query":"SELECT SUM(v) total FROM events"},"was":{"query":"SELECT SUM(v) total FROM events"},"owned":true,"shadow":true,"view":true,"previous":{"name":{"database":"story_loading","table":"totals"},"columns":[{"name":"total","kind":"decimal","base":"decimal","type":"decimal(32,0)","nullable":true,"size":32}],"engine":"InnoDB","collation":"utf8mb4_bin","query":"SELECT SUM(v) total FROM events","create":"CREATE TABLE `totals` (\\n  `total` decimal(32,0) NULL\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"},"stale_since":"2026-12-29T12:06:19.339974Z"}', '{"name":{"database":"story_loading","table":"totals"},"columns":[{"name":"total","kind":"decimal","base":"decimal","type":"decimal(32,0)","nullable":true,"size":32}],"engine":"InnoDB","collation":"utf8mb4_bin","query":"SELECT SUM(v) total FROM events","create":"CREATE TABLE `totals` (\\n  `total` decimal(32,0) NULL\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"}');
+('story_loading', '', '', '', '', NULL, 'detached', NULL, '0', '0', '{"matched":["story_loading.events\\n","story_loading.totals\\n"]}', NULL),
+('story_loading', 'story_loading', 'events', 'story_loading', 'events', '1', 'copying', '', '2', '1', '{"viewpoint":{"mode":"incremental_append","cursor":"id","where":"v\\u003c9","branch":true},"was":{"mode":"incremental_append","cursor":"id","where":"v\\u003c9","branch":true},"previous":{"name":{"database":"story_loading","table":"events"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int","size":10},{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `events` (\\n  `id` int NOT NULL,\\n  `v` int DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"},"view":true,"shadow":true,"staged":true,"owned":true,"watermark":"4","next":"5","server":"{source}","loaded":2,"estimate":8,"stale_since":"2027-01-02T09:47:42.914853Z","recopies":1}', '{"name":{"database":"story_loading","table":"events"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int","size":10},{"name":"v","kind":"integer","base":"int","type":"int","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `events` (\\n  `id` int NOT NULL,\\n  `v` int DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}'),
+('story_loading', 'story_loading', 'totals', 'story_loading', 'totals', '1', 'pending', '', '0', '0', '{"viewpoint":{"query":"SELECT SUM(v) total FROM events"},"was":{"query":"SELECT SUM(v) total FROM events"},"previous":{"name":{"database":"story_loading","table":"totals"},"columns":[{"name":"total","kind":"decimal","base":"decimal","type":"decimal(32,0)","nullable":true,"size":32}],"engine":"InnoDB","collation":"utf8mb4_bin","query":"SELECT SUM(v) total FROM events","create":"CREATE TABLE `totals` (\\n  `total` decimal(32,0) NULL\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"},"view":true,"shadow":true,"owned":true,"stale_since":"2027-01-02T09:47:42.855192Z"}', '{"name":{"database":"story_loading","table":"totals"},"columns":[{"name":"total","kind":"decimal","base":"decimal","type":"decimal(32,0)","nullable":true,"size":32}],"engine":"InnoDB","collation":"utf8mb4_bin","query":"SELECT SUM(v) total FROM events","create":"CREATE TABLE `totals` (\\n  `total` decimal(32,0) NULL\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin"}');
 
 CREATE TABLE `replicatord_verifications` (
   `id` bigint NOT NULL AUTO_INCREMENT,

@@ -43,7 +43,7 @@ CREATE TABLE `replicatord_instances` (
   PRIMARY KEY (`pipeline`,`id`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_instances` (`pipeline`, `id`, `name`, `error`, `headroom`) VALUES
-('story_maria', 'FC47QP7TUOMDUHXH2DIKBFEJ7B', 'vm:22074', NULL, '285');
+('story_maria', 'OVKHLPPQDIMRYDA4WNKUDVEU3X', 'vm:32336', NULL, '1221');
 
 CREATE TABLE `replicatord_leases` (
   `pipeline` varbinary(255) NOT NULL,
@@ -54,7 +54,7 @@ CREATE TABLE `replicatord_leases` (
   PRIMARY KEY (`pipeline`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_leases` (`pipeline`, `token`, `paused`, `holder`, `conduct`) VALUES
-('story_maria', '4LR7ITLVEJ2JOZHQMDO7Z337XI', '0', 'vm:22074', '{"create_tables":"true","databases":"","delay":"0s","exclude":"","mode":"","recopy":"auto","schema_changes":"follow","tables":"story_maria.*"}');
+('story_maria', 'DWU7KYRBYA2J72AXHCPJIWRINY', '0', 'vm:32336', '{"create_tables":"true","databases":"","delay":"0s","exclude":"","mode":"","recopy":"auto","schema_changes":"follow","tables":"story_maria.*"}');
 
 CREATE TABLE `replicatord_pipelines` (
   `pipeline` varbinary(255) NOT NULL,
@@ -71,7 +71,7 @@ CREATE TABLE `replicatord_pipelines` (
   PRIMARY KEY (`pipeline`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_pipelines` (`pipeline`, `serial`, `position`, `source_micros`, `lag_seconds`, `measured_at`, `error`, `intent`, `collations`, `transactions`, `changed_rows`) VALUES
-('story_maria', '5', '{"mode":"mariadb_gtid","gtids":"0-7-4","file":"binlog.000001","offset":1221,"server":"server_id 7","fingerprint":{"created":1798545989}}', '1798545990091024', '0', '2026-12-29 12:06:30.516208', NULL, NULL, '{"story_maria":"utf8mb4_general_ci"}', '0', '0');
+('story_maria', '6', '{"mode":"mariadb_gtid","gtids":"0-7-4","file":"binlog.000001","offset":1221,"server":"server_id 7","fingerprint":{"created":1798883263},"provenance":{"known":true,"copied":"0-7-4","read":"0-7-4","instance":"server_id 7 X+bkPSj02jXHCclJM/P7LSBsBkg= vm 24598"}}', '1798883263679355', '0', '2027-01-02 09:47:43.724971', NULL, NULL, '{"":"{\\"selection\\":\\"8f7004a587446542730b870e76200836\\",\\"complete\\":true}","story_maria":"utf8mb4_general_ci"}', '0', '0');
 
 CREATE TABLE `replicatord_prepared` (
   `pipeline` varbinary(255) NOT NULL,
@@ -106,8 +106,8 @@ CREATE TABLE `replicatord_tables` (
   UNIQUE KEY `claimed` (`target_database`,`target_table`,`claim`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_tables` (`pipeline`, `target_database`, `target_table`, `source_database`, `source_table`, `claim`, `phase`, `copy_cursor`, `copied_rows`, `copied`, `plan`, `definition`) VALUES
-('story_maria', 'story_maria', 't', 'story_maria', 't', '1', 'live', '', '1', '1', '{"loaded":1,"owned":true,"estimate":1}', '{"name":{"database":"story_maria","table":"t"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int(11)","size":10},{"name":"v","kind":"integer","base":"int","type":"int(11)","nullable":true,"size":10},{"name":"u","kind":"packed","base":"uuid","type":"uuid","nullable":true},{"name":"ip","kind":"packed","base":"inet6","type":"inet6","nullable":true}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `t` (\\n  `id` int(11) NOT NULL,\\n  `v` int(11) DEFAULT NULL,\\n  `u` uuid DEFAULT NULL,\\n  `ip` inet6 DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}'),
-('story_maria', 'story_maria', 'versioned', 'story_maria', 'versioned', '1', 'live', '', '2', '1', '{"loaded":2,"owned":true,"estimate":2}', '{"name":{"database":"story_maria","table":"versioned"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int(11)","size":10},{"name":"v","kind":"integer","base":"int","type":"int(11)","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","versioned":true,"create":"CREATE TABLE `versioned` (\\n  `id` int(11) NOT NULL,\\n  `v` int(11) DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci WITH SYSTEM VERSIONING"}');
+('story_maria', 'story_maria', 't', 'story_maria', 't', '1', 'live', '', '1', '1', '{"owned":true,"loaded":1,"estimate":1}', '{"name":{"database":"story_maria","table":"t"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int(11)","size":10},{"name":"v","kind":"integer","base":"int","type":"int(11)","nullable":true,"size":10},{"name":"u","kind":"packed","base":"uuid","type":"uuid","nullable":true},{"name":"ip","kind":"packed","base":"inet6","type":"inet6","nullable":true}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","create":"CREATE TABLE `t` (\\n  `id` int(11) NOT NULL,\\n  `v` int(11) DEFAULT NULL,\\n  `u` uuid DEFAULT NULL,\\n  `ip` inet6 DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci"}'),
+('story_maria', 'story_maria', 'versioned', 'story_maria', 'versioned', '1', 'live', '', '2', '1', '{"owned":true,"loaded":2,"estimate":2}', '{"name":{"database":"story_maria","table":"versioned"},"columns":[{"name":"id","kind":"integer","base":"int","type":"int(11)","size":10},{"name":"v","kind":"integer","base":"int","type":"int(11)","nullable":true,"size":10}],"indexes":[{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]}],"key":{"name":"PRIMARY","unique":true,"type":"BTREE","parts":[{"column":0}]},"engine":"InnoDB","collation":"utf8mb4_general_ci","versioned":true,"create":"CREATE TABLE `versioned` (\\n  `id` int(11) NOT NULL,\\n  `v` int(11) DEFAULT NULL,\\n  PRIMARY KEY (`id`)\\n) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_general_ci WITH SYSTEM VERSIONING"}');
 
 CREATE TABLE `replicatord_verifications` (
   `id` bigint(20) NOT NULL AUTO_INCREMENT,

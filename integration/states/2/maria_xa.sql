@@ -36,7 +36,7 @@ CREATE TABLE `replicatord_instances` (
   PRIMARY KEY (`pipeline`,`id`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_instances` (`pipeline`, `id`, `name`, `error`, `headroom`) VALUES
-('story_maria_xa', 'F5SQVE5ZHGP23LZUMR2V67ULXO', 'vm:22505', NULL, '679');
+('story_maria_xa', 'FMK2SWBL26QM5QGX3L3IFBFJIT', 'vm:32389', NULL, '679');
 
 CREATE TABLE `replicatord_leases` (
   `pipeline` varbinary(255) NOT NULL,
@@ -47,7 +47,7 @@ CREATE TABLE `replicatord_leases` (
   PRIMARY KEY (`pipeline`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_leases` (`pipeline`, `token`, `paused`, `holder`, `conduct`) VALUES
-('story_maria_xa', 'O7IPF7XWDDEZC2CNECLMJ35YN2', '0', 'vm:22505', '{"create_tables":"true","databases":"","delay":"0s","exclude":"","mode":"","recopy":"auto","schema_changes":"follow","tables":"story_maria_xa.*"}');
+('story_maria_xa', 'LE5PR75NMKYM6PCY6TWLYJHNSH', '0', 'vm:32389', '{"create_tables":"true","databases":"","delay":"0s","exclude":"","mode":"","recopy":"auto","schema_changes":"follow","tables":"story_maria_xa.*"}');
 
 CREATE TABLE `replicatord_pipelines` (
   `pipeline` varbinary(255) NOT NULL,
@@ -64,7 +64,7 @@ CREATE TABLE `replicatord_pipelines` (
   PRIMARY KEY (`pipeline`)
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin ROW_FORMAT=DYNAMIC;
 INSERT INTO `replicatord_pipelines` (`pipeline`, `serial`, `position`, `source_micros`, `lag_seconds`, `measured_at`, `error`, `intent`, `collations`, `transactions`, `changed_rows`) VALUES
-('story_maria_xa', '7', '{"mode":"mariadb_gtid","gtids":"0-7-4","file":"binlog.000001","offset":1790,"server":"server_id 7","fingerprint":{"created":1798545996,"start":1750,"sum":13003933}}', '1798545997000000', '1.080865', '2026-12-29 12:06:38.081156', NULL, NULL, '{"story_maria_xa":"utf8mb4_general_ci"}', '2', '1');
+('story_maria_xa', '8', '{"mode":"mariadb_gtid","gtids":"0-7-4","file":"binlog.000001","offset":1790,"server":"server_id 7","fingerprint":{"created":1798883268,"start":1750,"sum":3106173293},"provenance":{"known":true,"copied":"0-7-2","applied":"0-7-4","read":"0-7-4","instance":"server_id 7 X+bkPSj02jXHCclJM/P7LSBsBkg= vm 24598"}}', '1798883269000000', '0.385333', '2027-01-02 09:47:49.385511', NULL, NULL, '{"":"{\\"selection\\":\\"6ee753c0d4306d4a83716e19406347ab\\",\\"complete\\":true}","story_maria_xa":"utf8mb4_general_ci"}', '2', '1');
 
 CREATE TABLE `replicatord_prepared` (
   `pipeline` varbinary(255) NOT NULL,

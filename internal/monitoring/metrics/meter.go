@@ -34,7 +34,7 @@ type Meter struct {
 	repairs, repairedRows, drifts prometheus.Counter
 	rows, errors                  *prometheus.CounterVec
 	batch, commit                 prometheus.Histogram
-	buffered                      prometheus.Gauge
+	buffered, applyWorkers        prometheus.Gauge
 	reloadOK, reloadedAt          prometheus.Gauge
 
 	mu sync.Mutex
@@ -71,7 +71,8 @@ func New(pipeline, version string) *Meter {
 	m.errors = with.NewCounterVec(prometheus.CounterOpts{Name: "replicatord_errors_total", Help: "Attempts that failed, by error code."}, []string{"code"})
 	m.batch = histogram("replicatord_batch_duration_seconds", "Time to write one batch.")
 	m.commit = histogram("replicatord_commit_duration_seconds", "Time to store the position and commit.")
-	m.buffered = with.NewGauge(prometheus.GaugeOpts{Name: "replicatord_buffered_bytes", Help: "Size of the batch and the chunks that are being written."})
+	m.buffered = with.NewGauge(prometheus.GaugeOpts{Name: "replicatord_buffered_bytes", Help: "Size of the batches and the chunks that are being written."})
+	m.applyWorkers = with.NewGauge(prometheus.GaugeOpts{Name: "replicatord_apply_workers", Help: "How many batches of a backlog the leader would write at a time."})
 	m.reloadOK = with.NewGauge(prometheus.GaugeOpts{Name: "replicatord_config_last_reload_successful", Help: "0 if the last reload was refused, and otherwise 1."})
 	m.reloadedAt = with.NewGauge(prometheus.GaugeOpts{Name: "replicatord_config_last_reload_success_timestamp_seconds", Help: "When the configuration in force was read."})
 	m.Reloaded(true)
@@ -150,6 +151,9 @@ func (m *Meter) Batch(bytes int) (written func()) {
 		release()
 	}
 }
+
+// ApplyWorkers notes the number that has been chosen.
+func (m *Meter) ApplyWorkers(n int) { m.applyWorkers.Set(float64(n)) }
 
 // Commit notes how long one took.
 func (m *Meter) Commit(took time.Duration) { m.commit.Observe(took.Seconds()) }
