@@ -82,17 +82,32 @@ func TestALaterBatchMakesWayForAnEarlierOne(t *testing.T) {
 	}
 }
 
-// Nothing but the leader's own connections is left to the account.
-func TestOneWriterGoesOnWhereNoMoreMayConnect(t *testing.T) {
+func TestOneWriterGoesOnWhereFewMayConnect(t *testing.T) {
 	t.Parallel()
 	f := harness.Usual(t)
 	account := f.Account(f.Target, harness.TargetGrants+" ON *.*")
-	f.TargetURL = f.Target.URL(account, "")
-	f.Write("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t SELECT n, 0 FROM " + harness.Numbers(3000))
+	f.TargetURL, f.Env = f.Target.URL(account, ""), []string{"REPLICATORD_BATCH_BYTES=400000"}
+	const backlog = "UPDATE t SET v=v+1 WHERE id<1000; UPDATE t SET v=v+1 WHERE id>=1000"
+	f.Write("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t SELECT n, 0 FROM " + harness.Numbers(2000))
 	f.CatchUp()
+
+	// The limit comes after the leader's login, and leaves it nothing but its own connections.
+	p := f.Start()
+	f.Await(p, "resuming")
 	f.Exec(f.Target, "ALTER USER "+account+" WITH MAX_USER_CONNECTIONS 2")
-	f.Write("UPDATE t SET v=1 WHERE id<1500; UPDATE t SET v=2 WHERE id>=1500")
-	p := f.Launch([]string{"REPLICATORD_LOG_LEVEL=debug", "REPLICATORD_BATCH_BYTES=400000"}, "run", "--until", "caught-up")
-	harness.Contains(t, f.Exits(p, 0).Stderr.String(), "one writer takes the next batches")
+	for _, want := range []string{"2000", "4000", "6000"} {
+		f.Write(backlog)
+		f.Eventually("the backlog arrives", func() bool { return f.Value(f.Target, "SELECT SUM(v) FROM {db}.t") == want })
+	}
+	f.Stop(p)
+	if n := strings.Count(p.Stderr.String(), "lower apply_workers"); n != 1 {
+		t.Errorf("the refusal was logged %d times", n)
+	}
+
+	f.Exec(f.Target, "ALTER USER "+account+" WITH MAX_USER_CONNECTIONS 7")
+	f.Write(backlog)
+	if log := f.Exits(f.Hooked("before-early-write-0", 1, "note", "--until", "caught-up"), 0).Stderr.String(); strings.Contains(log, "hook ") {
+		t.Error("a limit that the leader knows has not kept it from asking for more writers")
+	}
 	f.Equal()
 }

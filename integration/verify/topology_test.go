@@ -93,7 +93,7 @@ func TestNativeReplicationIntoOurTables(t *testing.T) {
 // The target's account lacks the TRIGGER privilege, so it cannot list triggers.
 func TestUnseenTrigger(t *testing.T) {
 	t.Parallel()
-	for _, version := range harness.Always(servers.MySQL84, servers.MariaDB).AndInMatrix(servers.MySQL57, servers.MySQL96) {
+	for _, version := range harness.Always(servers.MySQL84, servers.MariaDB).AndInMatrix(servers.MySQL57, servers.MySQL80, servers.MySQL96, servers.MariaDB118) {
 		for i, body := range []string{"SET NEW.v=0", "INSERT INTO audit VALUES (1)", "SET NEW.v=0"} {
 			t.Run(fmt.Sprint(version, "/", i), func(t *testing.T) {
 				t.Parallel()

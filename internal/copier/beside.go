@@ -36,12 +36,13 @@ func (r *round) BeforeWrite(slot schema.Name, changes []change.Change) {
 			count++
 		}
 	}
-	if count == 0 || !t.gate.canTell(&t.job, count) {
+	if count == 0 || !t.gate.canTrack(&t.job, count) {
 		r.withdraw(t, t.job.startedAt.Add(leastShare))
 		return
 	}
 	r.update(func() {
-		for t.gate.held = true; t.gate.writing > 0; {
+		t.gate.held = true
+		for t.gate.writing > 0 {
 			r.changed.Wait()
 		}
 		t.gate.note(t.job.definition, changes)
@@ -71,7 +72,8 @@ func (r *round) withdraw(t *tableRead, lastClaim time.Time) {
 	r.update(func() {
 		t.lastClaim, r.loopWaits = lastClaim, true
 		r.changed.Broadcast()
-		for t.inFlight > 0 && !t.gate.held {
+		defer time.AfterFunc(time.Until(lastClaim), func() { r.update(func() {}) }).Stop()
+		for !t.gate.held && (t.inFlight > 0 || r.isClaimedNext(t)) {
 			if !r.takeTurn() {
 				r.changed.Wait()
 			}
@@ -89,6 +91,14 @@ func (r *round) withdraw(t *tableRead, lastClaim time.Time) {
 		t.table.Do(event)
 	}
 }
+
+// isClaimedNext reports whether a worker will take a table's next chunk before any other.
+func (r *round) isClaimedNext(t *tableRead) bool {
+	at := slices.IndexFunc(r.reads, (*tableRead).isFree)
+	return r.working > 0 && at >= 0 && r.reads[at] == t
+}
+
+func (r *round) Serve() { r.serve(false) }
 
 // takeTurn does the oldest work that a worker waits for, and reports whether there was any. The mutex is held before and after.
 func (r *round) takeTurn() bool {
@@ -124,7 +134,7 @@ func (r *round) status() schedule.ChunkRound {
 	switch {
 	case r.working == 0 || len(r.turns) > 0:
 		return schedule.RoundWaits
-	case r.idle > 0 && !slices.ContainsFunc(r.reads, func(t *tableRead) bool { return t.state == claimed }):
+	case r.ended > 0 && !slices.ContainsFunc(r.reads, func(t *tableRead) bool { return t.state == claimed }):
 		return schedule.RoundEnds
 	}
 	return schedule.RoundRuns

@@ -105,7 +105,7 @@ func (c *Copier) BeginRound(ctx context.Context, tables []*tableset.Table) error
 		}
 	}
 	reads := c.chooseTables(ctx, tables, seen)
-	if err := c.takeChanges(ctx, reads); err != nil {
+	if err := c.markCopying(ctx, reads); err != nil {
 		return err
 	}
 	for n := len(c.workers); n < c.Config.CopyWorkers; n++ {
@@ -144,7 +144,8 @@ func (c *Copier) chooseTables(ctx context.Context, tables []*tableset.Table, see
 		}
 		read := &tableRead{table: t, next: t.Progress.Cursor, chunkRows: t.Copy.ChunkRows}
 		read.job = chunkJob{slot: t.Slot(), definition: t.Definition, seen: seen, chunkBytes: chunkBytes, checkpoint: *c.Transaction.Checkpoint, startedAt: start}
-		if reads, read.err = append(reads, read), c.Transaction.Binder.Bind(ctx, t); read.err != nil {
+		reads = append(reads, read)
+		if read.err = c.Transaction.Binder.Bind(ctx, t); read.err != nil {
 			read.state, read.withdrawn, read.errWhileReading = ended, true, true
 			continue
 		}
@@ -160,8 +161,9 @@ func (c *Copier) chooseTables(ctx context.Context, tables []*tableset.Table, see
 	return reads
 }
 
-// takeChanges has replay write the changes of the round's tables from now on, also in a later session.
-func (c *Copier) takeChanges(ctx context.Context, reads []*tableRead) error {
+// markCopying stores that no chunks of a table have committed yet, which makes it a copying one. So replay writes its changes
+// from before its first chunk on, also in a later session.
+func (c *Copier) markCopying(ctx context.Context, reads []*tableRead) error {
 	var begun []*tablestate.Table
 	for _, read := range reads {
 		if t := read.table; read.err == nil && t.State() == tablestate.Planned && t.Plan.Method == tablestate.ByChunks && !c.Tables.SnapshotOnly {
@@ -185,7 +187,8 @@ func (c *Copier) ServeRound(ctx context.Context) error {
 	c.Lookahead.Pause()
 	c.finished = 0
 	for _, read := range r.reads {
-		if r.Withdraw(read.job.slot); read.table.Copied() {
+		r.Withdraw(read.job.slot)
+		if read.table.Copied() {
 			c.finished++
 		}
 	}

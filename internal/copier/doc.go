@@ -17,11 +17,11 @@
 // # Beside replay
 //
 // A round begins with the proof that the source shows all that was replayed. A chunk may still miss any change that is replayed
-// during the round, so it leaves out the rows with the keys of those changes (gate.go). Replay never waits for a chunk to be read. It
-// waits for one to be written only if it writes the same table.
+// during the round, so it leaves out the rows with the keys of those changes (gate.go). For such changes replay waits only while
+// a chunk of the same table is being written, and never for a read.
 //
 // Some writes do not show their keys, or may be undone: a part of a large transaction, stored XA rows and explicit cascades. Before
-// those, and before any change of its record, a table leaves the round, which waits for the chunks that have begun (beside.go). The
+// those, and before any change of its record, a table leaves the round, and replay waits for the chunks that have begun, reads included (beside.go). The
 // workers see nothing but a chunkJob, and have the leader's loop do whatever needs the session's parts.
 //
 // Invariants:

@@ -16,7 +16,7 @@ const mostReplayedKeys = 100_000
 // A chunk may have missed any change that was replayed since the round's proof. So it leaves out the rows with those keys.
 // Replay has written each such row whole, or deleted it, and will bring every later change.
 //
-// The writes themselves take turns: either replay's open transaction has the table, or any number of chunks have. So no key is
+// The writes themselves alternate: either replay's open transaction has the table, or any number of chunks have. So no key is
 // added between the look at a chunk and its commit, and the two never wait for each other's locks on the server.
 type replayGate struct {
 	replayed map[snapshot.Digest]struct{}
@@ -30,8 +30,8 @@ type replayGate struct {
 	shut bool
 }
 
-// canTell reports whether the gate can take so many more changes of a table, and would know their rows in a chunk.
-func (g *replayGate) canTell(job *chunkJob, changes int) bool {
+// canTrack reports whether the gate can take so many more changes of a table, and would know their rows in a chunk.
+func (g *replayGate) canTrack(job *chunkJob, changes int) bool {
 	definition := job.definition
 	computed := func(p schema.Part) bool { return definition.Columns[p.Column].Generation != schema.Written } // An event may lack its value.
 	return definition.Keyed() && !job.writer.DeclaredKey && !slices.ContainsFunc(definition.Key.Parts, computed) && len(g.replayed)+changes <= mostReplayedKeys
@@ -80,15 +80,18 @@ func (g *replayGate) dropReplayed(definition *schema.Table, chunk *change.Chunk)
 func (r *round) beginWrite(t *tableRead, hasLargeRow bool) (admitted bool) {
 	r.update(func() {
 		g := &t.gate
-		if admitted = !g.held && !g.shut; admitted {
+		admitted = !g.held && !g.shut
+		if admitted {
 			g.writing++
 			return
 		}
 		g.waiting++
 		// The loop may be waiting for a chunk of another table, which waits for this large row to be gone.
-		for since := g.openings; !admitted && !g.shut && (!hasLargeRow || !r.loopWaits); admitted = g.openings != since {
+		since := g.openings
+		for g.openings == since && !g.shut && (!hasLargeRow || !r.loopWaits) {
 			r.changed.Wait()
 		}
+		admitted = g.openings != since
 		if !admitted {
 			g.waiting--
 		}

@@ -59,6 +59,10 @@ type roundChunk struct {
 	final, committed bool
 }
 
+func (t *tableRead) isFree() bool {
+	return t.state == free && (t.lastClaim.IsZero() || time.Now().Before(t.lastClaim))
+}
+
 // progress returns the event that brings the table's record up to date after the round, and whether any chunk has committed.
 func (t *tableRead) progress() (event tablestate.ChunksCommitted, changed bool) {
 	event = tablestate.ChunksCommitted{Rows: t.rows, Cursor: t.table.Progress.Cursor}
@@ -79,8 +83,8 @@ type round struct {
 	// mayGoOn says whether another chunk may be read. The round's first chunk is read whatever it says.
 	mayGoOn func() bool
 	started bool
-	// working counts the workers that have not ended, and idle those that have.
-	working, idle int
+	// working and ended count the workers.
+	working, ended int
 	// turns holds the work that workers wait for the loop to do.
 	turns []*turn
 	// loopWaits is set while the loop waits for a table's chunks to be read.
@@ -104,12 +108,9 @@ func (r *round) update(change func()) {
 // claim returns a table to read the next chunk of, or nil when the round is over for this worker.
 // It takes the first that is free, so that one table's indexes are built while the next is copied.
 func (r *round) claim() (read *tableRead) {
-	isFree := func(t *tableRead) bool {
-		return t.state == free && (t.lastClaim.IsZero() || time.Now().Before(t.lastClaim))
-	}
 	r.update(func() {
 		for !r.started || r.mayGoOn() {
-			if at := slices.IndexFunc(r.reads, isFree); at >= 0 {
+			if at := slices.IndexFunc(r.reads, (*tableRead).isFree); at >= 0 {
 				read, r.started = r.reads[at], true
 				read.state = claimed
 				read.inFlight++
@@ -120,7 +121,7 @@ func (r *round) claim() (read *tableRead) {
 			}
 			r.changed.Wait()
 		}
-		r.working, r.idle = r.working-1, r.idle+1
+		r.working, r.ended = r.working-1, r.ended+1
 	})
 	return read
 }
@@ -158,7 +159,8 @@ func (r *round) progressWith(t *tableRead, number int) target.ChunkProgress {
 // endWrite follows beginWrite. A chunk that has not committed must still be given up.
 func (r *round) endWrite(t *tableRead, number, rows int, committed bool) {
 	r.update(func() {
-		if t.gate.writing--; !committed {
+		t.gate.writing--
+		if !committed {
 			return
 		}
 		t.chunks[number].committed = true

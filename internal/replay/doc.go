@@ -7,8 +7,8 @@
 // Invariants:
 //  1. Rows commit in one transaction with the position that they lead to.
 //  2. Nothing commits while the open transaction holds a part of a source transaction.
-//  3. A round of chunks begins only while the open transaction is empty. So every change that a chunk has missed is
-//     replayed after that moment, and the round is told of it.
+//  3. A round of a copy or a repair begins only while the open transaction is empty. So every change that it has missed is
+//     replayed after that moment: a copy's round is told of it, and a repair's has ended by then.
 //  4. The stored position lags behind replay only by transactions that wrote nothing.
 //  5. Batches that are written at once commit in source order.
 //

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/monitoring/metrics"
@@ -35,11 +37,15 @@ type earlyWrite struct {
 	// writer is nil if the batch has not begun.
 	writer EarlyWriter
 	cancel context.CancelFunc
-	// written is closed once the early rows are, turn when the batch's turn has come, and ended when the goroutine has set err.
-	written, turn, ended chan struct{}
-	err                  error
-	handedOver           bool
-	stopMeter            func()
+	// isFirst is set once all earlier batches have committed.
+	isFirst atomic.Bool
+	// written is closed once the early rows are, wanted when the leader wants their transaction, and ended when the goroutine has set err.
+	written, wanted, ended chan struct{}
+	err                    error
+	// handOver sets one of these two: why the early rows were gone by then, or that they are in the leader's transaction.
+	failure    error
+	handedOver bool
+	stopMeter  func()
 }
 
 // plan finds the changes that depend on none of some earlier batches.
@@ -140,14 +146,15 @@ func (e *earlyWrite) route(definition *schema.Table) (*apply.Target, error) {
 
 // start has a writer write the early rows, and then hold them until the batch's turn.
 func (e *earlyWrite) start(ctx context.Context, writer EarlyWriter, meter *metrics.Meter) {
-	e.writer, e.stopMeter = writer, meter.Hold(e.batch.Size()+e.early.Arena.Size())
-	e.written, e.turn, e.ended = make(chan struct{}), make(chan struct{}), make(chan struct{})
+	e.writer, e.stopMeter = writer, sync.OnceFunc(meter.Hold(e.batch.Size()+e.early.Arena.Size()))
+	e.written, e.wanted, e.ended = make(chan struct{}), make(chan struct{}), make(chan struct{})
 	ctx, e.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(e.ended)
 		e.err = writer.Write(ctx, &e.early, e.route)
-		if close(e.written); e.err == nil {
-			e.err = e.holdUntilTurn(ctx)
+		close(e.written)
+		if e.err == nil {
+			e.err = e.hold(ctx)
 		}
 		if e.err != nil {
 			writer.Close()
@@ -157,12 +164,12 @@ func (e *earlyWrite) start(ctx context.Context, writer EarlyWriter, meter *metri
 
 var errMayBlock = errors.New("a batch that waited for its turn may have held a lock that another session needs")
 
-// holdUntilTurn fails if the transaction should make way. An earlier batch may wait for one of its locks, such as a gap lock in a
+// hold keeps the transaction alive until it is wanted, and fails if it should make way. An earlier batch may wait for one of its locks, such as a gap lock in a
 // unique index, or queue behind DDL that does. The server cannot see that cycle, since this transaction waits here and not there.
-func (e *earlyWrite) holdUntilTurn(ctx context.Context) error {
+func (e *earlyWrite) hold(ctx context.Context) error {
 	for blockedBefore := false; ; {
 		select {
-		case <-e.turn:
+		case <-e.wanted:
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
@@ -172,7 +179,7 @@ func (e *earlyWrite) holdUntilTurn(ctx context.Context) error {
 		switch {
 		case err != nil:
 			return err
-		case blocks && blockedBefore:
+		case blocks && blockedBefore && !e.isFirst.Load():
 			return errMayBlock
 		}
 		blockedBefore = blocks
@@ -189,22 +196,13 @@ func (e *earlyWrite) isWritten() bool {
 }
 
 func (e *earlyWrite) awaitWritten(limit time.Duration) {
+	if e.writer == nil {
+		return
+	}
 	select {
 	case <-e.written:
 	case <-time.After(limit):
 	}
-}
-
-// await begins the batch's turn. It returns why the early rows have been rolled back, if they have.
-func (e *earlyWrite) await() error {
-	if e.writer == nil {
-		return nil
-	}
-	close(e.turn)
-	<-e.ended
-	e.stopMeter()
-	e.stopMeter = func() {}
-	return e.err
 }
 
 // stop returns once the goroutine has ended.
@@ -215,21 +213,29 @@ func (e *earlyWrite) stop() {
 }
 
 // handOver makes the early rows a part of the open transaction, unless they are gone or were written through other bindings than
-// those of now. It reports whether it has, and otherwise sees that they are rolled back. E may be nil.
+// those of now. It reports whether it has, and otherwise sees that they are rolled back. A nil earlyWrite has none.
 func (e *earlyWrite) handOver(now Bindings) bool {
-	if e == nil || e.writer == nil || e.err != nil {
+	if e == nil || e.writer == nil {
 		return false
 	}
-	for definition, then := range e.bindings {
-		if then != nil && !slices.Equal(then, now[definition]) {
-			e.writer.Close()
-			return false
-		}
-	}
-	if e.handedOver = e.writer.HandOver(); !e.handedOver {
+	close(e.wanted)
+	<-e.ended
+	e.stopMeter()
+	e.failure = e.err
+	e.handedOver = e.failure == nil && e.hasBindings(now) && e.writer.HandOver()
+	if !e.handedOver {
 		e.writer.Close()
 	}
 	return e.handedOver
+}
+
+func (e *earlyWrite) hasBindings(now Bindings) bool {
+	for definition, then := range e.bindings {
+		if then != nil && !slices.Equal(then, now[definition]) {
+			return false
+		}
+	}
+	return true
 }
 
 // writeLater writes the rest of the changes of the tables that have begun early. It returns the bindings of the other tables.

@@ -18,6 +18,14 @@ import (
 const (
 	// peekWait is how often replay looks whether a writer has become free, while it waits for the next batch.
 	peekWait = 5 * time.Millisecond
+	// briefPeekWait is for a commit that could go ahead. Only a batch that is full already is worth holding that up for.
+	briefPeekWait = 250 * time.Microsecond
+	// A batch is large from this part of the largest on, which is 512 KiB by default. Writing that takes several milliseconds.
+	largeBatchDivisor = 96
+	// A batch begins early only with at least this share of its changes.
+	leastEarlyShare = 0.25
+	// pauseAfterRefusal leaves the target's last connections to others.
+	pauseAfterRefusal = 10 * time.Minute
 	// writerLinger keeps the connections from one backlog to the next.
 	writerLinger = time.Second
 )
@@ -30,7 +38,7 @@ type Parallel struct {
 	Rows     *RowWriter
 	Reader   *Reader
 	Recovery *Recovery
-	// MaxWriters is the configuration's limit.
+	// MaxWriters is the limit of the configuration and the account.
 	MaxWriters int
 	// Filtered is set if the source has a binlog filter.
 	Filtered bool
@@ -42,13 +50,17 @@ type Parallel struct {
 	idle   []EarlyWriter
 	made   int
 	usedAt time.Time
+	// refusedAt is when the target last had no connection to spare.
+	refusedAt time.Time
 }
 
 // isLarge reports whether a batch takes long enough to write for another to be worth beginning.
-func (p *Parallel) isLarge(b *change.Batch) bool { return b.Size() >= p.Rows.BatchBytes/96 }
+func (p *Parallel) isLarge(b *change.Batch) bool {
+	return b.Size() >= p.Rows.BatchBytes/largeBatchDivisor
+}
 
 func (p *Parallel) writers() int {
-	if p.Recovery.bisect.Transactions > 0 {
+	if p.Recovery.bisect.Transactions > 0 || time.Since(p.refusedAt) < pauseAfterRefusal {
 		return 1
 	}
 	return p.Recovery.writers.Count(p.MaxWriters)
@@ -85,12 +97,13 @@ func (p *Parallel) replay(ctx context.Context, b *change.Batch, inside bool, dea
 		p.begin(ctx, b)
 	}
 	var err error
-	if len(p.queue) == 0 {
+	alone := len(p.queue) == 0
+	if alone {
 		err = apply(nil)
 	} else {
 		err = p.takeTurn(ctx, b, deadline, apply)
 	}
-	if large && err == nil {
+	if large && err == nil && (alone || p.writers() > 1) { // The batches that a setback has met are no part of the pause after it.
 		p.Recovery.writers.NoteBatch(size, time.Since(start), p.MaxWriters)
 	}
 	return err
@@ -99,15 +112,13 @@ func (p *Parallel) replay(ctx context.Context, b *change.Batch, inside bool, dea
 func (p *Parallel) takeTurn(ctx context.Context, b *change.Batch, deadline time.Time, apply func(*earlyWrite) error) error {
 	first := p.queue[0]
 	invariant.Assert(first.batch == b, "replay 5: batches that are written at once commit in source order")
-	p.beginLater(ctx, deadline)
-	if failure := first.await(); failure != nil {
-		p.setBack(failure)
-		if f := fault.From(failure); !errors.Is(failure, errMayBlock) && f.Code.Transient() && ctx.Err() == nil { // Any other comes again in its turn.
-			p.Log.Warn("a batch could not begin beside others, and is written in its turn", logfield.Fault(f)...)
-		}
-	}
+	first.isFirst.Store(true)
+	p.awaitEarlyRows(ctx, first, deadline)
 	err := apply(first)
 	p.queue, p.usedAt = slices.Delete(p.queue, 0, 1), time.Now()
+	if first.failure != nil {
+		p.noteFailure(first.failure)
+	}
 	p.release(first, err == nil && first.handedOver)
 	switch {
 	case err == nil && first.handedOver && first.overlaps:
@@ -121,20 +132,21 @@ func (p *Parallel) takeTurn(ctx context.Context, b *change.Batch, deadline time.
 	return err
 }
 
-// beginLater gives the next batches to writers as those become free, until the first batch's early rows are written.
-func (p *Parallel) beginLater(ctx context.Context, deadline time.Time) {
-	for first := p.queue[0]; p.mayBeginAnother() && time.Now().Before(deadline); {
+// awaitEarlyRows returns once the first batch's are written. Until the deadline it gives later batches to the writers that become free.
+func (p *Parallel) awaitEarlyRows(ctx context.Context, first *earlyWrite, deadline time.Time) {
+	for {
+		p.Rows.Transaction.Tables.Chunks().Serve()
 		wait, written := peekWait, first.isWritten()
-		if written { // Only a batch that is full already is worth holding up the commit for.
-			wait /= 20
+		if written {
+			wait = briefPeekWait
 		}
-		busy := len(slices.DeleteFunc(slices.Clone(p.queue), (*earlyWrite).isWritten))
-		if busy >= p.writers() && written {
-			return
-		}
-		if busy >= p.writers() {
+		var next *change.Batch
+		if p.mayBeginAnother() && time.Now().Before(deadline) {
+			next = p.Reader.stream.Peek(wait)
+		} else {
 			first.awaitWritten(wait)
-		} else if next := p.Reader.stream.Peek(wait); next != nil {
+		}
+		if next != nil {
 			p.begin(ctx, next)
 		} else if written {
 			return
@@ -142,14 +154,33 @@ func (p *Parallel) beginLater(ctx context.Context, deadline time.Time) {
 	}
 }
 
+// noteFailure is given why a batch's early rows have been rolled back.
+func (p *Parallel) noteFailure(failure error) {
+	p.setBack(failure)
+	switch f := fault.From(failure); {
+	case server.TooManyConnections(failure):
+		if time.Since(p.refusedAt) >= pauseAfterRefusal {
+			p.Log.Warn("one writer takes the backlog for a while, since the target has refused another connection",
+				zap.String("cause", f.Message), zap.String("remedy", "allow more connections, or lower apply_workers"))
+		}
+		p.refusedAt = time.Now()
+	case !errors.Is(failure, errMayBlock) && f.Code.Transient(): // Any other error comes again in the batch's turn.
+		p.Log.Warn("a batch could not begin beside others, and was written in its turn", logfield.Fault(f)...)
+	}
+}
+
 // mayBeginAnother allows one more batch than there are writers, so that one which is written before its turn leaves none idle.
 func (p *Parallel) mayBeginAnother() bool {
-	projected := 0
+	projected, writing := 0, 0
 	for _, e := range p.queue {
 		projected += e.early.Arena.Size()
+		if !e.isWritten() {
+			writing++
+		}
 	}
-	last := p.queue[len(p.queue)-1]
-	return p.writers() > 1 && len(p.queue) < min(p.writers()+1, p.MaxWriters) && projected <= p.Rows.BatchBytes/2 && last.writer != nil && p.isLarge(last.batch)
+	writers, last := p.writers(), p.queue[len(p.queue)-1]
+	hasFreeWriter := writers > 1 && writing < writers && len(p.queue) < min(writers+1, p.MaxWriters)
+	return hasFreeWriter && projected <= p.Rows.BatchBytes/2 && last.writer != nil && p.isLarge(last.batch)
 }
 
 var errFewIndependent = errors.New("most of a batch's changes must wait for their turn")
@@ -163,7 +194,7 @@ func (p *Parallel) begin(ctx context.Context, b *change.Batch) {
 		b.End.Server == tables.Servers.Source.Identity && (tables.New.Admitted || len(tables.New.Names) == 0)
 	if plain && (p.Rows.onlyPlainMirrors() || b.Size() <= p.Rows.BatchBytes/2) {
 		err := e.plan(ctx, p.Rows, p.queue, p.Filtered)
-		if err == nil && 4*e.share < 1 {
+		if err == nil && e.share < leastEarlyShare {
 			err = errFewIndependent
 		}
 		if err == nil {

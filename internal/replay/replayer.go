@@ -97,13 +97,16 @@ func (r *Replayer) Step(ctx context.Context, pace schedule.Pace) error {
 		case b == nil:
 			return nil
 		}
-		err = r.Parallel.replay(ctx, b, r.inside, start.Add(r.stretch(pace)), func(early *earlyWrite) error {
+		err = r.Parallel.replay(ctx, b, r.inside, start.Add(r.overlapTime(pace)), func(early *earlyWrite) error {
 			r.Rows.early = early
 			defer func() { r.Rows.early = nil }()
 			return r.apply(ctx, b)
 		})
 		if err != nil {
 			return err
+		}
+		if !r.inside {
+			r.Tables.Chunks().Serve()
 		}
 		if r.Parallel.hasBegunMore() {
 			continue
@@ -117,9 +120,9 @@ func (r *Replayer) Step(ctx context.Context, pace schedule.Pace) error {
 	}
 }
 
-// stretch is for how long a step may keep beginning batches before their turn. Other work waits until all those have committed,
+// overlapTime is for how long a step may keep beginning batches before their turn. Other work waits until all those have committed,
 // and some writers are idle meanwhile.
-func (r *Replayer) stretch(pace schedule.Pace) time.Duration {
+func (r *Replayer) overlapTime(pace schedule.Pace) time.Duration {
 	if pace == schedule.Busy || slices.ContainsFunc(r.Tables.Unsettled(), (*tableset.Table).AwaitsChunks) {
 		return schedule.Round
 	}

@@ -19,8 +19,9 @@ type Target interface {
 	Rollback(ctx context.Context) error
 	// ChunkWriter returns the nth of the connections on which a copy writes.
 	ChunkWriter(n int) ChunkWriter
-	// EarlyWriter returns the nth of those on which batches begin before their turn.
+	// EarlyWriter returns the nth of those on which batches begin before their turn, of at most MostWriters.
 	EarlyWriter(n int) EarlyWriter
+	MostWriters() int
 }
 
 // EarlyWriter writes on a connection of its own, under the leader's lease, and cannot commit. *target.EarlyWriter documents the methods.

@@ -216,7 +216,8 @@ func (p CommitPoint) commit(ctx context.Context, u target.Update, intent *target
 	t.contents = empty
 	t.withdrawStored(u, intent)
 	err := t.Target.Commit(ctx, u, intent, check)
-	if t.Tables.Chunks().EndWrites(err == nil); err != nil {
+	t.Tables.Chunks().EndWrites(err == nil)
+	if err != nil {
 		if len(u.Tables) > 0 || u.Withheld != nil || u.Objects != nil { // A verification gets over any other failed commit.
 			t.broken = err
 		}
@@ -263,15 +264,24 @@ func (t *Transaction) ChunkWriter(n int) ChunkWriter { return t.Target.ChunkWrit
 
 // BeginRound has replay tell a round of chunks of its writes, until the set's Round is nil again.
 func (t *Transaction) BeginRound(round tableset.ChunkRound) error {
-	return t.WhileResting(func() { t.Tables.Round = round })
+	err := t.checkEmpty()
+	if err == nil {
+		t.Tables.Round = round
+	}
+	return err
 }
 
-// WhileResting runs work during which nothing is replayed or committed here.
-func (t *Transaction) WhileResting(work func()) error {
-	if _, err := t.CommitPoint(); err != nil {
-		return err
+// WhileResting runs a round of a repair, during which nothing is replayed or committed here.
+func (t *Transaction) WhileResting(round func()) error {
+	err := t.checkEmpty()
+	if err == nil {
+		round()
 	}
-	invariant.Assert(t.contents == empty, "replay 3: a round of chunks begins only while the open transaction is empty")
-	work()
-	return nil
+	return err
+}
+
+func (t *Transaction) checkEmpty() error {
+	_, err := t.CommitPoint()
+	invariant.Assert(err != nil || t.contents == empty, "replay 3: a round of a copy or a repair begins only while the open transaction is empty")
+	return err
 }

@@ -77,7 +77,8 @@ func (w *Writers) NoteBatch(bytes int, took time.Duration, limit int) {
 	}
 	count := w.Count(limit)
 	w.triesFewer = count == limit || w.triesFewer && count > 1
-	if w.trial = 1; w.triesFewer {
+	w.trial = 1
+	if w.triesFewer {
 		w.trial = max(-1, 1-count)
 	}
 }

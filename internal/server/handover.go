@@ -37,7 +37,7 @@ type driverSocket struct {
 // handOver logs in on a socket, and returns the connection for the driver. It closes the socket if it fails.
 func handOver(ctx context.Context, socket *watchedConn, e Endpoint, scripted bool) (*driverSocket, error) {
 	capabilities := gomysql.CLIENT_LOCAL_FILES | gomysql.CLIENT_MULTI_RESULTS
-	if scripted {
+	if scripted { // With FOUND_ROWS, the count of an UPDATE tells whether its row exists, even if no value has changed.
 		capabilities |= gomysql.CLIENT_MULTI_STATEMENTS | gomysql.CLIENT_FOUND_ROWS
 	}
 	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()

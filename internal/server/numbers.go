@@ -71,6 +71,11 @@ func Contended(err error) bool {
 	return Number(err) == errLockWaitTimeout || Number(err) == ErrDeadlock
 }
 
+// TooManyConnections reports whether a login has failed for a limit of the server or of the account.
+func TooManyConnections(err error) bool {
+	return slices.Contains([]uint16{1040, 1203, 1226}, Number(err))
+}
+
 // ReadOnly reports whether a statement failed because the server takes no writes.
 func ReadOnly(err error) bool { return readOnly(Number(err)) }
 

@@ -93,7 +93,7 @@ func (l *Leader) buildReplay(s *Session, w Writer) {
 	rows := &replay.RowWriter{Transaction: l.Transaction, Sequences: sequences, Source: s.Source, BatchBytes: s.Config.BatchBytes}
 	l.XA = &replay.XA{Store: w, Rows: rows, Tables: s.Tables, Recovery: &s.Recovery, CommitsLate: s.Profile.XACommitsLate()}
 	l.XA.Reach = &reach.XA{Source: s.Source, Binlog: s.Binlog, Tables: s.Tables}
-	parallel := &replay.Parallel{Rows: rows, Reader: l.Reader, Recovery: &s.Recovery, MaxWriters: s.Config.ApplyWorkers, Filtered: s.Filtered, Log: s.Log}
+	parallel := &replay.Parallel{Rows: rows, Reader: l.Reader, Recovery: &s.Recovery, MaxWriters: min(s.Config.ApplyWorkers, w.MostWriters()), Filtered: s.Filtered, Log: s.Log}
 	l.Reader.SealBytes = parallel.SealBytes
 	l.Replayer = &replay.Replayer{Reader: l.Reader, Parallel: parallel, Transaction: l.Transaction, Rows: rows, XA: l.XA, Tables: s.Tables, Recovery: &s.Recovery, Log: s.Log}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/replicatord/replicatord/internal/replay"
 	"github.com/replicatord/replicatord/internal/server"
+	"github.com/replicatord/replicatord/internal/target"
 	"github.com/replicatord/replicatord/pkg/apply"
 	"github.com/replicatord/replicatord/pkg/change"
 	"github.com/replicatord/replicatord/pkg/schema"
@@ -26,6 +27,8 @@ type routedChange struct {
 	to *apply.Target
 	change.Change
 }
+
+func (w *writer) MostWriters() int { return target.MaxEarlyWriters }
 
 func (w *writer) EarlyWriter(int) replay.EarlyWriter { return &earlyWriter{leader: w} }
 

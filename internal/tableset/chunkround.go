@@ -12,6 +12,8 @@ type ChunkRound interface {
 	BeforeWrite(slot schema.Name, changes []change.Change)
 	// EndWrites must follow the end of replay's transaction.
 	EndWrites(committed bool)
+	// Serve does the work that chunks wait for. Call it often between two source transactions.
+	Serve()
 	// Withdraw takes a table out of the round. It returns once no more of its chunks are written, and its record holds their
 	// progress. It must come before anything else becomes of the table or its record.
 	Withdraw(slot schema.Name)
@@ -29,4 +31,5 @@ type noRound struct{}
 
 func (noRound) BeforeWrite(schema.Name, []change.Change) {}
 func (noRound) EndWrites(bool)                           {}
+func (noRound) Serve()                                   {}
 func (noRound) Withdraw(schema.Name)                     {}

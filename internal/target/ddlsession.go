@@ -68,7 +68,8 @@ func (l *Leader) connectDDL(ctx context.Context) (*DDLSession, error) {
 		s.Close()
 		return nil, at(err)
 	}
-	return &DDLSession{session: s, settled: strings.ReplaceAll(strings.Join(settings, ","), ",SET ", ", ")}, nil
+	assignments := server.List(settings, func(statement string) string { return strings.TrimPrefix(statement, "SET ") })
+	return &DDLSession{session: s, settled: "SET " + assignments}, nil
 }
 
 func (l *Leader) define(ctx context.Context, d *DDLSession, in lane, lockWait time.Duration, work func(*DDLSession) error) error {

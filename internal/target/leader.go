@@ -29,6 +29,9 @@ type Leader struct {
 	// session is own's, for its token and its settings.
 	session *session
 	spare   spareDDLSession
+	early   readAheads
+	// connectionLimit is that of the account, or 0.
+	connectionLimit int
 	// serial counts the commits of the pipeline's row; 0 while there is none. It
 	// shows a backup that was restored under a leader, with that leader's token.
 	serial       atomic.Int64
@@ -39,7 +42,7 @@ type Leader struct {
 // The Member must hold the lease. Load the state to go on from after this returns.
 // A leader that will not replay has no settings to store, and may write during a pause.
 func (m *Member) Lead(ctx context.Context, s *Store, settings map[string]string) (*Leader, error) {
-	l := &Leader{lockPatience: &m.lockPatience}
+	l := &Leader{lockPatience: &m.lockPatience, early: readAheads{added: make(chan struct{}, 1)}}
 	l.own.session = session{Store: s, token: rand.Text(), member: m.lock(), despitePause: settings == nil}
 	l.session = &l.own.session
 	l.current.Store(&l.own)
@@ -65,6 +68,10 @@ func (l *Leader) takeOver(ctx context.Context, m *Member, settings map[string]st
 	script.Exec(s.limitSQL(s.LeaseTimeout))
 	script.Ask(s.serialSQL(), func(r server.Result) error {
 		l.serial.Store(r.Int(0))
+		return nil
+	})
+	script.Ask("SELECT @@max_user_connections", func(r server.Result) error {
+		l.connectionLimit = max(0, int(r.Int(0)))
 		return nil
 	})
 	script.Ask(s.cutoverSQL(), func(r server.Result) error {
@@ -131,16 +138,10 @@ func (l *Leader) KeepAlive(ctx context.Context) error {
 		case <-tick.C:
 		}
 		l.spare.closeIfRested(interval)
-		if !l.own.mu.TryLock() {
-			continue
-		}
-		var err error
-		if time.Since(l.own.used) >= interval {
-			err = l.own.Exec(ctx, "DO 0")
-		}
-		l.own.mu.Unlock()
-		if err != nil {
-			return at(err)
+		for _, r := range []*rowSession{&l.own, l.current.Load()} {
+			if err := r.pingIfRested(ctx, interval); err != nil && r == &l.own { // An early writer's failure shows in its commit.
+				return at(err)
+			}
 		}
 	}
 }

@@ -34,11 +34,23 @@ func (r *rowSession) start(ctx context.Context, slot int, script *server.Script)
 	return script.Run(ctx)
 }
 
-// write runs statements in the open transaction. Run must call begin on its script before anything else, and the server then
-// stops unless this instance leads. So the fence costs no round trip of its own.
-func (r *rowSession) write(ctx context.Context, run func(begin func(*server.Script)) error) error {
+// pingIfRested does nothing to a connection that is in use.
+func (r *rowSession) pingIfRested(ctx context.Context, interval time.Duration) error {
+	if !r.mu.TryLock() {
+		return nil
+	}
+	defer r.mu.Unlock()
+	if r.Store == nil || time.Since(r.used) < interval {
+		return nil
+	}
+	return r.Exec(ctx, "DO 0")
+}
+
+// write runs work in the open transaction. The work must call addFence on its first script before it adds anything else. That opens
+// a transaction if need be, and has the server stop unless this instance leads. So the fence costs no round trip of its own.
+func (r *rowSession) write(ctx context.Context, work func(addFence func(*server.Script)) error) error {
 	var refusal error
-	err := run(func(script *server.Script) {
+	err := work(func(script *server.Script) {
 		if r.open {
 			return
 		}
@@ -63,9 +75,9 @@ func (r *rowSession) write(ctx context.Context, run func(begin func(*server.Scri
 
 // script is write for statements that hold no rows.
 func (r *rowSession) script(ctx context.Context, add func(*server.Script)) error {
-	return r.write(ctx, func(begin func(*server.Script)) error {
+	return r.write(ctx, func(addFence func(*server.Script)) error {
 		script := r.Script()
-		begin(script)
+		addFence(script)
 		add(script)
 		return at(script.Run(ctx))
 	})
@@ -80,8 +92,8 @@ func (r *rowSession) begin(ctx context.Context) error {
 // apply writes a batch into the open transaction. What a commit must ask of the tables shares its last round trip.
 func (r *rowSession) apply(ctx context.Context, b *change.Batch, router apply.Router) error {
 	r.triggers.asked = false
-	return r.write(ctx, func(begin func(*server.Script)) error {
-		return r.writer.ApplyWithin(ctx, apply.Frame{Before: begin, After: r.triggers.ask}, b, router)
+	return r.write(ctx, func(addFence func(*server.Script)) error {
+		return r.writer.ApplyWithin(ctx, apply.Frame{Before: addFence, After: r.triggers.ask}, b, router)
 	})
 }
 

@@ -29,7 +29,7 @@ const (
 	firstLoaderSlot
 	// MaxLoaders is how many loaders a leader may have, and how many patchers.
 	MaxLoaders = 64
-	// MaxEarlyWriters is how many of those a leader may have.
+	// MaxEarlyWriters is how many early writers a leader may have.
 	MaxEarlyWriters = 16
 	buildSlot       = firstLoaderSlot + 2*MaxLoaders
 	firstEarlySlot  = buildSlot + 1

@@ -11,11 +11,17 @@ type spareDDLSession struct {
 	mu      sync.Mutex
 	session *DDLSession
 	since   time.Time
+	// closed is set once no one would close a session that is put.
+	closed bool
 }
 
 func (s *spareDDLSession) put(d *DDLSession) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.closed {
+		d.Close()
+		return
+	}
 	s.session, s.since = d, time.Now()
 }
 
@@ -38,4 +44,9 @@ func (s *spareDDLSession) closeIfRested(limit time.Duration) {
 	}
 }
 
-func (s *spareDDLSession) close() { s.closeIfRested(0) }
+func (s *spareDDLSession) close() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	s.closeIfRested(0)
+}

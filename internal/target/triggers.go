@@ -32,9 +32,13 @@ type triggerSensor interface {
 
 // start adds the query that chooses the sensor for a new session.
 func (w *triggerWatch) start(script *server.Script, target server.Info) {
+	*w = triggerWatch{sensor: &statementCounter{target: target}}
+	if target.MariaDB {
+		return
+	}
 	script.Exec(armSQL)
 	script.Ask("SELECT DATABASE() IS NULL AND NOT "+trippedSQL, func(r server.Result) error {
-		if *w = (triggerWatch{sensor: &statementCounter{target: target}}); r.Int(0) == 1 {
+		if r.Int(0) == 1 {
 			w.sensor = &databaseSwitch{armed: true}
 		}
 		return nil
@@ -76,7 +80,7 @@ func (w *triggerWatch) check(writes Writes) error {
 	return f
 }
 
-// databaseSwitch is the sensor for a session without a default database, and costs next to nothing. A server runs a trigger in
+// databaseSwitch is the sensor for a MySQL session without a default database, and costs next to nothing. MySQL runs a trigger in
 // the trigger's database. When it then returns to none, it sets collation_database to the session's collation_server. So the
 // two are kept different, and are found equal once a trigger has fired.
 type databaseSwitch struct{ armed bool }
@@ -105,7 +109,7 @@ func (s *databaseSwitch) ask(script *server.Script, fired func()) {
 
 func (s *databaseSwitch) reset() { s.armed = false }
 
-// statementCounter is the sensor for a session that a proxy or init_connect has given a default database.
+// statementCounter is the sensor for MariaDB, and for a MySQL session that a proxy or init_connect has given a default database.
 //
 // MariaDB counts the triggers of a session. MySQL does not, but its profiler leaves out each statement that
 // has run a stored program, and numbers all others, those inside the program too. So there the count is the sum of

@@ -2,7 +2,9 @@ package target
 
 import (
 	"context"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/replicatord/replicatord/internal/server"
@@ -16,22 +18,51 @@ const (
 	warmLinger = time.Second
 )
 
-// Warm reads the rows of large batches ahead of the writer while the target waits on
-// its disk, until ctx ends. Nothing waits for it or depends on it, so its errors are dropped.
-func (l *Leader) Warm(ctx context.Context) { l.warmFor(ctx, l.own.writer.Ahead()) }
+// readAheads lists what the early writers are about to change.
+type readAheads struct {
+	mu   sync.Mutex
+	list []*apply.Ahead
+	// added gets a value when the list grows.
+	added chan struct{}
+}
 
-func (l *Leader) warmFor(ctx context.Context, ahead *apply.Ahead) {
+func (r *readAheads) add(ahead *apply.Ahead) (remove func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.list = append(r.list, ahead)
+	select {
+	case r.added <- struct{}{}:
+	default:
+	}
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.list = slices.DeleteFunc(r.list, func(other *apply.Ahead) bool { return other == ahead })
+	}
+}
+
+// writing returns the rows of each writer that is at a large batch, the earliest batch first.
+func (l *Leader) writing() []*apply.Ahead {
+	l.early.mu.Lock()
+	defer l.early.mu.Unlock()
+	return slices.DeleteFunc(append([]*apply.Ahead{l.own.writer.Ahead()}, l.early.list...), func(a *apply.Ahead) bool { return !a.Writing() })
+}
+
+// Warm reads the rows of large batches ahead of their writers while the target waits on
+// its disk, until ctx ends. Nothing waits for it or depends on it, so its errors are dropped.
+func (l *Leader) Warm(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ahead.Begun:
-			_ = l.warm(ctx, ahead)
+		case <-l.own.writer.Ahead().Begun:
+		case <-l.early.added:
 		}
+		_ = l.warm(ctx)
 	}
 }
 
-func (l *Leader) warm(ctx context.Context, ahead *apply.Ahead) error {
+func (l *Leader) warm(ctx context.Context) error {
 	s, err := l.session.sibling(ctx, server.Connect)
 	if err != nil {
 		return err
@@ -44,13 +75,13 @@ func (l *Leader) warm(ctx context.Context, ahead *apply.Ahead) error {
 	before := int64(-1)
 	for needed := time.Now(); time.Since(needed) < warmLinger; {
 		query := ""
-		if ahead.Writing() {
+		if writing := l.writing(); len(writing) > 0 {
 			reads, err := diskReads(ctx, s.Conn)
 			if err != nil {
 				return err
 			}
-			if before >= 0 && reads-before >= busyReads {
-				query = ahead.Next()
+			for i := 0; i < len(writing) && query == "" && before >= 0 && reads-before >= busyReads; i++ {
+				query = writing[i].Next()
 			}
 			before, needed = reads, time.Now()
 		}

@@ -107,7 +107,8 @@ func (f *Footprint) read() {
 		table := f.tables[f.changes[i].Table]
 		e := reader.read(table, &f.changes[i])
 		f.effects[i], table.freesValues = e, table.freesValues || e.frees
-		if table.keys[e.before] = struct{}{}; e.after != e.before {
+		table.keys[e.before] = struct{}{}
+		if e.after != e.before {
 			table.keys[e.after] = struct{}{}
 		}
 	}

@@ -50,7 +50,13 @@ func (w *Writer) queueDefinition(t *Target) {
 func (w *Writer) Seen(table schema.Name) string { return w.seen[table] }
 
 // Forget drops the fingerprints that Seen returns. Call it when a transaction ends.
-func (w *Writer) Forget() { clear(w.seen) }
+func (w *Writer) Forget() {
+	const mostTables = 100_000 // A source may make and drop tables without end.
+	clear(w.seen)
+	if len(w.written) > mostTables {
+		clear(w.written)
+	}
+}
 
 // rollBack returns to a savepoint, which may free metadata locks.
 func (w *Writer) rollBack(savepoint string) {

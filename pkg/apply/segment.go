@@ -174,7 +174,7 @@ func (s *segment) writeCollapsed(ctx context.Context, r *run) (err error) {
 	}
 	r.indexes, r.mayBeGone = r.indexes[:0], 0
 	if err == nil && len(n.updates) > 0 {
-		err = s.w.queueValues(ctx, t, update, n.updates, func(int) {}) // the count is not checked: an unchanged row counts as 0
+		err = s.w.queueValues(ctx, t, update, n.updates, func(int) {}) // the count is not checked: it does not tell an unchanged row from a missing one
 	}
 	if err == nil {
 		err = s.w.upsert(ctx, t, v, n.upserts, n.replaced)

@@ -31,12 +31,12 @@ const gtidSize = 56
 
 func (p *pendingBatch) size() int { return p.Size() + len(p.gtids)*gtidSize + p.hints.size }
 
-// doubleBuffer passes two batches between the decoder and the caller, and one more for each that the caller has peeked at.
+// batchBuffer passes two batches between the decoder and the caller, and one more for each that the caller has peeked at.
 //
 // After each transaction the decoder puts its batch into ready. Before the next transaction it takes that batch back,
 // unless the caller has taken it. So a batch holds one transaction while the caller is idle, and grows while the
 // caller is busy, without a timer.
-type doubleBuffer struct {
+type batchBuffer struct {
 	ctx   context.Context
 	ready chan *pendingBatch
 	free  chan *pendingBatch
@@ -61,8 +61,8 @@ type doubleBuffer struct {
 // mostBatches is more than any caller peeks at.
 const mostBatches = 64
 
-func newDoubleBuffer(ctx context.Context, batchBytes int) *doubleBuffer {
-	b := &doubleBuffer{
+func newBatchBuffer(ctx context.Context, batchBytes int) *batchBuffer {
+	b := &batchBuffer{
 		ctx: ctx, ready: make(chan *pendingBatch, 1), free: make(chan *pendingBatch, mostBatches),
 		filled: make(chan struct{}, 1), released: make(chan struct{}, 1), batchBytes: batchBytes,
 	}
@@ -72,17 +72,17 @@ func newDoubleBuffer(ctx context.Context, batchBytes int) *doubleBuffer {
 }
 
 // grow leaves the decoder a batch to fill while the caller holds one, and has peeked at some more.
-func (b *doubleBuffer) grow(peeked int) {
+func (b *batchBuffer) grow(peeked int) {
 	for ; b.batches < min(2+peeked, mostBatches); b.batches++ {
 		b.free <- new(pendingBatch)
 	}
 }
 
-func (b *doubleBuffer) isFull(p *pendingBatch) bool {
+func (b *batchBuffer) isFull(p *pendingBatch) bool {
 	return p.size() >= min(b.batchBytes, int(b.sealBytes.Load()))
 }
 
-func (b *doubleBuffer) take() (*pendingBatch, error) {
+func (b *batchBuffer) take() (*pendingBatch, error) {
 	if !b.sealed {
 		select {
 		case p := <-b.ready:
@@ -101,7 +101,7 @@ func (b *doubleBuffer) take() (*pendingBatch, error) {
 	}
 }
 
-func (b *doubleBuffer) put(p *pendingBatch, seal bool) error {
+func (b *batchBuffer) put(p *pendingBatch, seal bool) error {
 	b.sealed = seal
 	if p.Statement != nil {
 		b.statementOut.Store(true)
@@ -127,7 +127,7 @@ func signal(c chan<- struct{}) {
 }
 
 // receive gives the caller the next batch. It returns nil if there is none in time, and false too if no more will come.
-func (b *doubleBuffer) receive(wait time.Duration) (_ *pendingBatch, more bool) {
+func (b *batchBuffer) receive(wait time.Duration) (_ *pendingBatch, more bool) {
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
 	select {
@@ -148,7 +148,7 @@ func (b *doubleBuffer) receive(wait time.Duration) (_ *pendingBatch, more bool) 
 
 // release gives a batch that the caller has finished with back to the decoder. A batch keeps its memory, so one that was added
 // for peeking is dropped once the caller no longer peeks, or if all together could outgrow three full ones.
-func (b *doubleBuffer) release(p *pendingBatch, peeked int) {
+func (b *batchBuffer) release(p *pendingBatch, peeked int) {
 	p.withCaller = false
 	if p.Statement != nil {
 		b.statementOut.Store(false)
@@ -163,7 +163,7 @@ func (b *doubleBuffer) release(p *pendingBatch, peeked int) {
 }
 
 // drain waits until the caller has released every batch that was put.
-func (b *doubleBuffer) drain() error {
+func (b *batchBuffer) drain() error {
 	for b.out.Load() > 0 {
 		select {
 		case <-b.released:

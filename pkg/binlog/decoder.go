@@ -19,7 +19,7 @@ import (
 type decoder struct {
 	config Config
 	source server.Info
-	buffer *doubleBuffer
+	buffer *batchBuffer
 	end    *gtidEnd // nil without Config.UntilGTIDs
 	// findRollbacks, unless it is nil, reads ahead to the end of the transaction that begins at a position.
 	findRollbacks func(start position.Position) *rollbackNames
@@ -49,7 +49,7 @@ type decoder struct {
 	inner bytes.Buffer
 }
 
-func newDecoder(config Config, source server.Info, r *doubleBuffer) *decoder {
+func newDecoder(config Config, source server.Info, r *batchBuffer) *decoder {
 	d := &decoder{config: config, source: source, buffer: r, maps: map[uint64]*tableMap{}, boundary: config.From}
 	d.at = position.Position{Mode: config.From.Mode, Server: source.Identity}
 	d.resuming = config.byOffset() && resumeOffset(config.From) != config.From.Offset

@@ -7,8 +7,8 @@
 //
 //  1. Batches hold every transaction after the start exactly once, in order.
 //  2. The whole transactions before an error are delivered before that error.
-//  3. Only two batches exist, whatever the size of a transaction. The decoder fills one while the caller holds the
-//     other. A caller that writes several at once gets more by [Reader.Peek], within the memory of three.
+//  3. The decoder fills one batch while the caller holds another, whatever the size of a transaction. A caller that writes
+//     several at once gets more by [Reader.Peek]; all together then take the memory of at most three full ones.
 //  4. After a batch with a Statement, nothing is decoded until the caller asks for the next batch. So the caller may
 //     change what Config.Table answers in between.
 //

@@ -73,7 +73,7 @@ var gtidOf = framed(logevent.MySQLGTID, make([]byte, 49))
 func decodeAll(t *testing.T, table *schema.Table, mariaDB bool, events [][]byte) (cells []string, err error) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	r := newDoubleBuffer(ctx, 1<<10)
+	r := newBatchBuffer(ctx, 1<<10)
 	config := Config{From: position.Position{Mode: position.GTID}, BatchBytes: 1 << 10, Table: func(schema.Name) (*schema.Table, error) { return table, nil }}
 	d := newDecoder(config, server.Info{MariaDB: mariaDB, Version: 80402}, r)
 	done := make(chan struct{})

@@ -94,7 +94,7 @@ var ErrUntil = errors.New("the reader has reached its end")
 type Reader struct {
 	start  position.Position
 	gtids  gtidSet
-	buffer *doubleBuffer
+	buffer *batchBuffer
 	held   *pendingBatch
 	// ahead holds the batches after held that Peek has taken.
 	ahead  []*pendingBatch
@@ -123,7 +123,7 @@ func Connect(ctx context.Context, config Config) (*Reader, error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	r := &Reader{gtids: gtids, buffer: newDoubleBuffer(ctx, config.BatchBytes), cancel: cancel, done: make(chan struct{})}
+	r := &Reader{gtids: gtids, buffer: newBatchBuffer(ctx, config.BatchBytes), cancel: cancel, done: make(chan struct{})}
 	r.SealAt(cmp.Or(config.SealBytes, config.BatchBytes))
 	r.filler = generatedFiller{ctx: ctx, config: config}
 	dump, err := startDump(ctx, config, gtids)
