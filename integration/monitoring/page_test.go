@@ -84,3 +84,21 @@ func TestStatusPage(t *testing.T) {
 	s.Kill()
 	b.sees(`!document.querySelector('#stale').hidden`)
 }
+
+func TestStatusPageShowsDoubtsRepairsAndHeldTables(t *testing.T) {
+	t.Parallel()
+	f := harness.Usual(t)
+	f.Configure("start: latest\nthrottle: {rows_per_second: 500}\nexclude: [secret]")
+	f.Write(harness.TwoTables + "CREATE TABLE secret (card TEXT); INSERT INTO b SELECT n+2, n FROM " + harness.Numbers(2000) + "; ANALYZE TABLE b")
+	f.Meddle(harness.TwoTables + "INSERT INTO b SELECT n+2, IF(n=7, 0, n) FROM " + harness.Numbers(2000))
+	b := newBrowser(t, "http://"+f.Listen().Address)
+	b.sees(`text('#errors').includes('target_drift') && ['in_doubt', 'start_latest'].every((t) => text('#tables tr').includes(t))`)
+
+	repair := f.Launch(nil, "refresh", "--in-place", "b")
+	b.sees(`count('#tables tr:first-child .repairing') == 1 && document.querySelector('#tables progress')?.value > 0.1 && text('#tables').includes('% compared')`)
+	f.Exits(repair, 0)
+	b.sees(`text('#counts') == '2 live' && text('#tables').includes('repairs: 1 · rows repaired: 1')`)
+
+	f.Write("CREATE TABLE backup (card TEXT)")
+	b.sees(`['quarantined', 'table_held_back', 'disclose'].every((t) => text('#tables tr').includes(t))`)
+}

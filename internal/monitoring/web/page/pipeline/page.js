@@ -1,7 +1,7 @@
 import { $, badge, bytes, chart, count, element, poll, seconds, showFaults, showState, showTexts } from "./parts.js";
 
 const pageSize = 100;
-const urgency = ["quarantined", "dirty", "awaiting_refresh", "in_doubt", "copying", "pending", "live", "detached"];
+const urgency = ["quarantined", "dirty", "awaiting_refresh", "in_doubt", "repairing", "copying", "pending", "live", "detached"];
 let tables = [];
 let page = 0;
 
@@ -15,13 +15,16 @@ function showCharts(history) {
 
 function tableRow(t) {
   const share = t.rows_estimated ? t.rows_copied / t.rows_estimated : 1;
-  const copy = ["pending", "copying"].includes(t.state) ? [Object.assign(element("progress", ""), { value: share }), `${Math.floor(100 * share)}%`] : [];
+  const done = `${Math.floor(100 * share)}%${t.state === "repairing" ? " compared" : ""}`;
+  const copy = ["pending", "copying", "repairing"].includes(t.state) ? [Object.assign(element("progress", ""), { value: share }), done] : [];
   const notes = [
     t.error && `${t.error.code}: ${t.error.message}; ${t.error.remedy}`,
     t.doubt && `${t.doubt.reason}: ${t.doubt.why}`,
     t.changes_only && "holds only the changes since the start",
     t.indexes_pending && `indexes to build: ${t.indexes_pending}`,
     t.recopies && `recopies: ${t.recopies}`,
+    t.repairs && `repairs: ${t.repairs}`,
+    t.rows_repaired && `rows repaired: ${count(t.rows_repaired)}`,
     t.inactive_columns.length && `inactive columns: ${t.inactive_columns.join(", ")}`,
   ].filter(Boolean).join(" · ");
   return element("tr", "", element("td", "", t.source), element("td", "", t.target), element("td", "", badge(t.state)),
