@@ -91,7 +91,9 @@ func TestOneWriterGoesOnWhereFewMayConnect(t *testing.T) {
 	f.Write("CREATE TABLE t (id INT PRIMARY KEY, v INT); INSERT INTO t SELECT n, 0 FROM " + harness.Numbers(2000))
 	f.CatchUp()
 
-	// The limit comes after the leader's login, and leaves it nothing but its own connections.
+	// The low limit comes after the leader's login, and leaves it nothing but its own connections. MySQL counts those only if the
+	// account had some limit when they were made.
+	f.Exec(f.Target, "ALTER USER "+account+" WITH MAX_USER_CONNECTIONS 100")
 	p := f.Start()
 	f.Await(p, "resuming")
 	f.Exec(f.Target, "ALTER USER "+account+" WITH MAX_USER_CONNECTIONS 2")
