@@ -74,7 +74,7 @@ func (r *round) withdraw(t *tableRead, lastClaim time.Time) {
 		r.changed.Broadcast()
 		defer time.AfterFunc(time.Until(lastClaim), func() { r.update(func() {}) }).Stop()
 		for !t.gate.held && (t.inFlight > 0 || r.isClaimedNext(t)) {
-			if !r.takeTurn() {
+			if !r.answerCall() {
 				r.changed.Wait()
 			}
 		}
@@ -100,13 +100,13 @@ func (r *round) isClaimedNext(t *tableRead) bool {
 
 func (r *round) Serve() { r.serve(false) }
 
-// takeTurn does the oldest work that a worker waits for, and reports whether there was any. The mutex is held before and after.
-func (r *round) takeTurn() bool {
-	if len(r.turns) == 0 {
+// answerCall does the oldest work that a worker waits for, and reports whether there was any. The mutex is held before and after.
+func (r *round) answerCall() bool {
+	if len(r.calls) == 0 {
 		return false
 	}
-	asked := r.turns[0]
-	r.turns = r.turns[1:]
+	asked := r.calls[0]
+	r.calls = r.calls[1:]
 	r.mu.Unlock()
 	err := asked.work()
 	r.mu.Lock()
@@ -118,8 +118,8 @@ func (r *round) takeTurn() bool {
 // serve does what the workers wait for, and reports whether all have ended. With wait set, it goes on until they have.
 func (r *round) serve(wait bool) (over bool) {
 	r.update(func() {
-		for r.takeTurn() || wait && r.working > 0 {
-			if wait && len(r.turns) == 0 && r.working > 0 {
+		for r.answerCall() || wait && r.working > 0 {
+			if wait && len(r.calls) == 0 && r.working > 0 {
 				r.changed.Wait()
 			}
 		}
@@ -132,9 +132,9 @@ func (r *round) status() schedule.ChunkRound {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case r.working == 0 || len(r.turns) > 0:
+	case r.working == 0 || len(r.calls) > 0:
 		return schedule.RoundWaits
-	case r.ended > 0 && !slices.ContainsFunc(r.reads, func(t *tableRead) bool { return t.state == claimed }):
+	case r.stopped > 0 && !slices.ContainsFunc(r.reads, func(t *tableRead) bool { return t.state == claimed }):
 		return schedule.RoundEnds
 	}
 	return schedule.RoundRuns

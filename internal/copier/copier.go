@@ -61,8 +61,8 @@ type Copier struct {
 	Go func(func())
 
 	workers []*worker
-	// largeRowTurn is held by the one worker that may have a large row.
-	largeRowTurn sync.Mutex
+	// largeRows is held by the one worker that may have a large row.
+	largeRows sync.Mutex
 	// round is nil while none runs, and stopAborting detaches it from the session's context.
 	round        *round
 	stopAborting func() bool

@@ -32,7 +32,7 @@ type chunkJob struct {
 	// view is nil for a copy by chunks, and seen is then the result of the round's proof.
 	view visibility.View
 	seen source.Visibility
-	// confirm, unless it is nil, must pass each chunk before that is written. It runs in a turn.
+	// confirm, unless it is nil, must pass each chunk before that is written. It runs in the leader's loop.
 	confirm    func() error
 	chunkBytes int
 	// checkpoint is what the rows get as their position, where they have metadata.
@@ -46,15 +46,15 @@ type worker struct {
 	// chunk holds the source's rows, and projected the same in the target's shape.
 	chunk, projected change.Chunk
 	projector        transform.Projector
-	// turn is the Copier's largeRowTurn while this worker holds it.
-	turn *sync.Mutex
+	// largeRows is the Copier's lock of that name, while this worker holds it.
+	largeRows *sync.Mutex
 }
 
 var errUnwanted = errors.New("the table has left the round")
 
 func (c *Copier) copyChunk(ctx context.Context, r *round, read *tableRead, w *worker) {
 	c.Hook.At("before-chunk")
-	defer w.endTurn()
+	defer w.unlockLargeRows()
 	if err := c.readChunk(read, w); err != nil {
 		r.failed(read, read.job.projection.ExplainFilter(err), true)
 		return
@@ -81,7 +81,7 @@ func (c *Copier) readChunk(read *tableRead, w *worker) error {
 	if job.view != nil {
 		err := job.view.Read(job.definition, min(size, maxRows*copyplan.TypicalRowBytes/4), &w.chunk)
 		if w.chunk.Size() > c.largeRowBytes() { // A view cannot read a row twice, so it waits afterwards, and reads no more meanwhile.
-			w.awaitTurn(&c.largeRowTurn)
+			w.lockLargeRows(&c.largeRows)
 		}
 		return err
 	}
@@ -101,11 +101,11 @@ func (c *Copier) readChunk(read *tableRead, w *worker) error {
 func (c *Copier) writeChunk(ctx context.Context, r *round, read *tableRead, w *worker, number int) error {
 	job := &read.job
 	if job.confirm != nil {
-		if err := r.inTurn(read, job.confirm); err != nil {
+		if err := r.callInLoop(read, job.confirm); err != nil {
 			return err
 		}
 	}
-	if !r.beginWrite(read, w.turn != nil && job.view == nil) {
+	if !r.beginWrite(read, w.largeRows != nil && job.view == nil) {
 		return errUnwanted
 	}
 	read.gate.dropReplayed(job.definition, &w.chunk)

@@ -15,37 +15,37 @@ func (c *Copier) largeRowBytes() int {
 	return max(1<<20, 4*c.Config.ChunkBytes, c.Config.BatchBytes/c.Config.CopyWorkers)
 }
 
-// readRange reads a chunk. If that meets a large row, it waits for the worker's turn and reads the range again.
+// readRange reads a chunk. If that meets a large row, it takes the lock on large rows and reads the range again.
 func (c *Copier) readRange(w *worker, read *tableRead, span snapshot.Range) error {
-	if !read.largeRows {
+	if !read.lastWasLarge {
 		limited := span
 		limited.RowBytes = c.largeRowBytes()
 		if err := w.reader.Read(limited, &w.chunk); !errors.Is(err, server.ErrLargeRow) {
 			return err
 		}
 	}
-	w.awaitTurn(&c.largeRowTurn)
+	w.lockLargeRows(&c.largeRows)
 	err := w.reader.Read(span, &w.chunk)
-	read.largeRows = w.chunk.Size() > c.largeRowBytes()
+	read.lastWasLarge = w.chunk.Size() > c.largeRowBytes()
 	return err
 }
 
-// awaitTurn waits until no other worker may hold a large row.
-func (w *worker) awaitTurn(turn *sync.Mutex) {
-	if w.turn == nil {
-		turn.Lock()
-		w.turn = turn
+// lockLargeRows waits until no other worker may hold a large row.
+func (w *worker) lockLargeRows(lock *sync.Mutex) {
+	if w.largeRows == nil {
+		lock.Lock()
+		w.largeRows = lock
 	}
 }
 
-// endTurn frees a large row, and lets the next worker read one.
-func (w *worker) endTurn() {
-	if w.turn == nil {
+// unlockLargeRows frees a large row, and lets the next worker read one.
+func (w *worker) unlockLargeRows() {
+	if w.largeRows == nil {
 		return
 	}
 	w.chunk.Reset()
 	w.projected.Reset()
 	runtime.GC() // Otherwise the next row is allocated before this one is collected.
-	w.turn.Unlock()
-	w.turn = nil
+	w.largeRows.Unlock()
+	w.largeRows = nil
 }

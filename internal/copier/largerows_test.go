@@ -38,15 +38,15 @@ func TestOneWorkerAtATimeHoldsALargeRow(t *testing.T) {
 			err := c.readRange(w, &tableRead{}, snapshot.Range{})
 			together := holders.Add(1)
 			small := &worker{reader: oneRow{change.Row("x")}}
-			if err := c.readRange(small, &tableRead{}, snapshot.Range{}); err != nil || small.turn != nil {
-				t.Errorf("a small row has waited for a turn, or failed with %v", err)
+			if err := c.readRange(small, &tableRead{}, snapshot.Range{}); err != nil || small.largeRows != nil {
+				t.Errorf("a small row has waited for the lock, or failed with %v", err)
 			}
 			runtime.Gosched()
-			if err != nil || len(w.chunk.Rows) != 1 || together > 1 || w.turn == nil {
+			if err != nil || len(w.chunk.Rows) != 1 || together > 1 || w.largeRows == nil {
 				t.Errorf("read %d rows and %v, while %d workers held one", len(w.chunk.Rows), err, together)
 			}
 			holders.Add(-1)
-			if w.endTurn(); len(w.chunk.Rows) > 0 {
+			if w.unlockLargeRows(); len(w.chunk.Rows) > 0 {
 				t.Error("the worker keeps its row")
 			}
 		})

@@ -31,11 +31,11 @@ type tableRead struct {
 	// unbroken counts the chunks from the first on that have all committed, and rows the rows of all that have.
 	unbroken int
 	rows     int64
-	// chunkRows is the last estimate of how many rows make a chunk, and largeRows is set if the last chunk held a large row, so
+	// chunkRows is the last estimate of how many rows make a chunk, and lastWasLarge is set if the last chunk held a large row, so
 	// that the next is likely to. Both belong to the worker that has claimed the table.
-	chunkRows int
-	largeRows bool
-	gate      replayGate
+	chunkRows    int
+	lastWasLarge bool
+	gate         replayGate
 	// withdrawn is set once the table's record holds its progress.
 	withdrawn bool
 
@@ -83,10 +83,10 @@ type round struct {
 	// mayGoOn says whether another chunk may be read. The round's first chunk is read whatever it says.
 	mayGoOn func() bool
 	started bool
-	// working and ended count the workers.
-	working, ended int
-	// turns holds the work that workers wait for the loop to do.
-	turns []*turn
+	// working and stopped count the workers.
+	working, stopped int
+	// calls holds the work that workers wait for the loop to do.
+	calls []*loopCall
 	// loopWaits is set while the loop waits for a table's chunks to be read.
 	loopWaits bool
 }
@@ -121,7 +121,7 @@ func (r *round) claim() (read *tableRead) {
 			}
 			r.changed.Wait()
 		}
-		r.working, r.ended = r.working-1, r.ended+1
+		r.working, r.stopped = r.working-1, r.stopped+1
 	})
 	return read
 }
@@ -184,19 +184,19 @@ func (r *round) failed(t *tableRead, err error, whileReading bool) {
 	})
 }
 
-// turn is work that needs the session's parts, which only the loop's goroutine may use.
-type turn struct {
+// loopCall is work that needs the session's parts, which only the loop's goroutine may use.
+type loopCall struct {
 	work func() error
 	done bool
 	err  error
 }
 
-// inTurn has the loop do some work for a chunk, and waits for that. It does nothing if the chunk is no longer wanted.
-func (r *round) inTurn(t *tableRead, work func() error) error {
-	asked := &turn{work: work}
+// callInLoop has the loop do some work for a chunk, and waits for that. It does nothing if the chunk is no longer wanted.
+func (r *round) callInLoop(t *tableRead, work func() error) error {
+	asked := &loopCall{work: work}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.turns = append(r.turns, asked)
+	r.calls = append(r.calls, asked)
 	r.changed.Broadcast()
 	for !asked.done && !t.gate.shut {
 		r.changed.Wait()

@@ -56,7 +56,7 @@ type SchemaCheck struct {
 // the checkpoint and COMMIT share one round trip.
 func (l *Leader) Commit(ctx context.Context, u Update, intent *Intent, check *SchemaCheck) error {
 	var fingerprints []string
-	err := l.use(func(r *rowSession) error {
+	err := l.withSession(func(r *rowSession) error {
 		return r.script(ctx, func(script *server.Script) {
 			if check != nil {
 				fingerprints = r.look(script, check.Tables)
@@ -70,7 +70,7 @@ func (l *Leader) Commit(ctx context.Context, u Update, intent *Intent, check *Sc
 	if err != nil {
 		return err
 	}
-	return l.use(func(r *rowSession) error {
+	return l.withSession(func(r *rowSession) error {
 		if err := r.store(ctx, u); err != nil {
 			return at(err)
 		}

@@ -33,7 +33,7 @@ func (l *Leader) Define(ctx context.Context, work func(*DDLSession) error) error
 }
 
 func (l *Leader) defineOnSpare(ctx context.Context, lockWait time.Duration, work func(*DDLSession) error) (err error) {
-	d := l.spare.take(l.session.LeaseTimeout / 3)
+	d := l.spare.take(l.session.longestRest())
 	if d == nil {
 		if d, err = l.connectDDL(ctx); err != nil {
 			return err

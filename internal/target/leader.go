@@ -102,25 +102,26 @@ func (l *Leader) CheckNotReplaced(ctx context.Context) error {
 }
 
 // Use lends the connection, which is inside the open transaction if there is one.
-func (l *Leader) Use(use func(*Store) error) error {
-	return l.use(func(r *rowSession) error { return use(r.Store) })
+func (l *Leader) Use(work func(*Store) error) error {
+	return l.withSession(func(r *rowSession) error { return work(r.Store) })
 }
 
-func (l *Leader) use(use func(*rowSession) error) error {
+// withSession lends the session that holds the open transaction, which may be an early writer's.
+func (l *Leader) withSession(work func(*rowSession) error) error {
 	r := l.current.Load()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer func() { r.used = time.Now() }()
-	return use(r)
+	return work(r)
 }
 
 // inTransaction is Use, and opens a transaction first if need be.
-func (l *Leader) inTransaction(ctx context.Context, use func(*Store) error) error {
-	return l.use(func(r *rowSession) error {
+func (l *Leader) inTransaction(ctx context.Context, work func(*Store) error) error {
+	return l.withSession(func(r *rowSession) error {
 		if err := r.begin(ctx); err != nil {
 			return err
 		}
-		return use(r.Store)
+		return work(r.Store)
 	})
 }
 
@@ -148,7 +149,7 @@ func (l *Leader) KeepAlive(ctx context.Context) error {
 
 // Apply writes a batch into the open transaction, which it opens if need be.
 func (l *Leader) Apply(ctx context.Context, b *change.Batch, router apply.Router) error {
-	return l.use(func(r *rowSession) error {
+	return l.withSession(func(r *rowSession) error {
 		defer r.Hook.At("batch-written")
 		return r.apply(ctx, b, router)
 	})
@@ -157,7 +158,7 @@ func (l *Leader) Apply(ctx context.Context, b *change.Batch, router apply.Router
 // Rollback undoes the open transaction, if there is one.
 func (l *Leader) Rollback(ctx context.Context) error {
 	defer l.current.Store(&l.own)
-	return l.use(func(r *rowSession) error { return r.rollback(ctx) })
+	return l.withSession(func(r *rowSession) error { return r.rollback(ctx) })
 }
 
 func (l *Leader) change(ctx context.Context, statements ...string) error {

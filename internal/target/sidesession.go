@@ -22,9 +22,12 @@ func (s *sideSession) Close() {
 	}
 }
 
-// connected is false for a connection that has rested, because the server drops that after the lease timeout.
+// longestRest is for how long a connection may have been idle and still be used, since the server drops it after the lease timeout.
+func (c Config) longestRest() time.Duration { return c.LeaseTimeout / 3 }
+
+// connected is false for a connection that has rested for too long.
 func (s *sideSession) connected() bool {
-	return s.Store != nil && time.Since(s.used) <= s.LeaseTimeout/3
+	return s.Store != nil && time.Since(s.used) <= s.longestRest()
 }
 
 // connect replaces the connection, and runs some settings on the new one.

@@ -32,14 +32,14 @@ type triggerSensor interface {
 
 // start adds the query that chooses the sensor for a new session.
 func (w *triggerWatch) start(script *server.Script, target server.Info) {
-	*w = triggerWatch{sensor: &statementCounter{target: target}}
+	*w = triggerWatch{sensor: &counterSensor{target: target}}
 	if target.MariaDB {
 		return
 	}
-	script.Exec(armSQL)
-	script.Ask("SELECT DATABASE() IS NULL AND NOT "+trippedSQL, func(r server.Result) error {
+	script.Exec(separateCollationsSQL)
+	script.Ask("SELECT DATABASE() IS NULL AND NOT "+collationsEqualSQL, func(r server.Result) error {
 		if r.Int(0) == 1 {
-			w.sensor = &databaseSwitch{armed: true}
+			w.sensor = &collationSensor{separated: true}
 		}
 		return nil
 	})
@@ -80,47 +80,47 @@ func (w *triggerWatch) check(writes Writes) error {
 	return f
 }
 
-// databaseSwitch is the sensor for a MySQL session without a default database, and costs next to nothing. MySQL runs a trigger in
+// collationSensor is the sensor for a MySQL session without a default database, and costs next to nothing. MySQL runs a trigger in
 // the trigger's database. When it then returns to none, it sets collation_database to the session's collation_server. So the
 // two are kept different, and are found equal once a trigger has fired.
-type databaseSwitch struct{ armed bool }
+type collationSensor struct{ separated bool }
 
 const (
-	armSQL     = "SET collation_server=IF(@@collation_database='utf8mb4_bin', 'utf8mb4_general_ci', 'utf8mb4_bin')"
-	trippedSQL = "(@@collation_database=@@collation_server)"
+	separateCollationsSQL = "SET collation_server=IF(@@collation_database='utf8mb4_bin', 'utf8mb4_general_ci', 'utf8mb4_bin')"
+	collationsEqualSQL    = "(@@collation_database=@@collation_server)"
 )
 
-func (s *databaseSwitch) begin(script *server.Script) {
-	if !s.armed {
-		script.Exec(armSQL)
-		s.armed = true
+func (s *collationSensor) begin(script *server.Script) {
+	if !s.separated {
+		script.Exec(separateCollationsSQL)
+		s.separated = true
 	}
 }
 
-func (s *databaseSwitch) ask(script *server.Script, fired func()) {
-	script.Ask("SELECT "+trippedSQL, func(r server.Result) error {
+func (s *collationSensor) ask(script *server.Script, fired func()) {
+	script.Ask("SELECT "+collationsEqualSQL, func(r server.Result) error {
 		if r.Int(0) == 1 {
-			s.armed = false
+			s.separated = false
 			fired()
 		}
 		return nil
 	})
 }
 
-func (s *databaseSwitch) reset() { s.armed = false }
+func (s *collationSensor) reset() { s.separated = false }
 
-// statementCounter is the sensor for MariaDB, and for a MySQL session that a proxy or init_connect has given a default database.
+// counterSensor is the sensor for MariaDB, and for a MySQL session that a proxy or init_connect has given a default database.
 //
 // MariaDB counts the triggers of a session. MySQL does not, but its profiler leaves out each statement that
 // has run a stored program, and numbers all others, those inside the program too. So there the count is the sum of
 // the session's Com_ counters, less the number of its last profile.
-type statementCounter struct {
+type counterSensor struct {
 	target server.Info
 	// count is nil until the session has been asked.
 	count *int64
 }
 
-func (c *statementCounter) begin(script *server.Script) {
+func (c *counterSensor) begin(script *server.Script) {
 	if c.count != nil {
 		return
 	}
@@ -130,7 +130,7 @@ func (c *statementCounter) begin(script *server.Script) {
 	c.ask(script, func() {})
 }
 
-func (c *statementCounter) ask(script *server.Script, fired func()) {
+func (c *counterSensor) ask(script *server.Script, fired func()) {
 	note := func(count, harmless int64) {
 		if c.count != nil && count-*c.count > harmless {
 			fired()
@@ -164,4 +164,4 @@ func (c *statementCounter) ask(script *server.Script, fired func()) {
 	})
 }
 
-func (c *statementCounter) reset() { c.count = nil }
+func (c *counterSensor) reset() { c.count = nil }
