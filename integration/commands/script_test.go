@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -77,17 +78,30 @@ func inTerminal(f *harness.Fixture, verb string, arguments ...string) (screen *d
 func TestTerminal(t *testing.T) {
 	t.Parallel()
 	f := harness.Usual(t)
-	f.Configure("throttle: {rows_per_second: 1000}\nbatch_bytes: 64KiB\ntarget_triggers: allow")
+	// A rate takes two samples, which can be 5 seconds apart. So the work crawls until its bar has been seen.
+	const settings, crawl = "batch_bytes: 64KiB\ntarget_triggers: allow\n", "throttle: {rows_per_second: 100}"
+	f.Configure(settings + crawl)
 	f.Write(harness.Thousands + harness.Numbers(4000) + "; ANALYZE TABLE t")
 	shows := func(screen *daemon.Output, pattern string) {
 		t.Helper()
 		f.Eventually(pattern, func() bool { return regexp.MustCompile(pattern).MatchString(screen.String()) })
 	}
-	screen, interrupt := inTerminal(f, "run")
-	shows(screen, `copy +\[=+>-+\] +[\d,]+ of [\d,]+ rows, [\d,]+/s, \d+s left`)
+	screen, interrupt := inTerminal(f, "run", "--watch-config")
+	reload := func(throttle string) {
+		t.Helper()
+		const done = "configuration reloaded"
+		before := strings.Count(screen.String(), done)
+		harness.Must(t, os.WriteFile(f.Flags[1], []byte(settings+throttle), 0o600))
+		f.Eventually(done, func() bool { return strings.Count(screen.String(), done) > before })
+	}
+	shows(screen, `copy +\[=+>-+\] +[\d,]+ of [\d,]+ rows, [\d,]+/s, \w+s left`)
+	reload("")
 	shows(screen, `\d\d:\d\d:\d\d  INFO  table is live`)
+	reload(crawl)
 	verifying, _ := inTerminal(f, "verify")
-	shows(verifying, `verify +\[.*/s, \d+s left(?s).*4000 +0 +0 +equal`)
+	shows(verifying, `verify +\[.*/s, \w+s left`)
+	reload("")
+	shows(verifying, `4000 +0 +0 +equal`)
 
 	watching, stopWatching := inTerminal(f, "status", "--watch")
 	shows(watching, `state +following`)

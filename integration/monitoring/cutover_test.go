@@ -18,6 +18,7 @@ func TestMonitoringFollowsACutover(t *testing.T) {
 	s.Configure("cutover: {hook: 'test $CUTOVER_SERVER = source'}") // It fails on the way there.
 	s.Write("INSERT INTO writes (serial) SELECT n FROM " + harness.Numbers(1000))
 	s.GrantAsPrinted()
+	s.CatchUp() // The copy must not show in the page's chart.
 	site := s.Serving(s.Hooked("cutover-committed", 1, "hold", "--listen", "127.0.0.1:0"))
 	s.Wait()
 	watch := s.Launch(nil, "status", "--watch", "--json")
