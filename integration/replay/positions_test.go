@@ -4,7 +4,10 @@ import (
 	"testing"
 
 	"github.com/replicatord/replicatord/integration/harness"
+	"github.com/replicatord/replicatord/integration/proxy"
 	"github.com/replicatord/replicatord/integration/servers"
+	"github.com/replicatord/replicatord/internal/source"
+	"github.com/replicatord/replicatord/pkg/binlog"
 )
 
 // A session that takes another server id and sequence number logs what a replica logs for its primary.
@@ -72,6 +75,37 @@ func TestUntilTaggedGTIDs(t *testing.T) {
 }
 
 // A dump is loaded without the binlog, and adds the GTIDs of its own source to gtid_purged.
+// The position's file is still listed, and is purged before it can be read.
+func TestPurgeDuringTheCheckIsNoReset(t *testing.T) {
+	t.Parallel()
+	for _, version := range []servers.Version{servers.MySQL84, servers.MariaDB} {
+		t.Run(string(version), func(t *testing.T) {
+			t.Parallel()
+			f := harness.NewFixture(t, harness.Private(t, servers.Spec{Version: version, Flags: servers.GTIDFlags()}), harness.LoadingTarget(t, servers.MySQL84))
+			f.Write(harness.TwoTables)
+			at, err := binlog.Head(t.Context(), f.SourceURL)
+			harness.Must(t, err)
+			f.Write("FLUSH BINARY LOGS")
+
+			link, gate := f.Network().Source, f.Network().Source
+			s, err := source.ConnectURL(t.Context(), servers.URLThrough(link.Address, "repl", f.Database))
+			harness.Must(t, err)
+			defer s.Close()
+			gate.Hold(proxy.Both)
+			link.Move(gate.Address)
+			result := make(chan error, 1)
+			go func() {
+				_, err := binlog.Continues(t.Context(), s, at)
+				result <- err
+			}()
+			f.Eventually("the check connects to read the file", func() bool { return gate.Connections() > 0 })
+			f.PurgeBinlog()
+			gate.Hold(0)
+			harness.Must(t, <-result)
+		})
+	}
+}
+
 func TestDumpAddsToGTIDPurged(t *testing.T) {
 	t.Parallel()
 	f := harness.NewFixture(t, harness.Private(t, servers.Spec{Version: servers.MySQL84, Flags: servers.GTIDFlags()}), harness.LoadingTarget(t, servers.MySQL84))

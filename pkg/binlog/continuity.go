@@ -22,9 +22,22 @@ func Continues(ctx context.Context, s *source.Source, p position.Position) (loca
 		return false, err
 	}
 	files, err := s.Files(ctx)
-	if err != nil {
-		return false, err
+	for err == nil {
+		located, refusal := continuesIn(ctx, s, p, files)
+		if refusal == nil || fault.IsTransient(refusal) {
+			return located, refusal
+		}
+		// A file that is purged after it was listed looks like one that was replaced, so a refusal counts only if none has been.
+		oldest := files[0].Name
+		if files, err = s.Files(ctx); err == nil && files[0].Name == oldest {
+			return false, refusal
+		}
 	}
+	return false, err
+}
+
+// continuesIn is Continues for a position of this server, which has listed these files.
+func continuesIn(ctx context.Context, s *source.Source, p position.Position, files []source.File) (located bool, err error) {
 	if !slices.ContainsFunc(files, func(f source.File) bool { return f.Name == p.File }) {
 		if !source.NamedAlike(p.File, files[0].Name) {
 			return false, nil
