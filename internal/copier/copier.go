@@ -162,11 +162,12 @@ func (c *Copier) chooseTables(ctx context.Context, tables []*tableset.Table, see
 }
 
 // markCopying stores that no chunks of a table have committed yet, which makes it a copying one. So replay writes its changes
-// from before its first chunk on, also in a later session.
+// from before its first chunk on, also in a later session. And a record that replay stores after a chunk's reply was lost
+// cannot say that the table is still empty, which would have a read view's rows copied into it twice.
 func (c *Copier) markCopying(ctx context.Context, reads []*tableRead) error {
 	var begun []*tablestate.Table
 	for _, read := range reads {
-		if t := read.table; read.err == nil && t.State() == tablestate.Planned && t.Plan.Method == tablestate.ByChunks && !c.Tables.SnapshotOnly {
+		if t := read.table; read.err == nil && t.State() == tablestate.Planned && !c.Tables.SnapshotOnly {
 			t.Do(tablestate.ChunksCommitted{})
 			begun = append(begun, &t.Table)
 		}
