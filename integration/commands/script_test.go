@@ -94,12 +94,12 @@ func TestTerminal(t *testing.T) {
 		harness.Must(t, os.WriteFile(f.Flags[1], []byte(settings+throttle), 0o600))
 		f.Eventually(done, func() bool { return strings.Count(screen.String(), done) > before })
 	}
-	shows(screen, `copy +\[=+>-+\] +[\d,]+ of [\d,]+ rows, [\d,]+/s, \w+s left`)
+	shows(screen, `copy +\[=+>-+\] +[\d,]+ of [\d,]+ rows, [\d,]+/s, (\d+m)?\d+s left`)
 	reload("")
 	shows(screen, `\d\d:\d\d:\d\d  INFO  table is live`)
 	reload(crawl)
 	verifying, _ := inTerminal(f, "verify")
-	shows(verifying, `verify +\[.*/s, \w+s left`)
+	shows(verifying, `verify +\[.*/s, (\d+m)?\d+s left`)
 	reload("")
 	shows(verifying, `4000 +0 +0 +equal`)
 

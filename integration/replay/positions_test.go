@@ -74,7 +74,6 @@ func TestUntilTaggedGTIDs(t *testing.T) {
 	harness.Contains(t, f.Verb(1, "run", "--until", point).Stderr.String(), "until_refused", "lies past")
 }
 
-// A dump is loaded without the binlog, and adds the GTIDs of its own source to gtid_purged.
 // The position's file is still listed, and is purged before it can be read.
 func TestPurgeDuringTheCheckIsNoReset(t *testing.T) {
 	t.Parallel()
@@ -106,6 +105,7 @@ func TestPurgeDuringTheCheckIsNoReset(t *testing.T) {
 	}
 }
 
+// A dump is loaded without the binlog, and adds the GTIDs of its own source to gtid_purged.
 func TestDumpAddsToGTIDPurged(t *testing.T) {
 	t.Parallel()
 	f := harness.NewFixture(t, harness.Private(t, servers.Spec{Version: servers.MySQL84, Flags: servers.GTIDFlags()}), harness.LoadingTarget(t, servers.MySQL84))

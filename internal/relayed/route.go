@@ -125,7 +125,7 @@ func (r *route) choose(ctx context.Context, p position.Position) (*generation, e
 		return nil, fault.New(fault.ConnectionFailed, fmt.Sprintf("the source has purged its binlog after %s, which the relay %s has from another server", p, g.endpoint),
 			"replicatord connects again by itself")
 	}
-	// Only the source can vouch for another server's files. If it has gone during the search, their absence proves nothing.
+	// A relay's files from another server count only if the source confirms them, so the search is void if the source has failed meanwhile.
 	if _, err := s.Keeps(ctx, p); err != nil {
 		return nil, err
 	}
