@@ -161,9 +161,9 @@ func (c *Copier) chooseTables(ctx context.Context, tables []*tableset.Table, see
 	return reads
 }
 
-// markCopying stores that no chunks of a table have committed yet, which makes it a copying one. So replay writes its changes
-// from before its first chunk on, also in a later session. And a record that replay stores after a chunk's reply was lost
-// cannot say that the table is still empty, which would have a read view's rows copied into it twice.
+// markCopying commits each planned table's change to the copying state before its first chunk is written. From then on replay
+// writes the table's changes, also in a later session. Without this, replay could store the table as planned after the reply
+// to a committed chunk was lost, and a table that is copied from a read view would then get that chunk's rows twice.
 func (c *Copier) markCopying(ctx context.Context, reads []*tableRead) error {
 	var begun []*tablestate.Table
 	for _, read := range reads {
